@@ -131,7 +131,7 @@ def unseen() -> Iterator[Row]:
         examples = {family.name: train.gather([family], train.objects_of) for family in families}
         for name in (name for name in real if real[name][0].truth.ndim == ndim):
             others = [part for key in examples if name not in key for part in examples[key]]
-            network = train.fit_objects(others, steps)
+            network = train.fit_objects(others, ndim, steps)
             with patch("demarcate.cells.counting.automatic.load_network", return_value=network):
                 yield from _compare(name, labelled(name, "validation"), unseen={})
 

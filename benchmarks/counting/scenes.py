@@ -98,6 +98,20 @@ def warped(scene: Scene, rng: Rng) -> Scene:
     return scene if rng.random() < 0.3 else with_mask(scene, resample(mask.astype("f4"), 1) > 0.5)
 
 
+def shrunk(scene: Scene, rng: Rng) -> Scene:
+    """As through larger pixels, which close narrow gaps and leave small objects a few each."""
+    scene, scale = cropped(scene, [400, 400], rng), rng.uniform(0.4, 0.7)
+
+    def resized(array: np.ndarray, order: int) -> np.ndarray:
+        return ndimage.zoom(array, scale, order=order, grid_mode=True, mode="nearest")
+
+    truth = resized(scene.truth, 0)
+    small = Scene(truth, truth > 0, scene.spacing, resized(_grey(scene), 1))
+    if rng.random() < 0.5:
+        small = with_mask(small, resized(scene.mask.astype(np.float32), 1) > rng.uniform(0.4, 0.55))
+    return flipped(small, rng)
+
+
 def thresholded(scene: Scene, rng: Rng) -> Scene:
     """The mask that a threshold of the image gives, near the true objects."""
     scene = cropped(scene, [360] * scene.truth.ndim, rng)
@@ -259,7 +273,9 @@ def real_families(name: str, real: Sequence[Scene], holes: float) -> Iterator[Fa
     )
     yield Family(f"{name} warped", lambda rng: warped(pick(rng), rng), 500 if flat else 120, 0.7)
     yield Family(f"{name} composed", recompose, 500 if flat else 250, 0.4)
-    if not flat:
+    if flat:
+        yield Family(f"{name} shrunk", lambda rng: shrunk(pick(rng), rng), 400, 0.7)
+    else:
         stamps = [stamp for own, _ in libraries for stamp in own]
         yield Family(f"{name} packed", lambda rng: packed(stamps, real[0].spacing, rng), 250, 0.6)
     if name != "histology":

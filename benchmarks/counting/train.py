@@ -18,7 +18,7 @@ Weighted = list[tuple[Examples, float]]
 
 HOLED = 0.1
 """The share of made-up scenes that get holes, when objects are learnt."""
-_STEPS = {2: 10_000, 3: 1_500}
+_STEPS, _JITTER, _DECAY = {2: 16_000, 3: 1_500}, {2: 0.12, 3: 0.15}, {2: 0.2, 3: 0.25}
 
 
 def families(real: Mapping[str, Sequence[Scene]], ndim: int, holed: float) -> list[Family]:
@@ -53,15 +53,15 @@ def train_holes(real: Mapping[str, Sequence[Scene]]) -> Network:
     return fit_network(parts, logistic_gradient, (32, 16), 40_000, optional, 0.05, decay=0.02)
 
 
-def fit_objects(parts: Weighted, steps: int) -> Network:
+def fit_objects(parts: Weighted, ndim: int, steps: int) -> Network:
     optional = [(features.FROM_SUMMARY, 0.15), (features.FROM_IMAGE, 0.1)]
-    noise = np.full(features.FEATURES, 0.15)
+    noise = np.full(features.FEATURES, _JITTER[ndim])
     noise[features.FROM_IMAGE] = 0.4  # the training images are few, and each has its own look
-    return fit_network(parts, partition_gradient, (96, 48), steps, optional, noise, decay=0.25)
+    return fit_network(parts, partition_gradient, (96, 48), steps, optional, noise, _DECAY[ndim])
 
 
 def train_objects(real: Mapping[str, Sequence[Scene]], ndim: int) -> Network:
-    return fit_objects(gather(families(real, ndim, HOLED), objects_of), _STEPS[ndim])
+    return fit_objects(gather(families(real, ndim, HOLED), objects_of), ndim, _STEPS[ndim])
 
 
 def main() -> None:

@@ -35,7 +35,7 @@ def field():
 def test_splits_objects_of_every_kind(kind):
     truth = simulate.clumps(kind, 11, np.random.default_rng(7), count=120)
     assert matched(truth, ndimage.label(truth)[0]) < 0.5
-    assert matched(truth, demarcate.split(truth > 0).labels) > 0.85
+    assert matched(truth, demarcate.split(truth > 0).labels) > 0.9
 
 
 @pytest.mark.parametrize("with_image", [False, True])
@@ -110,8 +110,17 @@ def test_an_image_that_says_nothing_or_is_only_measured_changes_nothing(field):
 def test_confidence_falls_as_a_pair_becomes_ambiguous():
     pairs = [disc(60, 50, 14) | disc(60, 50 + apart, 14) for apart in range(0, 27, 1)]
     lowest = [demarcate.split(mask).confidence.min() for mask in pairs]
-    assert min(lowest[0], lowest[-1]) > 0.95
-    assert min(lowest) < 0.8
+    assert min(lowest[0], lowest[-1]) > 0.98
+    assert min(lowest) < 0.95
+
+
+def test_the_least_confident_fifth_holds_most_of_the_wrong_objects():
+    truth = simulate.clumps("lumps", 12, np.random.default_rng(3), count=600, overlap=0.4)
+    objects = demarcate.split(truth > 0)
+    shared = np.zeros((truth.max() + 1, len(objects) + 1))
+    np.add.at(shared, (truth, objects.labels), 1)
+    wrong = (shared.max(axis=0) < 0.7 * shared.sum(axis=0))[1:][np.argsort(objects.confidence)]
+    assert wrong[: len(wrong) // 5].sum() > wrong.sum() / 2 > 5
 
 
 @pytest.mark.parametrize(
@@ -124,11 +133,23 @@ def test_errors_on_real_masks(shared, name, most):
     assert score([scene.truth for scene in scenes], results)["errors"] <= most
 
 
+@pytest.mark.parametrize("name", ["bbbc039", "fluorescence", "histology"])
+def test_real_masks_keep_their_count_at_half_the_size(shared, name):
+    masks = [scene.mask for scene in labelled(name, "validation")]
+    whole, half = (sum(len(demarcate.split(m[::step, ::step])) for m in masks) for step in (1, 2))
+    assert half == pytest.approx(whole, rel=0.03)
+
+
+def test_most_objects_of_a_few_pixels_come_apart():
+    truth = simulate.clumps("ellipses", 2.7, np.random.default_rng(4), count=300, overlap=0.05)
+    assert len(demarcate.split(truth > 0)) == pytest.approx(truth.max(), rel=0.1)
+
+
 def test_training_learns_to_split(field, monkeypatch):
     examples = train.gather(simulated_families(2, 0.1), train.objects_of, share=0.02)
     found = []
     for steps in (1, 150):
-        network = train.fit_objects(examples, steps)
+        network = train.fit_objects(examples, 2, steps)
         monkeypatch.setattr(automatic, "load_network", lambda name, network=network: network)
         found.append(matched(field, demarcate.split(field > 0).labels))
     assert found[0] < 0.8 < found[1]
@@ -145,4 +166,4 @@ def test_the_domes_of_a_fused_map_count_where_the_outline_shows_one_object():
 def test_pairs_with_smooth_waists_are_split(user_files):
     objects = demarcate.split(tifffile.imread(user_files / "mask-255-nuclei.tif"))
     assert objects.count.max() == 2
-    assert np.sum(objects.count == 2) >= 4
+    assert np.sum(objects.count == 2) == 6

@@ -25,7 +25,10 @@ _SMALLEST_DOME, _MANY_SINGLES = 0.45, 8
 
 @dataclass(frozen=True)
 class Fitter:
-    """Fits one clump at a time. `fused` replaces the distance map, over the whole image."""
+    """Fits one clump at a time. `fused` replaces the distance map, over the whole image.
+
+    Fits are made in units of the pixel's shortest side, so that the user's unit decides no tie.
+    """
 
     clumps: Clumps
     rows: np.ndarray
@@ -33,13 +36,17 @@ class Fitter:
     settings: Settings
     fused: np.ndarray | None
 
+    @property
+    def _sides(self) -> tuple[float, ...]:
+        return tuple(relative_spacing(self.settings.spacing)[-self.clumps.ndim :].tolist())
+
     def with_count(self, index: int, given: Given | None) -> Pieces:
         """K comes from the user or, without `given`, from the information criterion."""
         if given is not None and given.count == 1:
             return Pieces(None, np.ones(1))
         inside, weights, settings = self.clumps.crop(index), self._weights(index), self.settings
         if given is None:
-            k = choose_count(inside, weights, settings.spacing, settings.rule, settings.seed)
+            k = choose_count(inside, weights, self._sides, settings.rule, settings.seed)
             given = Given(k)
         count, seeds = given
         labels, ellipses = self._partition(index, weights, count, seeds=seeds)
@@ -57,7 +64,7 @@ class Fitter:
                 first, count = domes, int(domes.max())
         if first is None:
             return found
-        start = moments(first, count, spacing).ellipses
+        start = moments(first, count, self._sides).ellipses
         labels, ellipses = self._partition(index, weights, count, start=start)
         own = first is found.labels
         return Pieces(
@@ -72,11 +79,11 @@ class Fitter:
         seeds: np.ndarray | None = None,
         start: Ellipses | None = None,
     ) -> tuple[np.ndarray, Ellipses]:
-        settings = self.settings
-        return partition(
+        settings, unit = self.settings, min(self.settings.spacing)
+        labels, fitted = partition(
             self.clumps.crop(index),
             weights,
-            settings.spacing,
+            self._sides,
             count,
             method=settings.method if self.fused is None else "pr",
             sampling=settings.sampling,
@@ -85,18 +92,19 @@ class Fitter:
             cut=self.clumps.cut[index, -self.clumps.ndim :],
             seed=settings.seed,
         )
+        return labels, Ellipses(fitted.centres * unit, fitted.shapes * unit**2)
 
     def _weights(self, index: int) -> np.ndarray:
         """The distance map or the fused map over the clump's box, blind to holes inside objects."""
         inside, only, spacing = self.clumps.crop(index), np.array([index]), self.settings.spacing
         if self.fused is not None and not self.rows[index, HOLES]:
-            return self.fused[self.clumps.box(index)] * inside
+            return self.fused[self.clumps.box(index)] / min(spacing) * inside
         tiles, _ = filled_tiles(self.clumps, only, self.rows, self.summary, self.settings)
-        distance = tiles.crop(tiles.distance, 0).reshape(inside.shape) * np.float64(min(spacing))
+        distance = tiles.crop(tiles.distance, 0).reshape(inside.shape).astype(float)
         if self.fused is not None:
             holed = cut_tiles(self.clumps, only, relative_spacing(spacing))
-            distance -= holed.crop(holed.distance, 0).reshape(inside.shape) * min(spacing)
-            distance = self.fused[self.clumps.box(index)] + np.maximum(distance, 0)
+            distance -= holed.crop(holed.distance, 0).reshape(inside.shape)
+            distance = self.fused[self.clumps.box(index)] / min(spacing) + np.maximum(distance, 0)
         return distance * inside
 
     def _room(self, index: int) -> float:

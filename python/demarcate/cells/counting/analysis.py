@@ -18,6 +18,8 @@ from demarcate.cells.counting.survey import HOLES, Summary, relative_spacing
 from demarcate.cells.counting.tiles import Tiles, cut_tiles
 from demarcate.cells.settings import Settings
 
+_THIN = 8.0
+"""In a plane clump less thick than this, chords miss many of the cuts."""
 _SEAM_GAIN = {2: 0.7, 3: 0.1}
 """The lower, the deeper a seam in the image must be to divide an atom."""
 
@@ -86,14 +88,21 @@ def _working_radii(tiles: Tiles, summary: Summary, settings: Settings) -> np.nda
     return radii if settings.diameter else np.maximum(radii, tiles.thickness / 2)
 
 
+def _relief(tiles: Tiles) -> np.ndarray:
+    """The distance map. Where chords fail, as in all of 3-D, sharpening gives each bulge a peak."""
+    thin = tiles.thickness < _THIN
+    if tiles.ndim == 2 and not thin.any():
+        return tiles.distance
+    sharp, fine, broad = blurs(tiles, tiles.distance)
+    if tiles.ndim == 3:
+        return 2.5 * (sharp - 0.9 * broad)
+    return np.where(np.repeat(thin, np.diff(tiles.starts)), 5 * (sharp - fine), tiles.distance)
+
+
 def _atoms(tiles: Tiles, shading: Shading, walls: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Basins of the distance map between the chords; an image's dark seams divide them further."""
     parts = np.subtract(tiles.inside.view(bool) & (walls == 0), 1, dtype=np.int32)
-    height = tiles.distance
-    if tiles.ndim == 3:  # with no chords, sharpening gives a bulge a peak of its own
-        sharp, _, broad = blurs(tiles, height)
-        height = 2.5 * (sharp - 0.9 * broad)
-    atoms, first = find_atoms(tiles, height, parts, walls)
+    atoms, first = find_atoms(tiles, _relief(tiles), parts, walls)
     if not shading.contrast.any():
         return atoms, first
     height = tiles.distance * np.exp(2.5 * (shading.levels[1].clip(0, 2) - 1))

@@ -28,6 +28,9 @@ _LEEWAY = 0.2
 _OVERSIZE = 8.0
 _WHOLE = {2: 1.5, 3: 0.0}
 """Added to the score of a whole clump: cutting a lone cell is the error that users mind most."""
+_COARSE, _COARSE_BONUS = (4.0, 7.0), (1.5, 0.0)
+"""Added to every object's score, by the thickness of a plane clump in the image's pixels. Few
+pixels hide notches, so that the likeliest partition has too few objects."""
 
 
 class Pieces(NamedTuple):
@@ -110,12 +113,14 @@ def _oversize(analysis: Analysis, found: _Chosen) -> np.ndarray:
 
 
 def _scores(analysis: Analysis, summary: Summary, settings: Settings) -> np.ndarray:
-    scores = load_network(NETWORKS[analysis.tiles.ndim])(analysis.features)
+    tiles, rows = analysis.tiles, np.diff(analysis.candidates.first)
+    scores = load_network(NETWORKS[tiles.ndim])(analysis.features)
     scores += _SPLITTING * settings.splitting
-    scores += _WHOLE[analysis.tiles.ndim] * (analysis.features[:, SHARE] == 1)
+    scores += _WHOLE[tiles.ndim] * (analysis.features[:, SHARE] == 1)
+    if tiles.ndim == 2:
+        scores += np.repeat(np.interp(tiles.thickness * tiles.unit, _COARSE, _COARSE_BONUS), rows)
     if settings.diameter is not None:
-        units = np.repeat(analysis.tiles.unit, np.diff(analysis.candidates.first))
-        ratio = analysis.features[:, RADIUS] + np.log(units / summary.radius)
+        ratio = analysis.features[:, RADIUS] + np.repeat(np.log(tiles.unit / summary.radius), rows)
         scores -= np.minimum(_STIFFNESS * np.maximum(np.abs(ratio) - _LEEWAY, 0) ** 2, 25)
     return scores
 

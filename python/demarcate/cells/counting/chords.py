@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from demarcate.cells.counting.outline import BROAD, FINE, NORMAL_X, NORMAL_Y, Outline, X, Y
+from demarcate.cells.counting.outline import BROAD, FINE, NORMAL_X, NORMAL_Y, TIGHT, Outline, X, Y
 from demarcate.cells.counting.tiles import Tiles
 from demarcate.parallel import kernel
 
@@ -19,6 +19,8 @@ _FACING = 0.25
 """The least cosine between a chord and the direction in which its notch points."""
 _PAIR = 0.55
 """The least concavity of a chord's two notches together."""
+_TINY = 5.0
+"""In a clump less thick than this, a notch can be a single pixel."""
 _REACH, _REACH_IN_SHEET = 3.5, 1.0
 """The longest chord, in units of the clump's thickness. In a sheet, long ones cross cells."""
 
@@ -27,9 +29,7 @@ def draw_chords(tiles: Tiles, outline: Outline, sheets: np.ndarray) -> np.ndarra
     """Per pixel: 0, or for a pixel on a chord the flat step to the side on which it lies."""
     walls = np.zeros(tiles.inside.size, np.int32)
     if tiles.ndim == 2:
-        roundness = 2.2 / np.maximum(tiles.thickness, 4) - 0.16  # hides small objects' notches
-        depth = outline.points[:, FINE] + outline.points[:, BROAD]
-        depth += np.repeat(roundness, np.diff(outline.first))
+        depth = _concavity(outline.points, np.repeat(tiles.thickness, np.diff(outline.first)))
         notches, owners = _notches(outline.pixels, outline.first, outline.rows, tiles.shapes, depth)
         found = (outline.pixels[notches], outline.points[notches], depth[notches], owners)
         reaches = np.where(sheets, _REACH_IN_SHEET, _REACH) * np.minimum(tiles.thickness, 30) + 2
@@ -43,6 +43,13 @@ def draw_chords(tiles: Tiles, outline: Outline, sheets: np.ndarray) -> np.ndarra
         pairs, merits = _pairs(*found, *grid)
         _draw(pairs[np.argsort(-merits, kind="stable")], *found, *grid, walls)
     return walls
+
+
+def _concavity(points: np.ndarray, thickness: np.ndarray) -> np.ndarray:
+    """How deep a notch each point is. A small object's own roundness hides its notches."""
+    depth = points[:, FINE] + points[:, BROAD] + 2.2 / np.maximum(thickness, 4) - 0.16
+    tight = points[:, TIGHT] + points[:, FINE] + 0.3
+    return np.where(thickness < _TINY, np.maximum(depth, tight), depth).astype(np.float32)
 
 
 @kernel
