@@ -3,6 +3,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -28,35 +29,40 @@ def start(folder, out, *options):
     return run
 
 
-def test_local_workers_stay_on_loopback_and_survive_a_kill(tmp_path, plain_run, contents):
+def workers_of(process):
+    return [child for child in process.children() if "spawn_main" in " ".join(child.cmdline())]
+
+
+def test_local_workers_survive_a_kill(tmp_path, plain_run, contents):
     folder, wanted = plain_run
     with start(folder, tmp_path / "out", "--workers", "2") as run:
-        parent = psutil.Process(run.pid)
-        listening = {
-            process: [c.laddr.ip for c in process.net_connections() if c.status == "LISTEN"]
-            for process in (parent, *parent.children(recursive=True))
-        }
-        workers = [process for process, ips in listening.items() if ips and process != parent]
+        workers = workers_of(psutil.Process(run.pid))
         workers[0].kill()
         assert not (tmp_path / "out" / "all-tables.csv").exists()
     assert (run.returncode, len(workers)) == (0, 2)
-    assert {ip for ips in listening.values() for ip in ips} == {"127.0.0.1"}
     assert contents(tmp_path / "out") == wanted
 
 
-def test_local_workers_that_lose_their_connection_are_replaced():
+def test_local_workers_open_no_port_and_end_with_a_killed_run(tmp_path, plain_run):
+    with start(plain_run[0], tmp_path / "out", "--workers", "2") as run:
+        parent = psutil.Process(run.pid)
+        workers = workers_of(parent)
+        sockets = [process.net_connections() for process in (parent, *workers)]
+        run.kill()
+    assert sockets == [[], [], []]
+    deadline = time.monotonic() + 60
+    for worker in workers:
+        with suppress(psutil.NoSuchProcess):
+            while worker.status() != psutil.STATUS_ZOMBIE:
+                assert time.monotonic() < deadline
+                time.sleep(0.05)
+
+
+def test_a_task_that_kills_every_worker_is_one_error():
     with Engine(workers=2) as engine:
-        assert dict(engine.attempt(abs, [-1, -2])) == {0: 1, 1: 2}
-        client = engine._client
-        before = set(client.nthreads())
-        client.run_on_scheduler(
-            lambda dask_scheduler: [s.comm.abort() for s in dask_scheduler.stream_comms.values()]
-        )
-        deadline = time.monotonic() + 120
-        while len(set(client.nthreads()) - before) < 2:
-            assert time.monotonic() < deadline
-            time.sleep(0.1)
-        assert dict(engine.attempt(abs, [-3, -4])) == {0: 3, 1: 4}
+        results = dict(engine.attempt(lambda x: x or os._exit(1), [1, 0, 3, 4]))
+    assert "Workers died on it" in str(results.pop(1))
+    assert results == {0: 1, 2: 3, 3: 4}
 
 
 def test_an_existing_cluster_gives_the_same_results(tmp_path, plain_run, contents):

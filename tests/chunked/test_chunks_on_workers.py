@@ -21,7 +21,7 @@ def test_two_workers_give_the_same_files_when_one_is_killed(tmp_path, shell, pai
         while not list(out.glob(".demarcate/drafts/*/objects-*")) and run.poll() is None:
             time.sleep(0.01)
         children = psutil.Process(run.pid).children(recursive=True)
-        next(child for child in children if child.net_connections()).kill()
+        next(child for child in children if "spawn_main" in str(child.cmdline())).kill()
         assert not (out / "labels").exists()
     assert run.returncode == 0
     assert len(contents(out)) > 20

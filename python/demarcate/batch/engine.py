@@ -1,13 +1,14 @@
-"""Where work runs: in this process, on a private Dask cluster, or on the user's."""
+"""Where work runs: in this process, in child processes, or on the user's Dask cluster."""
 
-import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent import futures
 from contextlib import ExitStack
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from demarcate import __version__
+from demarcate.batch.children import Children, ChildrenDied
 from demarcate.errors import Cancelled, InputError
 from demarcate.parallel import thread_count
 
@@ -21,15 +22,7 @@ _WORTH_WORKERS = 12.0
 """Seconds of work left from which starting worker processes pays."""
 
 _IN_FLIGHT = 1024
-
-_PRIVATE: dict[str, Any] = {
-    "distributed.deploy.lost-worker-timeout": "5s",
-    "distributed.scheduler.http.routes": [],
-    "distributed.worker.http.routes": [],
-    "distributed.scheduler.worker-ttl": None,
-    "distributed.worker.profile.enabled": False,
-    "logging.distributed": "critical",
-}
+_DIED = "Workers died on it, most likely for lack of memory."
 
 
 class Engine:
@@ -38,6 +31,7 @@ class Engine:
     def __init__(self, workers: int | None = None, scheduler: str | None = None) -> None:
         self.workers, self.scheduler = workers, scheduler
         self._client: Client | None = None
+        self._children: Children | None = None
         self._exits = ExitStack()
 
     def __enter__(self) -> Self:
@@ -59,17 +53,40 @@ class Engine:
             yield done, result
             done += 1
         if done < len(items):
-            yield from self._on_workers(function, items, done)
+            run = self._on_cluster if self.scheduler else self._on_children
+            yield from run(function, items, done)
 
     def _needs_workers(self, done: int, spent: float, total: int) -> bool:
-        if self._client or self.scheduler:
+        if self._children or self.scheduler:
             return True
         if self.workers is not None:
             return self.workers > 1 and total > 1
         left = spent / (done - 1) * (total - done) if done > 1 else 0
         return thread_count() > 1 and total - done > 1 and left > _WORTH_WORKERS
 
-    def _on_workers(
+    def _on_children(
+        self, function: Callable[[T], R], items: Sequence[T], first: int
+    ) -> Iterator[tuple[int, R | Exception]]:
+        if self._children is None:
+            count = self.workers or thread_count()
+            self._children = Children(count, max(thread_count() // count, 1))
+            self._exits.callback(self._children.close)
+        indices = {
+            self._children.submit(_Task(function, items[index])): index
+            for index in range(first, len(items))
+        }
+        try:
+            for future in futures.as_completed(indices):
+                try:
+                    result = future.result()
+                except ChildrenDied:
+                    result = InputError(_DIED)
+                yield indices.pop(future), result
+        finally:
+            for future in indices:
+                future.cancel()
+
+    def _on_cluster(
         self, function: Callable[[T], R], items: Sequence[T], first: int
     ) -> Iterator[tuple[int, R | Exception]]:
         from distributed import KilledWorker, as_completed
@@ -90,31 +107,13 @@ class Engine:
             try:
                 result = future.result()
             except KilledWorker:
-                result = InputError("Workers died on it, most likely for lack of memory.")
+                result = InputError(_DIED)
             yield indices.pop(future.key), result
             submit(1)
 
     def _connect(self) -> "Client":
-        import dask
-        from distributed import Client, LocalCluster
+        from distributed import Client
 
-        if self.scheduler is None:
-            self._exits.enter_context(dask.config.set(_PRIVATE))
-            workers = self.workers or thread_count()
-            cluster = LocalCluster(
-                n_workers=workers,
-                threads_per_worker=1,
-                host="127.0.0.1",
-                dashboard_address="127.0.0.1:0",
-                scheduler_kwargs={"dashboard": False},
-                memory_limit=0,
-                silence_logs=logging.CRITICAL,
-                env={"DEMARCATE_THREADS": str(max(thread_count() // workers, 1))},
-            )
-            self._exits.enter_context(cluster)
-            # A worker whose connection breaks shuts down for good; this starts another.
-            cluster.adapt(minimum=workers, maximum=workers)
-            return self._exits.enter_context(Client(cluster, set_as_default=False))
         try:
             client = Client(self.scheduler, timeout=5, set_as_default=False)
         except (OSError, ValueError):
