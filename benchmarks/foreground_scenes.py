@@ -1,5 +1,6 @@
 """Training examples for the foreground network: altered real images, and simulated ones."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -67,6 +68,13 @@ def real_scenes(name: str) -> list[Scene]:
     return scenes
 
 
+def _chances(scenes: Sequence[Scene]) -> np.ndarray:
+    """By the number of cells, and more for a rare experiment, which the image's size tells."""
+    alike = Counter(scene.labels.shape[1:] for scene in scenes)
+    weights = np.array([(s.labels.max() + 8) / np.cbrt(alike[s.labels.shape[1:]]) for s in scenes])
+    return weights / weights.sum()
+
+
 def _diameter(rng: Generator) -> float:
     """Mostly a suited size; at times one that is too small or too large."""
     ranges = [(5.5, 14), (14, 52), (1.5, 3.7), (60, 200)]
@@ -100,6 +108,8 @@ def _cut(rng: Generator, whole: Scene) -> Scene:
     grid = (np.indices(SHAPE) - SIDE // 2) / zoom
     if zoom != 1 or rng.random() < 0.3:
         angle, stretch = rng.uniform(0, np.pi) * (rng.random() < 0.6), log_uniform(rng, 0.85, 1.2)
+        if rng.random() < 0.15:
+            stretch = log_uniform(rng, 0.65, 1.55)
         turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
         grid = np.tensordot(turn * [stretch, 1 / stretch], grid, 1)
     grid += centre[:, None, None]
@@ -118,6 +128,13 @@ def _cut(rng: Generator, whole: Scene) -> Scene:
     )
 
 
+def _tissue(rng: Generator, diameter: float) -> np.ndarray:
+    """The glow of unlabelled tissue: wide, mottled, and with a soft edge."""
+    region = np.clip(grain(rng, SHAPE, 30) * rng.uniform(1, 5) + rng.uniform(-1, 1), 0, 1)
+    mottle = grain(rng, SHAPE, min(diameter, 40) * log_uniform(rng, 0.05, 0.3))
+    return rng.uniform(0.15, 0.9) * region * (1 + rng.uniform(0.02, 0.12) * mottle)
+
+
 def _altered(rng: Generator, scene: Scene) -> Scene:
     """The same cells as another laboratory might have recorded them."""
     planes, labels = scene.planes, scene.labels
@@ -127,6 +144,11 @@ def _altered(rng: Generator, scene: Scene) -> Scene:
         nearest = ndimage.distance_transform_edt(labels == 0, None, False, True)
         gains = rng.choice([0.4, 0.2, 0.08]) ** rng.uniform(0, 1, labels.max() + 1)
         planes = planes * ndimage.gaussian_filter(gains[labels[tuple(nearest)]], 1.0)
+    if rng.random() < 0.12:
+        haze = filters.blurred(planes, min(scene.diameter, 30) * rng.uniform(0.25, 0.6))
+        planes = planes + rng.uniform(0.3, 1.5) * haze
+    if rng.random() < 0.08:
+        planes = planes + _tissue(rng, scene.diameter)
     if rng.random() < 0.12:
         planes = np.minimum(planes, planes.max() * rng.uniform(0.4, 0.9))
     if rng.random() < 0.2:
@@ -224,6 +246,12 @@ def _empty(rng: Generator) -> Scene:
     return Scene(planes / max(contrast, 1e-3), np.zeros(SHAPE, int), 20.0, textured=textured)
 
 
+def _between(labels: np.ndarray, size: int) -> np.ndarray:
+    """Where a window of this size holds two cells."""
+    lowest = ndimage.minimum_filter(np.where(labels > 0, labels, labels.max() + 1), size)
+    return ndimage.maximum_filter(labels, size) > lowest
+
+
 def _example(rng: Generator, scene: Scene) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The network's inputs, the outputs wanted, and each output's weight at each pixel."""
     heights = filters.above_background(scene.planes.astype(np.float32))
@@ -233,21 +261,22 @@ def _example(rng: Generator, scene: Scene) -> tuple[np.ndarray, np.ndarray, np.n
 
     labels, diameter = scene.labels, scene.diameter
     inside = labels > 0
-    highest = ndimage.maximum_filter(labels, 3)
-    lowest = ndimage.minimum_filter(np.where(inside, labels, labels.max() + 1), 3)
-    contact = (highest > lowest) & inside
+    contact = _between(labels, 3) & inside
     if diameter > 14:
-        contact = ndimage.binary_dilation(contact) & (highest > 0)
+        contact = ndimage.binary_dilation(contact) & ndimage.maximum_filter(inside, 3)
     suited = scene.right_view and SUITED[0] < diameter < SUITED[1]
     unsure = scene.right_view and not suited and 0.75 * SUITED[0] < diameter < 1.3 * SUITED[1]
     outlined = scene.outlined * (1.0 if 5 < diameter < 60 else 0.3 * (4 < diameter < 100))
     widths = np.sqrt(np.bincount(labels.ravel()) + 1)
-    near = (highest > 0) * np.clip(24 / widths[highest], 0.7, 3.5)  # small cells count as much
+    nearest = np.where(inside, labels, ndimage.maximum_filter(labels, 7))
+    near = (nearest > 0) * np.clip(24 / widths[nearest], 0.7, 3.5)  # small cells count as much
+    near += 1.5 * _between(labels, 7 if diameter > 14 else 5)
     depth = microscope.depth(labels) if scene.depth is None else scene.depth
     core = (depth > 0.3) & ~contact
     pairs = [
         (inside, outlined * (1 + near)),
         (core, outlined * (0.3 + near + 3 * contact)),
+        (inside & scene.right_view, 0.4 * (diameter > 4)),
         (inside & suited, 0.0 if unsure else 0.4),
         (np.log(diameter / network.DIAMETER), 0.3 * inside * outlined),
     ]
@@ -259,6 +288,7 @@ def _example(rng: Generator, scene: Scene) -> tuple[np.ndarray, np.ndarray, np.n
 def examples(rng: Generator, sets: Sequence[str]) -> Iterator[np.ndarray]:
     """Endless examples from `sets` and from simulation: inputs, targets and weights, stacked."""
     real = {name: real_scenes(name) for name in sets}
+    chances = {name: _chances(real[name]) for name in sets}
     stacks = _stacks(rng)
     simulated = {"stained": _stained, "unstained": _unstained, "empty": _empty}
     sources = [*sets, *simulated, "stack"]
@@ -266,7 +296,8 @@ def examples(rng: Generator, sets: Sequence[str]) -> Iterator[np.ndarray]:
     while True:
         source = str(rng.choice(sources, p=shares / shares.sum()))
         if source in real:
-            scene = _altered(rng, _cut(rng, real[source][rng.integers(len(real[source]))]))
+            whole = real[source][rng.choice(len(real[source]), p=chances[source])]
+            scene = _altered(rng, _cut(rng, whole))
         else:
             scene = next(stacks) if source == "stack" else simulated[source](rng)
         if source not in ("unstained", "empty") and rng.random() < 0.07:

@@ -1,11 +1,12 @@
 """Rebuild the foreground network: `python -m benchmarks.train_foreground`.
 
-This one script needs PyTorch, which Demarcate itself does not. It takes about 20 minutes on one
-core with bfloat16 instructions, and 7 GB of memory.
+This one script needs PyTorch, which Demarcate itself does not. It takes about an hour on one
+core with bfloat16 instructions, and 4 GB of memory.
 """
 
 import argparse
 import json
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -22,15 +23,18 @@ CHANNELS = {
     "down0": (INPUTS, 16),
     "down1a": (16, 32),
     "down1b": (32, 32),
-    "down2a": (32, 32),
-    "down2b": (32, 32),
-    "down3a": (32, 32),
-    "down3b": (32, 32),
-    "up2": (32, 32),
-    "up1": (32, 16),
+    "down2a": (32, 64),
+    "down2b": (64, 64),
+    "down3a": (64, 64),
+    "down3b": (64, 64),
+    "up2": (64, 32),
+    "up1a": (32, 32),
+    "up1b": (32, 16),
     "up0": (16, 16),
 }
 BATCH, CROP = 8, 80
+POOL = 4000
+"""The examples at hand. Every second step replaces the oldest."""
 
 
 def build() -> nn.ModuleDict:
@@ -78,13 +82,17 @@ def orthogonalised(update: torch.Tensor) -> torch.Tensor:
     return matrix.view(update.shape)
 
 
-def train(rng: np.random.Generator, pool: np.ndarray, steps: int) -> nn.ModuleDict:
+def train(rng: np.random.Generator, examples: Iterator[np.ndarray], steps: int) -> nn.ModuleDict:
     """Muon for the 3 x 3 kernels, and Adam for the rest."""
+    shape = (INPUTS + 2 * OUTPUTS, *foreground_scenes.SHAPE)
+    pool = np.fromiter(examples, np.dtype((np.float16, shape)), min(POOL, steps))
     layers = build()
     momenta = {layers[name][0].weight: torch.zeros(1) for name in CHANNELS}
     adam = torch.optim.Adam([p for p in layers.parameters() if p not in momenta], fused=True)
     recent = []
     for step in range(steps):
+        if step % 2:
+            pool[step // 2 % len(pool)] = next(examples)
         pace = min(1, (step + 1) / 30, (steps - step) / (0.8 * steps))
         adam.param_groups[0]["lr"] = 0.005 * pace
         layers.zero_grad()
@@ -122,18 +130,16 @@ def export(layers: nn.ModuleDict, path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--without", choices=CELL_SETS, help="leave this set out")
-    parser.add_argument("--steps", type=int, default=28_000)
+    parser.add_argument("--steps", type=int, default=80_000)
     parser.add_argument("--out", type=Path, default=network.WEIGHTS)
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     torch.manual_seed(0)
     rng = np.random.default_rng(0)
     sets = [name for name in CELL_SETS if name != arguments.without]
-    shape = (INPUTS + 2 * OUTPUTS, *foreground_scenes.SHAPE)
     examples = foreground_scenes.examples(rng, sets)
-    pool = np.fromiter(examples, np.dtype((np.float16, shape)), arguments.steps // 2)
     arguments.out.parent.mkdir(parents=True, exist_ok=True)
-    export(train(rng, pool, arguments.steps), arguments.out)
+    export(train(rng, examples, arguments.steps), arguments.out)
 
 
 if __name__ == "__main__":

@@ -93,8 +93,8 @@ def test_a_stack_with_one_cell_above_another(photo, errors, z_step):
     assert objects.table["volume"].to_numpy() == pytest.approx(4 / 3 * np.pi * 6**3, rel=0.3)
 
 
-def _empty_images():
-    rng, (y, x) = np.random.default_rng(3), np.mgrid[:300, :340]
+def _empty_images(seed=3):
+    rng, (y, x) = np.random.default_rng(seed), np.mgrid[:300, :340]
     noise, hot = rng.normal(size=y.shape), 4000 * (rng.random(y.shape) < 5e-4)
     vignette = 80 * np.exp(-((y - 140) ** 2 + (x - 180) ** 2) / 30000)
     return {
@@ -125,6 +125,12 @@ def test_no_cells_give_no_objects(name):
     assert len(objects) == len(objects.table) == objects.labels.max() == 0
 
 
+@pytest.mark.parametrize("seed", [10, 11, 12])
+@pytest.mark.parametrize("name", ["few photons", "clouds", "hot pixels", "hot pixels in noise"])
+def test_noise_is_not_the_texture_of_cells(name, seed):
+    assert len(segment(_empty_images(seed)[name])) == 0
+
+
 def test_one_small_cell_in_a_wide_empty_field(photo, errors):
     y, x = np.mgrid[:1000, :1200]
     truth = (np.hypot(y - 777, x - 301) < 7).astype(int)
@@ -141,6 +147,7 @@ def test_real_nuclei(shared):
 def test_real_files_are_read_the_right_way(user_files):
     assert calibrate(tifffile.imread(user_files / "rgb.tif")).channel == 2
     assert calibrate(tifffile.imread(user_files / "time-series.tif")[0]).kind == "dark"
+    assert len(segment(tifffile.imread(user_files / "grey-touching-nuclei.tif"))) == 8
     assert 92 <= len(segment(tifffile.imread(user_files / "grey-grains.tif"))) <= 104
 
 

@@ -27,17 +27,23 @@ _CONVINCING = 0.6
 """With this share of the signal in cells, no further view is tried."""
 
 _NOTHING = 0.03
-_DOUBTFUL = {"bright": 0.125, "dark": 0.15, "stained": 0.125, "texture": 0.25}
+_DOUBTFUL = {"bright": 0.125, "dark": 0.08, "stained": 0.125, "texture": 0.14}
 """A lower share is no reason for binning or for another kind, either of which can make the bumps
 of a background look like cells."""
 
-_PRIORS = {"bright": 1.0, "dark": 0.6, "stained": 1.0, "texture": 0.5}
+_TEXTURE_DOUBT = 2.0
+"""Taken off the log odds of textured cells, which the network faintly sees in mere noise."""
+
+_PRIORS = {"bright": 1.0, "dark": 0.6, "stained": 1.0, "texture": 0.7}
 """Stained cells have texture too, at their edges, but their intensity outlines them better.
 Unstained cells often look dark, but their texture outlines them better."""
 
 _IMPLAUSIBLE = 0.15
 """The weight of a binned reading whose cells span most of the image, as a well or a dish does, or
 are so small that a finer binning should have shown them."""
+
+_DISH = 0.3
+"""Against the other views, such a well counts less again: the cells are more likely inside it."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +89,7 @@ def appearance_of(
         prior = _PRIORS[view.kind] if kind == "auto" else 1.0
         if best_score < _CONVINCING * prior:
             reading = _best_reading(source, view, binnings)
-            score = prior * reading.share
+            score = prior * reading.share * (_DISH if _spans(source, reading.diameter) else 1)
             if score > best_score and reading.share > _DOUBTFUL[view.kind]:
                 best, best_score, found = view, score, reading.diameter
             elif score > best_score and view.kind == "bright":
@@ -132,16 +138,21 @@ def _read(source: Source, view: View, binning: int) -> _Reading:
         network.judge(filters.network_inputs(heights[i : i + 1], view.kind == "texture"))
         for i in chosen
     ]
-    suited = expit(np.stack([verdict.suited for verdict in verdicts]))
+    doubt = _TEXTURE_DOUBT * (view.kind == "texture")
+    suited = expit(np.stack([verdict.suited for verdict in verdicts]) - doubt)
     weights = signal[chosen] * np.maximum(2 * suited - 1, 0)
     if not weights.any():
         return _Reading(0.0, network.DIAMETER)
     size = np.average([verdict.size for verdict in verdicts], weights=weights)
     diameter = binning * network.DIAMETER * float(np.exp(size))
     share = weights.sum() / signal[chosen].sum()
-    if binning > 1 and not 8 * binning < diameter < 0.6 * max(source.shape[1:]):
+    if binning > 1 and (diameter <= 8 * binning or _spans(source, diameter)):
         share *= _IMPLAUSIBLE
     return _Reading(share, diameter)
+
+
+def _spans(source: Source, diameter: float) -> bool:
+    return diameter >= max(0.6 * max(source.shape[1:]), 2 * network.DIAMETER)
 
 
 def _contrast(heights: np.ndarray) -> float:

@@ -22,9 +22,9 @@ STRIDE = 8
 """The network's coarsest level has pixels of this size."""
 
 WEIGHTS = Path(__file__).with_name("network.json")
-VERSION = 1
-_STRETCH = 1024
-"""Pixels that are convolved in one go, so that their sums stay in the fastest cache."""
+VERSION = 2
+_STRETCH = 2048
+"""Pixels that are convolved in one go, so that their sums stay in the fast caches."""
 
 
 class Verdict(NamedTuple):
@@ -33,6 +33,8 @@ class Verdict(NamedTuple):
     cell: np.ndarray
     core: np.ndarray
     """The pixel lies deep within one cell."""
+    genuine: np.ndarray
+    """The pixel is in a cell, of any size, for which this is the right view."""
     suited: np.ndarray
     """The pixel is in a cell that this view and this binning show well."""
     size: np.ndarray
@@ -48,7 +50,7 @@ def wiring(
     quarter = layer("down2b", layer("down2a", halve(half)))
     eighth = layer("down3b", layer("down3a", halve(quarter)))
     quarter = layer("up2", add(quarter, eighth))
-    half = layer("up1", add(half, quarter))
+    half = layer("up1b", layer("up1a", add(half, quarter)))
     return layer("out", layer("up0", add(full, half)))
 
 
@@ -115,24 +117,27 @@ def _mix(source: np.ndarray, weights: np.ndarray, biases: np.ndarray, target: np
 def _convolve(
     source: np.ndarray, width: int, weights: np.ndarray, biases: np.ndarray, target: np.ndarray
 ) -> None:
-    """A 3 x 3 convolution of flattened planes, then ReLU. It makes two channels at a time."""
+    """A 3 x 3 convolution of flattened planes, then ReLU. It makes four channels at a time."""
     end = source.shape[1] - width - 1
     for start in range(width + 1, end, _STRETCH):
         stop = min(start + _STRETCH, end)
-        for out in range(0, len(target), 2):
-            first, second = target[out, start:stop], target[out + 1, start:stop]
+        for out in range(0, len(target), 4):
+            p, q = target[out, start:stop], target[out + 1, start:stop]
+            r, s = target[out + 2, start:stop], target[out + 3, start:stop]
             for channel in range(len(source)):
                 a = source[channel, start - width - 1 :]
                 b = source[channel, start - 1 :]
                 c = source[channel, start + width - 1 :]
-                v, w = _nine(weights[out, channel]), _nine(weights[out + 1, channel])
-                for i in range(len(first)):
+                t, u = _nine(weights[out, channel]), _nine(weights[out + 1, channel])
+                v, w = _nine(weights[out + 2, channel]), _nine(weights[out + 3, channel])
+                for i in range(len(p)):
                     x = a[i], a[i + 1], a[i + 2], b[i], b[i + 1], b[i + 2], c[i], c[i + 1], c[i + 2]
-                    first[i] = _plus_dot(first[i], v, x)
-                    second[i] = _plus_dot(second[i], w, x)
-            for i in range(len(first)):
-                first[i] = max(first[i] + biases[out], np.float32(0))
-                second[i] = max(second[i] + biases[out + 1], np.float32(0))
+                    p[i], q[i] = _plus_dot(p[i], t, x), _plus_dot(q[i], u, x)
+                    r[i], s[i] = _plus_dot(r[i], v, x), _plus_dot(s[i], w, x)
+            for done in range(out, out + 4):
+                sums, bias = target[done, start:stop], biases[done]
+                for i in range(len(sums)):
+                    sums[i] = max(sums[i] + bias, np.float32(0))
 
 
 @vector_kernel

@@ -11,10 +11,10 @@ from demarcate.cells.ellipses import Ellipses
 from demarcate.cells.objects import Objects
 from demarcate.progress import steps
 
-_CORE = 100
-"""The evidence, out of 255, above which a pixel is part of a core."""
+_CORE = (35, 75, 160)
+"""The evidence, out of 255, above which a pixel is part of a core, at a splitting of -1, 0, 1."""
 
-_PEAK = 150
+_PEAK = 160
 """A core that nowhere reaches this is noise."""
 
 
@@ -43,10 +43,11 @@ def separate(evidence: np.ndarray, splitting: float = 0.0) -> np.ndarray:
     clumps = find_clumps(evidence > 0)
     regions, used = np.zeros(evidence.shape, np.int32), 0
     around = np.ones((3,) * evidence.ndim, bool)
+    level = np.interp(splitting, (-1, 0, 1), _CORE)
     for i in steps(range(len(clumps)), "Separating cells", len(clumps)):
         box, inside = clumps.box(i), clumps.crop(i)
         own = evidence[box] * inside
-        cores, count = ndimage.label(own > _CORE + (_PEAK - _CORE) * splitting, around)
+        cores, count = ndimage.label(own > level, around)
         sure = np.zeros(count + 1, bool)
         sure[cores[own > _PEAK]] = True
         found = int(sure.sum())

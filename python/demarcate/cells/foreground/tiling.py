@@ -103,7 +103,7 @@ def _judged(source: Source, appearance: Appearance, tile: Box) -> np.ndarray:
     def judge(z: int) -> None:
         planes = heights[np.clip(z + around, 0, len(heights) - 1)]
         verdict = network.judge(filters.network_inputs(planes, appearance.kind == "texture"))
-        odds[:, z] = verdict.cell, np.minimum(verdict.core, verdict.suited - caution)
+        odds[:, z] = verdict.cell, np.minimum(verdict.core, verdict.genuine - caution)
 
     thread_map(judge, range(max(first - 2, 0), min(stop + 2, len(heights))), "Finding cells")
     sigmas = (0, min(1.2 / z_step, 1.0), _BLUR, _BLUR)

@@ -122,6 +122,8 @@ class Source:
                     for z in range(0, len(values), factors[0])
                 ]
             )
+        if np.ptp(planes) < 1e-13 * np.abs(planes).max():  # flat, but for rounding in the binning
+            planes[:] = 0
         planes -= planes.min()
         span = planes.max() or 1.0
         planes = (planes / span).astype(np.float32)
