@@ -27,9 +27,14 @@ _CONVINCING = 0.6
 """With this share of the signal in cells, no further view is tried."""
 
 _NOTHING = 0.03
-_DOUBTFUL = {"bright": 0.125, "dark": 0.08, "stained": 0.125, "texture": 0.14}
+_DOUBTFUL = {
+    "bright": (0.125, 0.125),
+    "dark": (0.08, 0.2),
+    "stained": (0.125, 0.125),
+    "texture": (0.14, 0.2),
+}
 """A lower share is no reason for binning or for another kind, either of which can make the bumps
-of a background look like cells."""
+of a background look like cells. The second share is for large cells."""
 
 _TEXTURE_DOUBT = 2.0
 """Taken off the log odds of textured cells, which the network faintly sees in mere noise."""
@@ -58,6 +63,8 @@ class Appearance:
     """How many pixels, along a side, are averaged to make the cells a suitable size."""
     contrast: float
     """How far a typical cell stands out from its background, in stored values."""
+    cells_seen: bool = True
+    """False if the sample showed none. A blob then needs more evidence to count as a cell."""
 
     @property
     def view(self) -> View:
@@ -90,12 +97,14 @@ def appearance_of(
         if best_score < _CONVINCING * prior:
             reading = _best_reading(source, view, binnings)
             score = prior * reading.share * (_DISH if _spans(source, reading.diameter) else 1)
-            if score > best_score and reading.share > _DOUBTFUL[view.kind]:
+            least = _DOUBTFUL[view.kind][int(reading.diameter > 3 * network.DIAMETER)]
+            if score > best_score and reading.share > least:
                 best, best_score, found = view, score, reading.diameter
             elif score > best_score and view.kind == "bright":
                 best, best_score = view, score
     binning = _binning(source, pixels or found)
-    return Appearance(*best, binning, _contrast(_sample(source, best, binning)))
+    contrast = _contrast(_sample(source, best, binning))
+    return Appearance(*best, binning, contrast, bool(best_score > _NOTHING))
 
 
 def _binning(source: Source, diameter: float) -> int:

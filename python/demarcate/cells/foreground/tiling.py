@@ -24,6 +24,10 @@ _CAUTION = {"bright": 1.5, "stained": 1.5, "dark": -1.0, "texture": -1.0}
 between objects of the other polarity, the network was never taught what to answer. It has
 more doubt about the view for unstained cells, which are dark or textured, and is allowed more."""
 
+_LENIENCE = 2.0
+"""The odds of a suited size limit a core too. In an image with cells they are raised by this,
+because a cell in a corner hides its size."""
+
 _NARROWEST = 5
 """In a narrower image, a cell cannot be told from noise."""
 
@@ -98,12 +102,13 @@ def _judged(source: Source, appearance: Appearance, tile: Box) -> np.ndarray:
     odds = np.zeros((2, *heights.shape), np.float32)
     around = np.array([0, -offset, offset] if len(heights) > 1 else [0])
 
-    caution = _CAUTION[appearance.kind]
+    caution, lenience = _CAUTION[appearance.kind], _LENIENCE * appearance.cells_seen
 
     def judge(z: int) -> None:
         planes = heights[np.clip(z + around, 0, len(heights) - 1)]
         verdict = network.judge(filters.network_inputs(planes, appearance.kind == "texture"))
-        odds[:, z] = verdict.cell, np.minimum(verdict.core, verdict.genuine - caution)
+        limit = np.minimum(verdict.genuine, verdict.suited + lenience) - caution
+        odds[:, z] = verdict.cell, np.minimum(verdict.core, limit)
 
     thread_map(judge, range(max(first - 2, 0), min(stop + 2, len(heights))), "Finding cells")
     sigmas = (0, min(1.2 / z_step, 1.0), _BLUR, _BLUR)
