@@ -233,7 +233,8 @@ def test_a_crowded_movie_has_fewer_errors_than_its_frames_alone():
 
 
 def test_a_real_movie_from_raw_pixels(shared):
-    result = track(tifffile.imread(shared / "data" / "movies" / "mitocheck.tif")[:12])
+    result = track(tifffile.imread(shared / "data" / "movies" / "mitocheck.tif")[:18])
     tracks = result.tracks
-    assert (tracks["frames"] == 12).sum() >= 10
-    assert 2 <= (tracks["fate"] == "divides").sum() <= 4
+    assert (tracks["frames"] == 18).sum() >= 10
+    assert len(result.parents) == 6
+    assert np.isin(list(result.parents), result.labels[17]).all()

@@ -31,6 +31,8 @@ class Cells:
     """The number of such frames."""
     usual_size: np.ndarray
     """The running mean of the logarithm of the ellipse's size."""
+    last_size: np.ndarray
+    """That logarithm in the frame before. A young cell outgrows its running mean."""
     usual_misfit: np.ndarray
     surprise: np.ndarray
     """(n, 2): how far the last fit moved each from where it was expected, and changed its form."""
@@ -49,6 +51,7 @@ class Cells:
             support=np.ones(n),
             sightings=np.zeros(n),
             usual_size=log_sizes(ellipses.shapes),
+            last_size=log_sizes(ellipses.shapes),
             usual_misfit=np.zeros(n),
             surprise=np.zeros((n, 2)),
         )

@@ -97,7 +97,8 @@ class Contest:
         cells, field = self.cells, self.frame.field
         adding = ~self.carried & (self._lead(np.ones(len(cells))) > 0)
         unseen = (cells.since_alone >= NEVER) & (cells.sightings < _LEAST_SEEN * cells.age)
-        usual = np.exp(cells.usual_size) * unit_ball(field.d) / field.spacing.prod()
+        usual = np.exp(np.maximum(cells.usual_size, cells.last_size))
+        usual *= unit_ball(field.d) / field.spacing.prod()
         grown = self._in_group(self.carried & (self.sizes > _GROWN * usual)) > 0
         poor = unseen | ((cells.age < least_age) & ~grown)
         return self._in_group(adding & poor & ~self.frame.pieces.found.cut[self.piece.row]) > 0

@@ -67,6 +67,7 @@ def _carry(past: Cells, drift: np.ndarray, frame: Frame, rival: Cells, motion: M
     """Fit the last frame's cells to this one, and drop those for which it has no room."""
     cells = past[np.arange(len(past))]
     cells.centres += drift + motion.persistence * past.velocity
+    cells.last_size = log_sizes(past.shapes)
     expected = cells.centres.copy()
     placed = _start(cells, frame, rival, motion)
     fitted = _fit(cells, np.setdiff1d(np.flatnonzero(cells.clump), placed), frame.field)
