@@ -90,13 +90,14 @@ def _working_radii(tiles: Tiles, summary: Summary, settings: Settings) -> np.nda
 
 def _relief(tiles: Tiles) -> np.ndarray:
     """The distance map. Where chords fail, as in all of 3-D, sharpening gives each bulge a peak."""
-    thin = tiles.thickness < _THIN
-    if tiles.ndim == 2 and not thin.any():
-        return tiles.distance
-    sharp, fine, broad = blurs(tiles, tiles.distance)
     if tiles.ndim == 3:
+        sharp, _, broad = blurs(tiles, tiles.distance)
         return 2.5 * (sharp - 0.9 * broad)
-    return np.where(np.repeat(thin, np.diff(tiles.starts)), 5 * (sharp - fine), tiles.distance)
+    thin = tiles.thickness < _THIN
+    sharp, fine, _ = blurs(tiles, tiles.distance, np.flatnonzero(thin))
+    height, pixels = tiles.distance.copy(), np.repeat(thin, np.diff(tiles.starts))
+    height[pixels] = 5 * (sharp[pixels] - fine[pixels])
+    return height
 
 
 def _atoms(tiles: Tiles, shading: Shading, walls: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

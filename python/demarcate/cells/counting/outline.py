@@ -33,10 +33,14 @@ class Outline(NamedTuple):
     """Per pixel: its row in `points` plus one, or 0."""
 
 
-def blurs(tiles: Tiles, values: np.ndarray) -> np.ndarray:
-    """(3, pixels): `values` under a Gaussian of each of the `SCALES`."""
+def blurs(tiles: Tiles, values: np.ndarray, which: np.ndarray | None = None) -> np.ndarray:
+    """(3, pixels): `values` under a Gaussian of each of the `SCALES`.
+
+    With `which`, only those tiles' pixels are set.
+    """
+    which = np.arange(len(tiles)) if which is None else which
     out = np.empty((len(SCALES), values.size), np.float32)
-    _blur_tiles(tiles.starts, tiles.shapes, tiles.spacing, values.astype(np.float32), out)
+    _blur_tiles(which, tiles.starts, tiles.shapes, tiles.spacing, values.astype(np.float32), out)
     return out
 
 
@@ -56,10 +60,15 @@ def trace_outline(tiles: Tiles) -> Outline:
 
 @kernel
 def _blur_tiles(
-    starts: np.ndarray, shapes: np.ndarray, spacing: np.ndarray, values: np.ndarray, out: np.ndarray
+    which: np.ndarray,
+    starts: np.ndarray,
+    shapes: np.ndarray,
+    spacing: np.ndarray,
+    values: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     """Blur each scale from the one before. `values` is overwritten."""
-    for t in range(len(shapes)):
+    for t in which:
         spare = source = values[starts[t] : starts[t + 1]]
         axes, done = 2 if shapes[t, 0] == 1 else 3, 0.0
         for level in range(len(SCALES)):
