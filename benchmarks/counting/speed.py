@@ -46,9 +46,9 @@ def main() -> None:
     rng = np.random.default_rng(2024)
     sheets = [simulate.sheet(rows, 10, rng) for rows in (25, 80)]
     growth("A confluent sheet", sheets[0] > 0, sheets[1] > 0)
-    growth("A larger sheet", *(simulate.sheet(rows, 10, rng) > 0 for rows in (45, 142)))
     found = demarcate.split(sheets[1] > 0)
     print(f"Its {sheets[1].max():,} nuclei in {found.clump.max()} clump: {len(found):,} found")
+    growth("A larger sheet", *(simulate.sheet(rows, 10, rng) > 0 for rows in (45, 142)))
 
 
 if __name__ == "__main__":
