@@ -11,8 +11,8 @@ from benchmarks.counting import simulate
 from benchmarks.counting.simulate import Scene, Stamp, one_of
 from benchmarks.data import EMBRYO_SPACING, cell_images
 from benchmarks.peers import components
-from demarcate.cells.counting.survey import radius_of
 from demarcate.cells.distance import distance_map
+from demarcate.cells.ellipses import radius_of
 from demarcate.cells.simulate import overlapping_ellipses
 
 Rng = np.random.Generator

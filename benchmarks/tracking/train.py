@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.neural_network import MLPClassifier
 
 import demarcate
+from benchmarks.counting.simulate import one_of
 from benchmarks.tracking.movies import Scene, simulate
 from demarcate.tracking.comparing import label_sizes
 from demarcate.tracking.contest import Contest
@@ -23,10 +24,6 @@ FIRST_SEED = 1000
 MOVIES_IN_ROUND = (20, 40, 80)
 LAYERS = (48, 24)
 EPOCHS = 14
-
-
-def _one_of(rng: np.random.Generator, *values: float) -> float:
-    return float(rng.choice(values))
 
 
 def random_scene(rng: np.random.Generator) -> Scene:
@@ -43,15 +40,15 @@ def random_scene(rng: np.random.Generator) -> Scene:
         outlines=sets[rng.integers(len(sets))],
         lenders=int(rng.integers(1, 4)),
         aspect=rng.uniform(1.3, 3),
-        wobble=_one_of(rng, 0, rng.uniform(0, 0.12)),
+        wobble=one_of(rng, 0, rng.uniform(0, 0.12)),
         cover=rng.uniform(0.1, 0.35) * (0.5 if volume else 1),
         size_spread=rng.uniform(0.05, 0.28),
         speed=np.exp(rng.uniform(np.log(0.06), np.log(0.5))),
-        restlessness=_one_of(rng, 0, rng.uniform(0.3, 0.9)),
-        dwarfs=_one_of(rng, 0, 0, 0.08),
+        restlessness=one_of(rng, 0, rng.uniform(0.3, 0.9)),
+        dwarfs=one_of(rng, 0, 0, 0.08),
         persistence=rng.uniform(0, 0.9),
         drift=rng.uniform(0, 0.2),
-        overlap=_one_of(rng, 0.1, 0.3, 0.5, 0.5),
+        overlap=one_of(rng, 0.1, 0.3, 0.5, 0.5),
         division=rng.uniform(0, 0.025),
         parting=rng.uniform(0.4, 1.3),
         daughter_size=rng.uniform(0.45, 0.75),
@@ -64,7 +61,7 @@ def disputes(seed: int, network: Network | None) -> list[tuple[np.ndarray, np.nd
     """The features of one movie's disputed cells, and whether each is true."""
     rng = np.random.default_rng(seed)
     truth = simulate(random_scene(rng), seed)
-    splitting = _one_of(rng, 0, rng.uniform(-0.3, 1))
+    splitting = one_of(rng, 0, rng.uniform(-0.3, 1))
     store, frames, examples = FrameStore(), [], []
     for t, labels in enumerate(truth.labels):
         objects = demarcate.split(labels > 0, spacing=truth.spacing, splitting=splitting)

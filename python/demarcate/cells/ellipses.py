@@ -1,8 +1,18 @@
 """Ellipses and ellipsoids, and how they follow from a covariance (Winter et al., Appendix A)."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+
+
+def unit_ball(ndim: int) -> float:
+    """The area or volume at radius 1."""
+    return np.pi if ndim == 2 else 4 * np.pi / 3
+
+
+def radius_of(size: Any, ndim: int) -> Any:
+    """The radius of the disc or ball of each size."""
+    return (size / unit_ball(ndim)) ** (1 / ndim)
 
 
 class Ellipses(NamedTuple):

@@ -8,10 +8,10 @@ from demarcate.cells.clumps import Clumps
 from demarcate.cells.counting.analysis import filled_tiles
 from demarcate.cells.counting.atoms import SHALLOWEST, find_atoms
 from demarcate.cells.counting.automatic import Pieces
-from demarcate.cells.counting.survey import HOLES, SIZE, Summary, radius_of, relative_spacing
+from demarcate.cells.counting.survey import HOLES, SIZE, Summary, relative_sides, relative_spacing
 from demarcate.cells.counting.tiles import cut_tiles
 from demarcate.cells.criteria import choose_count
-from demarcate.cells.ellipses import Ellipses
+from demarcate.cells.ellipses import Ellipses, radius_of
 from demarcate.cells.given import Given
 from demarcate.cells.measure import as_volume, moments
 from demarcate.cells.partition import partition
@@ -38,7 +38,7 @@ class Fitter:
 
     @property
     def _sides(self) -> tuple[float, ...]:
-        return tuple(relative_spacing(self.settings.spacing)[-self.clumps.ndim :].tolist())
+        return relative_sides(self.settings.spacing, self.clumps.ndim)
 
     def with_count(self, index: int, given: Given | None) -> Pieces:
         """K comes from the user or, without `given`, from the information criterion."""

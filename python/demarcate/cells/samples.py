@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from demarcate.cells.ellipses import unit_ball
 from demarcate.errors import InputError
 from demarcate.parallel import kernel
 
@@ -63,7 +64,7 @@ class Clump(NamedTuple):
 
     def radius(self, parts: float) -> float:
         """Likewise, the radius of a disc or ball."""
-        return self.edge(parts * (math.pi if self.ndim == 2 else 4 * math.pi / 3))
+        return self.edge(parts * unit_ball(self.ndim))
 
 
 class Samples(NamedTuple):

@@ -10,9 +10,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from demarcate.cells.ellipses import unit_ball
 from demarcate.tracking.cells import NEVER, Cells, log_sizes
 from demarcate.tracking.comparing import Partners, label_sizes, partners, shared_pixels
-from demarcate.tracking.detections import unit_ball
 from demarcate.tracking.motion import Motion
 from demarcate.tracking.overlap import Cover, Field
 from demarcate.tracking.survey import Pieces

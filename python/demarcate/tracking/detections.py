@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from demarcate.cells.ellipses import Ellipses
+from demarcate.cells.ellipses import Ellipses, radius_of
 from demarcate.cells.measure import moments
 
 
@@ -27,16 +27,10 @@ class Detections:
     @property
     def radii(self) -> np.ndarray:
         """Those of the discs or balls of equal size."""
-        d = self.centres.shape[1]
-        return (self.sizes / unit_ball(d)) ** (1 / d)
+        return radius_of(self.sizes, self.centres.shape[1])
 
     def ellipses(self, rows: np.ndarray) -> Ellipses:
         return Ellipses(self.centres[rows], self.shapes[rows])
-
-
-def unit_ball(d: int) -> float:
-    """The area or volume at radius 1."""
-    return np.pi if d == 2 else 4 * np.pi / 3
 
 
 def detect(labels: np.ndarray, count: int, spacing: Sequence[float]) -> Detections:

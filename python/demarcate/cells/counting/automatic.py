@@ -13,8 +13,8 @@ from demarcate.cells.counting.choice import choose
 from demarcate.cells.counting.features import CUT_SHARE, RADIUS, SHARE
 from demarcate.cells.counting.network import load_network
 from demarcate.cells.counting.resolution import enlarge
-from demarcate.cells.counting.survey import HOLES, Summary, radius_of, relative_spacing
-from demarcate.cells.ellipses import Ellipses
+from demarcate.cells.counting.survey import HOLES, Summary, relative_sides
+from demarcate.cells.ellipses import Ellipses, radius_of
 from demarcate.cells.measure import as_volume
 from demarcate.cells.settings import Settings
 
@@ -69,7 +69,7 @@ def find_objects(
     if np.diff(found.first).max() >= sheets.FEWEST:
         found = _choose(analysis, scores - _oversize(analysis, found))
     buried = analysis.features[found.candidates, CUT_SHARE] ** 2
-    sides = tuple(relative_spacing(settings.spacing)[-clumps.ndim :].tolist())
+    sides = relative_sides(settings.spacing, clumps.ndim)
     expected = None
     if settings.diameter is not None:
         size = (summary.radius / radius_of(1.0, clumps.ndim)) ** clumps.ndim

@@ -1,12 +1,13 @@
 """A quick look at every clump, and what those looks say about the image's typical object."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from demarcate.cells.clumps import Clumps
 from demarcate.cells.counting.moments import MOMENTS, WHITE, add_run, fit_ellipse, radius_at
+from demarcate.cells.ellipses import radius_of
 from demarcate.parallel import kernel
 
 SIZE, MISFIT, ELONGATION, DENT, SHORTEST, HOLES, AT_BORDER = range(7)
@@ -46,9 +47,9 @@ def relative_spacing(spacing: tuple[float, ...]) -> np.ndarray:
     return sides
 
 
-def radius_of(size: Any, ndim: int) -> Any:
-    """The radius of the disc or ball of each size."""
-    return (size / (math.pi if ndim == 2 else 4 * math.pi / 3)) ** (1 / ndim)
+def relative_sides(spacing: tuple[float, ...], ndim: int) -> tuple[float, ...]:
+    """`relative_spacing` for the image's own axes, in the form of a spacing."""
+    return tuple(relative_spacing(spacing)[-ndim:].tolist())
 
 
 def survey(clumps: Clumps, spacing: tuple[float, ...]) -> np.ndarray:
