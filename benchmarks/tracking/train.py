@@ -13,12 +13,12 @@ import demarcate
 from benchmarks.counting.simulate import one_of
 from benchmarks.tracking.movies import Scene, simulate
 from demarcate.tracking.comparing import label_sizes
-from demarcate.tracking.contest import Contest
 from demarcate.tracking.following import follow
+from demarcate.tracking.hypotheses import Contest
 from demarcate.tracking.judge import FORMAT_VERSION, MODEL, Network
 from demarcate.tracking.motion import estimate_motion
+from demarcate.tracking.pieces import Pieces
 from demarcate.tracking.store import FrameStore
-from demarcate.tracking.survey import Pieces
 
 FIRST_SEED = 1000
 MOVIES_IN_ROUND = (20, 40, 80)

@@ -1,10 +1,9 @@
 """The track command: decide what the movie is, track it, and offer the results lazily."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 from uuid import uuid4
 
 import dask.array as da
@@ -12,27 +11,22 @@ import numpy as np
 import pandas as pd
 from roifile import ImagejRoi
 
-from demarcate.cells.masks import is_mask
-from demarcate.cells.objects import Objects
 from demarcate.commands.contract import Outcome, Request
 from demarcate.commands.corrections import corrected_frames
-from demarcate.commands.fields import Field, check_channel
-from demarcate.commands.segment import SegmentJob
-from demarcate.commands.split import SplitJob
+from demarcate.commands.fields import Field, check_channel, check_same_size
+from demarcate.commands.marks import selected_area
 from demarcate.errors import InputError
 from demarcate.io.colours import LABEL_LUT, label_colour
-from demarcate.io.image import Image
+from demarcate.io.image import Calibration, Image
 from demarcate.io.outlines import Style, label_rois
-from demarcate.io.raster import is_area
 from demarcate.io.rois import Place, place_of
 from demarcate.io.tables import write_table
 from demarcate.io.tracks import track_rois, write_challenge
 from demarcate.io.write import label_dtype
-from demarcate.options.segment import SegmentOptions
-from demarcate.options.split import SplitOptions
 from demarcate.options.track import TrackOptions
 from demarcate.tracking.challenge import break_at_gaps
-from demarcate.tracking.movie import usual_look
+from demarcate.tracking.finding import Choices, Finder
+from demarcate.tracking.movie import Movie
 from demarcate.tracking.result import Tracks
 from demarcate.tracking.track import Corrections, track_objects
 
@@ -40,20 +34,19 @@ _SLICES_AS_TIME = (
     "The stack has slices and no frames, so its slices were taken as time. "
     "If it is one volume, set the option 'slices' to 'depth'."
 )
+_CHOICES = {"kind", "invert", "model", "split_labels", "diameter", "splitting", "min_size", "seed"}
 _ONE_FRAME = "There is only one frame, so its cells were split but there was nothing to follow."
 
 
 def run(request: Request, options: TrackOptions) -> Outcome:
     """Track the cells of `request.image`."""
     fields = _time_points(request.image, options.slices, _channel(request, options))
-    reader = _Reader(request, options, fields)
-    corrections = _corrections(request.image, fields)
-    tracks = track_objects(
-        reader.objects, len(fields), reader.intensities, corrections, options.max_gap
-    )
+    source = _calibrated(request.image, request.images.get("image"))
+    finder = _finder(request, options, source, fields)
+    tracks = track_objects(finder, _corrections(request.image, fields), options.max_gap)
     notes = [_ONE_FRAME] * (len(fields) == 1)
     notes += [_SLICES_AS_TIME] * (len(fields) > request.image.frames and options.slices == "auto")
-    results = _Results(tracks, reader.source, fields, request.images.get("image", request.image))
+    results = _Results(tracks, source, fields, request.images.get("image", request.image))
     return Outcome(
         results.labels,
         results.table,
@@ -102,60 +95,32 @@ def _corrections(image: Image, fields: Sequence[Field]) -> Corrections:
     }
 
 
-class _Reader:
-    """Each time point's objects, as the split or the segment command would find them."""
+def _finder(request: Request, options: TrackOptions, source: Image, fields: list[Field]) -> Finder:
+    behind = request.images.get("image")
+    movie = Movie(
+        lambda t: fields[t].channels(source),
+        len(fields),
+        source.calibration.spacing(fields[0].ndim),
+        source.rgb,
+        None if behind is None else lambda t: fields[t].channels(behind),
+        lambda t: fields[t].describe(source),
+    )
+    choices = Choices(
+        channel=None if source.rgb and options.channel is None else fields[0].c,
+        threshold=request.threshold if options.threshold is None else options.threshold,
+        within=selected_area(request),
+        **options.model_dump(include=_CHOICES),
+    )
+    return Finder(movie, choices)
 
-    def __init__(self, request: Request, options: TrackOptions, fields: Sequence[Field]) -> None:
-        self.fields = fields
-        shared = options.model_dump(
-            include={"diameter", "min_size", "splitting", "seed", "channel"}
-        )
-        for_masks = options.model_dump(include={"threshold", "invert"})
-        # A point selection would be taken as seeds in every frame.
-        area = request.selection if request.selection and is_area(request.selection) else None
-        request = replace(request, selection=area)
-        self.masks = SplitJob(request, SplitOptions(**shared, **for_masks))
-        self.source, self.behind = self.masks.source, request.images.get("image")
-        self.grey = options.kind == "raw" or (options.kind == "auto" and self._looks_grey())
-        self.find: Callable[[Field], Objects] = self.masks.split
-        if self.grey and self.masks.threshold is None:
-            if options.invert:
-                raise InputError(
-                    "'invert' is for masks. In raw images, dark cells are found unaided."
-                )
-            self.find = self._segmenter(request, shared).segment
 
-    def _segmenter(self, request: Request, shared: dict[str, Any]) -> SegmentJob:
-        job = SegmentJob(request, SegmentOptions(**shared))
-        kind = usual_look(
-            lambda t: self.fields[t].channels(self.source),
-            len(self.fields),
-            spacing=self.source.calibration.spacing(self.fields[0].ndim),
-            channel_axis=0,
-            channel=job.channel,
-            diameter=shared["diameter"],
-        )
-        return SegmentJob(request, SegmentOptions.parse(shared | {"kind": kind}))
-
-    def _looks_grey(self) -> bool:
-        """Judged by the first time point that is not blank."""
-        for field in self.fields:
-            channels = field.channels(self.source)
-            planes = channels if self.source.rgb else channels[field.c : field.c + 1]
-            if any(plane.min() != plane.max() for plane in planes):
-                return not all(map(is_mask, planes))
-        return False
-
-    def objects(self, t: int) -> Objects:
-        try:
-            return self.find(self.fields[t])
-        except InputError as error:
-            raise type(error)(f"{self.fields[t].describe(self.source)}{error}") from None
-
-    def intensities(self, t: int) -> np.ndarray | None:
-        if self.behind is None and not self.grey and (self.source.channels == 1 or self.source.rgb):
-            return None
-        return self.fields[t].channels(self.behind or self.source)
+def _calibrated(masks: Image, behind: Image | None) -> Image:
+    """Masks that lost their calibration, as PNGs do, take that of their intensity movie."""
+    if behind is None:
+        return masks
+    check_same_size(masks, behind, "image")
+    lost = masks.calibration == Calibration()
+    return replace(masks, calibration=behind.calibration) if lost else masks
 
 
 class _Results:

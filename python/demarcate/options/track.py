@@ -51,10 +51,23 @@ class TrackOptions(Options):
         ge=-1,
         le=1,
     )
-    kind: Literal["auto", "masks", "raw"] = option(
+    kind: Literal["auto", "masks", "labels", "raw"] = option(
         "auto",
         "The movie holds",
-        "Masks or label images, or raw images. 'auto' tells them apart.",
+        "Masks, label images or raw images. 'auto' tells them apart.",
+        advanced=True,
+    )
+    split_labels: bool = option(
+        False,
+        "Split labelled objects",
+        "Split the objects of label images too. Otherwise they are kept pixel for pixel.",
+        advanced=True,
+    )
+    model: str | None = option(
+        None,
+        "Model",
+        "The model that segments raw images. Left out, the one that ships.",
+        role="file",
         advanced=True,
     )
     threshold: float | None = option(

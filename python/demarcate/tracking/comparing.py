@@ -45,6 +45,17 @@ def label_sizes(labels: np.ndarray, count: int) -> np.ndarray:
     return np.bincount(rows, lengths, count)
 
 
+def numbered(labels: np.ndarray, least: float = 0) -> tuple[np.ndarray, int]:
+    """The labels of `least` pixels or more, numbered from 1 without gaps, and their count."""
+    flat = _flat(labels)
+    rows, _, lengths = _runs(flat, flat)
+    _, index = np.unique(rows, return_inverse=True)
+    kept = np.bincount(index, lengths) >= least
+    result = np.zeros(flat.size, np.int32)
+    result[flat != 0] = np.repeat((np.cumsum(kept, dtype=np.int32) * kept)[index], lengths)
+    return result.reshape(labels.shape), int(kept.sum())
+
+
 def shared_pixels(a: np.ndarray, b: np.ndarray, shape: tuple[int, int]) -> sparse.coo_array:
     """The pixels that each label of `a` shares with each of `b`."""
     rows, columns, lengths = _runs(_flat(a), _flat(b))

@@ -14,12 +14,13 @@ from demarcate.cells.ellipses import Ellipses
 from demarcate.cells.measure import moments
 from demarcate.errors import InputError
 from demarcate.progress import report
+from demarcate.tracking.comparing import numbered
 from demarcate.tracking.detections import detect
 from demarcate.tracking.motion import Motion
 from demarcate.tracking.overlap import Field
+from demarcate.tracking.pieces import Pieces
 from demarcate.tracking.redrawing import connect_claims
 from demarcate.tracking.store import FrameStore
-from demarcate.tracking.survey import Pieces
 
 _SAME_PLACE = 0.6
 """The intersection over union by which a corrected patch is recognised in the next frame."""
@@ -54,12 +55,6 @@ def _components(image: np.ndarray) -> tuple[np.ndarray, int]:
     return clumps.paint(np.arange(1, len(clumps) + 1)), len(clumps)
 
 
-def _numbered(labels: np.ndarray) -> tuple[np.ndarray, int]:
-    """The labels from 1 without gaps, and how many there are."""
-    values = np.union1d(labels, [0])
-    return np.searchsorted(values, labels).astype(np.int32), len(values) - 1
-
-
 def _checked(
     t: int, pair: tuple[np.ndarray, np.ndarray], frames: int, shape: tuple[int, ...]
 ) -> Correction:
@@ -71,7 +66,7 @@ def _checked(
             f"The correction of frame {t} has shapes {region.shape} and {labels.shape}, "
             f"but a frame has shape {shape}."
         )
-    return Correction(region, _numbered(np.where(region & (labels > 0), labels, 0))[0])
+    return Correction(region, numbered(np.where(region & (labels > 0), labels, 0))[0])
 
 
 class Corrector:
@@ -98,7 +93,7 @@ class Corrector:
         pieces = self.frames[t]
         old = np.where(correction.region, 0, self.store[t])
         kept = np.append(False, pieces.pinned)[old]
-        pinned, held = _numbered(np.where(kept, old, 0))
+        pinned, held = numbered(np.where(kept, old, 0))
         pinned = np.where(correction.labels > 0, correction.labels + held, pinned)
         held = int(pinned.max())
         old[kept] = 0

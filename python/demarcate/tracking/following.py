@@ -10,12 +10,12 @@ import numpy as np
 
 from demarcate.progress import steps
 from demarcate.tracking.cells import NEVER, Cells, log_sizes
-from demarcate.tracking.contest import Contest, Frame
 from demarcate.tracking.detections import forms
+from demarcate.tracking.hypotheses import Contest, Frame
 from demarcate.tracking.motion import Motion, mutual_nearest
 from demarcate.tracking.overlap import Field
+from demarcate.tracking.pieces import Pieces
 from demarcate.tracking.store import FrameStore
-from demarcate.tracking.survey import Pieces
 
 Judge = Callable[[Contest], np.ndarray]
 """How likely each disputed cell of a contest is to be a true one."""

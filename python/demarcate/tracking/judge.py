@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from demarcate.tracking.contest import Contest
+from demarcate.tracking.hypotheses import Contest
 
 FORMAT_VERSION = 1
 MODEL = Path(__file__).with_name("judge.json")

@@ -1,35 +1,44 @@
 """A movie that is read one frame at a time."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from demarcate.cells.foreground import calibrate
-from demarcate.cells.masks import is_mask
+from demarcate.cells.masks import channels_first, check_spacing
 from demarcate.errors import InputError
-from demarcate.progress import listening
 
-_LOOKS = 5
-KINDS = ("auto", "masks", "raw")
+Reader = Callable[[int], np.ndarray]
+"""Gives a frame with the axes C, (Z,) Y, X."""
 
 
+@dataclass(frozen=True)
 class Movie:
+    """What every front end hands to the tracker."""
+
+    frame: Reader
+    length: int
+    spacing: tuple[float, ...]
+    rgb: bool = False
+    behind: Reader | None = None
+    """The intensities behind a movie of masks."""
+    place: Callable[[int], str] = "In the frame at index {}: ".format
+    """Names a frame, as the start of a message."""
+
+
+class _Frames:
     """Anything with a length whose items are frames: an array, a lazy array or a list."""
 
     def __init__(self, frames: Any, name: str) -> None:
         self._frames, self._name = frames, name
         try:
-            self._length = frames.shape[0] if hasattr(frames, "shape") else len(frames)
+            self.length = int(frames.shape[0] if hasattr(frames, "shape") else len(frames))
         except (TypeError, IndexError):
-            self._length = 0
-        if not self._length or isinstance(frames, str | bytes):
+            self.length = 0
+        if not self.length or isinstance(frames, str | bytes):
             raise InputError(f"{name} must be an array with time on axis 0, or a list of frames.")
         self.shape = np.shape(frames[0])
-
-    def __len__(self) -> int:
-        return int(self._length)
 
     def __getitem__(self, t: int) -> np.ndarray:
         frame = np.asarray(self._frames[t])
@@ -40,30 +49,39 @@ class Movie:
             )
         return frame
 
-    def holds_masks(self) -> bool:
-        """Whether the first frame that is not blank is a mask or a label image."""
-        for t in range(len(self)):
-            frame = self[t]
-            if frame.dtype.kind not in "biuf" or frame.size == 0:
-                break
-            if frame.min() != frame.max():
-                return is_mask(frame)
-        return True
+
+def movie_of_arrays(
+    masks: Any, images: Any, spacing: Sequence[float] | None, channel_axis: int | None
+) -> Movie:
+    """`channel_axis` belongs to `images` if there are any. A last axis of 3 is RGB."""
+    frames = _Frames(masks, "masks")
+    behind = None if images is None else _Frames(images, "images")
+    if behind is not None and behind.length != frames.length:
+        raise InputError(f"masks has {frames.length} frames, but images has {behind.length}.")
+    given = _frame_axis(channel_axis, (behind or frames).shape)
+    axis, last = None if behind else given, len(frames.shape) - 1
+    rgb = last >= 2 and (frames.shape[-1], axis) in ((3, None), (4, None), (3, last))
+    axis = last if rgb else axis
+    shape = tuple(size for i, size in enumerate(frames.shape) if i != axis)
+    if len(shape) not in (2, 3) or 0 in frames.shape:
+        raise InputError(
+            f"A movie has time on axis 0, then 2 or 3 spatial axes; its frames have shape {shape}. "
+            "Put a single frame in a list, and give channel_axis if there are channels."
+        )
+
+    def reader(source: _Frames, axis: int | None, most: int | None = None) -> Reader:
+        return lambda t: np.asarray(channels_first(source[t], shape, axis))[:most]
+
+    return Movie(
+        reader(frames, axis, 3 if rgb else None),
+        frames.length,
+        check_spacing(spacing, len(shape)),
+        rgb,
+        None if behind is None else reader(behind, given),
+    )
 
 
-def usual_look(frame: Callable[[int], np.ndarray], length: int, **keywords: Any) -> str:
-    """The `kind` for `demarcate.segment` that most of a few frames have.
-
-    Left to itself, a frame with few cells or none might be read the other way round.
-    """
-    times = np.unique(np.linspace(0, length - 1, _LOOKS).round().astype(int)).tolist()
-    with listening(None):
-        frames = (image for image in map(frame, times) if image.min() != image.max())
-        kinds = Counter(calibrate(image, **keywords).kind for image in frames)
-    return max(kinds, key=kinds.__getitem__, default="auto")
-
-
-def frame_axis(channel_axis: int | None, shape: Sequence[int]) -> int | None:
+def _frame_axis(channel_axis: int | None, shape: Sequence[int]) -> int | None:
     """A movie's channel axis as an axis of one frame of this shape."""
     if channel_axis is None:
         return None
@@ -71,4 +89,4 @@ def frame_axis(channel_axis: int | None, shape: Sequence[int]) -> int | None:
         raise InputError(
             f"channel_axis cannot be {channel_axis}: time is axis 0 of {len(shape) + 1}."
         )
-    return channel_axis - (channel_axis > 0)
+    return channel_axis % (len(shape) + 1) - 1

@@ -10,7 +10,7 @@ from demarcate.cells.measure import as_volume
 from demarcate.tracking.cells import Cells
 from demarcate.tracking.comparing import label_sizes, partners, shared_pixels
 from demarcate.tracking.overlap import Field
-from demarcate.tracking.survey import Pieces
+from demarcate.tracking.pieces import Pieces
 
 _AGREEMENT = 0.75
 """A piece keeps its own outline if it matches a cell by this intersection over union."""

@@ -15,7 +15,7 @@ from demarcate.tracking.cells import NEVER, Cells, log_sizes
 from demarcate.tracking.comparing import Partners, label_sizes, partners, shared_pixels
 from demarcate.tracking.motion import Motion
 from demarcate.tracking.overlap import Cover, Field
-from demarcate.tracking.survey import Pieces
+from demarcate.tracking.pieces import Pieces
 
 _ENTANGLED = 0.4
 """Cells are of one group if they share this much of the smaller."""

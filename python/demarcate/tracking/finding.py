@@ -1,0 +1,171 @@
+"""Decide once what a movie holds, and find the objects of each frame by itself."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from demarcate.cells.clumps import find_clumps
+from demarcate.cells.masks import as_regions, is_mask
+from demarcate.cells.objects import Objects
+from demarcate.cells.settings import check_choice, is_finite
+from demarcate.cells.split import split
+from demarcate.errors import InputError
+from demarcate.tracking.comparing import numbered
+from demarcate.tracking.movie import Movie
+from demarcate.tracking.raw import segmenter
+
+_MOST_PATCHES = 2
+"""With more separate patches than this for each value, the values are classes and not objects."""
+
+
+@dataclass(frozen=True)
+class Choices:
+    """As in `demarcate.track`."""
+
+    kind: str = "auto"
+    channel: int | None = None
+    threshold: float | tuple[float, float] | None = None
+    invert: bool = False
+    within: np.ndarray | None = None
+    """A plane's pixels outside which nothing is looked at."""
+    model: Any = None
+    split_labels: bool = False
+    diameter: float | None = None
+    splitting: float = 0.0
+    min_size: float = 0.0
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_choice("kind", self.kind, ("auto", "masks", "labels", "raw"))
+        if not (is_finite(self.min_size) and self.min_size >= 0):
+            raise InputError(f"min_size must be 0 or more, but is {self.min_size!r}.")
+        if self.threshold is not None:
+            bounds = np.ravel(self.threshold)
+            if bounds.dtype.kind not in "iuf" or len(bounds) > 2 or np.isnan(bounds).any():
+                raise InputError(f"threshold is a number or two, not {self.threshold!r}.")
+
+
+class Finder:
+    """Each frame's objects and intensities."""
+
+    def __init__(self, movie: Movie, choices: Choices) -> None:
+        self.movie, self.choices = movie, choices
+        self.channels = len(movie.frame(0))
+        self.channel = self._channel()
+        """None where the three colours are looked at together."""
+        self.grey = choices.kind == "raw" or (choices.kind == "auto" and self._looks_grey())
+        self.settings: dict[str, Any] = {
+            name: getattr(choices, name) for name in ("diameter", "splitting", "min_size", "seed")
+        }
+        plain = choices.threshold is None
+        self.segment = None
+        if self.grey and plain:
+            if choices.invert:
+                raise InputError(
+                    "'invert' is for masks. In raw images, dark cells are found unaided."
+                )
+            self.segment = segmenter(
+                movie,
+                channel=self.channel,
+                within=choices.within,
+                model=choices.model,
+                **self.settings,
+            )
+        self.keeps_labels = (
+            plain
+            and not (self.grey or choices.invert or choices.split_labels)
+            and (choices.kind == "labels" or self._looks_labelled())
+        )
+
+    def _channel(self) -> int | None:
+        channel = self.choices.channel
+        if channel is None:
+            return None if self.movie.rgb else 0
+        if not isinstance(channel, int | np.integer) or not 0 <= channel < self.channels:
+            raise InputError(
+                f"channel is {channel!r}, but the movie's channels are 0 to {self.channels - 1}."
+            )
+        return int(channel)
+
+    def _shown(self, channels: np.ndarray) -> np.ndarray:
+        """The channels that show the cells."""
+        return channels if self.channel is None else channels[self.channel : self.channel + 1]
+
+    def _looks_grey(self) -> bool:
+        """Told by the first frame that is not blank."""
+        for t in range(self.movie.length):
+            planes = self._shown(self.movie.frame(t))
+            if any(plane.min() != plane.max() for plane in planes):
+                return not all(map(is_mask, planes))
+        return False
+
+    def _looks_labelled(self) -> bool:
+        """Told by the first frame with two values: a lone labelled cell looks like a mask."""
+        for t in range(self.movie.length):
+            try:
+                regions = self._regions(self.movie.frame(t))
+            except InputError:
+                return False
+            if regions.dtype != bool:
+                return len(find_clumps(regions)) <= _MOST_PATCHES * numbered(regions)[1]
+        return False
+
+    def _regions(self, channels: np.ndarray) -> np.ndarray:
+        """A frame as a mask or a label image."""
+        choices, shown = self.choices, self._shown(channels)
+        if choices.threshold is None:
+            regions = as_regions(_packed(shown), choices.invert)
+        else:
+            low, high = np.append(choices.threshold, np.inf)[:2]
+            values = shown[0] if len(shown) == 1 else shown.mean(axis=0)
+            outside = (values < low) | (values > high)
+            regions = outside if choices.invert else (values >= low) & (values <= high)
+        return regions if choices.within is None else regions * choices.within
+
+    def objects(self, t: int) -> Objects:
+        """What frame `t` shows by itself."""
+        channels = self.movie.frame(t)
+        try:
+            if self.segment is not None:
+                return self.segment(channels)
+            if self.keeps_labels:
+                return self._kept(self._regions(channels))
+            guide = self.guide(t)
+            return split(
+                self._regions(channels),
+                image=guide,
+                channel_axis=None if guide is None else 0,
+                spacing=self.movie.spacing,
+                **self.settings,
+            )
+        except InputError as error:
+            raise type(error)(f"{self.movie.place(t)}{error}") from None
+
+    def _kept(self, regions: np.ndarray) -> Objects:
+        """One object for each label, pixel for pixel."""
+        spacing = self.movie.spacing
+        labels, count = numbered(regions, self.choices.min_size / np.prod(spacing) * (1 - 1e-9))
+        return Objects(
+            labels, np.arange(1, count + 1), np.ones(count, int), np.ones(count), spacing
+        )
+
+    def guide(self, t: int) -> np.ndarray | None:
+        """The intensities that help to split and to link."""
+        if self.movie.behind is not None:
+            return self.movie.behind(t)
+        return self._shown(self.movie.frame(t)) if self.grey else None
+
+    def intensities(self, t: int) -> np.ndarray | None:
+        """The channels to measure."""
+        if self.movie.behind is not None:
+            return self.movie.behind(t)
+        beside_masks = self.channels > 1 and not self.movie.rgb
+        return self.movie.frame(t) if self.grey or beside_masks else None
+
+
+def _packed(planes: np.ndarray) -> np.ndarray:
+    """One value for each colour, with black as 0."""
+    if all(np.array_equal(planes[0], plane) for plane in planes[1:]):
+        return planes[0]
+    return np.tensordot(1 << np.array([32, 16, 0]), planes.astype(np.int64), 1)
