@@ -56,3 +56,5 @@ class Outcome:
     """Writers of a file or folder at the path given. A key may end in the file's suffix."""
     notes: Sequence[str] = ()
     """What the user should know, one line each."""
+    facts: Mapping[str, float | int | str] = field(default_factory=dict)
+    """What holds for the whole image, such as its quality: its columns in `summary.csv`."""
