@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 import tifffile
 
-from demarcate.batch.overview import write_contact_sheet
+from demarcate.batch.contact_sheet import write_contact_sheet
 from demarcate.batch.plan import plan
 from demarcate.batch.results import Summary
 from demarcate.io.read import read_image
@@ -86,11 +86,13 @@ def test_the_contact_sheet_shows_doubt_first_and_markup_as_text(tmp_path):
         "sure": Summary(rows=9, doubt=0.01),
         '<script>"unsure': Summary(rows=9, doubt=0.4),
         "empty": Summary(),
+        "poor": Summary(rows=9, facts={"quality": 0.3}),
     }
     write_contact_sheet(tmp_path / "a.html", summaries, {"<script>": "<script>"})
     page = (tmp_path / "a.html").read_text()
     assert "<script>" not in page
-    assert page.index("<b>empty") < page.index("&quot;unsure") < page.index("<b>sure")
+    places = [page.index(text) for text in ("<b>empty", "<b>poor", "&quot;unsure", "<b>sure")]
+    assert places == sorted(places)
 
 
 def test_settings_are_replayed(tmp_path, shell, pair_mask, monkeypatch):

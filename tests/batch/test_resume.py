@@ -27,7 +27,7 @@ def test_a_killed_run_resumes_to_the_same_results(tmp_path, shell, plate, conten
     assert contents(out) == contents(tmp_path / "whole")
 
 
-@pytest.mark.parametrize("renames", range(18))
+@pytest.mark.parametrize("renames", range(27))
 def test_a_disk_that_fills_at_any_step_leaves_whole_files(
     tmp_path, shell, plate, contents, monkeypatch, renames
 ):
@@ -49,7 +49,7 @@ def test_a_disk_that_fills_at_any_step_leaves_whole_files(
     assert contents(out) == whole
 
 
-def test_other_settings_are_refused_or_replace_everything(tmp_path, shell, plate, contents):
+def test_other_settings_are_refused_or_take_the_folder_over(tmp_path, shell, plate, contents):
     folder, out = plate(2), tmp_path / "out"
     shell("split", folder, "--out", out, "--cut-mask")
     before = contents(out)
@@ -60,6 +60,10 @@ def test_other_settings_are_refused_or_replace_everything(tmp_path, shell, plate
     assert contents(out) == before
     assert shell("split", folder / "w1.tif", "--out", out, "--overwrite")[0] == 0
     shell("split", folder / "w1.tif", "--out", tmp_path / "fresh")
+    (aside,) = (out / "set-aside").iterdir()
+    others = {file: data for file, data in before.items() if "w0" in file or "json" in file}
+    assert contents(aside) == others
+    shutil.rmtree(aside)
     assert contents(out) == contents(tmp_path / "fresh")
 
 

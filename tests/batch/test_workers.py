@@ -9,7 +9,7 @@ import psutil
 import pytest
 from distributed import LocalCluster
 
-from demarcate.batch.engine import Engine
+from demarcate.batch.engine import Engine, memory_here
 
 
 @pytest.fixture
@@ -79,6 +79,27 @@ def test_an_existing_cluster_gives_the_same_results(tmp_path, plain_run, content
         assert cluster.scheduler.n_tasks >= 60
     assert run.returncode == 0
     assert contents(tmp_path / "out") == wanted
+
+
+@pytest.mark.parametrize(("share", "processes"), [(0.01, 3), (0.5, 1)])
+def test_no_more_workers_start_than_the_memory_holds(monkeypatch, share, processes):
+    monkeypatch.setenv("DEMARCATE_THREADS", "2")
+    monkeypatch.setattr("demarcate.batch.engine._WORTH_WORKERS", 0)
+    with Engine(worker_bytes=lambda: int(share * memory_here())) as engine:
+        found = {pid for _, pid in engine.attempt(lambda _: os.getpid(), range(8))}
+    assert len(found) == processes
+
+
+def test_a_run_says_that_it_waits_for_a_worker_and_goes_by_its_memory():
+    where = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "processes": False}
+    with LocalCluster(n_workers=0, protocol="tcp", memory_limit=5 * 10**9, **where) as cluster:
+
+        def tell(line):
+            assert "no workers" in line
+            cluster.scale(1)
+
+        with Engine(scheduler=cluster.scheduler_address, tell=tell) as engine:
+            assert dict(engine.attempt(lambda _: memory_here(), [0])) == {0: 5 * 10**9}
 
 
 def test_a_scheduler_that_does_not_answer_is_one_line(tmp_path, shell, plate):

@@ -55,6 +55,9 @@ def test_the_demo_ends_by_naming_its_picture_and_can_be_repeated(tmp_path, shell
         (["a.tif", "--channel", 2], "channel"),
         (["a.tif", "--method", "best"], "method"),
         (["a.tif", "--cuont", 2], "--count"),
+        (["a.tif", "--diameter", "1e300"], "diameter"),
+        (["a.tif", "--diameter", "1e-300"], "diameter"),
+        (["*.png"], "does not exist"),
         (["a.tif", "--voxel-size", "0,5"], "decimal points"),
     ],
 )
@@ -70,6 +73,43 @@ def test_bad_input_is_one_line_and_leaves_nothing(
     assert (printed, len(errors)) == ("", 1)
     assert message in errors[0]
     assert not Path("out").exists()
+
+
+def test_wildcards_are_expanded_where_the_shell_has_not(tmp_path, shell, pair_mask):
+    (folder := tmp_path / "day [1]").mkdir()
+    for name in ("a.tif", "b.tif", "c.tiff", "._a.tif"):
+        tifffile.imwrite(folder / name, pair_mask)
+    assert shell("split", folder / "*.tif", "--out", tmp_path / "out")[1].startswith("2 done;")
+
+
+def test_redirected_output_takes_any_character():
+    command = [sys.executable, "-m", "demarcate", "classify", "--help"]
+    narrow = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert "σ²" in subprocess.check_output(command, env=narrow).decode()
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "words"),
+    [
+        (KeyboardInterrupt(), 130, "Stopped"),
+        (OSError("6144 requested and 12 written"), 1, "no room"),
+    ],
+)
+def test_a_stopped_run_says_that_it_resumes(
+    tmp_path, shell, pair_mask, monkeypatch, error, status, words
+):
+    def stop(*_):
+        raise error
+
+    tifffile.imwrite(tmp_path / "a.tif", pair_mask)
+    monkeypatch.setattr("demarcate.batch.results.write_image", stop)
+    ended, _, (line,) = shell("split", tmp_path / "a.tif", "--out", tmp_path / "out")
+    assert (ended, words in line, "resumes" in line) == (status, True, True)
+
+
+def test_deeply_nested_settings_are_one_line(tmp_path, shell):
+    (tmp_path / "settings.json").write_text("[" * 10**5)
+    assert "not the settings" in shell("replay", tmp_path, "--out", tmp_path / "out")[2][0]
 
 
 def test_the_reference_page_is_current():

@@ -1,6 +1,7 @@
 """Segment, classify, track and Process Folder, which have no Java of their own."""
 
 import csv
+import re
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from jpype import JClass
 
 import demarcate
 from demarcate.options import commands
-from tests.imagej.scenes import CORRECT, balls, pair_and_single, shell_labels
+from tests.imagej.scenes import CORRECT, SPLIT, balls, pair_and_single, shell_labels
 from tests.imagej.session import quoted
 
 
@@ -123,6 +124,31 @@ def test_process_folder_from_its_dialogs_then_resumed_by_its_recorded_line(windo
     assert tifffile.imread(out / "labels" / "b é.tif").max() == 4
     window.macro(line)
     assert "0 done, 2 done before, 0 failed" in window.log()
+
+
+def test_the_shown_channel_is_recorded_and_handed_to_process_folder(window, tmp_path):
+    source, out = tmp_path / "in", tmp_path / "out"
+    source.mkdir()
+    channels = np.stack([balls(pair_and_single().shape, (30, 30)), pair_and_single()])
+    tifffile.imwrite(source / "a.tif", channels, imagej=True, metadata={"axes": "CYX"})
+    imp = window.open(source / "a.tif")
+    imp.setC(2)
+    window.IJ.setRawThreshold(imp, 128, 255)
+    window.recorder()
+    window.choose(SPLIT)
+    window.enter(window.dialog(), count=2)
+    window.press(window.dialog(), "OK")
+    assert "channel=2" in window.recorded(SPLIT)
+    window.idle(SPLIT)
+
+    window.choose("Process Folder...")
+    window.enter(window.dialog(), input=source, output=out, command="split")
+    window.press(window.dialog(), "OK")
+    window.press(window.dialog(), "OK")
+    assert {"channel=2", "count=2"} <= set(
+        re.findall(r"\w+=\w+", window.recorded("Process Folder"))
+    )
+    assert tifffile.imread(out / "labels" / "a.tif").max() == 4
 
 
 def test_a_bad_file_lets_the_rest_go_on_and_then_stops_the_macro(headless, tmp_path):

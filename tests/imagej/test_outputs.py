@@ -5,9 +5,11 @@ import zipfile
 
 import numpy as np
 import pytest
+import tifffile
 from jpype import JClass
 
-from tests.imagej.scenes import SPLIT, pair_and_single
+from demarcate.tissue.model import Model
+from tests.imagej.scenes import CORRECT, SPLIT, pair_and_single
 from tests.imagej.session import quoted
 
 
@@ -81,6 +83,38 @@ def test_saved_files_are_replaced_only_on_request_and_never_appended_to(headless
     headless.run(imp, SPLIT, f"save=[{tmp_path}] overwrite")
     with zipfile.ZipFile(tmp_path / "rois" / "_a_b.zip") as archive:
         assert archive.namelist() == ["1.roi", "2.roi", "3.roi"]
+    assert not (tmp_path / "set-aside").exists()
+
+
+def test_saving_spares_the_input_and_what_the_user_made(headless, tmp_path):
+    for kind in ("labels", "masks"):
+        (tmp_path / kind).mkdir()
+        tifffile.imwrite(tmp_path / kind / "a.tif", pair_and_single())
+    mine = (tmp_path / "labels" / "a.tif").read_bytes()
+    with pytest.raises(RuntimeError, match="is an input"):
+        headless.run(
+            headless.open(tmp_path / "labels/a.tif"), SPLIT, f"save=[{tmp_path}] overwrite"
+        )
+    (tmp_path / "labels" / "a.tif").unlink()
+
+    imp = headless.open(tmp_path / "masks" / "a.tif")
+    headless.run(imp, SPLIT, f"save=[{tmp_path}]")
+    headless.run(imp, CORRECT, f"action=delete objects=1 save=[{tmp_path}] overwrite")
+    corrected = (tmp_path / "overlays" / "a.tif").read_bytes()
+    (tmp_path / "labels" / "a.tif").write_bytes(mine)
+    headless.run(imp, SPLIT, f"discard_corrections save=[{tmp_path}] overwrite")
+    assert {mine, corrected} <= {path.read_bytes() for path in tmp_path.glob("set-aside/*/*/*")}
+
+
+def test_a_saved_model_spares_the_input_and_moves_an_older_file_aside(headless, tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", pair_and_single())
+    imp, model = headless.open(tmp_path / "a.tif"), tmp_path / "m.json"
+    with pytest.raises(RuntimeError, match="is an input"):
+        headless.run(imp, "Classify Tissue...", f"save_model=[{tmp_path / 'a.tif'}] replace_model")
+    model.write_text("mine")
+    headless.run(imp, "Classify Tissue...", f"classes=2 save_model=[{model}] replace_model")
+    assert len(Model.load(model).classes) == 2
+    assert [path.read_text() for path in tmp_path.glob("set-aside/*/*")] == ["mine"]
 
 
 def test_a_title_like_a_formula_stays_text_in_the_saved_table(headless, tmp_path):

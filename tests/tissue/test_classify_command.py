@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from dataclasses import replace
@@ -174,6 +175,41 @@ def test_a_folder_shares_one_model_and_resumes(folder, truth):
     assert "3 channels" in str(report.failed["grey"])
     assert set(run_folder(folder, "out", **options)[0].kept) == {"a", "b"}
     assert np.array_equal(run_folder(folder, "again", model=options["save_model"])[1], labels)
+
+
+def test_files_share_their_classes_with_later_files_and_replays(folder, image, truth, shell):
+    assert np.array_equal(run_folder(folder, "out")[1], [truth[:, :40], truth[:, 32:]])
+    tifffile.imwrite(folder / "in/c.tif", image[:, 50:])
+    assert set(run_folder(folder, "out")[0].kept) == {"a", "b"}
+    assert shell("replay", folder / "out", folder / "in/c.tif", "--out", folder / "again")[0] == 0
+    for out in ("out", "again"):
+        assert (tifffile.imread(folder / out / "labels/c.tif") == 3).all()
+    own = run_folder(folder, "own", same_classes=False, classes=2)[1]
+    assert np.unique(own[1]).tolist() == [1, 2]
+
+
+def test_edited_settings_are_decided_anew_in_a_replay(folder, shell):
+    run_folder(folder, "out")
+    settings = json.loads((folder / "out/settings.json").read_bytes())
+    settings["options"]["classes"] = 2
+    (folder / "edited.json").write_text(json.dumps(settings))
+    assert shell("replay", folder / "edited.json", "--out", folder / "two")[0] == 0
+    assert set(pd.read_csv(folder / "two/all-tables.csv")["id"]) == {1, 2}
+
+
+def test_files_of_different_exposure_get_the_same_classes(folder, image, truth):
+    for name, gain in (("a", 0.6), ("b", 1)):
+        tifffile.imwrite(folder / f"in/{name}.tif", np.rint(image * gain).astype(np.uint8))
+    assert np.mean(np.equal(run_folder(folder, "out")[1], truth)) > 0.999
+
+
+def test_changed_scribbles_are_other_settings(folder):
+    options = {"scribbles": str(folder / "marks.zip")}
+    write_rois(folder / "marks.zip", [stroke(5, "b"), stroke(35, "a")])
+    run_folder(folder, "out", **options)
+    write_rois(folder / "marks.zip", [stroke(5, "a"), stroke(35, "b")])
+    with pytest.raises(InputError, match="other settings"):
+        run_folder(folder, "out", **options)
 
 
 def test_scribbles_of_several_files_teach_one_model(folder, truth):

@@ -99,6 +99,17 @@ def test_a_model_for_other_images_is_refused_by_name(image, tmp_path):
     assert not classify(image.astype(np.float32), model=path).notes
 
 
+@given(st.floats(0.3, 1.4), st.sampled_from([0, 30]), st.sampled_from(list(KINDS)[::2]))
+def test_a_model_allows_for_another_exposure(gain, first_column, kind):
+    """From column 30 on, one of the three tissues is missing."""
+    truth = np.repeat([[2] * 24 + [1] * 20 + [3] * 28], 48, axis=0)
+    colours = np.array([(120, 100, 110), (150, 110, 150), (170, 165, 150)])
+    image = colours[truth - 1] + np.random.default_rng(0).normal(0, 3, (*truth.shape, 3))
+    model = classify(image, **KINDS[kind] | {"classes": 3}).model
+    labels = classify(gain * image[:, first_column:], model=model).labels
+    assert np.mean(labels == truth[:, first_column:]) > 0.99
+
+
 def test_saving_replaces_no_file_unasked(image, tmp_path):
     model, path = classify(image).model, tmp_path / "model.json"
     path.write_text("notes")

@@ -3,7 +3,8 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -21,6 +22,9 @@ R = TypeVar("R")
 _WORTH_WORKERS = 12.0
 """Seconds of work left from which starting worker processes pays."""
 
+_USABLE = 0.75
+"""The share of the memory that workers may fill."""
+
 _IN_FLIGHT = 1024
 _DIED = "Workers died on it, most likely for lack of memory."
 
@@ -28,8 +32,15 @@ _DIED = "Workers died on it, most likely for lack of memory."
 class Engine:
     """Runs tasks. Local workers start only when asked for, or when the work left is long."""
 
-    def __init__(self, workers: int | None = None, scheduler: str | None = None) -> None:
+    def __init__(
+        self,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        worker_bytes: Callable[[], int] = lambda: 1,
+        tell: Callable[[str], None] = lambda line: None,
+    ) -> None:
         self.workers, self.scheduler = workers, scheduler
+        self._worker_bytes, self._tell = worker_bytes, tell
         self._client: Client | None = None
         self._children: Children | None = None
         self._exits = ExitStack()
@@ -62,13 +73,18 @@ class Engine:
         if self.workers is not None:
             return self.workers > 1 and total > 1
         left = spent / (done - 1) * (total - done) if done > 1 else 0
-        return thread_count() > 1 and total - done > 1 and left > _WORTH_WORKERS
+        return total - done > 1 and left > _WORTH_WORKERS and self._affordable > 1
+
+    @cached_property
+    def _affordable(self) -> int:
+        """A worker for each core, or as many as the memory holds."""
+        return max(min(thread_count(), int(_USABLE * memory_here()) // self._worker_bytes()), 1)
 
     def _on_children(
         self, function: Callable[[T], R], items: Sequence[T], first: int
     ) -> Iterator[tuple[int, R | Exception]]:
         if self._children is None:
-            count = self.workers or thread_count()
+            count = self.workers or self._affordable
             self._children = Children(count, max(thread_count() // count, 1))
             self._exits.callback(self._children.close)
         indices = {
@@ -118,7 +134,20 @@ class Engine:
             client = Client(self.scheduler, timeout=5, set_as_default=False)
         except (OSError, ValueError):
             raise InputError(f"No Dask scheduler answers at {self.scheduler}.") from None
-        return self._exits.enter_context(client)
+        self._exits.enter_context(client)
+        if not client.nthreads():
+            self._tell(f"The Dask scheduler at {self.scheduler} has no workers. Waiting for one.")
+        return client
+
+
+def memory_here() -> int:
+    """The bytes that this Dask worker, or else this machine, container or cluster job, may use."""
+    from distributed import get_worker
+    from distributed.system import memory_limit
+
+    with suppress(ValueError):  # this is no Dask worker
+        return int(get_worker().memory_manager.memory_limit or memory_limit())
+    return int(memory_limit())
 
 
 class _Task:

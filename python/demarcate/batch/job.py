@@ -1,24 +1,32 @@
 """The work on one item, in whichever process it lands."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from uuid import uuid4
 
 import numpy as np
 
 from demarcate.batch.engine import Engine
 from demarcate.batch.plan import Item
-from demarcate.batch.results import Summary, write_results
+from demarcate.batch.results import Summary, fingerprints, write_results
 from demarcate.batch.settings import Settings
-from demarcate.batch.sources import Source, stamp
+from demarcate.batch.sources import Source
+from demarcate.batch.units import check_lengths, in_unit, unit_of
 from demarcate.chunked import write_chunked
 from demarcate.commands.contract import Request
+from demarcate.errors import InputError
+from demarcate.io.atomic import new_folder
 from demarcate.io.image import Image
 from demarcate.io.names import ROI_SUFFIXES
 from demarcate.io.rois import read_rois
 from demarcate.limits import LARGE_PIXELS
 from demarcate.options import commands
+
+_PROCESS_BYTES, _BYTES_PER_PIXEL = 400 * 10**6, 34
+"""`segment`, which needs the most, takes 4.5 GB just below `LARGE_PIXELS`."""
+_CHUNK_PIXELS = 2**25
 
 
 @dataclass(frozen=True)
@@ -28,7 +36,8 @@ class Draft:
     folder: Path
     summary: Summary
     digests: list[str]
-    stamps: dict[str, str]
+    files: dict[str, str]
+    """Fingerprints by path within `folder`."""
 
 
 def digests(item: Item) -> list[str]:
@@ -43,10 +52,14 @@ def open_request(item: Item, settings: Settings) -> Request:
     def is_rois(source: Source) -> bool:
         return source.paths[0].suffix.lower() in ROI_SUFFIXES
 
+    def opened(source: Source) -> Image:
+        image = source.open(lazy)
+        return in_unit(image, settings.decided.unit) if settings.decided else image
+
     companions = item.companions.items()
     return Request(
-        replace(_calibrated(item.source.open(lazy), settings.voxel_size), name=item.name),
-        images={option: source.open(lazy) for option, source in companions if not is_rois(source)},
+        replace(_calibrated(opened(item.source), settings.voxel_size), name=item.name),
+        images={option: opened(source) for option, source in companions if not is_rois(source)},
         marks={
             option: read_rois(source.paths[0]) for option, source in companions if is_rois(source)
         },
@@ -63,15 +76,17 @@ def process(item: Item, settings: Settings, drafts: Path, engine: Engine | None 
     A huge image needs `engine` for its chunks.
     """
     command, options = commands()[settings.command], settings.parsed_options()
-    stamps = {str(path): stamp(path) for path in item.paths}
     request = open_request(item, settings)
+    unit = unit_of(request)
+    if settings.decided and unit != settings.decided.unit:
+        check_lengths(options, unit, settings.decided.unit)
     huge = request.image.pixels.size > LARGE_PIXELS and not isinstance(
         request.image.pixels, np.ndarray
     )
     in_chunks = (huge or settings.chunk_size is not None) and item.portable and not command.movie
     if in_chunks and engine is None:
         raise NeedsChunks
-    hashes, folder = digests(item), drafts / uuid4().hex
+    hashes, folder = digests(item), new_folder(drafts)
     if in_chunks and engine is not None:
         opener = partial(open_request, item, settings)
         summary = write_chunked(
@@ -79,7 +94,21 @@ def process(item: Item, settings: Settings, drafts: Path, engine: Engine | None 
         )
     else:
         summary = write_results(command.run(request, options), folder, item.name)
-    return Draft(folder, summary, hashes, stamps)
+    return Draft(folder, summary.model_copy(update={"unit": unit}), hashes, fingerprints(folder))
+
+
+def memory_needed(items: Sequence[Item], settings: Settings) -> int:
+    """The bytes that a worker takes at most, judged by the largest file."""
+
+    def size(item: Item) -> int:
+        return item.paths[0].stat().st_size if item.paths[0].is_file() else 0
+
+    pixels = _CHUNK_PIXELS
+    with suppress(InputError):
+        image = open_request(max(items, key=size), settings).image
+        at_once = image.pixels.size // (image.frames if commands()[settings.command].movie else 1)
+        pixels = at_once if at_once <= LARGE_PIXELS else _CHUNK_PIXELS
+    return _PROCESS_BYTES + _BYTES_PER_PIXEL * int(pixels)
 
 
 def _calibrated(image: Image, voxel_size: str | None) -> Image:

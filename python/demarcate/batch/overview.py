@@ -1,71 +1,60 @@
-"""What a run says of all its inputs together: one table, and a contact sheet."""
+"""The files that speak of a whole run. They are written anew whenever its results change."""
 
-import csv
-from collections.abc import Mapping, Sequence
-from html import escape
+import json
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from urllib.parse import quote
 
-from demarcate.batch.results import Summary
-from demarcate.io.tables import as_text
+from pydantic import TypeAdapter
 
-_PAGE = """<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<title>Demarcate: contact sheet</title>
-<style>
-body {{ font: 15px sans-serif; margin: 1.5em }}
-main {{ display: grid; gap: 1em; grid-template-columns: repeat(auto-fill, minmax(300px, 1fr)) }}
-figure {{ margin: 0; overflow-wrap: anywhere }}
-img {{ width: 100%; height: 240px; object-fit: contain; background: #222 }}
-li {{ color: #a00 }}
-</style>
-<h1>{count} results, the most doubtful first</h1>
-<ul>{failures}</ul>
-<main>
-{figures}
-</main>
-</html>
-"""
+from demarcate.batch.lock import PRIVATE
+from demarcate.errors import InputError
+from demarcate.io.atomic import atomically
+from demarcate.io.guard import Guard, fingerprint
+
+OVERVIEW = SETTINGS, TABLE, SUMMARY, SHEET = (
+    "settings.json",
+    "all-tables.csv",
+    "summary.csv",
+    "contact-sheet.html",
+)
 
 
-def write_combined_table(path: Path, root: Path, names: Sequence[str]) -> None:
-    """Join the inputs' tables under a `file` column, a row at a time."""
-    tables = {name: root / "tables" / f"{name}.csv" for name in names}
-    columns = {"file": None}
-    for table in tables.values():
-        with table.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-            columns |= dict.fromkeys(next(csv.reader(file), []))
-    with path.open("w", encoding="utf-8", errors="replace", newline="") as combined:
-        writer = csv.DictWriter(combined, list(columns))
-        writer.writeheader()
-        for name, table in tables.items():
-            with table.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-                writer.writerows(row | {"file": as_text(name)} for row in csv.DictReader(file))
+class Overview:
+    """Remembers what it wrote, and so can tell which files the user has changed."""
 
+    def __init__(self, guard: Guard, drafts: Path) -> None:
+        self.guard, self.drafts = guard, drafts
+        self._list = guard.root / PRIVATE / "overview.json"
+        self._written: dict[str, tuple[str, str]] = {}
+        """The last two fingerprints of each file: a run may be killed before the newer is there."""
+        with suppress(FileNotFoundError, ValueError):
+            stored = self._list.read_bytes()
+            self._written = TypeAdapter(dict[str, tuple[str, str]]).validate_json(stored)
 
-def write_contact_sheet(
-    path: Path, summaries: Mapping[str, Summary], failures: Mapping[str, str]
-) -> None:
-    """A page of previews: failures, then results that are empty or have a note, then by doubt."""
+    def write(self, file: str, write: Callable[[Path], None]) -> None:
+        """A file that the user has changed stays while there is nothing new, or is moved aside."""
+        write(draft := self.drafts / file)
+        target, new = self.guard.root / file, fingerprint(draft)
+        found, written = self._found(file), self._written.get(file, ("", ""))
+        if found and found not in (*written, new):
+            if new == written[1]:
+                self.guard.tell(f"{file} has changes of yours and no new results, so it stays.")
+                return
+            self.guard.clear(target)
+            found = ""
+        self._written[file] = (found, new)
+        with atomically(self._list, self.drafts) as path:
+            path.write_text(json.dumps(self._written), "ascii")
+        self.guard.put(draft, target, found)
 
-    def rank(name: str) -> tuple[bool, float]:
-        summary = summaries[name]
-        return bool(summary.rows and not summary.notes), -summary.doubt
+    def withdraw(self) -> None:
+        """Delete the untouched tables and page, which are about to be out of date."""
+        for file in (TABLE, SUMMARY, SHEET):
+            with suppress(InputError):  # it is open elsewhere: the run says so when it ends
+                if (found := self._found(file)) in self._written.get(file, ()):
+                    self.guard.clear(self.guard.root / file, found)
 
-    page = _PAGE.format(
-        count=len(summaries),
-        failures="".join(f"<li>{escape(f'{name}: {why}')}</li>" for name, why in failures.items()),
-        figures="\n".join(_figure(name, summaries[name]) for name in sorted(summaries, key=rank)),
-    )
-    path.write_text(page, "utf-8", errors="replace")
-
-
-def _figure(name: str, summary: Summary) -> str:
-    link = "previews/" + quote(f"{name}.png", errors="surrogateescape")
-    lines = [f"{summary.rows:,} found, {summary.doubtful:,} doubtful", *summary.notes]
-    caption = "<br>".join(map(escape, lines))
-    return (
-        f'<figure><a href="{link}"><img src="{link}" alt="" loading="lazy"></a>'
-        f"<figcaption><b>{escape(name)}</b><br>{caption}</figcaption></figure>"
-    )
+    def _found(self, file: str) -> str:
+        with self.guard.using(self.guard.root / file) as path:
+            return fingerprint(path)

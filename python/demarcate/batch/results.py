@@ -1,19 +1,19 @@
 """One input's results as files."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any, Self
 
+import numpy as np
 from pydantic import BaseModel
 
 from demarcate.commands.contract import Outcome
+from demarcate.io.guard import fingerprint
 from demarcate.io.preview import encode_picture, preview
 from demarcate.io.rois import write_rois
 from demarcate.io.tables import write_table
 from demarcate.io.write import write_image
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 FOLDERS = ("labels", "rois", "tables", "overlays", "previews")
 """Those that every command fills."""
@@ -21,22 +21,44 @@ FOLDERS = ("labels", "rois", "tables", "overlays", "previews")
 DOUBTFUL_BELOW = 0.6
 
 
+_NOT_MEASURES = {"id", "frame", "slice", "channel", "clump", "parent", "x", "y", "z", "angle"}
+
+Facts = Mapping[str, float | int | str]
+
+
 class Summary(BaseModel):
-    """What the contact sheet says of one result."""
+    """What summary.csv and the contact sheet say of one result."""
 
     rows: int = 0
+    count: int = 0
+    """Objects, tracked cells or classes."""
     doubtful: int = 0
     doubt: float = 0.0
     """One minus the mean confidence."""
+    unit: str = "pixel"
+    medians: dict[str, float] = {}
+    facts: dict[str, float | int | str] = {}
     notes: list[str] = []
 
     @classmethod
-    def of(cls, table: "pd.DataFrame", notes: list[str]) -> "Summary":
-        if "confidence" not in table or table["confidence"].isna().all():
-            return cls(rows=len(table), notes=notes)
-        confidence = table["confidence"]
-        doubtful = int((confidence < DOUBTFUL_BELOW).sum())
-        return cls(rows=len(table), doubtful=doubtful, doubt=1 - confidence.mean(), notes=notes)
+    def of(
+        cls, columns: Iterable[tuple[Any, Any]], notes: Sequence[str], facts: Facts | None = None
+    ) -> Self:
+        """From a table's named columns, which are needed only one at a time."""
+        summary = cls(notes=list(notes), facts=dict(facts or {}))
+        for name, column in columns:
+            if name == "id":
+                summary.rows, summary.count = len(column), len(np.unique(column))
+            if name in _NOT_MEASURES or column.dtype.kind not in "iuf":
+                continue
+            values = np.asarray(column, float)
+            if not len(values := values[np.isfinite(values)]):
+                continue
+            summary.medians[name] = float(np.median(values))
+            if name == "confidence":
+                summary.doubtful = int((values < DOUBTFUL_BELOW).sum())
+                summary.doubt = 1 - float(values.mean())
+        return summary
 
 
 def result_path(root: Path, kind: str, name: str, suffix: str) -> Path:
@@ -67,4 +89,10 @@ def write_results(outcome: Outcome, root: Path, name: str) -> Summary:
         result_path(root, kind, name, ".png").write_bytes(encode_picture(make_picture()))
     for key, write in outcome.files.items():
         write(result_path(root, Path(key).stem, name, Path(key).suffix))
-    return Summary.of(table, list(outcome.notes))
+    return Summary.of(table.items(), outcome.notes, outcome.facts)
+
+
+def fingerprints(folder: Path) -> dict[str, str]:
+    """Of each result in a folder of drafts, by its path there."""
+    paths = sorted(folder.glob("*/*"))
+    return {p.relative_to(folder).as_posix(): fingerprint(p) for p in paths if p.name[:2] != "._"}

@@ -1,23 +1,29 @@
 """Apply a command to files and folders."""
 
-import errno
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from demarcate import __version__
+from demarcate.batch.contact_sheet import write_contact_sheet
+from demarcate.batch.decisions import applied, settle
 from demarcate.batch.engine import Engine, guarded
-from demarcate.batch.job import Draft, NeedsChunks, open_request, process
-from demarcate.batch.overview import write_combined_table, write_contact_sheet
+from demarcate.batch.failures import explain, is_full, saying_when_full
+from demarcate.batch.job import Draft, NeedsChunks, memory_needed, process
+from demarcate.batch.lock import holding
+from demarcate.batch.new_files import NewFile, new_files
+from demarcate.batch.overview import SHEET, SUMMARY, TABLE
 from demarcate.batch.pairing import pair
 from demarcate.batch.plan import Item, plan
 from demarcate.batch.results import Summary
-from demarcate.batch.settings import Settings
+from demarcate.batch.settings import Decided, Settings
 from demarcate.batch.sources import Reader
-from demarcate.batch.store import SETTINGS, SHEET, TABLE, Store
+from demarcate.batch.store import Store
+from demarcate.batch.tables import write_combined_table, write_summary
+from demarcate.batch.units import mismatch
 from demarcate.errors import InputError
-from demarcate.io.atomic import atomically
+from demarcate.io.guard import Guard, fingerprint
 from demarcate.io.names import natural_key
 from demarcate.options.base import Command, Options, traits
 from demarcate.options.run import RunOptions
@@ -41,11 +47,13 @@ def run_batch(
     options: Options,
     run: RunOptions,
     *,
+    decided: Decided | None = None,
     reader: Reader | None = None,
     tell: Callable[[str], None] = lambda line: None,
 ) -> Report:
     """Write the results of all inputs to `out`, going on past those that fail.
 
+    `decided` are the decisions of a run that is replayed.
     `tell` gets each failure and note as it happens. Progress is reported as the task "Files".
     """
     if command.movie and run.chunk_size is not None:
@@ -60,16 +68,26 @@ def run_batch(
             items = pair(
                 items, name, role, Path(value), out, recursive=run.recursive, reader=reader
             )
-    protected = [path for item in items for path in item.paths]
-    store = Store(out, run.overwrite, protected)
-    with store.opened(), Engine(run.workers, run.scheduler) as engine:
-        applied = settings
-        if len(items) > 1:
-            openers = [partial(open_request, item, settings) for item in items if not item.fault]
-            prepared = command.prepare(openers, settings.parsed_options(), store.drafts)
-            applied = settings.model_copy(update={"options": prepared.model_dump()})
-        store.admit(applied.identity())
-        return _Run(settings, applied, store, engine, tell).finish(items)
+    images = [path for item in items for path in item.paths]
+    with saying_when_full(out), holding(out, tell) as drafts:
+        store = Store(Guard(out, [*images, *options.files().values()], tell), drafts, run.overwrite)
+        decided = settle(settings, items, decided or _earlier_decisions(store, items), tell)
+        settings = settings.model_copy(update={"decided": decided})
+        items = store.admit(settings, items)
+        files = new_files(options, decided.options, images, tell)
+        each = applied(options, decided.options, drafts)
+        settings = settings.model_copy(update={"options": each.model_dump()})
+        needed = partial(memory_needed, items, settings)
+        with Engine(run.workers, run.scheduler, needed, tell) as engine:
+            return _Run(settings, decided.unit, store, engine, tell).finish(items, files)
+
+
+def _earlier_decisions(store: Store, items: list[Item]) -> Decided | None:
+    """Those of the output folder, unless none of the results that they were made for can stay."""
+    earlier = store.settings
+    if earlier is None or earlier.version != __version__ or store.would_replace_all(items):
+        return None
+    return earlier.decided
 
 
 def _absolute(path: Path) -> Path:
@@ -88,41 +106,42 @@ def _settings(command: Command, inputs: list[Path], options: Options, run: RunOp
         command=command.name,
         options=values,
         inputs=[str(path) for path in inputs],
-        **run.model_dump(include={"voxel_size", "chunk_size", "recursive"}),
+        **run.model_dump(include={"voxel_size", "planes", "chunk_size", "recursive"}),
     )
 
 
 @dataclass
 class _Run:
     settings: Settings
-    """As the user gave them."""
-    applied: Settings
-    """As the command prepared them for these inputs."""
+    """With the options that each input gets."""
+    unit: str
     store: Store
     engine: Engine
     tell: Callable[[str], None]
     report: Report = field(default_factory=Report)
 
-    def finish(self, items: list[Item]) -> Report:
+    def finish(self, items: list[Item], files: list[NewFile]) -> Report:
         todo = [item for item in steps(items, "Earlier results", len(items)) if self._is_due(item)]
         for item, result in steps(self._drafts(todo), "Files", len(todo)):
             error = result if isinstance(result, Exception) else self._publish(item, result)
             if error:
                 self._fail(item, error)
-        if self.store.records:
-            self._write_overview({item.name for item in items})
+        for file in files if self.report.made or self.report.kept else ():
+            file.write()
+        self._write_overview()
         return self.report
 
     def _is_due(self, item: Item) -> bool:
         done = InputError(item.fault) if item.fault else guarded(self.store.is_done, item)
         if isinstance(done, Exception):
             self._fail(item, done)
+            self.store.mark_stale(item.name)
         elif done:
             self.report.kept[item.name] = self.store.records[item.name].summary
         return done is False
 
     def _drafts(self, items: list[Item]) -> Iterator[tuple[Item, Draft | Exception]]:
-        work = partial(process, settings=self.applied, drafts=self.store.drafts)
+        work = partial(process, settings=self.settings, drafts=self.store.drafts)
         portable = [item for item in items if item.portable]
         here = [item for item in items if not item.portable]
         for index, result in self.engine.attempt(work, portable):
@@ -134,53 +153,39 @@ class _Run:
             yield item, guarded(partial(work, engine=self.engine), item)
 
     def _publish(self, item: Item, draft: Draft) -> Exception | None:
-        error = guarded(partial(self.store.publish, item.name), draft)
+        error = guarded(partial(self.store.publish, item), draft)
         if error is None:
             if not self.report.made:
-                self._write_settings()
+                self.store.write_settings()
             self.report.made[item.name] = draft.summary
             for note in draft.summary.notes:
                 self.tell(f"{item.name}: {note}")
+            if (unit := draft.summary.unit) != self.unit:
+                self.tell(
+                    f"{item.name}: {mismatch(unit, self.unit)}. In {TABLE} its sizes have columns "
+                    f"of their own, whose names end in _{unit}."
+                )
         return error
 
     def _fail(self, item: Item, error: Exception) -> None:
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise InputError(
-                f"There is no room left in {self.store.root}. "
-                "Free some, and run the same command again: it resumes."
-            )
+        if is_full(error):
+            raise error
         self.report.failed[item.name] = explain(error)
         self.tell(f"{item.name}: {explain(error)}")
 
-    def _write_settings(self) -> None:
-        path, inputs = self.store.root / SETTINGS, self.settings.inputs
-        earlier = guarded(Settings.read, path)
-        if isinstance(earlier, Settings):
-            inputs = list(dict.fromkeys([*earlier.inputs, *inputs]))
-        with atomically(path, self.store.drafts) as draft:
-            self.settings.model_copy(update={"inputs": inputs}).write(draft)
-
-    def _write_overview(self, ran: set[str]) -> None:
-        records = self.store.current({*self.report.made, *self.report.kept}, ran)
-        if not records:
+    def _write_overview(self) -> None:
+        store, records = self.store, self.store.current()
+        if not store.has_results():
             return
-        names = sorted(records, key=natural_key)
-        root, drafts = self.store.root, self.store.drafts
-        self._write_settings()
-        with atomically(root / TABLE, drafts) as draft:
-            write_combined_table(draft, root, names)
-        with atomically(root / SHEET, drafts) as draft:
-            failures = dict(sorted(self.report.failed.items()))
-            write_contact_sheet(draft, {name: records[name].summary for name in names}, failures)
-
-
-def explain(error: Exception) -> str:
-    """One line on why an item failed."""
-    if isinstance(error, InputError):
-        return str(error)
-    if isinstance(error, MemoryError):
-        return "There is not enough memory for it. Set 'chunk_size', or use fewer workers."
-    cause = " ".join(str(error).split())
-    if isinstance(error, OSError):
-        return cause
-    return f"Demarcate failed on it ({type(error).__name__}: {cause}). Please report this."
+        summaries = {name: records[name].summary for name in sorted(records, key=natural_key)}
+        failures = dict(sorted(self.report.failed.items()))
+        for name in self.report.kept:
+            file = f"tables/{name}.csv"
+            if guarded(fingerprint, store.root / file) != records[name].files.get(file):
+                self.tell(f"{file} has changes of yours. {TABLE} has its rows as they were found.")
+        tables = {name: store.table(name) for name in summaries}
+        store.write_settings()
+        write = store.overview.write
+        write(SHEET, lambda path: write_contact_sheet(path, summaries, failures))
+        write(SUMMARY, lambda path: write_summary(path, summaries, failures, self.unit))
+        write(TABLE, lambda path: write_combined_table(path, tables, summaries, self.unit))

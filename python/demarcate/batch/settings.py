@@ -2,14 +2,27 @@
 
 import hashlib
 import json
+import os
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ValidationError
 
 from demarcate.errors import InputError
 from demarcate.options import commands
 from demarcate.options.base import Options, traits
+
+
+class Decided(BaseModel):
+    """What a run has settled for all its files."""
+
+    unit: str
+    options: dict[str, Any]
+    """They take the place of the user's. One that names a file has the file's text."""
+    given: dict[str, Any]
+    """The settings that this was decided under. With others, it is decided anew."""
+    read: list[str] = []
+    """The digests of the files, such as scribbles, that `options` have taken the place of."""
 
 
 class Settings(BaseModel):
@@ -20,9 +33,11 @@ class Settings(BaseModel):
     command: str
     options: dict[str, Any]
     voxel_size: str | None = None
+    planes: Literal["slices", "frames", "channels", "colours"] | None = None
     chunk_size: int | None = None
     recursive: bool = False
     inputs: list[str]
+    decided: Decided | None = None
 
     @classmethod
     def read(cls, path: Path) -> "Settings":
@@ -31,7 +46,7 @@ class Settings(BaseModel):
             if isinstance(stored, dict) and stored.get("format", 1) != 1:
                 raise InputError(f"{path} is from a newer Demarcate. Update this one.")
             settings = cls.model_validate(stored)
-        except (ValidationError, json.JSONDecodeError, UnicodeDecodeError):
+        except (ValidationError, json.JSONDecodeError, UnicodeDecodeError, RecursionError):
             raise InputError(f"{path} is not the settings.json of a Demarcate run.") from None
         if settings.command not in commands():
             raise InputError(f"{path} names the unknown command {settings.command!r}.")
@@ -43,17 +58,26 @@ class Settings(BaseModel):
     def parsed_options(self) -> Options:
         return commands()[self.command].options.parse(self.options)
 
-    def identity(self) -> str:
-        """Equal for runs whose results may share a folder.
+    def added_to(self, earlier: "Settings") -> Self:
+        """These settings, for the inputs of both runs that are still there."""
+        inputs = dict.fromkeys([*filter(os.path.exists, earlier.inputs), *self.inputs])
+        recursive = self.recursive or earlier.recursive
+        return self.model_copy(update={"inputs": list(inputs), "recursive": recursive})
 
-        Second images count with each input, by content, so only their presence counts here.
-        """
+    def essentials(self) -> dict[str, Any]:
+        """What shapes the results. Of a file, only that one was given: its content counts apart."""
+        options = self.parsed_options()
+        values = options.model_dump(exclude=options.saving())
+        for name, value in values.items():
+            if (role := traits(type(options).model_fields[name]).role) != "value" and value:
+                values[name] = role
+        return values | self.model_dump(include={"command", "voxel_size", "planes"})
+
+    def identity(self) -> str:
+        """Equal for runs whose results may share a folder."""
         from demarcate.batch.sources import file_digest
 
-        values = dict(self.options)
-        for name, field in commands()[self.command].options.model_fields.items():
-            role = traits(field).role
-            if role != "value" and values[name] is not None:
-                values[name] = file_digest(Path(values[name])) if role == "file" else role
-        text = json.dumps([self.version, self.command, values, self.voxel_size, self.chunk_size])
+        files = {name: file_digest(path) for name, path in self.parsed_options().files().items()}
+        decided = self.decided and [self.decided.unit, self.decided.options]
+        text = json.dumps([self.version, self.essentials(), files, self.chunk_size, decided])
         return hashlib.sha256(text.encode()).hexdigest()

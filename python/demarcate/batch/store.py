@@ -5,212 +5,205 @@ names first and is marked done last, so a run that is killed at any point can be
 """
 
 import json
+import os
 import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Literal
-
-import locket
-from pydantic import BaseModel, ValidationError
 
 from demarcate.batch.job import Draft, digests
+from demarcate.batch.lock import PRIVATE
+from demarcate.batch.overview import OVERVIEW, SETTINGS, Overview
 from demarcate.batch.plan import Item
-from demarcate.batch.results import FOLDERS, Summary
-from demarcate.batch.sources import stamp
+from demarcate.batch.records import Record, match, whereabouts
+from demarcate.batch.results import FOLDERS
+from demarcate.batch.settings import Settings
 from demarcate.errors import InputError
 from demarcate.io.atomic import atomically
+from demarcate.io.guard import SET_ASIDE, Guard, fingerprint
 
-SETTINGS, TABLE, SHEET = "settings.json", "all-tables.csv", "contact-sheet.html"
-_WAY_FORWARD = "Choose another output folder, or set 'overwrite'."
-
-
-class Record(BaseModel):
-    """What one item's results were made from."""
-
-    format: Literal[1] = 1
-    identity: str
-    digests: list[str]
-    inputs: dict[str, str]
-    """Stamps by path."""
-    files: dict[str, str]
-    """Stamps by path within the output folder."""
-    summary: Summary
-    done: bool = False
+_OR_OVERWRITE = "Choose another output folder, or set 'overwrite', which"
 
 
 class Store:
-    """An output folder, as seen by one run."""
+    """An output folder, as seen by the one run that holds it."""
 
-    def __init__(self, root: Path, overwrite: bool, inputs: Iterable[Path]) -> None:
-        self.root, self.overwrite = root, overwrite
-        self.identity = ""
-        self.inputs = {path.resolve() for path in inputs}
-        self.private = root / ".demarcate"
-        self.drafts = self.private / "drafts"
+    def __init__(self, guard: Guard, drafts: Path, overwrite: bool) -> None:
+        self.guard, self.root, self.drafts, self.overwrite = guard, guard.root, drafts, overwrite
+        self.private = self.root / PRIVATE
+        self.overview = Overview(guard, drafts)
         self.records: dict[str, Record] = {}
-        self._outdated: dict[str, Record] = {}
-
-    @contextmanager
-    def opened(self) -> Iterator["Store"]:
-        """Hold the folder for this run. One that gets no result is left as it was."""
-        if self.root.exists() and not self.root.is_dir():
-            raise InputError(f"{self.root} is a file. Name a folder for the results.")
-        existed = self.root.exists()
-        self.private.mkdir(parents=True, exist_ok=True)
-        lock = locket.lock_file(str(self.private / "lock"), timeout=0)
-        try:
-            lock.acquire()
-        except locket.LockError:
-            raise InputError(f"Another run is writing to {self.root}. Wait for it.") from None
-        try:
-            shutil.rmtree(self.drafts, ignore_errors=True)
-            self.drafts.mkdir(exist_ok=True)
-            yield self
-        finally:
-            shutil.rmtree(self.drafts, ignore_errors=True)
-            lock.release()
-            if not any(self.private.glob("records/*.json")):
-                shutil.rmtree(self.private, ignore_errors=True)
-                if not existed:
-                    with suppress(OSError):
-                        self.root.rmdir()
-
-    def admit(self, identity: str) -> None:
-        """Take results of these settings from now on, or refuse if they may not be stored here."""
-        self.identity = identity
+        self.settings: Settings | None = None
+        """Those of the results that the folder holds."""
+        self._identity, self._begun = "", False
+        self._earlier: dict[str, str] = {}
         self._load()
-        self._check()
+
+    def would_replace_all(self, items: Sequence[Item]) -> bool:
+        """Whether 'overwrite' is set, and every result here is of one of `items`, since changed."""
+        if not self.overwrite:
+            return False
+        named, earlier = match(items, self.records, self.root, "")
+        own = {earlier[i.name]: i for i in named if i.name in earlier and not i.fault}
+        return all(n in own and r.digests != digests(own[n]) for n, r in self.records.items())
+
+    def admit(self, settings: Settings, items: Sequence[Item]) -> list[Item]:
+        """Take results of these settings, or refuse. Returns `items` with their names here."""
+        earlier, self._identity = self.settings, settings.identity()
+        named, self._earlier = match(items, self.records, self.root, self._identity)
+        kinds = {Path(file).parts[0] for record in self.records.values() for file in record.files}
+        for place in (*sorted({*FOLDERS, *kinds}), *OVERVIEW):
+            self.guard.check(self.root / place)
+        if self._outdated() and not self.overwrite:
+            raise InputError(
+                f"{self.root} holds results from other settings or another version. "
+                f"{_OR_OVERWRITE} replaces the untouched results of these inputs, and moves all "
+                f"others to {self.root / SET_ASIDE}."
+            )
+        for file in () if self.records else OVERVIEW:
+            self._check_free(file)
+        self.settings = settings
+        if earlier is not None and self.has_results():
+            self.settings = settings.added_to(earlier)
+        return named
 
     def is_done(self, item: Item) -> bool:
         """Whether the folder holds the results of exactly this input."""
         record = self.records.get(item.name)
-        if record is None or not record.done:
+        if record is None or record.identity != self._identity or not record.done:
             return False
-        if record.digests != digests(item):
+        if item.name not in self._earlier or record.digests != digests(item):
             if self.overwrite:
                 return False
             raise InputError(
                 f"{self.root} holds results of this name from another or a changed input. "
-                + _WAY_FORWARD
+                f"{_OR_OVERWRITE} makes them again, and keeps those that you have edited in "
+                f"{self.root / SET_ASIDE}. The other inputs' results stay as they are."
             )
-        if self.overwrite:
-            return all(stamp(self.root / file) == was for file, was in record.files.items())
-        return all((self.root / file).exists() for file in record.files)
+        self._save(item.name, record.model_copy(update=whereabouts(item, self.root)))
+        paths = [self.table(item.name), *(self.root / file for file in record.files)]
+        return all(map(os.path.lexists, paths))
 
-    def publish(self, name: str, draft: Draft) -> None:
+    def publish(self, item: Item, draft: Draft) -> None:
         """Move a draft's files to their places."""
-        files = {p.relative_to(draft.folder).as_posix(): stamp(p) for p in draft.folder.glob("*/*")}
-        earlier = self.records.get(name) or self._outdated.get(name)
+        name, files = item.name, draft.files
+        known = self.records.get(name)
         for file in files:
-            self._check_free(file, earlier)
-        self._drop_outdated()
+            self.guard.check(self.root / file)
+            if not (known and file in known.files) and fingerprint(self.root / file) != files[file]:
+                self._check_free(file)
+        self._begin()
         # Where results are only being completed, those still there may hold the user's edits.
-        completing = bool(earlier and earlier.done and not self.overwrite)
-        if name in self.records and not completing:
-            self._drop(name, self.records[name])
+        kept = {}
+        if (
+            known
+            and known.done
+            and (known.identity, known.digests) == (self._identity, draft.digests)
+        ):
+            kept = {f: was for f, was in known.files.items() if os.path.lexists(self.root / f)}
+        else:
+            for earlier in {name, self._earlier.get(name, name)} & self.records.keys():
+                self._drop(earlier, replaced=earlier == self._earlier.get(name))
+        with atomically(self.table(name), self.drafts) as copy:
+            shutil.copyfile(draft.folder / "tables" / f"{name}.csv", copy)
         record = Record(
-            identity=self.identity,
+            identity=self._identity,
             digests=draft.digests,
-            inputs=draft.stamps,
-            files=files,
+            **whereabouts(item, self.root),
+            files=files | kept,
             summary=draft.summary,
-            done=completing,
+            done=bool(kept),
         )
         self._save(name, record)
-        for file in files:
-            if not (completing and (self.root / file).exists()):
-                _move(draft.folder / file, self.root / file)
+        for file in sorted(files.keys() - kept.keys()):
+            self.guard.put(draft.folder / file, self.root / file)
         self._save(name, record.model_copy(update={"done": True}))
-        shutil.rmtree(draft.folder)
+        shutil.rmtree(draft.folder, ignore_errors=True)
 
-    def current(self, names: set[str], ran: set[str]) -> dict[str, Record]:
-        """The records of `names`, and of items not in `ran` whose inputs are unchanged."""
-        return {
+    def mark_stale(self, name: str) -> None:
+        """Leave an input's results out of the overview, until it is run again."""
+        record = self.records.get(name)
+        if record and record.identity == self._identity and name in self._earlier:
+            self._save(name, record.model_copy(update={"stale": True}))
+
+    def has_results(self) -> bool:
+        """Whether any result here is of these settings."""
+        return len(self._outdated()) < len(self.records)
+
+    def current(self) -> dict[str, Record]:
+        """The finished results of these settings. If there are any, all others are moved aside."""
+        current = {
             name: record
             for name, record in self.records.items()
-            if name in names
-            or (
-                name not in ran
-                and record.done
-                and all(stamp(Path(path)) == was for path, was in record.inputs.items())
-                and (self.root / "tables" / f"{name}.csv").exists()
-            )
+            if record.identity == self._identity and record.done and not record.stale
         }
+        for name in self._outdated() if current else ():
+            self._drop(name, replaced=False)
+        return {name: record for name, record in current.items() if self.table(name).exists()}
+
+    def table(self, name: str) -> Path:
+        """A copy of an input's table that no spreadsheet has saved over."""
+        return self.private / "tables" / f"{name}.csv"
+
+    def write_settings(self) -> None:
+        self.overview.write(SETTINGS, self._keep_settings().write)
+
+    def _keep_settings(self) -> Settings:
+        """A later run reads this copy, which nobody edits."""
+        assert self.settings is not None
+        with atomically(self.private / SETTINGS, self.drafts) as draft:
+            self.settings.write(draft)
+        return self.settings
 
     def _load(self) -> None:
-        for path in self.private.glob("records/*.json"):
-            try:
-                record = Record.model_validate(json.loads(path.read_bytes()))
-            except (ValidationError, json.JSONDecodeError):
+        with suppress(InputError, FileNotFoundError):
+            self.settings = Settings.read(self.private / SETTINGS)
+        for path in sorted(self.private.glob("records/*.json")):
+            if (record := Record.read(path)) is not None:
+                self.records[path.stem] = record
+            elif not (self.overwrite or path.name.startswith("._")):  # macOS leaves those
                 raise InputError(
-                    f"{path} is damaged or from a newer Demarcate. Choose another output folder."
-                ) from None
-            records = self.records if record.identity == self.identity else self._outdated
-            records[path.stem] = record
-
-    def _check(self) -> None:
-        known = [*self.records.values(), *self._outdated.values()]
-        kinds = {*FOLDERS, *(Path(file).parts[0] for record in known for file in record.files)}
-        folders = {(self.root / kind).resolve() for kind in kinds}
-        for path in self.inputs:
-            if path.parent in folders:
-                raise InputError(
-                    f"Results would go to {path.parent}, which holds an input. "
-                    "Choose another output folder."
+                    f"{path} is damaged or from a newer Demarcate. {_OR_OVERWRITE} makes those "
+                    f"results again, and moves the old ones to {self.root / SET_ASIDE}."
                 )
-        if self.overwrite:
-            return
-        if self._outdated:
+
+    def _outdated(self) -> list[str]:
+        return [name for name, record in self.records.items() if record.identity != self._identity]
+
+    def _check_free(self, file: str) -> None:
+        if os.path.lexists(self.root / file) and not self.overwrite:
             raise InputError(
-                f"{self.root} holds results from other settings or another version. {_WAY_FORWARD}"
+                f"{self.root / file} exists already. {_OR_OVERWRITE} moves it to "
+                f"{self.root / SET_ASIDE}."
             )
-        for file in (SETTINGS, TABLE, SHEET) if not known else ():
-            self._check_free(file, None)
 
-    def _check_free(self, file: str, earlier: Record | None) -> None:
-        target = self.root / file
-        if target.resolve() in self.inputs:
-            raise InputError(f"{target} is an input. Choose another output folder.")
-        if target.exists() and not self.overwrite and not (earlier and file in earlier.files):
-            raise InputError(f"{target} exists already. {_WAY_FORWARD}")
+    def _begin(self) -> None:
+        """Only once there is a new result, so that a run that fails outright changes nothing."""
+        if self._begun:
+            return
+        if others := sorted({*self._outdated()} - {*self._earlier.values()}):
+            self.guard.clear(self.root / SETTINGS)
+        for name in others:
+            self._drop(name, replaced=False)
+        self.overview.withdraw()
+        self._keep_settings()
+        self._begun = True
 
-    def _drop_outdated(self) -> None:
-        """Only once there is a new result, so that a run that fails outright loses nothing."""
-        for file in (TABLE, SHEET, *[SETTINGS] * bool(self._outdated)):
-            (self.root / file).unlink(missing_ok=True)
-        while self._outdated:
-            self._drop(*self._outdated.popitem())
-
-    def _drop(self, name: str, record: Record) -> None:
-        self._write(name, record.model_copy(update={"done": False}))
-        for file in record.files:
-            parts = Path(file).parts
-            if len(parts) == 2 and ".." not in parts and not Path(file).anchor:
-                _remove(self.root / file)
+    def _drop(self, name: str, replaced: bool) -> None:
+        """Take results away. They are deleted only if they are untouched, and being `replaced`."""
+        record = self.records[name]
+        self._save(name, record.model_copy(update={"done": False}))
+        for file, written in record.files.items():
+            self.guard.clear(self.root / file, written if replaced else None)
+        self.table(name).unlink(missing_ok=True)
         self._record_path(name).unlink()
+        del self.records[name]
 
     def _save(self, name: str, record: Record) -> None:
-        self._write(name, record)
-        self.records[name] = record
-
-    def _write(self, name: str, record: Record) -> None:
-        with atomically(self._record_path(name)) as path:
-            path.write_text(json.dumps(record.model_dump()), "ascii")
+        if record != self.records.get(name):
+            with atomically(self._record_path(name), self.drafts) as path:
+                path.write_text(json.dumps(record.model_dump()), "ascii")
+            self.records[name] = record
 
     def _record_path(self, name: str) -> Path:
         return self.private / "records" / f"{name}.json"
-
-
-def _move(source: Path, target: Path) -> None:
-    target.parent.mkdir(exist_ok=True)
-    if target.is_dir():
-        _remove(target)
-    source.replace(target)
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from demarcate.batch.engine import memory_here
 from demarcate.cells.clumps import Clumps
 from demarcate.chunked.runs import joined, moved
 from demarcate.chunked.scan import Marker, Pieces, earlier_neighbours, link_tile, scan_tile
@@ -127,10 +128,8 @@ def as_clumps(runs: np.ndarray, first: np.ndarray, grid: Grid, box: np.ndarray) 
 
 
 def _check_memory(box: np.ndarray) -> None:
-    """Refuse a clump that this machine, container or cluster job could not divide."""
-    from distributed.system import memory_limit
-
-    needed, limit = _BYTES_PER_PIXEL * math.prod(extent(box)), memory_limit()
+    """Refuse a clump that this worker could not divide."""
+    needed, limit = _BYTES_PER_PIXEL * math.prod(extent(box)), memory_here()
     if needed > limit:
         raise InputError(
             f"One clump spans {_described(box)} pixels and needs about {needed / 1e9:.1f} GB of "

@@ -19,7 +19,7 @@ from demarcate.commands.objects import locate, object_style
 from demarcate.io.ellipses import ellipse_rois
 from demarcate.io.outlines import label_roi, outlines
 from demarcate.io.rois import Place, position_fields, write_rois
-from demarcate.io.tables import write_table
+from demarcate.io.tables import encoding_for, write_table
 from demarcate.progress import steps
 
 _ROWS_AT_ONCE = 2**18
@@ -38,14 +38,14 @@ class _Encoded(NamedTuple):
 
 def write_object_table(
     work: Work[Source], path: Path, numbered: Sequence[Numbered], divided: Sequence[Divided]
-) -> np.ndarray:
-    """Write the table a part at a time. Returns its column of confidence."""
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Write the table a part at a time. Returns its columns of numbers, each read in its turn."""
     unit, part_path = work.source.image.calibration.unit, work.scratch / "rows.csv"
     kinds = dict.fromkeys(found.columns for found in divided)
     headers = [locate(pd.DataFrame(columns=kind), numbered[0].batch.field, unit) for kind in kinds]
     header = pd.concat(headers)
-    write_table(path, header)
-    confidence = [np.zeros(0)]
+    write_table(path, header, encoding_for([unit]))
+    kept: dict[str, Path] = {}
     pages = list(_pages(numbered))
     with path.open("ab") as file:
         for parts, first in steps(pages, "Writing the table", len(pages)):
@@ -53,8 +53,10 @@ def write_object_table(
             rows = locate(rows, parts[0].batch.field, unit).reindex(columns=header.columns)
             write_table(part_path, rows)
             file.write(part_path.read_bytes().partition(b"\n")[2])
-            confidence.append(rows["confidence"].to_numpy())
-    return np.concatenate(confidence)
+            for name, column in rows.select_dtypes("number").items():
+                with kept.setdefault(str(name), work.scratch / f"{name}.column").open("ab") as own:
+                    own.write(column.to_numpy(float).tobytes())
+    return ((name, np.fromfile(file)) for name, file in kept.items())
 
 
 def write_outlines(crew: Crew[Source], path: Path, grid: Grid, parts: Sequence[Numbered]) -> None:

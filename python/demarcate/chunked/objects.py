@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
-from demarcate.batch.results import Summary
+from demarcate.batch.results import Facts, Summary
 from demarcate.chunked.census import Census
 from demarcate.chunked.dividing import Divided, Source
 from demarcate.chunked.listing import write_ellipses, write_object_table, write_outlines
@@ -27,6 +26,7 @@ def write_objects(
     divided: Sequence[Divided],
     target: Target,
     notes: Sequence[str],
+    facts: Facts | None = None,
 ) -> Summary:
     """Write the labels, table and preview, and the ROIs and the cut mask where they are due."""
     grid, source = census.grid, crew.work.source
@@ -37,7 +37,7 @@ def write_objects(
     labels = create_labels(target.path("labels", ".ome.zarr"), source.image, grid, channels, dtype)
     filled = write_painted(crew, grid, numbered, labels)
     write_preview(crew, target.path("previews", ".png"), labels, grid, filled)
-    confidence = write_object_table(crew.work, target.path("tables", ".csv"), numbered, divided)
+    columns = write_object_table(crew.work, target.path("tables", ".csv"), numbered, divided)
     if source.options.cut_mask:
         path = target.path("cut-masks", ".ome.zarr")
         cut_apart(crew, grid, numbered)
@@ -47,7 +47,7 @@ def write_objects(
     if len(notes) > _MOST_NOTES:
         told.append(f"There are {len(notes) - _MOST_NOTES} more notes like these.")
     told.append(_write_rois(crew, census, numbered, sum(d.outlines for d in divided), target))
-    return Summary.of(pd.DataFrame({"confidence": confidence}), told)
+    return Summary.of(columns, told, facts)
 
 
 def _write_rois(

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from io import TextIOWrapper
 
 from cyclopts import App, CycloptsError, Group, Parameter
 
@@ -22,6 +23,7 @@ def build_app() -> App:
         default_parameter=Parameter(negative=()),
         help_format="plaintext",
         result_action="return_value",
+        suppress_keyboard_interrupt=False,
     )
     images, fiji, other = (Group.create_ordered(name) for name in ("Images", "Fiji", "Other"))
     for command in commands().values():
@@ -37,6 +39,9 @@ def build_app() -> App:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line. The status is 0 for success, 1 for a failure, and 2 for bad usage."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         return build_app()(arguments, exit_on_error=False, print_error=False) or 0
     except CycloptsError as error:
@@ -45,7 +50,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (InputError, OSError) as error:
         return _complain(str(error), 1)
     except KeyboardInterrupt:
-        return _complain("Stopped. The same command resumes.", 130)
+        return _complain("Stopped. Finished files are kept, and the same command resumes.", 130)
 
 
 def _complain(message: str, status: int) -> int:

@@ -1,10 +1,12 @@
 """The subcommands that run over files."""
 
+import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from inspect import Parameter as Argument
 from inspect import Signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
 
@@ -13,6 +15,9 @@ from demarcate.errors import InputError
 from demarcate.options import commands
 from demarcate.options.base import Command, Options, traits
 from demarcate.options.run import RunOptions
+
+if TYPE_CHECKING:
+    from demarcate.batch.settings import Decided
 
 _FILES, _OPTIONS, _ADVANCED, _RUN = (
     Group.create_ordered(name) for name in ("Files", "Options", "Advanced options", "The run")
@@ -26,7 +31,8 @@ def shell_command(command: Command) -> Callable[..., int]:
 
     def run(*inputs: Path, out: Path, **values: Any) -> int:
         how = {name: values.pop(name) for name in RunOptions.model_fields if name in values}
-        return execute(command, inputs, out, command.options.parse(values), RunOptions.parse(how))
+        options = command.options.parse(values)
+        return execute(command, _expanded(inputs), out, options, RunOptions.parse(how))
 
     arguments = [
         Argument("inputs", Argument.VAR_POSITIONAL, annotation=_Inputs),
@@ -73,13 +79,32 @@ def replay(
         print(f"These settings were saved by Demarcate {saved.version}; this is {__version__}.")
     how = saved.model_dump(include=set(RunOptions.model_fields))
     how |= {"overwrite": overwrite, "workers": workers, "scheduler": scheduler}
-    paths = inputs or [Path(path) for path in saved.inputs]
+    paths = _expanded(inputs) or [Path(path) for path in saved.inputs]
     command = commands()[saved.command]
-    return execute(command, paths, out, saved.parsed_options(), RunOptions.parse(how))
+    options = saved.parsed_options()
+    options = options.parse(options.model_dump(exclude=options.saving()))
+    return execute(command, paths, out, options, RunOptions.parse(how), saved.decided)
+
+
+def _expanded(paths: Sequence[Path]) -> list[Path]:
+    """With * and ? filled in, which the shells of Windows leave to the program."""
+
+    def matches(path: Path) -> list[Path]:
+        if os.path.lexists(path := path.expanduser()):
+            return []
+        pattern = re.sub(r"\*+", "*", str(path.relative_to(path.anchor))).replace("[", "[[]")
+        return sorted(file for file in Path(path.anchor).glob(pattern) if file.name[0] != ".")
+
+    return [found for path in paths for found in matches(path) or [path]]
 
 
 def execute(
-    command: Command, inputs: Sequence[Path], out: Path, options: Options, run: RunOptions
+    command: Command,
+    inputs: Sequence[Path],
+    out: Path,
+    options: Options,
+    run: RunOptions,
+    decided: "Decided | None" = None,
 ) -> int:
     """Run with progress on the terminal, and end with one line on the outcome."""
     if not inputs:
@@ -88,7 +113,7 @@ def execute(
     from demarcate.cli.display import showing_progress
 
     with showing_progress() as tell:
-        report = run_batch(command, inputs, out, options, run, tell=tell)
+        report = run_batch(command, inputs, out, options, run, decided=decided, tell=tell)
     results = [*report.made.values(), *report.kept.values()]
     if results:
         parts = [f"{len(results):,} done"]

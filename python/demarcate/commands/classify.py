@@ -1,12 +1,11 @@
 """The classify command: fit or load a model, apply it, and present the classes."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -25,21 +24,19 @@ from demarcate.errors import InputError
 from demarcate.io.image import Image
 from demarcate.io.outlines import Style, label_roi, outlines
 from demarcate.io.rois import Place, position_fields
+from demarcate.options.base import Decision
 from demarcate.options.classify import ClassifyOptions
-from demarcate.progress import steps
-from demarcate.tissue.applying import label_image, lit_for, nan_notes, score_image
+from demarcate.tissue.applying import label_image, nan_notes, score_image
 from demarcate.tissue.fitting import Fit, adopt_model, fit_model
 from demarcate.tissue.legend import colour_table
 from demarcate.tissue.measure import class_table, tally_image
 from demarcate.tissue.model import Model
-from demarcate.tissue.sample import scattered
 from demarcate.tissue.source import Source
 from demarcate.tissue.spectra import Spectra
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_POOLED_IMAGES = 16
 _POOLED_BYTES = 2**30
 
 
@@ -60,30 +57,24 @@ def run(request: Request, options: ClassifyOptions) -> Outcome:
     )
 
 
-def prepare(
-    requests: Sequence[Callable[[], Request]], options: ClassifyOptions, scratch: Path
-) -> ClassifyOptions:
-    """Where several inputs are to share their classes, fit the one model that each then gets."""
-    if not (options.same_classes or options.save_model):
-        return options
-    if options.model is not None:
-        model = Model.load(options.model)
-    elif pool := _pool(requests, options):
-        model = _fit(pool, options).model
+def decide(requests: Iterable[Request], options: ClassifyOptions) -> Decision:
+    """The one model that all inputs get."""
+    if options.model is not None and options.save_model is not None:
+        fit = Fit(Model.load(options.model), ())
+    elif options.model is None and options.same_classes and (pool := _pool(requests, options)):
+        fit = _fit(pool, options)
     else:
-        return options
-    _finish(model, options).save(scratch / "model.json", replace=True)
-    done = dict.fromkeys(("save_model", "scribbles", "classes", "merge", "names", "colours"))
-    return options.model_copy(update=done | {"model": str(scratch / "model.json")})
+        return Decision()
+    spent = dict.fromkeys(("scribbles", "classes", "merge", "names", "colours"))
+    return Decision(spent | {"model": fit.model.styled(*options.style()).text()}, fit.notes)
 
 
-def _pool(requests: Sequence[Callable[[], Request]], options: ClassifyOptions) -> list[Request]:
-    """Some inputs, spread over the list, of the commonest kind. The run reports the faulty ones."""
+def _pool(requests: Iterable[Request], options: ClassifyOptions) -> list[Request]:
+    """The inputs of the commonest kind. The run reports the faulty ones."""
     pool: list[tuple[Request, tuple[int, str]]] = []
-    held, count = 0, min(len(requests), _POOLED_IMAGES)
-    for index in steps(islice(scattered(len(requests)), count), "Sampling the files", count):
+    held = 0
+    for request in requests:
         with suppress(InputError):
-            request = requests[index]()
             pixels = choose_layout(request, options.stack, None).pixels
             pool.append((request, (pixels.shape[2], pixels.dtype.name)))
             held += pixels.nbytes if isinstance(pixels, np.ndarray) else 0
@@ -102,17 +93,11 @@ def _fit(requests: Sequence[Request], options: ClassifyOptions) -> Fit:
         tissue_source(r, choose_layout(r, options.stack, None), list(islice(numbers, len(rois))))
         for r, rois in zip(requests, drawn, strict=True)
     ]
-    model, notes = fit_model(sources, options.settings())
+    fit = fit_model(sources, options.settings())
     if scribbled is None:
-        return Fit(model, notes)
-    return Fit(model.styled(names=scribbled.names), (scribbled.describe(), *notes))
-
-
-def _finish(model: Model, options: ClassifyOptions) -> Model:
-    model = model.styled(*options.style())
-    if options.save_model is not None:
-        model.save(options.save_model, replace=options.replace_model)
-    return model
+        return fit
+    notes = (scribbled.describe(), *fit.notes)
+    return fit._replace(model=fit.model.styled(names=scribbled.names), notes=notes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,12 +116,12 @@ class ClassifyJob:
         layout = choose_layout(request, options.stack, saved.channels if saved else None)
         source = tissue_source(request, layout, None)
         if saved is None:
-            model, notes = _fit([request], options)
+            model, notes, shading = _fit([request], options)
         else:
-            model, notes = adopt_model(saved, source, options.classes, options.model)
-        model = _finish(model, options)
+            model, notes, shading = adopt_model(saved, source, options.classes, options.model)
+        model = model.styled(*options.style())
         told = [*layout_notes(layout, options.stack), *notes]
-        return cls(layout, lit_for(model, source), model, told)
+        return cls(layout, replace(source, shading=shading), model, told)
 
     @property
     def lut(self) -> np.ndarray:

@@ -23,7 +23,10 @@ def run(request: Request, options: SplitOptions) -> Outcome:
     job = SplitJob(request, options)
     if options.counts is not None and len(job.fields) > 1:
         raise InputError("'counts' numbers the clumps of one plane or volume. Use 'seeds' here.")
-    return find_objects(job.source, job.fields, job.split, options, request.images.get("image"))
+    found = find_objects(job.source, job.fields, job.split, options, request.images.get("image"))
+    channel, *others = {field.c + 1 for field in job.fields}
+    chosen = job.source.channels > 1 and not (others or job.source.rgb)
+    return replace(found, facts={"channel": channel}) if chosen else found
 
 
 class Mask(NamedTuple):

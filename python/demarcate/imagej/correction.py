@@ -82,10 +82,11 @@ class CorrectionTask(ImageTask):
     def run(self, values: Mapping[str, Any]) -> str:
         options, outputs = self.parse(values)
         window = self.window
-        out.check_room(window, outputs)
+        saver = out.saver(window, outputs, filter(None, [window.file]))
         correction = self._correct(options)
         removed, added = _changed(correction)
-        out.save(window, correction, outputs)
+        if saver:
+            saver.save(correction, corrected=True)
         self.host.call("corrected", window.handle)
         self._apply(correction)
         window.set_property(PROPERTY, correction.backdrop.properties[PROPERTY])

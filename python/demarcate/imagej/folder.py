@@ -36,6 +36,7 @@ class FolderTask:
 
     def __init__(self, host: Host) -> None:
         self.host = host
+        self.shown: dict[str, Any] = {}
 
     def forms(self, values: Mapping[str, Any]) -> dict[str, Form]:
         fields = folder_options().model_fields

@@ -20,6 +20,8 @@ class Task(Protocol):
     """What a menu entry does."""
 
     menu: str
+    shown: dict[str, Any]
+    """After a run, the options that it took from what ImageJ showed."""
 
     def forms(self, values: Mapping[str, Any]) -> Mapping[str, Form]:
         """Its dialogs in order, by the name that each one's settings are remembered under."""
@@ -95,9 +97,9 @@ def _dispatch(request: list[str], host: Host) -> list[Any]:
 
 
 def _run(task: Task, values: Mapping[str, Any], host: Host) -> list[Any]:
-    recorded = macro.run_arguments(task.menu, task.check(values))
+    checked = task.check(values)
     status = task.run(values)
-    host.call("record", recorded)
+    host.call("record", macro.run_arguments(task.menu, task.shown | checked))
     host.call("status", status)
     return ["done"]
 
@@ -172,7 +174,22 @@ class _Dialog:
             return self._ask(answers, self.more, str(error))
         if self.step + 1 < len(self.task.forms(values)):
             return _Dialog(self.host, self.name, self.step + 1, earlier=values).opened()
-        return _run(self.task, values, self.host)
+        checked = self.task.check(values)
+        reply = _run(self.task, values, self.host)
+        self._hand_to_folder(self.task.shown | checked)
+        return reply
+
+    def _hand_to_folder(self, values: Mapping[str, Any]) -> None:
+        """Process Folder opens with what was just tuned on one image, but for windows and ROIs."""
+        if self.name in commands():
+            options = commands()[self.name].options
+            fields, saving = options.model_fields, options.saving()
+            lasting = {
+                name: value
+                for name, value in values.items()
+                if name in fields.keys() - saving and traits(fields[name]).role in ("value", "file")
+            }
+            self.host.call("remember", f"{FOLDER}.{self.name}", macro.compose(lasting))
 
     def _remember(self, values: Mapping[str, Any]) -> None:
         key, form = self._form()

@@ -30,6 +30,8 @@ class Inputs:
         self.image = window.image(self.lazy)
         self.windows: dict[str, Window] = {}
         """The open images that options named."""
+        self.files: list[Path] = [window.file] if window.file else []
+        """Those that the images and ROIs come from."""
 
     def request(self, options: Options, rois: str | None) -> Request:
         images, marks = {}, {}
@@ -59,10 +61,12 @@ class Inputs:
         window = Window.find(self.host, text)
         if window is not None:
             self.windows[option] = window
+            self.files += [window.file] if window.file else []
             return window.image(self.lazy)
         if not Path(text).expanduser().exists():
             raise InputError(f"Option '{option}' is {text!r}, which is no open image and no file.")
-        return read_image(Path(text).expanduser(), lazy=self.command.movie)
+        self.files.append(Path(text).expanduser())
+        return read_image(self.files[-1], lazy=self.command.movie)
 
     def _rois(self, option: str, text: str) -> list[ImagejRoi] | None:
         """None if `text` names an image."""
@@ -78,7 +82,8 @@ class Inputs:
         elif text == f"<{option}>" and not self.host.call("find", text):
             rois = self.host.rois("given_rois", text)
         elif Path(text).suffix.lower() in ROI_SUFFIXES and not self.host.call("find", text):
-            return read_rois(Path(text).expanduser())
+            self.files.append(Path(text).expanduser())
+            return read_rois(self.files[-1])
         else:
             return None
         if not rois:

@@ -12,7 +12,16 @@ from demarcate.options.run import RunOptions
 MANAGER, OVERLAY, SELECTION = "ROI Manager", "Overlay", "Selection"
 """What an option that names ROIs takes, besides a window's title and a file's path."""
 
-ONE_TIME = {"discard_corrections", "overwrite", "save", "objects", "drawn", "slice", "frame"}
+ONE_TIME = {
+    "discard_corrections",
+    "overwrite",
+    "replace_model",
+    "save",
+    "objects",
+    "drawn",
+    "slice",
+    "frame",
+}
 """Options that a dialog does not remember, since they would do harm on the next image."""
 
 
@@ -48,7 +57,10 @@ class ImageJOptions(Options):
         advanced=True,
     )
     overwrite: bool = option(
-        False, "Overwrite saved results", "Replace files of this image's name there.", advanced=True
+        False,
+        "Overwrite saved results",
+        "Replace this image's results there. Edited files are moved aside.",
+        advanced=True,
     )
 
 

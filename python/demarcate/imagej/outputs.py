@@ -1,17 +1,14 @@
 """A command's outcome, put into ImageJ."""
 
-import re
-import shutil
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 from roifile import ImagejRoi
 
+from demarcate.batch.saving import Saver
 from demarcate.commands.contract import Outcome
 from demarcate.commands.overlaid import own_properties
-from demarcate.errors import InputError
 from demarcate.imagej import results
 from demarcate.imagej.options import ImageJOptions
 from demarcate.imagej.window import Window
@@ -27,6 +24,13 @@ RESULTS_LABEL = "demarcate.results"
 def is_wanted(key: str, outputs: ImageJOptions) -> bool:
     """A further result with no tick of its own was asked for by an option of the command."""
     return bool(getattr(outputs, key.replace("-", "_"), True))
+
+
+def saver(window: Window, outputs: ImageJOptions, inputs: Iterable[Path]) -> Saver | None:
+    """What writes the shell's files, if `save` asks for them."""
+    if outputs.save is None:
+        return None
+    return Saver(outputs.save, window.name, outputs.overwrite, inputs, window.host.log)
 
 
 def drawings(outcome: Outcome, outputs: ImageJOptions) -> list[ImagejRoi]:
@@ -69,36 +73,3 @@ def show_images(window: Window, outcome: Outcome, outputs: ImageJOptions, labels
     for key, make_picture in outcome.pictures.items():
         if is_wanted(key, outputs):
             window.show(key, Image(np.moveaxis(make_picture(), -1, 0)[None, None], rgb=True))
-
-
-def file_name(window: Window) -> str:
-    """The image's name without what a file system would take for more than a name."""
-    return re.sub(r'[\x00-\x1f/\\:*?"<>|]', "_", window.name).strip(". ") or "image"
-
-
-def check_room(window: Window, outputs: ImageJOptions) -> None:
-    """Refuse, before any work, to save over files."""
-    if outputs.save is None or outputs.overwrite:
-        return
-    folder = Path(outputs.save).expanduser()
-    for path in folder.glob("*/*"):
-        if path.stem.casefold() == file_name(window).casefold():
-            raise InputError(f"{path} exists. Choose another folder, or set 'overwrite'.")
-
-
-def save(window: Window, outcome: Outcome, outputs: ImageJOptions) -> None:
-    """Write the shell's files. None replaces an earlier one until all are complete."""
-    if outputs.save is None:
-        return
-    from demarcate.batch.results import write_results
-
-    folder = Path(outputs.save).expanduser()
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder) as draft:
-        write_results(outcome, Path(draft), file_name(window))
-        for path in list(Path(draft).glob("*/*")):
-            target = folder / path.relative_to(draft)
-            target.parent.mkdir(exist_ok=True)
-            if target.is_dir():
-                shutil.rmtree(target)
-            path.replace(target)

@@ -3,11 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from roifile import ImagejRoi
 
-from demarcate.commands.contract import Request
+from demarcate.batch.new_files import NewFile, new_files
+from demarcate.commands.contract import Outcome, Request
 from demarcate.commands.corrections import PROPERTY, read_edits
 from demarcate.commands.overlaid import own_properties
 from demarcate.errors import InputError
@@ -19,7 +22,7 @@ from demarcate.imagej.inputs import Inputs
 from demarcate.imagej.options import ImageJOptions, offered_outputs, output_options
 from demarcate.imagej.preview import shown_part
 from demarcate.imagej.window import Window
-from demarcate.options.base import Command, Options, traits
+from demarcate.options.base import Command, Options
 
 
 class ImageTask:
@@ -30,6 +33,7 @@ class ImageTask:
     def __init__(self, command: Command, host: Host) -> None:
         self.command, self.host, self.menu = command, host, command.menu
         self.finds_classes = command.name == "classify"
+        self.shown: dict[str, Any] = {}
 
     @cached_property
     def window(self) -> Window:
@@ -64,14 +68,18 @@ class ImageTask:
     def run(self, values: Mapping[str, Any]) -> str:
         options, outputs = self.parse(values)
         window = self.window
-        out.check_room(window, outputs)
         inputs = Inputs(window, self.command)
         request = self._guard_corrections(inputs.request(options, outputs.rois), outputs)
-        outcome = self.command.run(request, options)
+        saver = out.saver(window, outputs, [*inputs.files, *options.files().values()])
+        outcome, files = self._find(request, options, inputs.files)
+        self.shown = _shown_channel(request, outcome)
         rois, drawn = list(outcome.rois()), out.drawings(outcome, outputs)
         self.host.show_progress("Showing the results", 1.0)  # the last chance for Esc
 
-        out.save(window, outcome, outputs)
+        if saver:
+            saver.save(outcome, corrected=bool(read_edits(request.image)))
+        for file in files:
+            file.write()
         out.replace_overlay(window, rois + drawn, self.finds_classes, outputs.replace)
         if not self.finds_classes:
             window.set_property(PROPERTY, request.image.properties.get(PROPERTY, ""))
@@ -86,6 +94,20 @@ class ImageTask:
         for note in outcome.notes:
             self.host.log(f"{window.title}: {note}")
         return self._tally(rois)
+
+    def _find(
+        self, request: Request, options: Options, inputs: list[Path]
+    ) -> tuple[Outcome, list[NewFile]]:
+        """The outcome, and the files that options ask for. Those hold what the command decides."""
+        if not any(getattr(options, name) for name in options.saving()):
+            return self.command.run(request, options), []
+        from demarcate.batch.decisions import applied
+
+        decided, notes = self.command.decide([request], options)
+        files = new_files(options, decided, inputs, self.host.log)
+        with TemporaryDirectory(prefix="demarcate-") as scratch:
+            outcome = self.command.run(request, applied(options, decided, Path(scratch)))
+        return replace(outcome, notes=[*notes, *outcome.notes]), files
 
     def _guard_corrections(self, request: Request, outputs: ImageJOptions) -> Request:
         """Only tracking builds on corrections. No other command throws them away unasked."""
@@ -103,9 +125,7 @@ class ImageTask:
         return replace(request, image=replace(request.image, properties=properties))
 
     def preview(self, values: Mapping[str, Any]) -> str:
-        fields = self.command.options.model_fields
-        writing = {name for name, info in fields.items() if traits(info).role == "new file"}
-        options, outputs = self.parse({k: v for k, v in values.items() if k not in writing})
+        options, outputs = self.parse(values)
         request = Inputs(self.window, self.command).request(options, outputs.rois)
         part, put_back = shown_part(request, self.window.number("frame") - 1)
         outcome = self.command.run(part, options)
@@ -117,3 +137,9 @@ class ImageTask:
         count = len({own_properties(roi).get("id") for roi in rois} - {None})
         one, many = ("class", "classes") if self.finds_classes else ("object", "objects")
         return f"{count} {one if count == 1 else many}"
+
+
+def _shown_channel(request: Request, outcome: Outcome) -> dict[str, Any]:
+    """The option that names the channel which was worked on, where it was one of several."""
+    channel, several = outcome.facts.get("channel"), request.image.channels > 1
+    return {"channel": channel} if channel and several and not request.image.rgb else {}

@@ -69,6 +69,11 @@ class Window:
         return re.sub(r"(?i)(?<=.)(\.ome)?\.[a-z][a-z0-9]{1,3}$", "", self.title)
 
     @property
+    def file(self) -> Path | None:
+        """Where the image was opened from."""
+        return Path(self._text("file")) if "file" in self._facts else None
+
+    @property
     def pointer(self) -> tuple[int, int] | None:
         """The row and column under the mouse."""
         if "pointer_x" not in self._facts:

@@ -1,10 +1,10 @@
 """How a command and its options are declared. Nothing here imports a numerical library."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, cast
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, cast
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.fields import FieldInfo
@@ -20,7 +20,8 @@ Role = Literal["value", "image", "marks", "file", "new file"]
 `image`: a second image, which the front end opens and puts in `Request.images`. In the shell it
 is a file, or a folder that pairs with the inputs by name; in ImageJ, a window or a file.
 `marks`: likewise, or ROIs (.roi, .zip), which go to `Request.marks`.
-`file` and `new file`: a path that the command itself reads or writes.
+`file`: a path that the command itself reads.
+`new file`: a path that the front end writes.
 """
 
 
@@ -32,6 +33,10 @@ class Traits:
     role: Role = "value"
     advanced: bool = False
     """Rarely needed: dialogs and `--help` set it apart."""
+    saves: str = ""
+    """For a new file: the option whose decided value it gets."""
+    replace_with: str = ""
+    """For a new file: the tick that lets it take the place of another."""
 
 
 def option(
@@ -42,11 +47,13 @@ def option(
     unit: str = "",
     role: Role = "value",
     advanced: bool = False,
+    saves: str = "",
+    replace_with: str = "",
     **limits: Any,
 ) -> Any:
     """Declare an option: a bool, int, float, str or Literal, or None for "not given"."""
     field = Field(default, title=label, description=help, **limits)
-    field.metadata.append(Traits(unit, role, advanced))
+    field.metadata.append(Traits(unit, role, advanced, saves, replace_with))
     return field
 
 
@@ -59,6 +66,17 @@ class Options(BaseModel):
     """The options of one command."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @classmethod
+    def saving(cls) -> set[str]:
+        """The options that say where a file is saved, and have no part in any result."""
+        files = {n: t for n, field in cls.model_fields.items() if (t := traits(field)).saves}
+        return {*files, *(file.replace_with for file in files.values())}
+
+    def files(self) -> dict[str, Path]:
+        """The files that the command itself reads, by option."""
+        names = (n for n, field in type(self).model_fields.items() if traits(field).role == "file")
+        return {n: Path(getattr(self, n)) for n in names if getattr(self, n) is not None}
 
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:
@@ -87,6 +105,14 @@ class Extra:
     shown: bool = False
 
 
+class Decision(NamedTuple):
+    """What a command has settled for all the inputs of a run."""
+
+    values: Mapping[str, Any] = {}
+    """Options that take the place of the user's. One that names a file has the file's text."""
+    notes: Sequence[str] = ()
+
+
 @dataclass(frozen=True)
 class Command:
     """A command, as the shell, ImageJ and the reference page all present it."""
@@ -102,17 +128,16 @@ class Command:
     """It works on an open image, and has no shell command."""
     extras: tuple[Extra, ...] = ()
 
-    def prepare(
-        self, requests: Sequence[Callable[[], "Request"]], options: Options, scratch: Path
-    ) -> Options:
-        """The options for each of several inputs, after the command has seen them together.
+    def decide(self, requests: Iterable["Request"], options: Options) -> Decision:
+        """Settle what must be the same for all inputs, from a few that are spread over the run.
 
-        A command that needs this has a `prepare` beside its `run`, and may write to `scratch`.
+        A command that needs this has a `decide` beside its `run`. The values are stored with the
+        settings, and used again when files are added or the run is replayed.
         """
         module = import_module(f"demarcate.commands.{self.name}")
-        if not hasattr(module, "prepare"):
-            return options
-        return cast(Options, module.prepare(requests, options, scratch))
+        if not hasattr(module, "decide"):
+            return Decision()
+        return cast(Decision, module.decide(requests, options))
 
     def run(self, request: "Request", options: Options) -> "Outcome":
         """Run the command, importing its algorithms only now."""

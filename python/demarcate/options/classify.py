@@ -1,7 +1,7 @@
 """The declaration of `demarcate classify` and Classify Tissue."""
 
 import re
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import field_validator, model_validator
 
@@ -49,12 +49,17 @@ class ClassifyOptions(Options):
         "Save model as",
         "A JSON file for other images. Several inputs then share this one model.",
         role="new file",
+        saves="model",
+        replace_with="replace_model",
     )
     replace_model: bool = option(
-        False, "Replace the model file", "Save the model even if its file exists.", advanced=True
+        False,
+        "Replace the model file",
+        "If the model's file exists, move that aside.",
+        advanced=True,
     )
     same_classes: bool = option(
-        False,
+        True,
         "Same classes in all files",
         "Fit one model on all inputs together, so that class 2 is the same tissue in each.",
     )
@@ -117,6 +122,11 @@ class ClassifyOptions(Options):
         if any(len(group) < 2 or not all(group) for group in _groups(text)):
             raise ValueError("Join classes with a plus, and part groups with a comma: 1+2,4+5")
         return text
+
+    @model_validator(mode="before")
+    @classmethod
+    def _share_a_saved_model(cls, values: dict[str, Any]) -> dict[str, Any]:
+        return values | {"same_classes": True} if values.get("save_model") else values
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:

@@ -13,7 +13,8 @@ class ObjectOptions(Options):
         "Expected diameter",
         "The typical object's diameter. Left out, it is taken from the image.",
         unit="calibrated length",
-        gt=0,
+        ge=1e-12,
+        le=1e12,
     )
     splitting: float = option(
         0.0, "Split less or more", "From -1 (split less) to 1 (split more).", ge=-1, le=1

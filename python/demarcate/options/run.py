@@ -1,6 +1,7 @@
 """The options of a run over files, whichever command it applies."""
 
 import re
+from typing import Literal
 
 from pydantic import field_validator
 
@@ -11,7 +12,7 @@ class RunOptions(Options):
     overwrite: bool = option(
         False,
         "Replace earlier results",
-        "Replace the output folder's results that came from other settings or inputs.",
+        "Replace results of other settings or changed inputs. Edited files are moved aside.",
     )
     recursive: bool = option(False, "Include subfolders", "Look in the subfolders of a folder too.")
     voxel_size: str | None = option(
@@ -21,10 +22,16 @@ class RunOptions(Options):
         unit="µm",
         advanced=True,
     )
+    planes: Literal["slices", "frames", "channels", "colours"] | None = option(
+        None,
+        "Planes are",
+        "What the planes of a plain stack are, in place of what the file says.",
+        advanced=True,
+    )
     workers: int | None = option(
         None,
         "Worker processes",
-        "Left out, one for each core, started only if the run is long enough to gain.",
+        "Left out, one for each core as memory allows, started only if the run is long.",
         advanced=True,
         ge=1,
         le=1024,
@@ -50,7 +57,9 @@ class RunOptions(Options):
         if text is None:
             return None
         parts = [part.strip() for part in text.split(",")]
-        numbers = all(re.fullmatch(r"\d*\.?\d+", part) and float(part) > 0 for part in parts)
+        numbers = all(
+            re.fullmatch(r"\d{0,9}\.?\d{1,20}", part) and float(part) > 0 for part in parts
+        )
         if len(parts) not in (2, 3) or not numbers:
             raise ValueError("Write two or three positive sizes with decimal points: 0.2,0.2,1.5")
         return ",".join(str(float(part)) for part in parts)

@@ -6,6 +6,7 @@ import numpy as np
 
 from demarcate.errors import InputError
 from demarcate.parallel import thread_map
+from demarcate.tissue.exposure import divided, exposure_of
 from demarcate.tissue.flat_field import evenly_lit
 from demarcate.tissue.model import Model
 from demarcate.tissue.planes import softmax, winners
@@ -17,30 +18,31 @@ _TILE = (256, 512)
 _OTHER_SCALE = 4.0
 
 
-def lit_for(model: Model, source: Source) -> Source:
-    """`source` as `model` expects it: with its own shading divided out, if the model says so."""
-    return evenly_lit(source) if model.flat_field else source
-
-
-def check_model(model: Model, source: Source, name: str) -> tuple[str, ...]:
-    """Refuse a model that is for another kind of image; return notes on one that may be."""
+def adapted(model: Model, source: Source, name: str) -> tuple[Source, tuple[str, ...]]:
+    """`source` lit as `model` expects it, and notes. Refuses a model for another kind of image."""
     if model.channels != source.channels:
         raise InputError(
             f"{name} was fitted on {model.channels} channels, but the image has "
-            f"{source.channels}. Fit a model on an image with the same channels."
+            f"{source.channels}. Classify images with these channels by themselves."
         )
+    source, scaling = evenly_lit(source) if model.flat_field else source, model.scaling
     values = draw_sample([source], seed=0).gather()
-    peak, expected = peak_of(values[model.scaling.projection.any(axis=0)]), model.scaling.peak
-    if expected / _OTHER_SCALE < peak < expected * _OTHER_SCALE:
-        return ()
-    pixel_type = np.dtype(source.pixels.dtype).name
-    difference = (
-        f"{name} was fitted on {model.pixel_type} values up to {expected:.4g}, but the image has "
-        f"{pixel_type} values up to {peak:.4g}."
+    peak, pixel_type = (
+        peak_of(values[scaling.projection.any(axis=0)]),
+        np.dtype(source.pixels.dtype).name,
     )
-    if pixel_type != model.pixel_type:
+    other_scale = not scaling.peak / _OTHER_SCALE < peak < scaling.peak * _OTHER_SCALE
+    difference = (
+        f"{name} was fitted on {model.pixel_type} values up to {scaling.peak:.4g}, but the image "
+        f"has {pixel_type} values up to {peak:.4g}."
+    )
+    if other_scale and pixel_type != model.pixel_type:
         raise InputError(f"{difference} Convert the image, or fit a model on one of its kind.")
-    return (f"{difference} Check that the exposure is the same.",)
+    gain = exposure_of(scaling.projection @ values / scaling.white, model.kernel.basis)
+    if gain != 1:
+        note = f"Its exposure is {gain:.2f} times the model's, and the classes allow for that."
+        return divided(source, gain), (note,)
+    return source, (f"{difference} Check that the exposure is the same.",) * other_scale
 
 
 def _beliefs(model: Model, source: Source, window: Window) -> tuple[np.ndarray, np.ndarray]:

@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 
 from numpy.typing import ArrayLike
 
 from demarcate.cells.masks import check_spacing
-from demarcate.tissue.applying import label_image, lit_for, nan_notes
+from demarcate.tissue.applying import label_image, nan_notes
 from demarcate.tissue.fitting import model_for
 from demarcate.tissue.inputs import alpha_notes, as_source
 from demarcate.tissue.legend import Key, PerClass
@@ -97,9 +98,9 @@ def classify(
     settings = Settings(classes, method, smoothing, flat_field, basis, sigma2, snr, nmu, seed)
     source = as_source(image, channel_axis, mask, scribbles)
     sizes = check_spacing(spacing, len(source.shape))
-    fitted, notes = model_for(source, settings, model)
+    fitted, notes, shading = model_for(source, settings, model)
     fitted = fitted.styled(merge, names, colours)
-    source = lit_for(fitted, source)
+    source = replace(source, shading=shading)
     labels = label_image(fitted, source)
     notes += alpha_notes(source, channel_axis) or nan_notes(source, labels)
     return Tissue(labels, fitted, source, sizes, notes)

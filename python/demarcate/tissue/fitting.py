@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from demarcate.errors import InputError
-from demarcate.tissue.applying import check_model
+from demarcate.tissue.applying import adapted
 from demarcate.tissue.clustering import ClusterRule
 from demarcate.tissue.ekm import KernelMap, KernelRule
+from demarcate.tissue.exposure import equally_exposed
 from demarcate.tissue.flat_field import evenly_lit
 from demarcate.tissue.kmeans import kmeans
 from demarcate.tissue.legend import TissueClass
@@ -19,7 +20,7 @@ from demarcate.tissue.sample import Sample, draw_sample, scribbled_sample
 from demarcate.tissue.scaling import Scaling
 from demarcate.tissue.scribbles import ScribbleRule
 from demarcate.tissue.settings import DEFAULT_CLASSES, MAX_CLASSES, Settings
-from demarcate.tissue.source import Source
+from demarcate.tissue.source import Shading, Source
 
 _PIXELS_OF_AN_UNMARKED_CLASS = 200
 
@@ -27,6 +28,8 @@ _PIXELS_OF_AN_UNMARKED_CLASS = 200
 class Fit(NamedTuple):
     model: Model
     notes: tuple[str, ...]
+    shading: Shading | None = None
+    """What the first image is to be divided by, for the model to apply."""
 
 
 def model_for(
@@ -47,16 +50,17 @@ def adopt_model(
 ) -> Fit:
     """`model`, once it is known to suit `source`. Messages call it by its file's name."""
     name = "The model" if path is None else f"The model '{Path(path).name}'"
-    notes = check_model(model, source, name)
+    source, notes = adapted(model, source, name)
     if classes not in (None, len(model.classes)):
         notes += (f"{name} has {len(model.classes)} classes, whatever number is asked for.",)
-    return Fit(model, notes)
+    return Fit(model, notes, source.shading)
 
 
 def fit_model(sources: Sequence[Source], settings: Settings) -> Fit:
     """One model for all `sources`, from their scribbles if they have any."""
     if settings.flat_field:
         sources = [evenly_lit(source) for source in sources]
+    sources = equally_exposed(sources, settings.seed)
     sample = draw_sample(sources, settings.seed)
     values = sample.gather()
     wanted = settings.classes or DEFAULT_CLASSES
@@ -92,7 +96,7 @@ def fit_model(sources: Sequence[Source], settings: Settings) -> Fit:
         kernel=kernel,
         rule=rule,
     )
-    return Fit(model, _shortfall(len(numbers), wanted, values, settings))
+    return Fit(model, _shortfall(len(numbers), wanted, values, settings), sources[0].shading)
 
 
 def _discover(

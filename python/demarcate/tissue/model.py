@@ -77,9 +77,13 @@ class Model(Record):
         classes = restyled(merged(self.classes, merge), names, colours)
         return self.model_copy(update={"classes": classes})
 
+    def text(self) -> str:
+        """The content of its file."""
+        return self.model_dump_json() + "\n"
+
     def save(self, path: str | os.PathLike[str], *, replace: bool = False) -> None:
         """Write JSON, whole or not at all. A different file stays unless `replace` is true."""
-        path, content = Path(path), (self.model_dump_json() + "\n").encode()
+        path, content = Path(path), self.text().encode()
         try:
             if path.exists() and not replace:
                 if path.stat().st_size == len(content) and path.read_bytes() == content:

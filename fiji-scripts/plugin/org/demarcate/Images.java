@@ -5,6 +5,7 @@ import ij.ImagePlus;
 import ij.WindowManager;
 import ij.gui.ImageCanvas;
 import ij.gui.Roi;
+import ij.io.FileInfo;
 import ij.io.Opener;
 import ij.io.RoiEncoder;
 import ij.macro.Interpreter;
@@ -14,6 +15,7 @@ import java.awt.EventQueue;
 import java.awt.KeyboardFocusManager;
 import java.awt.Point;
 import java.awt.Window;
+import java.io.File;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -73,6 +75,10 @@ final class Images {
     /** Adds pairs of a name and a value. */
     void describe(ImagePlus image, Message result) {
         result.add("title", image.getTitle(), "bits", image.getBitDepth());
+        FileInfo file = image.getOriginalFileInfo();
+        if (file != null && file.directory != null && file.fileName != null) {
+            result.add("file", new File(file.directory, file.fileName).getPath());
+        }
         result.add("width", image.getWidth(), "height", image.getHeight());
         result.add("channels", image.getNChannels(), "slices", image.getNSlices(), "frames", image.getNFrames());
         result.add("channel", image.getC(), "slice", image.getZ(), "frame", image.getT());
