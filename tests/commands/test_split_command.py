@@ -53,7 +53,7 @@ def test_every_copy_of_a_mask_gives_the_same_labels(tmp_path, shell, pair_mask):
         "lzw": (mask, {"compression": "lzw"}),
         "tiled": (mask, {"tile": (16, 16), "bigtiff": True, "compression": "zstd"}),
         "rgb": (np.dstack([mask] * 3), {}),
-        "planar": (np.stack([mask] * 3), {"photometric": "rgb", "planarconfig": "separate"}),
+        "planar": (np.stack([mask] * 3), {"photometric": "rgb", "metadata": {"axes": "SYX"}}),
         "rgba": (np.dstack([mask] * 3 + [opaque]), {}),
         "red": (np.dstack([mask, 0 * mask, 0 * mask]), {}),
     }

@@ -32,7 +32,10 @@ def test_users_files_have_imagejs_axes_calibration_and_values(user_files):
     paths = [path for path in user_files.glob("*.tif") if not path.name.endswith(".ome.tif")]
     assert len(paths) >= 20
     for path in paths:
-        assert_same_as_imagej(read_image(path), path)
+        if path.name == "mask-inverting-lut-inch.tif":  # 80 dots per inch
+            assert read_image(path).calibration == Calibration()
+        else:
+            assert_same_as_imagej(read_image(path), path)
     assert read_image(user_files / "zt-series.ome.tif").pixels.shape == (7, 5, 1, 167, 439)
     assert read_image(user_files / "grey-with-selection.tif").selection is not None
     assert read_image(user_files / "grey-with-overlay.tif").overlay
@@ -124,10 +127,9 @@ def test_a_header_with_an_absurd_size_is_refused(tmp_path, side, compression):
         read_image(path)
 
 
-def test_a_picture_drawn_only_in_transparency_is_refused(tmp_path, pair_mask):
+def test_a_picture_drawn_only_in_transparency_is_read_from_that(tmp_path, pair_mask):
     PIL.Image.fromarray(np.dstack([0 * pair_mask] * 3 + [pair_mask])).save(tmp_path / "a.png")
-    with pytest.raises(InputError, match="transparency"):
-        read_image(tmp_path / "a.png")
+    assert np.array_equal(read_image(tmp_path / "a.png").pixels, pair_mask[None, None, None])
 
 
 def test_frames_must_be_of_one_size(tmp_path):

@@ -10,7 +10,7 @@ from demarcate import InputError
 from demarcate.io.ellipses import ellipse_rois
 from demarcate.io.image import Image
 from demarcate.io.outlines import label_rois
-from demarcate.io.raster import is_area, roi_mask
+from demarcate.io.raster import is_area, roi_mask, roi_pixels
 from demarcate.io.rois import Place, place_of, read_rois, write_rois
 
 planes = arrays(
@@ -119,3 +119,48 @@ def test_a_window_of_a_roi_is_a_crop_of_the_whole(corners, kind, thickness, orig
 def test_a_line_is_as_thick_as_its_stroke():
     roi = ImagejRoi(roitype=ROI_TYPE.LINE, x1=2, y1=10, x2=30, y2=10, stroke_width=5)
     assert np.flatnonzero(roi_mask(roi, (20, 40))[:, 15]).tolist() == [8, 9, 10, 11, 12]
+
+
+def from_imagej(java_roi):
+    return ImagejRoi.frombytes(bytes(imagej_class("ij.io.RoiEncoder").saveAsByteArray(java_roi)))
+
+
+@pytest.mark.parametrize("kind", ["Roi", "OvalRoi"])
+@pytest.mark.parametrize("left", [60_520, 61_000, 65_520, 70_000, 140_000])
+def test_rectangles_and_ovals_far_to_the_right_mark_their_pixels(kind, left):
+    shape = imagej_class(f"ij.gui.{kind}")
+    wanted = filled_by_imagej(shape(4, 2, 31, 20), (30, 40))
+    assert np.array_equal(
+        roi_mask(from_imagej(shape(left, 2, 31, 20)), (30, 40), (0, left - 4)), wanted
+    )
+
+
+def test_wide_lines_cover_what_they_do_in_imagej():
+    roi, line = imagej_class("ij.gui.Roi"), imagej_class("ij.gui.Line")
+    knots = imagej_class("java.awt.Polygon")([15, 60, 62, 20], [15, 12, 60, 50], 4)
+    bent = imagej_class("ij.gui.PolygonRoi")(knots, roi.POLYLINE)
+    for drawn in (line(20, 30, 40, 30), line(20, 20, 50, 45), bent):
+        drawn.setStrokeWidth(15)
+        ours = roi_mask(from_imagej(drawn), (80, 80))
+        theirs = filled_by_imagej(roi.convertLineToArea(drawn), (80, 80))
+        assert (ours != theirs).sum() <= 0.01 * theirs.sum(), drawn
+
+
+def test_a_mutated_roi_is_refused_or_marks_pixels(tmp_path, user_files):
+    paths = [*user_files.glob("*.roi"), *user_files.glob("*.zip")]
+    rois = [roi for path in sorted(paths) for roi in read_rois(path)[:4]]
+    rois += label_rois(Image(np.pad([[0]], 2, constant_values=1)[None, None, None]))
+    rois.append(ImagejRoi(roitype=ROI_TYPE.LINE, x1=2, y1=10, x2=30, y2=10, stroke_width=5))
+    rng, refused = np.random.default_rng(0), 0
+    for n in range(700):
+        data = np.frombuffer(rois[n % len(rois)].tobytes(), np.uint8).copy()
+        data[rng.integers(4, min(len(data), 160), 3)] = rng.integers(0, 256, 3)
+        (tmp_path / "a.roi").write_bytes(data.tobytes())
+        try:
+            (roi,) = read_rois(tmp_path / "a.roi")
+        except InputError:
+            refused += 1
+            continue
+        rows, columns = roi_pixels(roi, (64, 64))
+        assert ((rows >= 0) & (rows < 64) & (columns >= 0) & (columns < 64)).all()
+    assert 0 < refused < 450

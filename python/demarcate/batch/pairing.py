@@ -5,7 +5,8 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from demarcate.batch.plan import Item, is_folder, walk
+from demarcate.batch.movies import Movie
+from demarcate.batch.plan import Item, inputs_among, is_folder, walk
 from demarcate.batch.sources import Reader, Source, image_suffixes, series_of
 from demarcate.errors import InputError
 from demarcate.io.names import ROI_SUFFIXES, image_name
@@ -32,57 +33,64 @@ def pair(
     if not is_folder(path):
         if role == "image" and len({item.source.paths for item in items}) > 1:
             raise InputError(f"There are several inputs, so '{option}' must be a folder.")
-        return [_with(item, option, [path], reader) for item in items]
+        return [_with(item, option, Movie(image_name(path), (path,)), reader) for item in items]
 
     suffixes = image_suffixes(reader) + (ROI_SUFFIXES if role == "marks" else ())
     folders = walk(path, suffixes, recursive, out)
-    index: dict[str, list[Path]] = {}
-    for file in (file for files in folders for file in files):
-        index.setdefault(_key(file), []).append(file)
-    matches = {item.source.paths: _matches(item.source.paths, index, folders) for item in items}
+    own = {file for item in items if len(item.source.paths) > 1 for file in item.source.paths}
+    files = [each for folder in folders for each in inputs_among(folder, movie=False)]
+    others = [[file for file in folder if file not in own] for folder in folders if own]
+    movies = [m for folder in others for m in inputs_among(folder, movie=True) if len(m.paths) > 1]
+    index: dict[str, list[Movie]] = {}
+    for each in files + movies:
+        index.setdefault(_key(each.name), []).append(each)
+    matches = {item.source.paths: _matches(item, index, movies) for item in items}
     takers = Counter(found[0] for found in matches.values() if len(found) == 1)
 
     def paired(item: Item) -> Item:
         found = matches[item.source.paths]
         if not found:
             fault = f"{path} has no file of this name to be its '{option}'."
-        elif len(found) > 1 and len(item.source.paths) == 1:
-            fault = f"Both {found[0]} and {found[1]} could be its '{option}'. Rename or move one."
+        elif len(found) > 1:
+            first, second = (each.paths[0] for each in found[:2])
+            fault = f"Both {first} and {second} could be its '{option}'. Rename or move one."
         elif takers[found[0]] > 1:
-            fault = f"{found[0]} fits another input's name too. Run those inputs separately."
+            fault = f"{found[0].paths[0]} fits another input too. Run those inputs separately."
         else:
-            return _with(item, option, found, reader)
+            return _with(item, option, found[0], reader)
         return replace(item, fault=item.fault or fault)
 
     return [paired(item) for item in items]
 
 
-def _key(path: Path) -> str:
+def _key(name: str) -> str:
     """The name without words such as "mask", so that a1_mask.png finds A1.tif."""
-    words = re.split(r"[-_. ]+", image_name(path).casefold())
+    words = re.split(r"[-_. ]+", name.casefold())
     return " ".join(word for word in words if not _ROLE_WORDS.fullmatch(word))
 
 
-def _matches(
-    paths: tuple[Path, ...], index: dict[str, list[Path]], folders: list[list[Path]]
-) -> list[Path]:
-    own = paths[0]
-    if len(paths) > 1:
-        namesakes = [
-            files for files in folders if files and files[0].parent.name == own.parent.name
-        ]
-        return (namesakes or folders)[0]
-    found = index.get(_key(own), [])
-    found = [file for file in found if file != own] or found
-    found = [file for file in found if image_name(file) == image_name(own)] or found
+def _matches(item: Item, index: dict[str, list[Movie]], movies: list[Movie]) -> list[Movie]:
+    """What could go with the item, which is never the item itself."""
+    own, is_frames = item.source.paths[0], len(item.source.paths) > 1
+    name = image_name(own)
+    if is_frames:
+        # By the frames' own names first, then by the folder's, then the one movie that there is.
+        alike = [each for each in movies if _key(image_name(each.paths[0])) == _key(name)]
+        found = alike or index.get(_key(item.name), []) or (movies if len(movies) == 1 else [])
+    else:
+        found = [each for each in index.get(_key(name), []) if len(each.paths) == 1]
+    found = [each for each in found if not each.paths[0].samefile(own)]
+    found = [each for each in found if image_name(each.paths[0]) == name] or found
     for depth in range(len(own.parents) if len(found) > 1 else 0):
         tail = own.parent.parts[-1 - depth :]
-        found = [file for file in found if file.parent.parts[-1 - depth :] == tail] or found
+        found = [m for m in found if m.paths[0].parent.parts[-1 - depth :] == tail] or found
     return found
 
 
-def _with(item: Item, option: str, paths: list[Path], reader: Reader | None) -> Item:
-    source = Source(tuple(paths))
+def _with(item: Item, option: str, partner: Movie, reader: Reader | None) -> Item:
+    paths, source = partner.paths, Source(partner.paths, grid=partner.grid)
+    if partner.fault:
+        return replace(item, fault=item.fault or f"Option '{option}': {partner.fault}")
     if len(paths) == 1:
         try:
             sources = series_of(paths[0], reader)

@@ -2,16 +2,18 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
 
+from demarcate.batch.movies import Movie, find_movies
 from demarcate.batch.sources import Reader, Source, image_suffixes, series_of
 from demarcate.errors import InputError
-from demarcate.io.names import image_name, is_zarr, list_files, natural_key
-from demarcate.io.read import read_image, reading
+from demarcate.io.faults import reading
+from demarcate.io.names import image_name, is_litter, is_zarr, list_files, natural_key
 from demarcate.io.zarr import list_images
+
+_MOST_NAMED = 8
 
 
 @dataclass(frozen=True)
@@ -31,33 +33,67 @@ class Item:
 
     @property
     def paths(self) -> list[Path]:
-        return [path for s in (self.source, *self.companions.values()) for path in s.paths]
+        return [
+            path for s in (self.source, *self.companions.values()) for path in s.paths + s.siblings
+        ]
 
 
 def plan(
-    inputs: Sequence[Path], out: Path, *, movie: bool, recursive: bool, reader: Reader | None = None
+    inputs: Sequence[Path],
+    out: Path,
+    *,
+    movie: bool,
+    recursive: bool,
+    reader: Reader | None = None,
+    tell: Callable[[str], None] = lambda line: None,
 ) -> list[Item]:
-    """The items in natural order within each folder. `out` is never searched."""
+    """The items in natural order within each folder. `out` is never searched.
+
+    `tell` gets a line for each folder that has files which are not read.
+    """
     suffixes = image_suffixes(reader)
-    groups: list[list[Path]] = []
-    loose: dict[Path, list[Path]] = {}
+    searched: list[list[Path]] = []
+    loose: dict[Path, set[Path]] = {}
     for path in inputs:
         if not path.exists():
             raise InputError(f"{path} does not exist.")
         if not is_folder(path):
-            loose.setdefault(path.parent, []).append(path)
+            loose.setdefault(path.parent, set()).add(path)
             continue
         found = [files for files in walk(path, suffixes, recursive, out) if files]
         if not found:
             hint = "" if recursive else " To look in its subfolders, set 'recursive'."
-            raise InputError(f"{path} holds no image files.{hint}")
-        for files in found:
-            groups += [files] if movie and _are_frames(files, True) else [[f] for f in files]
-    for files in loose.values():
-        files = sorted(set(files), key=natural_key)
-        groups += [files] if movie and _are_frames(files, False) else [[f] for f in files]
-    unique = list(dict.fromkeys(map(tuple, groups)))
-    return _named([item for paths in unique for item in _items(paths, reader)])
+            raise InputError(
+                " ".join([f"{path} holds no image files.{hint}", *_skipped(path, set())])
+            )
+        searched += found
+    folders = searched + [sorted(files, key=natural_key) for files in loose.values()]
+    groups = dict.fromkeys(group for files in folders for group in inputs_among(files, movie))
+    unique: dict[Source, Item] = {}
+    for item in (item for group in groups for item in _items(group, reader)):
+        unique.setdefault(item.source, item)
+    used = {path for item in unique.values() for path in item.paths}.union(*folders)
+    for folder in dict.fromkeys(files[0].parent for files in searched):
+        for line in _skipped(folder, used) if folder != out else ():
+            tell(line)
+    return _named(list(unique.values()))
+
+
+def inputs_among(files: list[Path], movie: bool) -> list[Movie]:
+    """Each file by itself or, for a command that takes movies, with the other frames of its own."""
+    return find_movies(files) if movie else [Movie(image_name(file), (file,)) for file in files]
+
+
+def _skipped(folder: Path, used: set[Path]) -> list[str]:
+    """A line that names the folder's other files, if it has any."""
+    others = (path for path in folder.iterdir() if path not in used and path.is_file())
+    names = sorted(
+        (p.name for p in others if p.name[0] != "." and not is_litter(p)), key=natural_key
+    )
+    if len(names) > _MOST_NAMED:
+        names[_MOST_NAMED:] = [f"and {len(names) - _MOST_NAMED} more"]
+    told = f"Skipped in {folder.name}, as no kind of image that is read: {', '.join(names)}."
+    return [told] if names else []
 
 
 def is_folder(path: Path) -> bool:
@@ -76,26 +112,21 @@ def walk(folder: Path, suffixes: tuple[str, ...], recursive: bool, out: Path) ->
     return found
 
 
-def _are_frames(files: list[Path], stacks_too: bool) -> bool:
-    """Files with no time axis are one movie. Stacks named one by one are movies of their own."""
-    with suppress(InputError):
-        first = read_image(files[0], lazy=True)
-        return first.frames == 1 and (stacks_too or first.slices == 1)
-    return True
-
-
-def _items(paths: tuple[Path, ...], reader: Reader | None) -> list[Item]:
+def _items(group: Movie, reader: Reader | None) -> list[Item]:
+    name, paths = group.name, group.paths
     if len(paths) > 1:
-        return [Item(paths[0].parent.name, Source(paths))]
-    name = image_name(paths[0])
+        return [Item(name, Source(paths, grid=group.grid), fault=group.fault)]
     try:
         if is_zarr(paths[0]):
             return _zarr_items(paths[0])
         sources = series_of(paths[0], reader)
     except InputError as error:
         return [Item(name, Source(paths), fault=str(error))]
-    if len(sources) < 2:
-        return [Item(name, sources[0] if sources else Source(paths))]
+    if not sources:
+        return [Item(name, Source(paths))]
+    name = image_name(sources[0].paths[0])
+    if len(sources) == 1:
+        return [Item(name, sources[0])]
     return [Item(f"{name}_series{source.series + 1}", source) for source in sources]
 
 
@@ -113,7 +144,8 @@ def _named(items: list[Item]) -> list[Item]:
     """Lengthen names that recur, even in another case: by folder, then suffix, then a number."""
 
     def home(item: Item) -> Path:
-        return item.source.paths[0].parents[len(item.source.paths) > 1]
+        first, *others = item.source.paths
+        return first.parents[bool(others) and item.name == first.parent.name]
 
     def by_folder(item: Item, twins: list[Item]) -> str:
         levels = zip(*(home(twin).parts for twin in twins), strict=False)

@@ -2,12 +2,16 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from demarcate.errors import InputError
+from demarcate.io.faults import reading
 from demarcate.io.image import Image
-from demarcate.io.names import IMAGE_SUFFIXES
-from demarcate.io.read import count_series, read_frames, read_image, reading
+from demarcate.io.names import IMAGE_SUFFIXES, TIFF_SUFFIXES, VENDOR_SUFFIXES, is_litter
+from demarcate.io.read import count_series, list_set, read_frames, read_image
+from demarcate.io.vendor import can_read
 
 
 @dataclass(frozen=True)
@@ -27,17 +31,21 @@ class Source:
     series: int = 0
     reader: Reader | None = None
     """None is Demarcate's own, the only one that works in another process."""
+    siblings: tuple[Path, ...] = ()
+    """The other files of an OME-TIFF set, which are read with it."""
+    grid: tuple[int, int] = (1, 1)
+    """The slices and channels of a frame that are files of their own."""
 
     def open(self, lazy: bool = False) -> Image:
         if len(self.paths) > 1:
-            return read_frames(self.paths, self.paths[0].parent.name)
+            return read_frames(self.paths, self.paths[0].parent.name, self.grid)
         if self.reader is not None:
             return self.reader.read(self.paths[0], self.series)
         return read_image(self.paths[0], series=self.series, lazy=lazy)
 
     def digest(self) -> str:
         """Changes when the content does."""
-        parts = [str(self.series), *map(file_digest, self.paths)]
+        parts = [str(self.series), *map(file_digest, self.paths + self.siblings)]
         return hashlib.sha256(" ".join(parts).encode()).hexdigest()
 
 
@@ -46,10 +54,23 @@ def image_suffixes(reader: Reader | None) -> tuple[str, ...]:
 
 
 def series_of(path: Path, reader: Reader | None) -> list[Source]:
-    """A source for each series of a file."""
-    if reader is None or path.suffix.lower() not in reader.suffixes:
-        return [Source((path,), series) for series in range(count_series(path))]
+    """A source for each series of a file.
+
+    Demarcate's own reader comes first, so that Fiji and the shell see the same images.
+    """
+    suffix = path.suffix.lower()
+    if reader is None or suffix not in reader.suffixes:
+        return _own_series(path)
+    if suffix in TIFF_SUFFIXES or (suffix in VENDOR_SUFFIXES and can_read(path)):
+        with suppress(InputError):
+            return _own_series(path)
     return [Source((path,), series, reader) for series in range(reader.count_series(path))]
+
+
+def _own_series(path: Path) -> list[Source]:
+    """Every file of an OME-TIFF set gives the same sources."""
+    first, *siblings = list_set(path)
+    return [Source((first,), n, siblings=tuple(siblings)) for n in range(count_series(first))]
 
 
 def file_digest(path: Path) -> str:
@@ -64,7 +85,7 @@ def file_digest(path: Path) -> str:
 def stamp(path: Path) -> str:
     """A quick sign of change, from sizes and times; empty if there is no such file."""
     if path.is_dir():
-        files = sorted(file for file in path.rglob("*") if file.is_file())
+        files = sorted(file for file in path.rglob("*") if file.is_file() and not is_litter(file))
         listing = "\n".join(f"{file.relative_to(path).as_posix()} {stamp(file)}" for file in files)
         return hashlib.sha256(listing.encode(errors="replace")).hexdigest()
     if not path.exists():

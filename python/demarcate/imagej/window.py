@@ -1,5 +1,6 @@
 """An ImagePlus on the other side of the bridge."""
 
+import math
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,12 +17,13 @@ from demarcate.errors import InputError
 from demarcate.imagej import wire
 from demarcate.imagej.host import Host
 from demarcate.io.axes import check_size
-from demarcate.io.calibration import convert
+from demarcate.io.calibration import convert, of_specimen
 from demarcate.io.image import Calibration, Image
+from demarcate.io.intensity import measured, value_table
+from demarcate.io.pictures import as_palette
 from demarcate.io.write import write_image
 
 _STORED_TYPES = {8: "u1", 16: "<u2", 24: "u1", 32: "<f4"}
-_SIGNED_OFFSET = 2**15
 
 
 class Window:
@@ -33,7 +35,6 @@ class Window:
         self._facts = dict(zip((key.decode() for key in fields[::2]), fields[1::2], strict=True))
         self.title = self._text("title")
         self.rgb = self.number("bits") == 24
-        self._signed = self._text("signed") == "true"
 
     @classmethod
     def find(cls, host: Host, title: str) -> Self | None:
@@ -84,12 +85,32 @@ class Window:
     def threshold(self) -> tuple[float, float] | None:
         if "lowest" not in self._facts:
             return None
-        offset = _SIGNED_OFFSET * self._signed
-        return float(self._facts["lowest"]) - offset, float(self._facts["highest"]) - offset
+        low, high = float(self._facts["lowest"]), float(self._facts["highest"])
+        if self._table is None:
+            return low, high
+        marked = self._table[max(math.ceil(low), 0) : max(math.floor(high) + 1, 0)].astype(float)
+        return float(marked.min(initial=math.inf)), float(marked.max(initial=-math.inf))
+
+    @cached_property
+    def _table(self) -> np.ndarray | None:
+        """The value that ImageJ measures for each stored one, where they differ."""
+        if self.rgb or "function" not in self._facts:
+            return None
+        coefficients = [float(self._facts[key]) for key in self._facts if key.startswith("term ")]
+        return value_table(
+            self.number("function"), coefficients, _STORED_TYPES[self.number("bits")]
+        )
+
+    @property
+    def _palette(self) -> np.ndarray | None:
+        colours = self._facts.get("colours")
+        if not colours or self._table is not None:
+            return None
+        return as_palette(np.frombuffer(colours, np.uint8).reshape(3, -1))
 
     @property
     def unit(self) -> str:
-        return "pixel" if self._text("unit") in ("pixels", "", " ") else self._text("unit")
+        return self.calibration.unit
 
     @property
     def calibration(self) -> Calibration:
@@ -98,7 +119,8 @@ class Window:
             z = convert(z, self._text("z_unit"), self._text("unit"))
         y = convert(y, self._text("y_unit"), self._text("unit"))
         interval = float(self._facts["interval"])
-        return Calibration(z, y, x, self.unit, interval, self._text("time_unit"))
+        unit = "pixel" if self._text("unit") in ("pixels", "", " ") else self._text("unit")
+        return of_specimen(Calibration(z, y, x, unit, interval, self._text("time_unit")))
 
     @property
     def size(self) -> tuple[int, ...]:
@@ -134,11 +156,14 @@ class Window:
             selection=self.selection,
             overlay=self.overlay,
             properties=self.properties,
+            palette=self._palette,
         )
 
     @property
     def _dtype(self) -> np.dtype:
-        return np.dtype(np.int16 if self._signed else _STORED_TYPES[self.number("bits")])
+        return np.dtype(
+            _STORED_TYPES[self.number("bits")] if self._table is None else self._table.dtype
+        )
 
     def _pixels(self, shape: tuple[int, ...]) -> np.ndarray:
         pixels = np.empty(shape, self._dtype)
@@ -165,9 +190,7 @@ class Window:
         stored = np.frombuffer(b"".join(planes), _STORED_TYPES[self.number("bits")])
         if self.rgb:
             return np.moveaxis(stored.reshape(height, width, 4)[..., 2::-1], -1, 0).copy()
-        if self._signed:
-            stored = (stored ^ _SIGNED_OFFSET).view(np.int16)
-        return stored.reshape(channels, height, width).copy()
+        return measured(stored, self._table).reshape(channels, height, width).copy()
 
     def edit_overlay(self, removed: Sequence[int], added: Iterable[ImagejRoi]) -> None:
         """Remove ROIs by index, and append others. The rest are not touched."""

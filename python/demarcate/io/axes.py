@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from demarcate.errors import InputError
+from demarcate.io.image import Image
 from demarcate.limits import MAX_CHANNELS, MAX_PIXELS, MAX_PIXELS_IN_MEMORY, MAX_SIDE
 
 
@@ -60,12 +60,17 @@ def to_five_axes(array: Any, axes: str) -> Any:
     return array.reshape(t, z, c * s, y, x)
 
 
-def drop_alpha(array: np.ndarray, axes: str, colours: int) -> np.ndarray:
-    """Keep the first `colours` samples, as ImageJ does."""
-    colour, alpha = np.split(array, [colours], axes.index("S"))
-    if colour.min() == colour.max() and alpha.min() < alpha.max():
+def with_planes_as(image: Image, meaning: str | None) -> Image:
+    """A plain stack with its planes taken as "slices", "frames", "channels" or "colours"."""
+    counts = image.pixels.shape[:3]
+    if meaning is None or max(counts) == 1:
+        return image
+    if math.prod(counts) > max(counts) or (meaning == "colours" and max(counts) != 3):
         raise InputError(
-            "The picture is one flat colour, and only its transparency varies. "
-            "Flatten it onto a contrasting background, and save it again."
+            f"{image.name} is {image.describe()}, so its planes cannot all be {meaning}. "
+            "Leave the option 'planes' out."
         )
-    return colour
+    axes = counts.index(max(counts)), {"frames": 0, "slices": 1}.get(meaning, 2)
+    pixels = image.pixels.swapaxes(*axes)
+    check_size("TZCYX", pixels.shape, lazy=True)
+    return replace(image, pixels=pixels, rgb=meaning == "colours", alpha=None, palette=None)

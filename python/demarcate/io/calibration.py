@@ -1,42 +1,29 @@
-"""Voxel sizes in TIFF files, read as ImageJ and Bio-Formats read them."""
+"""Units of length and time, and the calibration in ImageJ's description of a TIFF file."""
 
 import math
 import re
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
-from xml.etree import ElementTree
 
-from tifffile import RESUNIT, TiffFile
+from tifffile import imagej_description
 
 from demarcate.errors import InputError
 from demarcate.io.image import Calibration
 
 _MICRONS = {
     **dict.fromkeys(("µm", "μm", "um", "micron", "microns", "micrometer"), 1.0),
-    **{"Å": 1e-4, "nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6, "in": 25400.0, "inch": 25400.0},
+    **{"Å": 1e-4, "nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6},
+    **dict.fromkeys(("in", "inch", "inches"), 25400.0),
 }
+_SECONDS = {"s": 1.0, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
+_TAG_UNITS = ("cm", "inch", "inches")
+"""All that a TIFF's resolution tags can state."""
+_FINEST_PRINT = 1200
+"""Dots per inch."""
 
-
-def tiff_calibration(tiff: TiffFile, series: int) -> Calibration:
-    """The calibration of one series of an open file."""
-    if tiff.series[series].kind == "ome":
-        return _from_ome(tiff.ome_metadata or "", series)
-    page = tiff.series[series].keyframe
-    x, y = (1 / _positive(density) for density in page.resolution)
-    if tiff.imagej_metadata:
-        return _from_imagej(tiff.imagej_metadata, y, x)
-    unit = {RESUNIT.INCH: "inch", RESUNIT.CENTIMETER: "cm"}.get(page.tags.valueof("ResolutionUnit"))
-    if unit is None or (unit == "inch" and page.resolution[0] in (1, 72)):
-        return Calibration()
-    # Such a file has no z step. Cubic voxels are far likelier than slices an inch apart.
-    return Calibration(x, y, x, unit)
-
-
-def imagej_fields(calibration: Calibration) -> dict[str, Any]:
-    """The entries of ImageJ's description that, with the resolution tags, hold `calibration`."""
-    fields: dict[str, Any] = {"unit": _escape(calibration.unit), "spacing": calibration.z}
-    if calibration.interval:
-        fields |= {"finterval": calibration.interval, "tunit": _escape(calibration.time_unit)}
-    return fields
+_TIFFFILE_ESCAPES = "µ" not in imagej_description((1, 1), unit="µ")
+"""From version 2026.12.12, tifffile writes and reads ImageJ's escapes by itself."""
 
 
 def convert(size: float, unit: str, target: str) -> float:
@@ -51,41 +38,65 @@ def convert(size: float, unit: str, target: str) -> float:
     return size * _MICRONS[unit] / _MICRONS[target]
 
 
-def _from_imagej(fields: dict[str, Any], y: float, x: float) -> Calibration:
+def in_seconds(time: float, unit: str) -> tuple[float, str]:
+    """A time in seconds or fractions of one as ImageJ's "sec". Longer units stay."""
+    return (time * _SECONDS[unit], "sec") if unit in _SECONDS else (time, unit)
+
+
+def positive(value: Any) -> float:
+    """Files say "unknown" with zero or nothing, and give a downward z step a minus sign."""
+    size = abs(float(value or 0))
+    return size if 0 < size < math.inf else 1.0
+
+
+def of_specimen(stated: Calibration) -> Calibration:
+    """What a calibration in inches or centimetres says about the specimen.
+
+    A microscope's pixels are given in µm. A whole number of dots per inch or centimetre, within
+    a printer's reach, is the resolution of a screen or a print, and says nothing.
+    """
+    if stated.unit not in _TAG_UNITS:
+        return stated
+    per_inch = 1 / convert(stated.x, stated.unit, "inch")
+    if round(per_inch) > _FINEST_PRINT:
+        # Resolution tags have no z step. Cubic voxels are likelier than slices an inch apart.
+        sizes = (stated.x if stated.z == 1 else stated.z, stated.y, stated.x)
+        z, y, x = (convert(size, stated.unit, "µm") for size in sizes)
+        return replace(stated, z=z, y=y, x=x, unit="µm")
+    if any(math.isclose(dots, round(dots), rel_tol=2e-4) for dots in (per_inch, 1 / stated.x)):
+        return replace(stated, z=1.0, y=1.0, x=1.0, unit="pixel")
+    return stated
+
+
+def imagej_fields(calibration: Calibration) -> dict[str, Any]:
+    """The entries of ImageJ's description that, with the resolution tags, hold `calibration`."""
+    fields: dict[str, Any] = {"unit": _escape(calibration.unit), "spacing": calibration.z}
+    if calibration.interval:
+        fields |= {"finterval": calibration.interval, "tunit": _escape(calibration.time_unit)}
+    return fields
+
+
+def imagej_calibration(fields: Mapping[str, Any], y: float, x: float) -> Calibration:
+    """From ImageJ's description, and the pixel size of the resolution tags."""
+
     def text(key: str, default: str) -> str:
         return _unescape(str(fields.get(key, ""))).strip() or default
 
     unit = text("unit", "pixel")
-    z = _positive(fields.get("spacing"))
+    z = positive(fields.get("spacing"))
     if fields.get("slices", 1) > 1:
         z = convert(z, text("zunit", unit), unit)
     y = convert(y, text("yunit", unit), unit)
     return Calibration(z, y, x, unit, float(fields.get("finterval", 0)), text("tunit", "sec"))
 
 
-def _from_ome(xml: str, series: int) -> Calibration:
-    pixels = ElementTree.fromstring(xml).findall("{*}Image/{*}Pixels")[series].attrib
-    timing = float(pixels.get("TimeIncrement", 0)), pixels.get("TimeIncrementUnit", "sec")
-    if "PhysicalSizeX" not in pixels:
-        return Calibration(1.0, 1.0, 1.0, "pixel", *timing)
-    unit = pixels.get("PhysicalSizeXUnit", "µm")
-
-    def size(axis: str) -> float:
-        key = f"PhysicalSize{axis}" if f"PhysicalSize{axis}" in pixels else "PhysicalSizeX"
-        return convert(_positive(pixels[key]), pixels.get(f"{key}Unit", "µm"), unit)
-
-    return Calibration(size("Z"), size("Y"), size("X"), unit, *timing)
-
-
-def _positive(value: Any) -> float:
-    """Files say "unknown" with zero or nothing, and give a downward z step a minus sign."""
-    size = abs(float(value or 0))
-    return size if 0 < size < math.inf else 1.0
-
-
 def _escape(text: str) -> str:
+    if _TIFFFILE_ESCAPES:
+        return text
     return re.sub(r"[^ -\[\]-~]", lambda match: f"\\u{ord(match[0]):04X}", text)
 
 
 def _unescape(text: str) -> str:
+    if _TIFFFILE_ESCAPES:
+        return text
     return text.encode("latin-1", "backslashreplace").decode("unicode_escape")

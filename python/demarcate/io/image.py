@@ -40,6 +40,12 @@ class Image:
     """Those of `ImagePlus.setProp`, which survive saving as TIFF."""
     lut: np.ndarray | None = None
     """(3, 256) uint8 colours to show the image with. It never changes what a value means."""
+    palette: np.ndarray | None = None
+    """(3, n) uint8: the colours that the values stand for in a palette picture."""
+    alpha: Any = None
+    """Like `pixels`, with one channel: 0 where the picture is transparent."""
+    notes: Sequence[str] = ()
+    """What the user should know about the file, one line each."""
 
     @property
     def frames(self) -> int:

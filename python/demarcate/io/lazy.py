@@ -10,6 +10,7 @@ import numpy as np
 
 from demarcate.errors import InputError
 from demarcate.io.axes import to_five_axes
+from demarcate.io.faults import reading
 
 MAX_CHUNK_BYTES = 2**29
 """One stored chunk, tile or strip, decoded: it cannot be read in part."""
@@ -101,8 +102,6 @@ class _FiveAxes:
         self.dtype = np.dtype(np.uint8 if stored.dtype == bool else stored.dtype).newbyteorder("=")
 
     def read(self, window: Window) -> np.ndarray:
-        from demarcate.io.read import reading
-
         ends = [slice(*part.indices(n)[:2]) for part, n in zip(window, self.shape, strict=True)]
         parts = dict(zip("TZCYX", ends, strict=True)) | {"S": slice(0, self.samples)}
         first, skipped = divmod(ends[2].start, self.samples)

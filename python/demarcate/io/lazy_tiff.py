@@ -43,8 +43,10 @@ class _Series:
 
     def __init__(self, series: TiffPageSeries, axes: str) -> None:
         first = series.keyframe
-        self.shape, self.dtype, self.row_axis = series.shape, series.dtype, axes.index("Y")
+        self.shape, self.dtype = series.shape, series.dtype
         separate, self.depth, self.height, self.width, self.samples = first.shaped
+        plane = self.height * self.width * self.samples
+        self.row_axis = max(n for n in range(len(axes) - 1) if math.prod(self.shape[n:]) >= plane)
         if self.shape[self.row_axis :][:2] != (self.height, self.width):
             raise ValueError("its pages are not planes along y and x")
         self.stored_dtype = self.dtype.newbyteorder(first.parent.byteorder)
@@ -61,7 +63,8 @@ class _Series:
         strip = (min(first.rowsperstrip or self.height, self.height), self.width)
         self.segment = (1, *(first.tile or strip))[-3:]
         chunks = {"X": 512} if self.plain else dict(zip("ZYX", self.segment, strict=True))
-        self.chunks = tuple(chunks.get(axis, 1) for axis in axes)
+        stored = axes if axes.index("Y") == self.row_axis else "YX".rjust(len(axes))
+        self.chunks = tuple(chunks.get(axis, 1) for axis in stored)
 
     def held_bytes(self) -> list[int]:
         """The bytes of each page, without holes in the file and segments that are shared."""

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8")
+TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8", ".svs", ".ndpi", ".lsm", ".stk")
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif")
 VENDOR_SUFFIXES = (".czi", ".nd2", ".lif")
 IMAGE_SUFFIXES = (*TIFF_SUFFIXES, *PICTURE_SUFFIXES, *VENDOR_SUFFIXES, ".zarr")
@@ -13,6 +13,11 @@ ROI_SUFFIXES = (".roi", ".zip")
 def is_zarr(path: Path) -> bool:
     """Whether the folder is a Zarr array or group, whatever it is called."""
     return any((path / name).is_file() for name in ("zarr.json", ".zattrs", ".zarray", ".zgroup"))
+
+
+def is_litter(path: Path) -> bool:
+    """Whether it is a file that macOS or Windows leaves in the folders that it shows."""
+    return path.name.startswith("._") or path.name in (".DS_Store", "Thumbs.db", "desktop.ini")
 
 
 def image_name(path: Path) -> str:

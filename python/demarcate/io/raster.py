@@ -36,7 +36,13 @@ def roi_pixels(roi: ImagejRoi, shape: tuple[int, ...], origin: tuple[int, int] =
     points = np.asarray(roi.coordinates(), float)
     if not is_points(roi):
         thickness = roi.float_stroke_width or roi.stroke_width
-        return _line(_smoothed(roi, points) - origin[::-1], thickness, height, width)
+        points = _smoothed(roi, points) - origin[::-1]
+        if thickness <= 1 or not np.ptp(points, axis=0).any():
+            return _line(points, height, width)
+        # As in ImageJ's Line to Area, only a straight line runs between the pixels' corners.
+        bands = _bands(points + 0.5 * (roi.roitype != ROI_TYPE.LINE), thickness / 2)
+        y, x = np.hstack([_fill([band], height, width) for band in bands])
+        return np.divmod(np.unique(y * width + x), width)
     x, y = np.floor(points - origin[::-1] + 0.5).astype(np.intp).T
     return _within(y, x, height, width)
 
@@ -64,6 +70,9 @@ def _loops(roi: ImagejRoi) -> list[np.ndarray]:
     if roi.roitype not in (ROI_TYPE.RECT, ROI_TYPE.OVAL):
         return [_smoothed(roi, np.asarray(roi.coordinates(), float))]
     low, high = np.array([roi.left, roi.top], float), np.array([roi.right, roi.bottom], float)
+    if roi.subpixelrect:  # the whole-number bounds have 16 bits, and wrap round
+        low += np.rint(([roi.xd, roi.yd] - low) / 2**16) * 2**16
+        high += np.rint((np.add(low, [roi.widthd, roi.heightd]) - high) / 2**16) * 2**16
     radii = (high - low) / 2
     if roi.roitype == ROI_TYPE.RECT:
         radii = np.minimum(radii, roi.rounded_rect_arc_size / 2)
@@ -128,23 +137,25 @@ def _fill(loops: list[np.ndarray], height: int, width: int) -> Pixels:
     return row[order[::2]][span], column
 
 
-def _line(points: np.ndarray, thickness: float, height: int, width: int) -> Pixels:
-    """The pixels of a thin line, and those within half its thickness of them."""
+def _line(points: np.ndarray, height: int, width: int) -> Pixels:
+    """The pixels of a thin line."""
     from skimage.draw import line
-    from skimage.morphology import isotropic_dilation
 
     corners = np.floor(points + 0.5).clip(-MAX_SIDE, MAX_SIDE).astype(int).tolist()
     ends = zip(corners, corners[1:] or corners, strict=False)
     y, x = np.hstack([line(y0, x0, y1, x1) for (x0, y0), (x1, y1) in ends])
-    reach = int(thickness // 2)
-    y, x = _within(y + reach, x + reach, height + 2 * reach, width + 2 * reach)
-    if not len(y):
-        return y, x
-    top, left = y.min() - reach, x.min() - reach
-    drawn = np.zeros((y.max() + reach + 1 - top, x.max() + reach + 1 - left), bool)
-    drawn[y - top, x - left] = True
-    y, x = np.nonzero(isotropic_dilation(drawn, thickness / 2) if reach else drawn)
-    return _within(y + top - reach, x + left - reach, height, width)
+    return _within(y, x, height, width)
+
+
+def _bands(points: np.ndarray, reach: float) -> list[np.ndarray]:
+    """A rectangle along each step of a line, and the wedges between those at each bend."""
+    points = points[[True, *np.diff(points, axis=0).any(axis=1)]]
+    steps = np.diff(points, axis=0)
+    across = steps[:, ::-1] * (1, -1) * reach / np.hypot(*steps.T)[:, None]
+    starts, ends, before, after = points[:-1], points[1:], across[:-1], across[1:]
+    rectangles = np.stack([starts + across, ends + across, ends - across, starts - across], axis=1)
+    wedges = points[1:-1, None] + np.stack([before, after, -before, -after], axis=1)
+    return [*rectangles, *wedges]
 
 
 def _within(y: np.ndarray, x: np.ndarray, height: int, width: int) -> Pixels:

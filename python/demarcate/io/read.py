@@ -1,7 +1,7 @@
 """Open an image file of any kind, or say in one line why that cannot be done."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import os
+from collections.abc import Sequence
 from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
@@ -9,30 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from demarcate.errors import InputError
-from demarcate.io import tiff, vendor, zarr
+from demarcate.io import pictures, tiff, vendor, zarr
+from demarcate.io.faults import reading
 from demarcate.io.image import Image
 from demarcate.io.names import PICTURE_SUFFIXES, TIFF_SUFFIXES, VENDOR_SUFFIXES, image_name, is_zarr
-
-
-@contextmanager
-def reading(name: str) -> Iterator[None]:
-    """Turn whatever a decoder raises on a bad file into one line."""
-    try:
-        yield
-    except InputError:
-        raise
-    except FileNotFoundError:
-        raise InputError(f"{name} does not exist.") from None
-    except PermissionError:
-        raise InputError(f"{name} may not be read. Check its permissions.") from None
-    except MemoryError:
-        raise InputError(f"{name} claims more pixels than fit in memory.") from None
-    except Exception as error:
-        cause = " ".join(str(error).split())[:160] or type(error).__name__
-        raise InputError(
-            f"{name} is truncated, damaged or of another kind than its name says ({cause}). "
-            "Copy or save it again."
-        ) from error
 
 
 def count_series(path: Path) -> int:
@@ -45,6 +25,44 @@ def count_series(path: Path) -> int:
         return tiff.count_series(path) if path.suffix.lower() in TIFF_SUFFIXES else 1
 
 
+def list_set(path: Path) -> list[Path]:
+    """All the files of the OME-TIFF set that `path` belongs to, or else only `path`."""
+    with reading(path.name):
+        return tiff.list_set(path) if path.suffix.lower() in TIFF_SUFFIXES else [path]
+
+
+def read(path: str | os.PathLike[str], *, series: int | None = None) -> Image:
+    """Open an image file with its axes and its calibration.
+
+    Parameters
+    ----------
+    path
+        A TIFF, PNG, JPEG, BMP, GIF, OME-Zarr, SVS, NDPI, LSM or STK file or, with the `readers`
+        extra, a CZI, ND2 or LIF file.
+    series
+        Which image to take, from 0, where the file holds several.
+
+    Returns
+    -------
+    Image
+        Its `.pixels` have the axes T, Z, C, Y, X. Those of a huge file stay on disk.
+
+    Raises
+    ------
+    InputError
+        If the file is missing, damaged or past a limit, or holds several images and `series`
+        names none of them.
+    """
+    path = Path(path).expanduser()
+    count = count_series(path)
+    if count > 1 if series is None else series not in range(count):
+        raise InputError(
+            f"{path.name} holds {count} series. "
+            f"Choose one with demarcate.read(path, series=...), from 0 to {count - 1}."
+        )
+    return read_image(path, series=series or 0)
+
+
 def read_image(path: Path, *, series: int = 0, lazy: bool = False) -> Image:
     """An image with ImageJ's axes and calibration. If `lazy`, or huge, its pixels stay on disk."""
     suffix = path.suffix.lower()
@@ -54,9 +72,7 @@ def read_image(path: Path, *, series: int = 0, lazy: bool = False) -> Image:
         elif suffix in TIFF_SUFFIXES:
             image = tiff.read_tiff(path, series, lazy)
         elif suffix in PICTURE_SUFFIXES:
-            from demarcate.io.pictures import read_picture
-
-            image = read_picture(path)
+            image = pictures.read_picture(path)
         elif suffix in VENDOR_SUFFIXES:
             image = vendor.read_vendor(path, series, lazy)
         else:
@@ -75,8 +91,11 @@ def decode_image(data: bytes, name: str) -> Image:
         return replace(tiff.read_tiff(BytesIO(data)), name=name)
 
 
-def read_frames(paths: Sequence[Path], name: str) -> Image:
-    """Files of one frame each as one movie, read a frame at a time."""
+def read_frames(paths: Sequence[Path], name: str, grid: tuple[int, int] = (1, 1)) -> Image:
+    """Files as one movie, read a frame at a time.
+
+    Each frame is one file or, by `grid`, one for each of so many slices and channels.
+    """
     import dask
     import dask.array
 
@@ -88,13 +107,18 @@ def read_frames(paths: Sequence[Path], name: str) -> Image:
             raise InputError(
                 f"Frames must be of one size, but {paths[0].name} is {first.describe()} and "
                 f"{path.name} is {Image(pixels).describe()}. Crop or pad them, "
-                "or name the files one by one if they are separate movies."
+                "or move what is no frame of this movie to another folder."
             )
         dtype = np.promote_types(dtype, pixels.dtype)
+    slices, channels = grid
 
     @dask.delayed
-    def load(path: Path) -> np.ndarray:
-        return read_image(path).frame(0).astype(dtype, copy=False)
+    def load(t: int) -> np.ndarray:
+        own = paths[t * slices * channels : (t + 1) * slices * channels]
+        parts = np.array([read_image(path).frame(0) for path in own], dtype)
+        return parts.reshape(*grid, *shape).swapaxes(1, 2).reshape(whole)
 
-    frames = [dask.array.from_delayed(load(path), shape, dtype) for path in paths]
-    return Image(dask.array.stack(frames), name, first.calibration, first.rgb)
+    whole = (slices * shape[0], channels * shape[1], *shape[2:])
+    length = len(paths) // (slices * channels)
+    frames = [dask.array.from_delayed(load(t), whole, dtype) for t in range(length)]
+    return Image(dask.array.stack(frames), name, first.calibration, first.rgb and channels == 1)

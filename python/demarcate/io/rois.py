@@ -6,11 +6,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from roifile import ImagejRoi
 
 from demarcate.errors import InputError
+from demarcate.io.faults import reading
 from demarcate.io.image import Image
-from demarcate.io.read import reading
+from demarcate.limits import MAX_SIDE
 
 _LARGEST_ROI_BYTES = 2**28
 
@@ -82,7 +84,26 @@ def read_rois(path: Path) -> list[ImagejRoi]:
 def _decode(data: bytes, path: Path) -> ImagejRoi:
     roi = ImagejRoi.frombytes(data)
     roi.name = roi.name or path.stem
+    _check_shape(roi)
     return roi
+
+
+def _check_shape(roi: ImagejRoi) -> None:
+    """Raise for a ROI that ImageJ cannot have written."""
+    path = roi.multi_coordinates
+    points = np.asarray(roi.coordinates() if path is None else path)
+    sizes = [roi.float_stroke_width, roi.stroke_width, roi.xd, roi.yd, roi.widthd, roi.heightd]
+    if not points.size or not all((np.abs(n) <= 2 * MAX_SIDE).all() for n in (points, sizes)):
+        raise ValueError("a ROI's coordinates are missing or out of range")
+    if min(roi.t_position, roi.z_position, roi.c_position) < 0:
+        raise ValueError("a ROI's position is negative")
+    i = 0
+    while path is not None and i != len(path):
+        # The steps of a Java path: move, line, two kinds of curve, and close.
+        numbers = {0: 2, 1: 2, 2: 4, 3: 6, 4: 0}.get(path[i])
+        if numbers is None or path[0] != 0 or i + numbers >= len(path):
+            raise ValueError("a composite ROI's path is broken")
+        i += 1 + numbers
 
 
 def write_rois(path: Path, rois: Iterable[ImagejRoi]) -> None:

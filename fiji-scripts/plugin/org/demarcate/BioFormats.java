@@ -5,6 +5,9 @@ import ij.ImagePlus;
 import java.io.Closeable;
 import java.io.IOException;
 import java.lang.reflect.InvocationTargetException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
 
 /** Opens files through Bio-Formats. It is optional, so it is reached by reflection. */
 final class BioFormats {
@@ -32,13 +35,31 @@ final class BioFormats {
     }
 
     static int countSeries(String path) throws IOException {
+        return images(path).size();
+    }
+
+    /** The importer's number for each image at full resolution, without labels and overviews. */
+    private static List<Integer> images(String path) throws IOException {
         try (Closeable reader = (Closeable) create(READER)) {
-            set(reader, "setGroupFiles", boolean.class, false);
+            set(reader, "setGroupFiles", boolean.class, needsGrouping(path));
+            set(reader, "setFlattenedResolutions", boolean.class, false);
             set(reader, "setId", String.class, path);
-            return (Integer) call(reader, "getSeriesCount");
+            List<Integer> found = new ArrayList<>();
+            int count = (Integer) call(reader, "getSeriesCount");
+            for (int series = 0, number = 0; series < count; series++) {
+                set(reader, "setSeries", int.class, series);
+                if (series == 0 || !(Boolean) call(reader, "isThumbnailSeries")) found.add(number);
+                number += (Integer) call(reader, "getResolutionCount");
+            }
+            return found;
         } catch (ReflectiveOperationException error) {
             throw failure(error);
         }
+    }
+
+    /** Without it, a CZI file's scenes and mosaics are cut to one tile. Other files stand alone. */
+    private static boolean needsGrouping(String path) {
+        return path.toLowerCase(Locale.ROOT).endsWith(".czi");
     }
 
     /** One series (from 0), not shown. */
@@ -47,13 +68,13 @@ final class BioFormats {
             Object options = create("loci.plugins.in.ImporterOptions");
             Class<?> type = options.getClass();
             for (String choice : TURNED_OFF) set(options, "set" + choice, boolean.class, false);
-            set(options, "setUngroupFiles", boolean.class, true);
+            set(options, "setUngroupFiles", boolean.class, !needsGrouping(path));
             set(options, "setQuiet", boolean.class, true);
             set(options, "setStackFormat", String.class, "Hyperstack");
             set(options, "setStackOrder", String.class, "XYCZT");
             set(options, "setId", String.class, path);
             call(options, "clearSeries");
-            type.getMethod("setSeriesOn", int.class, boolean.class).invoke(options, series, true);
+            type.getMethod("setSeriesOn", int.class, boolean.class).invoke(options, images(path).get(series), true);
             return ((ImagePlus[]) load(IMPORTER).getMethod("openImagePlus", type).invoke(null, options))[0];
         } catch (ReflectiveOperationException error) {
             throw failure(error);

@@ -87,11 +87,19 @@ final class Images {
         result.add("x", scale.pixelWidth, "y", scale.pixelHeight, "z", scale.pixelDepth);
         result.add("unit", scale.getUnit(), "y_unit", scale.getYUnit(), "z_unit", scale.getZUnit());
         result.add("interval", scale.frameInterval, "time_unit", scale.getTimeUnit());
-        result.add("signed", scale.isSigned16Bit());
+        if (scale.calibrated()) {
+            result.add("function", scale.getFunction());
+            double[] terms = scale.getCoefficients();
+            for (int i = 0; terms != null && i < terms.length; i++) result.add("term " + i, terms[i]);
+        }
 
         ImageProcessor processor = image.getProcessor();
         if (processor.getMinThreshold() != ImageProcessor.NO_THRESHOLD) {
             result.add("lowest", processor.getMinThreshold(), "highest", processor.getMaxThreshold());
+        }
+
+        if (image.getBitDepth() == 8 && image.getNChannels() == 1) {
+            result.add("colours", processor.getLut().getBytes());
         }
 
         Roi selection = image.getRoi();

@@ -1,0 +1,27 @@
+"""What to say of a file that cannot be read."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from demarcate.errors import InputError
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Turn whatever a decoder raises on a bad file into one line."""
+    try:
+        yield
+    except InputError:
+        raise
+    except FileNotFoundError:
+        raise InputError(f"{name} does not exist.") from None
+    except PermissionError:
+        raise InputError(f"{name} may not be read. Check its permissions.") from None
+    except MemoryError:
+        raise InputError(f"{name} claims more pixels than fit in memory.") from None
+    except Exception as error:
+        cause = " ".join(str(error).split())[:160] or type(error).__name__
+        raise InputError(
+            f"{name} is truncated, damaged or of another kind than its name says ({cause}). "
+            "Copy or save it again."
+        ) from error

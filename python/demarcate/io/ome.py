@@ -1,0 +1,61 @@
+"""What the XML of an OME-TIFF says: the files of a set, and the size of a voxel and a frame."""
+
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+
+from demarcate.errors import InputError
+from demarcate.io.calibration import convert, in_seconds, positive
+from demarcate.io.image import Calibration
+from demarcate.io.names import natural_key
+
+
+def metadata_file(xml: str, path: Path) -> Path | None:
+    """The master or companion file that holds the XML of `path`, if that is beside it."""
+    pointer = ElementTree.fromstring(xml).find("{*}BinaryOnly")
+    other = (
+        path.with_name(Path(pointer.attrib["MetadataFile"]).name) if pointer is not None else None
+    )
+    return other if other and other.is_file() else None
+
+
+def set_files(xml: str, path: Path) -> list[Path]:
+    """The files that the XML lists, in natural order. A copy under another name stands alone."""
+    listed = ElementTree.fromstring(xml).iterfind("{*}Image/{*}Pixels/{*}TiffData/{*}UUID")
+    files = {path.parent / uuid.get("FileName", path.name) for uuid in listed}
+    return sorted(files, key=natural_key) if path in files else [path]
+
+
+def ome_calibration(xml: str, index: int, name: str) -> Calibration:
+    """That of the image at `index` or, where images without pixels were left out, of `name`."""
+    images = ElementTree.fromstring(xml).findall("{*}Image")
+    image = next((each for each in images[index:] if each.get("Name") == name), images[index])
+    pixels = image.find("{*}Pixels")
+    if pixels is None:
+        raise InputError("The file's OME-XML describes no pixels. Export it again.")
+    sizes, timing = pixels.attrib, _interval(pixels)
+    if "PhysicalSizeX" not in sizes:
+        return Calibration(1.0, 1.0, 1.0, "pixel", *timing)
+    unit = sizes.get("PhysicalSizeXUnit", "µm")
+
+    def size(axis: str) -> float:
+        key = f"PhysicalSize{axis}" if f"PhysicalSize{axis}" in sizes else "PhysicalSizeX"
+        return convert(positive(sizes[key]), sizes.get(f"{key}Unit", "µm"), unit)
+
+    return Calibration(size("Z"), size("Y"), size("X"), unit, *timing)
+
+
+def _interval(pixels: ElementTree.Element) -> tuple[float, str]:
+    """The stated time between frames, or else the median step between their time stamps."""
+    if stated := float(pixels.get("TimeIncrement", 0)):
+        return in_seconds(stated, pixels.get("TimeIncrementUnit", "s"))
+    stamps: dict[int, float] = {}
+    unit = "s"
+    for plane in pixels.iterfind("{*}Plane[@DeltaT]"):
+        stamps.setdefault(int(plane.attrib["TheT"]), float(plane.attrib["DeltaT"]))
+        unit = plane.get("DeltaTUnit", "s")
+    if len(stamps) < 2:
+        return 0.0, "sec"
+    frames, times = np.diff(sorted(stamps.items()), axis=0).T
+    return in_seconds(float(np.median(times / frames)), unit)
