@@ -1,8 +1,8 @@
 """A request as the tissue algorithms read it: bands, the area to look in, and scribbles."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from roifile import ImagejRoi
@@ -13,17 +13,26 @@ from demarcate.io.image import Image
 from demarcate.io.raster import is_area, is_points, roi_pixels, roi_points
 from demarcate.io.rois import Place, place_of
 from demarcate.limits import MAX_CHANNELS
+from demarcate.tissue import padding
+from demarcate.tissue.inputs import in_colour
 from demarcate.tissue.source import Source
 
 _LARGEST_KEPT_PLANE = 2**24
 """Pixels. ROIs on a larger plane are filled anew for each window."""
 
 
-class Layout(NamedTuple):
+@dataclass(eq=False)
+class Layout:
     """An image, and whether its slices are spectral bands."""
 
     image: Image
     bands: bool
+    padded: bool = False
+    """Some pixels are painted black, and get no class."""
+
+    def __post_init__(self) -> None:
+        if not self.bands:
+            self.image = in_colour(self.image)
 
     @property
     def pixels(self) -> Any:
@@ -60,15 +69,17 @@ def choose_layout(request: Request, stack: str, model_channels: int | None) -> L
             f"The image has {layout.pixels.shape[2]} bands, and the limit is {MAX_CHANNELS}. Bin "
             "the bands or, if they are slices in depth, set 'stack' to slices."
         )
-    return layout
+    return replace(layout, padded=_unpadded(request, layout) is not None)
 
 
 def layout_notes(layout: Layout, stack: str) -> list[str]:
-    """Say which way a stack was read where the user did not state it."""
+    """Say what has no class, and which way a stack was read where the user did not state it."""
+    notes = [*layout.image.notes, *[padding.NOTE] * layout.padded]
     if stack != "auto" or layout.image.channels > 1 or layout.image.slices == 1:
-        return []
+        return notes
     taken, other = ("spectral bands", "slices") if layout.bands else ("depth", "bands")
-    return [f"The {layout.image.slices} slices were taken as {taken}. If not, use stack={other}."]
+    told = f"The {layout.image.slices} slices were taken as {taken}. If not, use stack={other}."
+    return [*notes, told]
 
 
 class _Drawn:
@@ -102,16 +113,6 @@ class _Drawn:
         for _, roi, number in (self.shapes[i] for i in shown):
             window[roi_pixels(roi, window.shape, (rows.start, columns.start))] = number
         return window
-
-
-@dataclass(frozen=True, eq=False)
-class _Common:
-    """Where all of `layers` are non-zero."""
-
-    layers: Sequence[Any]
-
-    def __getitem__(self, index: tuple[Any, ...]) -> np.ndarray:
-        return np.logical_and.reduce([np.asarray(layer[index]) != 0 for layer in self.layers])
 
 
 def _marks_layer(layout: Layout, marks: Image, option: str) -> Any:
@@ -149,8 +150,23 @@ def scribble_rois(request: Request) -> list[ImagejRoi]:
     return [roi for roi in rois if "demarcate:" not in roi.props] or rois
 
 
-def _inside(request: Request, layout: Layout) -> _Common | None:
-    layers: list[Any] = []
+def _opaque(layout: Layout) -> Any:
+    alpha = layout.image.alpha
+    return None if alpha is None else alpha[:, : layout.shape[1], 0]
+
+
+def _unpadded(request: Request, layout: Layout) -> padding.Unpadded | None:
+    """Where the picture is not painted black, if it is so anywhere."""
+    scribbles = None
+    if "scribbles" in request.images:
+        scribbles = _marks_layer(layout, request.images["scribbles"], "scribbles")
+    elif "scribbles" in request.marks:
+        scribbles = _Drawn(layout, [(roi, 1) for roi in scribble_rois(request)])
+    return padding.find_padding(Source(layout.pixels, _opaque(layout), scribbles))
+
+
+def _inside(request: Request, layout: Layout) -> padding.Common | None:
+    layers = [each for each in (_opaque(layout), _unpadded(request, layout)) if each is not None]
     selection = request.selection
     # The scribble that was drawn last is usually still selected.
     scribbled = {_outline(roi) for roi in request.marks.get("scribbles", ())}
@@ -164,7 +180,7 @@ def _inside(request: Request, layout: Layout) -> _Common | None:
         layers.append(_Drawn(layout, areas))
     if "regions" in request.images:
         layers.append(_marks_layer(layout, request.images["regions"], "regions"))
-    return _Common(layers) if layers else None
+    return padding.Common(layers) if layers else None
 
 
 def tissue_source(request: Request, layout: Layout, numbers: Sequence[int] | None) -> Source:

@@ -7,9 +7,10 @@ from dataclasses import replace
 from numpy.typing import ArrayLike
 
 from demarcate.cells.masks import check_spacing
+from demarcate.io.arrays import ImageLike, as_image, has_named_axes
 from demarcate.tissue.applying import label_image, nan_notes
 from demarcate.tissue.fitting import model_for
-from demarcate.tissue.inputs import alpha_notes, as_source
+from demarcate.tissue.inputs import alpha_notes, as_source, image_source, without_padding
 from demarcate.tissue.legend import Key, PerClass
 from demarcate.tissue.model import Model
 from demarcate.tissue.result import Tissue
@@ -17,7 +18,7 @@ from demarcate.tissue.settings import Settings
 
 
 def classify(
-    image: ArrayLike,
+    image: ImageLike,
     *,
     classes: int | None = None,
     channel_axis: int | None = -1,
@@ -41,14 +42,14 @@ def classify(
 
     Parameters
     ----------
-    image : array
-        A picture or a stack, of integers or floats, with up to 256 channels. Pixels that are NaN
-        or fully transparent get no class.
+    image : array, xarray with named axes, path, or what `read` returns
+        A picture or a stack, of integers or floats, with up to 256 channels. Pixels that are NaN,
+        fully transparent or black padding get no class.
     classes : int, optional
         How many classes to find; they are numbered from the darkest. The default is 3, or as
         many as are scribbled. Classes beyond the scribbled ones are found automatically.
     channel_axis : int or None
-        The axis of the channels; None for a grey stack.
+        The axis of the channels; None for a grey stack. Not needed where the axes have names.
     method : {"auto", "ekm-l0", "ekm-nmu"}
         "auto" uses each pixel's neighbours too. The others are those of Kopriva et al. [1]_.
     scribbles : array of int, optional
@@ -72,7 +73,7 @@ def classify(
     nmu : {"recursive", "global"}
         The variant of "ekm-nmu".
     spacing : sequence of float, optional
-        The size of a pixel along each spatial axis, for the table.
+        The size of a pixel along each spatial axis, for the table. By default, the calibration.
     seed : int
         Chooses the sample of pixels and the starts of the fit.
 
@@ -80,6 +81,11 @@ def classify(
     -------
     Tissue
         With `.labels`, `.table`, `.stained`, `.scores`, `.spectra`, `.model` and `.notes`.
+
+    Raises
+    ------
+    InputError
+        If the image is a movie or holds no usable pixels, or an argument or the model does not fit.
 
     References
     ----------
@@ -96,11 +102,17 @@ def classify(
     [[1, 'stroma', 200], [2, 'tumour', 400]]
     """
     settings = Settings(classes, method, smoothing, flat_field, basis, sigma2, snr, nmu, seed)
-    source = as_source(image, channel_axis, mask, scribbles)
+    if has_named_axes(image):
+        named, channel_axis = as_image(image), None
+        source = image_source(named, mask, scribbles)
+        spacing = named.calibration.spacing(len(source.shape)) if spacing is None else spacing
+    else:
+        source = as_source(image, channel_axis, mask, scribbles)
+    source, padded = without_padding(source)
     sizes = check_spacing(spacing, len(source.shape))
     fitted, notes, shading = model_for(source, settings, model)
     fitted = fitted.styled(merge, names, colours)
     source = replace(source, shading=shading)
     labels = label_image(fitted, source)
-    notes += alpha_notes(source, channel_axis) or nan_notes(source, labels)
+    notes += padded + (alpha_notes(source, channel_axis) or nan_notes(source, labels))
     return Tissue(labels, fitted, source, sizes, notes)

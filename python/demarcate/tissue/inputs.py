@@ -1,12 +1,16 @@
 """Check the arrays that a user hands in, and put their axes in order."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from demarcate.errors import InputError
+from demarcate.io.arrays import only_frame
+from demarcate.io.image import Image
 from demarcate.limits import MAX_CHANNELS
+from demarcate.tissue.padding import NOTE, Common, find_padding
 from demarcate.tissue.source import Source, Window
 
 _ALPHA_PROBE = 256
@@ -44,6 +48,44 @@ def as_source(image: Any, channel_axis: int | None, mask: Any, scribbles: Any) -
     _numbers(pixels, "image")
     interleaved = channel_axis % pixels.ndim == pixels.ndim - 1
     return replace(source, alpha=interleaved and _ends_in_alpha(source))
+
+
+def in_colour(image: Image) -> Image:
+    """A palette picture as RGB. Any other image stays as it is."""
+    if image.palette is None or image.channels > 1:
+        return image
+    pixels, paint = image.pixels, partial(_painted, palette=image.palette)
+    if isinstance(pixels, np.ndarray):
+        pixels = paint(pixels)
+    else:
+        chunks = (*pixels.chunks[:2], (3,), *pixels.chunks[3:])
+        pixels = pixels.map_blocks(paint, chunks=chunks, meta=np.empty((0,) * 5, np.uint8))
+    return replace(image, pixels=pixels, rgb=True, palette=None)
+
+
+def _painted(indices: np.ndarray, palette: np.ndarray) -> np.ndarray:
+    return np.moveaxis(palette[:, indices[:, :, 0]], 0, 2)
+
+
+def image_source(image: Image, mask: Any, scribbles: Any) -> Source:
+    """An image whose axes have names as a `Source`, without its transparent pixels."""
+    channels = only_frame(in_colour(image)).channels
+    source = as_source(channels, 0, mask, scribbles)
+    if image.alpha is None:
+        return source
+    return _only_within(source, np.asarray(image.alpha).reshape(source.shape))
+
+
+def without_padding(source: Source) -> tuple[Source, tuple[str, ...]]:
+    """The source without the black that was painted into it, and a note if there was any."""
+    unpadded = find_padding(source)
+    return (source, ()) if unpadded is None else (_only_within(source, unpadded), (NOTE,))
+
+
+def _only_within(source: Source, layer: Any) -> Source:
+    return replace(
+        source, inside=layer if source.inside is None else Common([source.inside, layer])
+    )
 
 
 def alpha_notes(source: Source, channel_axis: int | None) -> tuple[str, ...]:
