@@ -18,6 +18,7 @@ from demarcate.chunked import write_chunked
 from demarcate.commands.contract import Request
 from demarcate.errors import InputError
 from demarcate.io.atomic import new_folder
+from demarcate.io.axes import with_planes_as
 from demarcate.io.image import Image
 from demarcate.io.names import ROI_SUFFIXES
 from demarcate.io.rois import read_rois
@@ -54,6 +55,9 @@ def open_request(item: Item, settings: Settings) -> Request:
 
     def opened(source: Source) -> Image:
         image = source.open(lazy)
+        # A second image that names its frames or channels keeps them.
+        if source is item.source or image.frames == image.channels == 1:
+            image = with_planes_as(image, settings.planes)
         return in_unit(image, settings.decided.unit) if settings.decided else image
 
     companions = item.companions.items()

@@ -10,6 +10,7 @@ from demarcate.batch.movies import Movie, find_movies
 from demarcate.batch.sources import Reader, Source, image_suffixes, series_of
 from demarcate.errors import InputError
 from demarcate.io.faults import reading
+from demarcate.io.guard import SET_ASIDE
 from demarcate.io.names import image_name, is_litter, is_zarr, list_files, natural_key
 from demarcate.io.zarr import list_images
 
@@ -107,7 +108,8 @@ def walk(folder: Path, suffixes: tuple[str, ...], recursive: bool, out: Path) ->
     if recursive:
         for below in sorted(folder.iterdir(), key=natural_key):
             results = below.resolve() == out.resolve() or (below / ".demarcate").is_dir()
-            if is_folder(below) and not (results or below.is_symlink() or below.name[0] == "."):
+            hidden = below.name[0] == "." or below.name == SET_ASIDE
+            if is_folder(below) and not (results or hidden or below.is_symlink()):
                 found += walk(below, suffixes, True, out)
     return found
 

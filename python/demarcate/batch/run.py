@@ -61,7 +61,9 @@ def run_batch(
     out = _absolute(out)
     inputs = [_absolute(path) for path in inputs]
     settings = _settings(command, inputs, options, run)
-    items = plan(inputs, out, movie=command.movie, recursive=run.recursive, reader=reader)
+    items = plan(
+        inputs, out, movie=command.movie, recursive=run.recursive, reader=reader, tell=tell
+    )
     for name, declared in command.options.model_fields.items():
         role, value = traits(declared).role, settings.options[name]
         if role in ("image", "marks") and value is not None:

@@ -1,6 +1,7 @@
 """What an array must be to count as a mask, and the checks of what comes with it."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,8 +17,8 @@ class NotAMask(InputError):
     """The array holds grey levels."""
 
 
-def as_regions(mask: ArrayLike, invert: bool = False) -> np.ndarray:
-    """A mask as a C-ordered bool array, or a label image as int32. Non-zero is foreground."""
+def check_mask(mask: Any) -> np.ndarray:
+    """`mask` as an array, if it is a plane or volume of numbers that fits in one piece."""
     mask = np.asarray(mask)
     if mask.ndim not in (2, 3) or mask.size == 0:
         raise InputError(f"A mask has 2 or 3 axes and some pixels; this has shape {mask.shape}.")
@@ -30,6 +31,12 @@ def as_regions(mask: ArrayLike, invert: bool = False) -> np.ndarray:
         )
     if mask.dtype.kind == "f" and not np.isfinite(mask).all():
         raise InputError("The mask holds NaN or infinity. Replace those pixels with 0.")
+    return mask
+
+
+def as_regions(mask: ArrayLike, invert: bool = False) -> np.ndarray:
+    """A mask as a C-ordered bool array, or a label image as int32. Non-zero is foreground."""
+    mask = check_mask(mask)
     if _is_binary(mask):
         return np.ascontiguousarray(mask == 0 if invert else mask != 0)
     if not _is_labelled(mask):
@@ -42,6 +49,21 @@ def as_regions(mask: ArrayLike, invert: bool = False) -> np.ndarray:
     if mask.max() > np.iinfo(np.int32).max:
         mask = np.searchsorted(np.union1d(mask, np.zeros(1, mask.dtype)), mask)
     return np.array(mask, np.int32, order="C")
+
+
+def packed(colours: np.ndarray) -> np.ndarray:
+    """One value for each colour of (3, ...) red, green and blue. A grey keeps its own."""
+    red, green, blue = colours
+    if np.array_equal(red, green) and np.array_equal(red, blue):
+        return red
+    red, green, blue = colours.astype(np.int64)
+    return red + ((red ^ green) << 16) + ((red ^ blue) << 32)
+
+
+def colour_name(value: float) -> str:
+    """A `packed` colour, for messages."""
+    red, green, blue = (int(value) >> shift & 0xFFFF for shift in (0, 16, 32))
+    return f"RGB ({red}, {red ^ green}, {red ^ blue})" if green or blue else str(red)
 
 
 def is_mask(array: np.ndarray) -> bool:
@@ -105,7 +127,7 @@ def check_spacing(spacing: Sequence[float] | float | None, ndim: int) -> tuple[f
 
 
 def channels_first(
-    image: ArrayLike | None, shape: tuple[int, ...], channel_axis: int | None = None
+    image: Any, shape: tuple[int, ...], channel_axis: int | None = None
 ) -> np.ndarray | None:
     """`image` with axes (channel, *shape). A lone extra axis, first or last, is the channels."""
     if image is None:

@@ -7,16 +7,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from demarcate.cells.clumps import Clumps, find_clumps
+from demarcate.cells.coding import check_no_frame, find_coding
 from demarcate.cells.counting.survey import pool, survey
 from demarcate.cells.distance import distance_map
 from demarcate.cells.divide import Division, divide
 from demarcate.cells.ellipses import Ellipses
 from demarcate.cells.fusion import fused_weights
 from demarcate.cells.given import Count, Given, given_counts
-from demarcate.cells.masks import as_regions, channels_first, check_spacing
+from demarcate.cells.masks import as_regions, channels_first, check_mask, check_spacing, packed
 from demarcate.cells.objects import Objects
 from demarcate.cells.settings import Settings, check_choice, is_finite
 from demarcate.errors import InputError
+from demarcate.io.arrays import ImageLike, as_image, has_named_axes, only_frame
 
 INVERTED = (
     "The mask looks inverted: one object fills most of the image and its border, and the "
@@ -25,11 +27,11 @@ INVERTED = (
 
 
 def split(
-    mask: ArrayLike,
+    mask: ImageLike,
     *,
     count: Count = None,
     seeds: ArrayLike | None = None,
-    image: ArrayLike | None = None,
+    image: ImageLike | None = None,
     channel_axis: int | None = None,
     spacing: Sequence[float] | None = None,
     method: str = "auto",
@@ -54,7 +56,9 @@ def split(
     Parameters
     ----------
     mask
-        Non-zero is foreground. A label image is split within its labels.
+        An array, an xarray with named axes, a path, or what `read` returns. Non-zero is
+        foreground; if no pixel is zero, the value around the others is the background. A label
+        image is split within its labels.
     count
         K, the number of objects in a clump: one number for every clump, one for each clump in
         scan order, or `{clump number: K}` with clumps numbered from 1. The rest is automatic.
@@ -66,7 +70,7 @@ def split(
     channel_axis
         The axis of `image` that holds its channels.
     spacing
-        The size of a pixel along each axis.
+        The size of a pixel along each axis. By default, the calibration of `mask` or `image`.
     method : {"auto", "pr"}
         "pr" draws every boundary by pixel replication, as published [1]_.
     rule : {"learned", "aic", "bic", "gap"}
@@ -100,6 +104,11 @@ def split(
     Objects
         With `.labels` and, computed when it is first read, `.table`.
 
+    Raises
+    ------
+    InputError
+        If `mask` holds grey levels or values whose meaning is unclear, or an argument does not fit.
+
     References
     ----------
     .. [1] M. Winter et al., "Separating touching cells using pixel replicated elliptical shape
@@ -114,7 +123,17 @@ def split(
     >>> len(split(mask, count=3))
     3
     """
-    regions = as_regions(mask, invert)
+    if has_named_axes(mask):
+        mask, stated = _only_channel(mask)
+        spacing = stated if spacing is None else spacing
+    if has_named_axes(image):
+        (image, stated), channel_axis = only_frame(as_image(image)), 0
+        spacing = stated if spacing is None else spacing
+    mask = check_mask(mask)
+    coding = find_coding([mask])
+    regions = as_regions(coding.apply(mask), invert)
+    if regions.dtype == bool and mask.dtype != bool and not invert:
+        check_no_frame(mask)
     sides = check_spacing(spacing, regions.ndim)
     settings = Settings(sides, method, rule, diameter, splitting, sampling, holes, seed)
     check_choice("fusion", fusion, ("none", "gradient", "hough"))
@@ -145,11 +164,20 @@ def split(
         spacing=sides,
         image=channels,
         fitted=fitted,
-        notes=_notes(regions, clumps),
+        notes=coding.notes + _notes(regions, clumps),
     )
     if not (min_size or exclude_border):
         return objects
     return filter_objects(objects, min_size, _faces(regions.shape) & bool(exclude_border))
+
+
+def _only_channel(mask: ImageLike) -> tuple[np.ndarray, tuple[float, ...] | None]:
+    """The pixels and the spacing of a mask whose axes have names."""
+    source = as_image(mask)
+    channels, spacing = only_frame(source)
+    if source.channels > 1 and not source.rgb:
+        raise InputError(f"The mask has {source.channels} channels. Give one of them.")
+    return packed(channels) if source.rgb else channels[0], spacing
 
 
 def _divide_image(

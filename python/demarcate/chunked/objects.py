@@ -12,6 +12,7 @@ from demarcate.chunked.numbering import Numbered, cut_apart, number_objects, wri
 from demarcate.chunked.overview import write_preview
 from demarcate.chunked.pyramid import Pyramid, create_labels
 from demarcate.chunked.work import Crew, Target
+from demarcate.commands.fields import image_notes
 from demarcate.io.write import label_dtype
 
 MAX_ROIS = 200_000
@@ -43,7 +44,7 @@ def write_objects(
         cut_apart(crew, grid, numbered)
         mask = Pyramid.create(path, source.image, grid, channels, np.uint8)
         write_painted(crew, grid, numbered, mask, cut=True)
-    told = list(notes[:_MOST_NOTES])
+    told = [*image_notes(source.image, grid.fields()), *notes[:_MOST_NOTES]]
     if len(notes) > _MOST_NOTES:
         told.append(f"There are {len(notes) - _MOST_NOTES} more notes like these.")
     told.append(_write_rois(crew, census, numbered, sum(d.outlines for d in divided), target))

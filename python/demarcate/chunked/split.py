@@ -42,10 +42,11 @@ def write(
         grid = Grid.over(source.image, source.job.fields, pixels, target.chunk_size)
         if options.counts is not None and len(grid.fields()) > 1:
             raise InputError("'counts' numbers the clumps of one plane or volume. Use 'seeds'.")
+        notes = source.job.notes()
         census = take_census(crew, grid, _Source.mask, "mask")
         _check_masks(census, source, options.invert and not source.job.drawn)
         divided = divide_all(crew, census, options.given_count(), _seeds(crew, grid))
-        notes = [
+        notes += [
             field.describe(source.image) + INVERTED
             for number, field in enumerate(grid.fields())
             if _looks_inverted(census, number)

@@ -56,10 +56,31 @@ def list_fields(image: Image, stack: str, channels: Sequence[int]) -> list[Field
     return [Field(t, z, c) for t in range(image.frames) for z in depths for c in channels]
 
 
+def image_notes(image: Image, fields: Sequence[Field]) -> list[str]:
+    """What was noted in reading the image, and what was assumed about a stack's slices."""
+    if (
+        fields[0].ndim == 2
+        or set(image.calibration.spacing(3)) != {1}
+        or image.calibration.unit != "pixel"
+    ):
+        return list(image.notes)
+    assumed = (
+        f"The stack has no calibration, so its {image.slices} planes were taken as a volume of "
+        "cubic voxels. If that is wrong, set 'voxel_size', set 'stack' to slices, or say with "
+        "'planes' that they are frames or channels. In ImageJ, use Image > Properties."
+    )
+    return [*image.notes, assumed]
+
+
 def check_channel(channel: int, image: Image) -> int:
     """The index from 0 of a channel that the user counted from 1."""
     if channel > image.channels:
-        raise InputError(f"Option 'channel' is {channel}, but the image has {image.channels}.")
+        hint = " If its slices are channels, set 'planes' to channels." * (
+            image.slices > 1 == image.channels
+        )
+        raise InputError(
+            f"Option 'channel' is {channel}, but the image has {image.channels}.{hint}"
+        )
     return channel - 1
 
 

@@ -9,7 +9,7 @@ from roifile import ImagejRoi
 
 from demarcate.cells.objects import Objects
 from demarcate.commands.contract import Outcome
-from demarcate.commands.fields import Field
+from demarcate.commands.fields import Field, image_notes
 from demarcate.errors import InputError
 from demarcate.io.colours import INVERTING_LUT, LABEL_LUT, confidence_colour
 from demarcate.io.ellipses import ellipse_rois
@@ -72,7 +72,7 @@ def find_objects(
         found.backdrop,
         drawings={"ellipses": found.ellipses} if options.ellipses else {},
         images={"cut-masks": found.cut_mask} if options.cut_mask else {},
-        notes=[*notes, *told],
+        notes=[*image_notes(source, fields), *notes, *told],
     )
 
 

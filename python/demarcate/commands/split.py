@@ -1,12 +1,15 @@
 """The split command: decide what the mask is, and split it field by field."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice, product
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from demarcate.cells.masks import as_regions, is_mask
+from demarcate.cells.coding import Coding, check_no_frame, find_coding
+from demarcate.cells.masks import as_regions, colour_name, is_mask, packed
 from demarcate.cells.objects import Objects
 from demarcate.cells.split import split
 from demarcate.commands.contract import Outcome, Request
@@ -17,13 +20,17 @@ from demarcate.errors import InputError
 from demarcate.io.image import Calibration, Image
 from demarcate.options.split import SplitOptions
 
+_SAMPLE_PIXELS = 2**22
+_MOST_SAMPLES = 64
+
 
 def run(request: Request, options: SplitOptions) -> Outcome:
     """Split the touching objects of `request.image`."""
     job = SplitJob(request, options)
     if options.counts is not None and len(job.fields) > 1:
         raise InputError("'counts' numbers the clumps of one plane or volume. Use 'seeds' here.")
-    found = find_objects(job.source, job.fields, job.split, options, request.images.get("image"))
+    backdrop = request.images.get("image")
+    found = find_objects(job.source, job.fields, job.split, options, backdrop, job.notes())
     channel, *others = {field.c + 1 for field in job.fields}
     chosen = job.source.channels > 1 and not (others or job.source.rgb)
     return replace(found, facts={"channel": channel}) if chosen else found
@@ -50,6 +57,7 @@ class SplitJob:
         self.drawn = "clumps" in request.marks or "clumps" in request.images
         self.area = selected_area(request)
         self.fields = list_fields(self.source, options.stack, self._mask_channels())
+        self._codings: dict[int, Coding] = {}
 
     def _mask_channels(self) -> list[int]:
         if self.options.channel is not None:
@@ -59,6 +67,41 @@ class SplitJob:
         if self.request.threshold is not None or self.drawn:
             return [self.request.channel or 0]
         return [0] if self.options.fusion == "channels" else list(range(self.source.channels))
+
+    def coding(self, field: Field) -> Coding:
+        """Which values of the field's channel are background, the same in all frames and chunks."""
+        if field.c not in self._codings:
+            samples = islice(self._samples(field), _MOST_SAMPLES)
+            name = colour_name if self.source.rgb else "{:g}".format
+            self._codings[field.c] = find_coding(samples, name)
+        return self._codings[field.c]
+
+    def _samples(self, like: Field) -> Iterator[np.ndarray]:
+        """The channel's fields or, if they are large, boxes from them."""
+        shape = [side.stop for side in like.whole(self.source)]
+        side = round(_SAMPLE_PIXELS ** (1 / like.ndim))
+        spans = [
+            [slice(start, start + side) for start in (n // 2 - side // 2, 0, n - side)]
+            if n > side and math.prod(shape) > _SAMPLE_PIXELS
+            else [slice(0, n)]
+            for n in shape
+        ]
+        for field in (f._replace(c=like.c) for f in self.fields if f.c == self.fields[0].c):
+            for box in product(*spans):
+                yield self._stored(field.channels(self.source, box), field)
+
+    def _stored(self, channels: np.ndarray, field: Field) -> np.ndarray:
+        whole_colour = self.source.rgb and self.options.channel is None
+        return packed(channels) if whole_colour else channels[field.c]
+
+    def notes(self) -> list[str]:
+        """What was assumed about the mask's values."""
+        if self.drawn or self.threshold is not None:
+            return []
+        firsts = self.fields[: len(self._mask_channels())]
+        if self.area is None and not self.options.invert:
+            check_no_frame(next(self._samples(firsts[0])))
+        return [*dict.fromkeys(note for field in firsts for note in self.coding(field).notes)]
 
     def keywords(self, field: Field) -> dict[str, Any]:
         """The settings of `demarcate.split` that do not depend on pixels."""
@@ -92,7 +135,7 @@ class SplitJob:
     def mask(self, channels: np.ndarray, field: Field, box: Box | None = None) -> Mask:
         """What to split: drawn clumps, else what the threshold marks, else the stored values."""
         whole_colour = self.source.rgb and self.options.channel is None
-        stored = _packed(channels) if whole_colour else channels[field.c]
+        stored = self._stored(channels, field)
         invert = self.options.invert
         if self.drawn:
             return Mask(self._drawn_clumps(field, box), from_grey=not is_mask(stored))
@@ -106,9 +149,9 @@ class SplitJob:
                 inside if self.area is None else inside & self.area, from_grey=not is_mask(stored)
             )
         if self.area is None:
-            return Mask(stored, invert)
+            return Mask(self.coding(field).apply(stored), invert)
         if is_mask(stored):
-            return Mask(as_regions(stored, invert) * self.area)
+            return Mask(as_regions(self.coding(field).apply(stored), invert) * self.area)
         note = "The image is grey and has no threshold, so the selection was taken as the clump."
         return Mask(np.broadcast_to(self.area, stored.shape), from_grey=True, notes=(note,))
 
@@ -147,11 +190,3 @@ def _calibrated(mask: Image, image: Image | None) -> Image:
     if mask.calibration == Calibration():
         return replace(mask, calibration=image.calibration)
     return mask
-
-
-def _packed(colours: np.ndarray) -> np.ndarray:
-    """One value for each colour, with black as 0."""
-    red, green, blue = colours
-    if np.array_equal(red, green) and np.array_equal(red, blue):
-        return red
-    return (red.astype(np.int64) << 32) + (green.astype(np.int64) << 16) + blue.astype(np.int64)
