@@ -25,8 +25,9 @@ def test_one_bad_file_is_reported_and_the_rest_go_on(tmp_path, shell, pair_mask)
     (tmp_path / "in" / "._w2.tif").write_bytes(b"left by macOS")
     (tmp_path / "in" / "notes.txt").write_text("not an image")
     status, _, errors = shell("split", tmp_path / "in", "--out", tmp_path / "out")
-    assert (status, len(errors)) == (1, 1)
-    assert "w5.tif is truncated" in errors[0]
+    assert (status, len(errors)) == (1, 2)
+    assert errors[0].endswith("is read: notes.txt.")
+    assert "w5.tif is truncated" in errors[1]
     combined = pd.read_csv(tmp_path / "out" / "all-tables.csv")
     assert combined["file"].tolist() == ["w2"] * 3 + ["w10"] * 3
 
