@@ -6,6 +6,7 @@ import tifffile
 from roifile import ROI_TYPE, ImagejRoi
 
 from benchmarks.jars import imagej_class
+from demarcate.batch.units import in_unit
 from demarcate.commands.contract import Request
 from demarcate.io.image import Calibration, Image
 from demarcate.io.outlines import label_rois
@@ -80,7 +81,9 @@ def test_users_masks_are_split_and_grey_images_refused(tmp_path, shell, user_fil
     for name in done:
         given, result = read_image(user_files / name), read_image(tmp_path / "labels" / name)
         assert np.array_equal(result.pixels > 0, given.pixels > 0)
-        assert result.calibration.spacing(3) == pytest.approx(given.calibration.spacing(3))
+        wanted = in_unit(given, result.calibration.unit).calibration
+        assert result.calibration.spacing(3) == pytest.approx(wanted.spacing(3))
+        assert result.calibration.unit == ("pixel" if given.calibration.unit == "pixel" else "µm")
 
 
 @pytest.mark.parametrize(("stack", "objects"), [("volume", 12), ("slices", 36)])

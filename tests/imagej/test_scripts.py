@@ -71,16 +71,30 @@ def test_the_batch_macro(anywhere, tmp_path):
     assert len((tmp_path / "demarcate" / "objects.csv").read_text().splitlines()) == 1 + 6
 
 
-@pytest.mark.parametrize(("name", "status"), [("mask", 0), ("image", 1), ("missing", 1)])
+def server_job(ij_jar, plugins, jars, home, image):
+    jars = [ij_jar, *map(jar, PATCHER), *jars]  # as Fiji's launcher has them
+    command = ["java", *JAVA_OPTIONS, "-Djava.awt.headless=true", f"-Duser.home={home}"]
+    command += [f"-javaagent:{jars[1]}=init", f"-Dplugins.dir={plugins}"]
+    command += ["-cp", os.pathsep.join(map(str, jars)), "ij.ImageJ", "-batch"]
+    return [*command, MACROS / "Server_Job.ijm", image]
+
+
+def test_the_server_macro_fails_without_the_plugin(ij_jar, demo, tmp_path):
+    command = server_job(ij_jar, tmp_path, [], tmp_path, demo / "mask.tif")
+    job = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+    assert (job.returncode, "not installed" in job.stdout) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "status"), [("mask", 0), ("image", 1), ("missing", 1), ("cut", 1)]
+)
 def test_the_server_macro_has_an_exit_status_and_leaves_no_worker(
     app, demo, tmp_path, name, status
 ):
     folder = shutil.copytree(demo, tmp_path / "job one")
-    jars = [app.ij_jar, *map(jar, PATCHER), app.plugin]  # as Fiji's launcher has them
-    command = ["java", *JAVA_OPTIONS, "-Djava.awt.headless=true", f"-Duser.home={tmp_path}"]
-    command += [f"-javaagent:{jars[1]}=init", f"-Dplugins.dir={app.folder}"]
-    command += ["-cp", os.pathsep.join(map(str, jars)), "ij.ImageJ", "-batch"]
-    command += [MACROS / "Server_Job.ijm", folder / f"{name}.tif"]
+    whole = (folder / "mask.tif").read_bytes()
+    (folder / "cut.tif").write_bytes(whole[: len(whole) // 2])
+    command = server_job(app.ij_jar, app.folder, [app.plugin], tmp_path, folder / f"{name}.tif")
     environment = os.environ | {"LC_ALL": "C.UTF-8"}
     with psutil.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as job:
         workers = set()
@@ -90,6 +104,7 @@ def test_the_server_macro_has_an_exit_status_and_leaves_no_worker(
     assert job.returncode == status, printed
     assert (folder / "results" / "rois" / f"{name}.zip").exists() == (status == 0)
     assert ("not a mask" in printed) == (name == "image")
+    assert ("truncated" in printed) == (name == "cut")
     assert workers
     left = psutil.wait_procs(workers, timeout=2)[1]
     assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in left)

@@ -13,7 +13,7 @@ from demarcate.errors import InputError
 from demarcate.imagej.options import MANAGER, OVERLAY, SELECTION
 from demarcate.imagej.window import Window
 from demarcate.io.image import Image
-from demarcate.io.names import ROI_SUFFIXES
+from demarcate.io.names import ROI_SUFFIXES, TIFF_SUFFIXES
 from demarcate.io.outlines import area_roi, outlines
 from demarcate.io.raster import is_area, is_points, roi_pixels
 from demarcate.io.read import read_image
@@ -56,6 +56,17 @@ class Inputs:
             None if self.window.rgb else self.window.number("channel") - 1,
         )
         return request if rois is None else self._with_rois(request, rois)
+
+    def check_whole(self) -> None:
+        """Refuse a TIFF that is cut short. ImageJ opens one, and shows the rest as black."""
+        for file in self.files:
+            if file.suffix.lower() in TIFF_SUFFIXES and file.is_file():
+                try:
+                    read_image(file, lazy=True)
+                except InputError as error:
+                    # With no cause behind it, the file is sound and only not of a kind read here.
+                    if error.__cause__ is not None:
+                        raise
 
     def _second_image(self, option: str, text: str) -> Image:
         window = Window.find(self.host, text)

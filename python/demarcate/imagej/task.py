@@ -71,6 +71,8 @@ class ImageTask:
         inputs = Inputs(window, self.command)
         request = self._guard_corrections(inputs.request(options, outputs.rois), outputs)
         saver = out.saver(window, outputs, [*inputs.files, *options.files().values()])
+        if saver or not self.host.about.has_display:  # nobody may be looking at the image
+            inputs.check_whole()
         outcome, files = self._find(request, options, inputs.files)
         self.shown = _shown_channel(request, outcome)
         rois, drawn = list(outcome.rois()), out.drawings(outcome, outputs)
