@@ -8,6 +8,7 @@ dependencies:
   - maven
   - pyimagej>=1.8
   - scyjava>=1.12
+  - pytorch-cpu>=2.9
   - pip
   - pip:
       - --editable=.[all,dev]

@@ -1,103 +1,105 @@
-"""`demarcate.segment` against Otsu + Watershed on raw images: `python -m benchmarks.raw_images`."""
+"""`demarcate.segment` on the validation folders: `python -m benchmarks.raw_images`."""
 
 import argparse
-import json
 import time
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
+from sklearn.metrics import roc_auc_score
 
 import demarcate
-from benchmarks import microscope, peers
-from benchmarks.data import CELL_SETS, EMBRYO_SPACING, OUTPUT, cell_images, score
-from demarcate.cells.foreground import network
+from benchmarks import peers
+from benchmarks.data import SHARED, cell_images, score
 from demarcate.cells.objects import Objects
+from demarcate.evaluation.matching import Overlaps
+from demarcate.learn import calibration
+from demarcate.learn.datasets import DATASETS, pairs
+from demarcate.learn.example import typical_diameter
+from demarcate.segmentation.confidence import chance
+from demarcate.segmentation.model import Model, as_model
 
-TARGETS = {"bbbc039": 0.5, "fluorescence": 0.5}
-SIMULATED = 10
-T = TypeVar("T")
-
-
-def peer(image: np.ndarray, name: str) -> np.ndarray:
-    """Otsu + Watershed, told whether the cells are dark, which `segment` is not."""
-    if name == "bbbc050":
-        return peers.watershed_3d(peers.otsu(image), EMBRYO_SPACING)
-    if name == "histology":
-        return peers.otsu_watershed(-image.mean(axis=-1))
-    return peers.otsu_watershed(-image if name in microscope.UNSTAINED else image)
+CELLS = SHARED / "data" / "cells"
+SETS = [name for name in DATASETS if name != "baby_yeast"]
 
 
-def simulated(method: str) -> tuple[list[np.ndarray], list[np.ndarray]]:
-    """Images and labels from the simulator that training also uses, with other seeds."""
-    rng, images, truths = np.random.default_rng(2024), [], []
-    for diameter in np.geomspace(20, 70, SIMULATED):
-        truths.append(microscope.cells(rng, (320, 320), diameter, 0.25, closest=0.9))
-        image = microscope.unstained(rng, truths[-1], diameter, method)
-        image += microscope.lighting(rng, image.shape)
-        images.append(microscope.photographed(rng, image, 0.05))
-    return images, truths
+def accuracy(model: Model, names: Sequence[str], true_size: bool) -> None:
+    print(
+        "set | objects | F1 | F1 at IoU 0.8 | quality | AUC of confidence | F1 with the true size"
+    )
+    planes = []
+    for name in names:
+        spacing = DATASETS[name].spacing
+        images, truths = zip(*pairs(CELLS, name, "validation"), strict=True)
+        results = [demarcate.segment(image, model=model, spacing=spacing) for image in images]
+        figures = score(truths, [objects.labels for objects in results])
+        row = [figures["f1_50"], figures["f1_80"], np.mean([r.quality or 0 for r in results])]
+        row.append(_ranking(truths, results))
+        if true_size and not spacing:
+            sized = (
+                demarcate.segment(image, model=model, diameter=typical_diameter([truth])).labels
+                for image, truth in zip(images, truths, strict=True)
+            )
+            row.append(score(truths, sized)["f1_50"])
+        print(name, figures["objects"], *(f"{value:.3f}" for value in row), sep=" | ", flush=True)
+        planes += [figures["f1_50"]] * (spacing is None)
+    if planes:
+        print(f"Mean F1 of the {len(planes)} 2-D sets: {np.mean(planes):.3f}")
 
 
-def doubted_share(truths: Sequence[np.ndarray], results: Sequence[Objects]) -> float:
-    """The share of the wrong objects (20 px or more) that lie in the least confident tenth."""
-    wrong, confidence = [], []
-    for truth, objects in zip(truths, results, strict=True):
-        shared = np.zeros((truth.max() + 1, len(objects) + 1))
-        np.add.at(shared, (truth, objects.labels), 1)
-        union = shared.sum(axis=0) + shared.sum(axis=1)[:, None] - shared
-        counted = shared.sum(axis=0)[1:] >= 20
-        wrong.append(~(2 * shared > union)[1:, 1:].any(axis=0)[counted])
-        confidence.append(objects.confidence[counted])
-    ranked = np.concatenate(wrong)[np.argsort(np.concatenate(confidence), kind="stable")]
-    return float(ranked[: len(ranked) // 10].sum() / max(ranked.sum(), 1))
+def _ranking(truths: Sequence[np.ndarray], results: Sequence[Objects]) -> float:
+    """The chance that a right object is surer than a wrong one."""
+    both = zip(truths, results, strict=True)
+    right = np.concatenate([Overlaps.of(truth, r.labels).matched()[1] for truth, r in both])
+    sure = np.concatenate([objects.confidence for objects in results])
+    return float(roc_auc_score(right, sure)) if 0 < right.sum() < len(right) else np.nan
 
 
-def timed(method: Callable[[np.ndarray], T], images: Sequence[np.ndarray]) -> tuple[list[T], float]:
-    """The results, and the CPU seconds for one image after a first call."""
-    method(images[0])
-    start = time.process_time()
-    results = [method(image) for image in images]
-    return results, (time.process_time() - start) / len(images)
+def quality(model: Model, names: Sequence[str]) -> None:
+    """Score each set's validation images by a fit to the other sets' training images."""
+    planes = [name for name in SETS if not DATASETS[name].spacing]
+    fitted, expected, found = list(calibration.image_rows(model, CELLS, planes)), [], []
+    for name in names:
+        weights = calibration.regression([row for row in fitted if row.dataset != name])
+        for row in calibration.image_rows(model, CELLS, [name], "validation"):
+            expected.append(float(chance(weights, row.features)))
+            found.append(row.outcomes[0])
+    good, poor = np.greater(found, 0.75), np.less(found, 0.5)
+    auc = roc_auc_score(good[good | poor], np.compress(good | poor, expected))
+    error = np.abs(np.subtract(expected, found)).mean()
+    print(f"{poor.sum()} poor and {good.sum()} good images: AUC {auc:.3f}; mean error {error:.3f}")
 
 
-def measure(name: str) -> dict[str, float]:
-    if name in CELL_SETS:
-        images, truths = cell_images(name, "validation", "images"), cell_images(name, "validation")
-    else:
-        images, truths = simulated(name)
-    spacing = EMBRYO_SPACING if name == "bbbc050" else None
-    results, seconds = timed(partial(demarcate.segment, spacing=spacing), images)
-    theirs, peer_seconds = timed(partial(peer, name=name), images)
-    figures, rival = score(truths, [r.labels for r in results]), score(truths, theirs)
-    return figures | {
-        "peer_errors": rival["errors"],
-        "peer_f1_50": rival["f1_50"],
-        "error_ratio": round(figures["errors"] / rival["errors"], 3),
-        "wrong_in_doubted_tenth": round(doubted_share(truths, results), 2),
-        "cpu_seconds": round(seconds, 3),
-        "time_ratio": round(seconds / peer_seconds, 1),
-    }
+def speed(model: Model) -> None:
+    images = cell_images("bbbc039", "validation", "images")
+    masks = [labels > 0 for labels in cell_images("bbbc039", "validation")]
+    ours, theirs = [], []
+    for _ in range(4):
+        start = time.perf_counter()
+        for image in images:
+            demarcate.segment(image, model=model)
+        ours.append(time.perf_counter() - start)
+        theirs.append(peers.watershed_seconds(masks))
+    each = 1000 * min(ours) / len(images)
+    print(f"{each:.0f} ms an image, {min(ours) / min(theirs):.1f} times the Watershed on its mask")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    names = (*CELL_SETS, *microscope.UNSTAINED)
-    parser.add_argument("--sets", nargs="+", choices=names, default=names)
-    parser.add_argument("--weights", type=Path, default=network.WEIGHTS, help="another network")
-    arguments = parser.parse_args()
-    network.WEIGHTS = arguments.weights
-    figures = {}
-    for name in arguments.sets:
-        figures[name] = measure(name)
-        print(f"{name}: {figures[name]}", flush=True)
-    OUTPUT.mkdir(parents=True, exist_ok=True)
-    (OUTPUT / f"raw-images-{arguments.weights.stem}.json").write_text(json.dumps(figures, indent=2))
-    missed = [n for n in figures if figures[n]["error_ratio"] > TARGETS.get(n, np.inf)]
-    if missed:
-        raise SystemExit(f"Above the target: {', '.join(missed)}")
+    parser.add_argument(
+        "what", nargs="?", choices=("accuracy", "quality", "speed"), default="accuracy"
+    )
+    parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
+    parser.add_argument("--model", type=Path)
+    parser.add_argument("--true-size", action="store_true", help="also give the true diameter")
+    given = parser.parse_args()
+    model = as_model(given.model)
+    if given.what == "accuracy":
+        accuracy(model, given.sets, given.true_size)
+    elif given.what == "quality":
+        quality(model, given.sets)
+    else:
+        speed(model)
 
 
 if __name__ == "__main__":

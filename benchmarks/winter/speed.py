@@ -7,6 +7,7 @@ import time
 import warnings
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
@@ -45,7 +46,12 @@ def literal(inside: np.ndarray, count: int, spacing: Sequence[float]) -> np.ndar
 
 def sampled(inside: np.ndarray, count: int, spacing: Sequence[float], sampling: str) -> np.ndarray:
     """PR with one of the ways to thin a clump."""
-    options = {"count": count, "spacing": spacing, "method": "pr", "sampling": sampling}
+    options: dict[str, Any] = {
+        "count": count,
+        "spacing": spacing,
+        "method": "pr",
+        "sampling": sampling,
+    }
     return demarcate.split(inside, **options).labels
 
 

@@ -1,40 +1,8 @@
-"""Split touching cells, and tell apart tissue classes of nearly equal colour."""
+"""Find and split touching cells, track them, and tell apart tissues of nearly equal colour."""
 
-from importlib import import_module
-from typing import Any
+import lazy_loader
 
-from demarcate.errors import InputError
+__version__ = "0.2.0"
 
-__version__ = "0.1.0"
-
-# Imported on first use, so that `demarcate --help` loads no numerical library.
-_HOMES = {
-    "split": "demarcate.cells.split",
-    "segment": "demarcate.cells.segment",
-    "track": "demarcate.tracking.track",
-    "classify": "demarcate.tissue.classify",
-    "overlapping_ellipses": "demarcate.cells.simulate",
-    "balanced_error": "demarcate.cells.simulate",
-}
-
-__all__ = [
-    "InputError",
-    "balanced_error",
-    "classify",
-    "overlapping_ellipses",
-    "segment",
-    "split",
-    "track",
-]
-
-
-def __getattr__(name: str) -> Any:
-    if name == "imagej":
-        return import_module("demarcate.imagej")
-    if name in _HOMES:
-        return getattr(import_module(_HOMES[name]), name)
-    raise AttributeError(f"module 'demarcate' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return [*__all__, "imagej"]
+# The names in __init__.pyi load on first use, so `demarcate --help` needs no numerical library.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,13 +1,19 @@
-import dask.array
 import numpy as np
 import pytest
+import tifffile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
-from scipy import ndimage
+from skimage.measure import label
+from skimage.segmentation import expand_labels, find_boundaries
 
 from demarcate import InputError, segment
-from demarcate.cells.foreground import Appearance, calibrate, find_evidence, separate, tiles
+from demarcate.commands.fields import Field
+from demarcate.io.arrays import as_image
+from demarcate.io.image import Image
+from demarcate.io.lazy import lazy_pixels
+from demarcate.segmentation.model import Model
+from demarcate.segmentation.segmenter import Segmenter
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +40,7 @@ def test_any_type_and_layout(image, plain, dtype):
 
 
 def test_touching_cells_share_a_clump(plain, ovals):
-    pair = [np.bincount(plain.labels[ovals() == label]).argmax() - 1 for label in (1, 2)]
+    pair = [np.bincount(plain.labels[ovals() == n]).argmax() - 1 for n in (1, 2)]
     assert plain.clump[pair[0]] == plain.clump[pair[1]]
     assert sorted(plain.count) == [1] * 7 + [2] * 2
     assert (np.diff(plain.clump) >= 0).all()
@@ -55,7 +61,31 @@ def test_one_channel_is_segmented_and_all_are_measured(image, plain):
     assert np.array_equal(objects.labels, plain.labels)
     assert (objects.table["mean_c1"] == 7).all()
     assert objects.table["mean_c2"].equals(plain.table["mean_c1"])
-    assert not len(segment(channels, channel_axis=0))
+    assert not len(segment(channels, channel_axis=0, channel=0))
+
+
+def test_of_several_channels_the_nuclei_are_taken_and_named(image, plain, ovals, photo):
+    walls = photo(find_boundaries(expand_labels(ovals(), 99)))
+    for axis in (0, -1):
+        objects = segment(np.stack([walls, 0 * image, image], axis), channel_axis=axis)
+        assert np.array_equal(objects.labels, plain.labels)
+        assert objects.channel == 2
+        assert "channel 3 of 3" in objects.notes[0]
+
+
+def test_the_diameter_that_was_found_gives_the_same_labels_again(image, plain):
+    assert plain.diameter == pytest.approx(24.6, rel=0.15)
+    assert np.array_equal(segment(image, diameter=plain.diameter).labels, plain.labels)
+
+
+def test_a_path_is_read_with_its_calibration(image, plain, tmp_path):
+    path = tmp_path / "cells.tif"
+    tifffile.imwrite(
+        path, image.astype("f4"), imagej=True, resolution=(2, 2), metadata={"unit": "um"}
+    )
+    objects = segment(path)
+    assert len(objects) == 9
+    assert objects.table["area"].sum() == pytest.approx(plain.table["area"].sum() / 4, rel=0.01)
 
 
 @settings(max_examples=15)
@@ -93,6 +123,8 @@ def test_filters_and_counts(image, plain):
         (np.zeros((9, 9)), {"threshold": (5, 1)}, "threshold"),
         (np.zeros((9, 9)), {"threshold": "otsu"}, "threshold"),
         (np.zeros((9, 9)), {"diameter": -1}, "diameter"),
+        (np.zeros((9, 9)), {"diameter": 1e300}, "diameter"),
+        (np.zeros((9, 9)), {"model": 7}, "model"),
         (np.zeros((9, 9)), {"spacing": (1, 1, 1)}, "spacing"),
         (np.zeros((9, 9)), {"within": np.ones((3, 3))}, "within"),
         (np.zeros((9, 9)), {"fusion": "channels"}, "two channels"),
@@ -111,47 +143,47 @@ def test_any_small_array_gives_labels_of_its_shape(array):
     assert not objects.labels[~np.isfinite(array)].any()
 
 
-@given(arrays(np.uint8, (9, 11)), st.floats(-1, 1))
-def test_regions_are_connected_and_take_whole_clumps(evidence, splitting):
-    regions, around = separate(evidence, splitting), np.ones((3, 3))
-    assert all(ndimage.label(regions == n + 1, around)[1] == 1 for n in range(regions.max()))
-    assert np.array_equal(ndimage.binary_propagation(regions, around, evidence > 0), regions > 0)
+@settings(max_examples=6)
+@given(st.floats(-1, 1), st.integers(0, 99))
+def test_every_object_is_one_piece(image, splitting, seed):
+    noisy = image + np.random.default_rng(seed).normal(0, 60, image.shape)
+    objects = segment(noisy, splitting=splitting)
+    assert label(objects.labels, connectivity=2).max() == objects.labels.max() == len(objects)
 
 
-@pytest.mark.parametrize("stack", [False, True])
-def test_any_region_of_a_lazy_image_equals_the_whole(image, monkeypatch, stack):
-    whole = np.tile(image, (1, 10))
-    region = np.s_[31:120, 500:1111]
-    if stack:
-        whole = np.sin(np.arange(70) / 7)[:, None, None] ** 2 * image[10:50, :60]
-        region = np.s_[25:50, 3:30, 11:]
-    lazy, calibration = dask.array.from_array(whole, 50), calibrate(whole)
-    assert calibrate(lazy) == calibration
-    assert len(tiles(whole, calibration)) > 1
-    monkeypatch.setenv("DEMARCATE_THREADS", "1")
-    expected = find_evidence(whole, calibration)[region]
-    monkeypatch.setenv("DEMARCATE_THREADS", "2")
-    assert expected.any()
-    assert np.array_equal(find_evidence(lazy, calibration, region=region), expected)
+@pytest.fixture(scope="module")
+def wide(ovals):
+    truth = np.hstack([np.where(ovals(), ovals() + 9 * n, 0) for n in range(9)])
+    return truth[:, 8:]
 
 
-def test_cells_on_the_seams_between_tiles_are_whole(ovals, photo, errors):
-    truth = np.hstack([np.where(ovals(), ovals() + 9 * n, 0) for n in range(5)])
-    image = photo(truth)
-    seam = tiles(image, Appearance("bright", 0, 1, 100.0))[1][1].start
-    assert truth[:, seam].any()
-    assert errors(truth, segment(image).labels, overlap=0.8) == 0
+def test_cells_on_the_seams_between_tiles_are_whole(wide, photo, errors):
+    segmenter = Segmenter(as_image(photo(wide)), [Field(0, 0, 0)], Model.load())
+    seam = segmenter.finders(Field(0, 0, 0))[0].tiles()[1].core[2, 0]
+    assert wide[:, seam].any()
+    assert errors(wide, segmenter.segment(Field(0, 0, 0)).labels, overlap=0.8) == 0
 
 
-def test_calibration_reads_a_bounded_sample(image):
+def test_the_number_of_threads_changes_nothing(wide, photo, monkeypatch):
+    results = []
+    for threads in "13":
+        monkeypatch.setenv("DEMARCATE_THREADS", threads)
+        results.append(segment(photo(wide, noise=30)))
+    assert np.array_equal(results[0].labels, results[1].labels)
+    assert np.array_equal(results[0].confidence, results[1].confidence)
+
+
+def test_the_size_is_found_in_a_bounded_sample(image):
     class Endless:
-        shape, dtype, chunks, pixels_read = (10**6, 10**6), image.dtype, None, 0
+        shape, dtype, chunks, pixels_read = (10**5, 10**5), np.dtype("u1"), (4096, 4096), 0
 
         def __getitem__(self, box):
             rows, columns = (np.arange(side.start, side.stop) for side in box)
             self.pixels_read += len(rows) * len(columns)
-            return -image[np.ix_(rows % image.shape[0], columns % image.shape[1])]
+            return image.astype("u1")[np.ix_(rows % image.shape[0], columns % image.shape[1])]
 
     endless = Endless()
-    assert calibrate(endless).kind == "dark"
+    picture = Image(lazy_pixels(endless, "endless", "YX"))
+    found = Segmenter(picture, [Field(0, 0, 0)], Model.load()).appearance
+    assert found.diameter == pytest.approx(24.6, rel=0.15)
     assert endless.pixels_read < 4e7

@@ -1,14 +1,16 @@
-"""One set of defaults, on every kind of image. Phase contrast and bright field are simulated."""
+"""One set of defaults, on every kind of image."""
 
 import numpy as np
 import pytest
 import tifffile
 from scipy import ndimage
 
-from benchmarks import microscope
-from benchmarks.data import cell_folder, score
 from demarcate import segment
-from demarcate.cells.foreground import calibrate, find_foreground
+
+
+def grain(rng, shape, sigma):
+    smooth = ndimage.gaussian_filter(rng.normal(size=shape), sigma, mode="wrap")
+    return smooth / smooth.std()
 
 
 @pytest.mark.parametrize("diameter", [6, 10, 24, 40, 75, 200])
@@ -50,7 +52,7 @@ def test_a_cell_in_the_corner_is_not_background(photo, errors):
 @pytest.mark.parametrize("alpha", [False, True])
 def test_haematoxylin_is_told_from_patches_of_eosin(ovals, photo, errors, alpha):
     truth = ovals()
-    eosin = 0.5 + 0.25 * microscope.grain(np.random.default_rng(1), truth.shape, 5).clip(-2, 2)
+    eosin = 0.5 + 0.25 * grain(np.random.default_rng(1), truth.shape, 5).clip(-2, 2)
     density = np.multiply.outer(photo(truth) / 100 - 0.2, (0.65, 0.70, 0.29))
     density += np.multiply.outer(eosin, (0.07, 0.99, 0.11))
     rgb = (240 * np.exp(-density)).clip(0, 255).astype(np.uint8)
@@ -59,19 +61,11 @@ def test_haematoxylin_is_told_from_patches_of_eosin(ovals, photo, errors, alpha)
     assert list(objects.table.filter(like="mean")) == ["mean_c1", "mean_c2", "mean_c3"]
 
 
-@pytest.mark.parametrize("method", microscope.UNSTAINED)
-def test_simulated_unstained_cells(ovals, errors, method):
-    truth, rng = ovals(36), np.random.default_rng(2)
-    image = microscope.unstained(rng, truth, 36, method) + rng.normal(5, 0.04, truth.shape)
-    assert errors(truth, segment(image).labels) == 0
-
-
 @pytest.mark.parametrize("diameter", [24, 60])
 def test_cells_that_differ_from_the_background_only_in_variance(ovals, errors, diameter):
     truth = ovals(diameter)
     objects = segment(np.random.default_rng(0).normal(128, np.where(truth, 20, 2)))
     assert errors(truth, objects.labels) == 0
-    assert "texture" in objects.notes[0]
 
 
 def test_naming_the_kind_decides_an_image_that_has_both(ovals, photo, errors):
@@ -108,7 +102,7 @@ def _empty_images(seed=3):
         "noisy slope": x / 3 + noise,
         "vignette": vignette + noise,
         "shadow": -vignette + noise,
-        "clouds": 10 * microscope.grain(rng, y.shape, 40) + noise,
+        "clouds": 10 * grain(rng, y.shape, 40) + noise,
         "hot pixels": hot + 100,
         "hot pixels in noise": hot + 5 * noise,
         "blank slide": rng.normal(235, 3, (200, 200, 3)).astype(np.uint8),
@@ -137,21 +131,6 @@ def test_one_small_cell_in_a_wide_empty_field(photo, errors):
     assert errors(truth, segment(photo(truth, noise=8)).labels) == 0
 
 
-def test_real_nuclei(shared):
-    folder = cell_folder("bbbc039", "validation")
-    paths = sorted((folder / "images").glob("*.tif"))[:2]
-    truths = [tifffile.imread(folder / "labels" / path.name) for path in paths]
-    assert score(truths, [segment(tifffile.imread(p)).labels for p in paths])["f1_50"] > 0.94
-
-
 def test_real_files_are_read_the_right_way(user_files):
-    assert calibrate(tifffile.imread(user_files / "rgb.tif")).channel == 2
-    assert calibrate(tifffile.imread(user_files / "time-series.tif")[0]).kind == "dark"
     assert len(segment(tifffile.imread(user_files / "grey-touching-nuclei.tif"))) == 8
     assert 92 <= len(segment(tifffile.imread(user_files / "grey-grains.tif"))) <= 104
-
-
-def test_a_movie_can_share_one_calibration(ovals, photo):
-    calibration = calibrate(-photo(ovals()))
-    bleached = find_foreground(-photo(ovals()) / 2, calibration=calibration)
-    assert np.mean(bleached == (ovals() > 0)) > 0.98

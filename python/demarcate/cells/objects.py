@@ -32,6 +32,12 @@ class Objects:
     """The ellipses of the fit that drew the boundaries; NaN for objects that needed none."""
     notes: tuple[str, ...] = ()
     """What the user should know about this result."""
+    quality: float | None = None
+    """From 0 to 1: the F1 that the model expects of this result. None if no model found it."""
+    channel: int | None = None
+    """The channel, from 0, that `segment` found them in. None for several together."""
+    diameter: float | None = None
+    """The typical diameter that `segment`'s model looked for."""
 
     def __len__(self) -> int:
         return len(self.clump)

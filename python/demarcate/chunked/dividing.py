@@ -1,16 +1,15 @@
 """Survey all clumps, pool what they say for each field, and then divide them batch by batch."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from demarcate.cells.clumps import Clumps, find_clumps
+from demarcate.cells.clumps import Clumps
 from demarcate.cells.counting.survey import pool, survey
 from demarcate.cells.divide import divide
-from demarcate.cells.foreground.separation import regroup
 from demarcate.cells.given import Count, given_counts
 from demarcate.cells.measure import measure
 from demarcate.cells.objects import Objects
@@ -32,8 +31,6 @@ class Guidance(NamedTuple):
     guide: np.ndarray | None = None
     measured: np.ndarray | None = None
     weights: np.ndarray | None = None
-    evidence: np.ndarray | None = None
-    """The network's, if the clumps were divided within the regions that came from it."""
 
 
 class Source(Protocol):
@@ -44,10 +41,6 @@ class Source(Protocol):
 
     @property
     def options(self) -> ObjectOptions: ...
-
-    @property
-    def regions(self) -> Callable[[Batch], np.ndarray] | None:
-        """Reads the labels in a batch's box, if clumps are to be divided within those."""
 
     def settings(self, field: Field) -> Settings: ...
 
@@ -141,9 +134,6 @@ def _survey(
     """The batch's rows of the survey, and which of the seeds lie in its clumps."""
     batch, parts, seeds = item
     clumps = gather(work, parts, grid, batch)
-    if work.source.regions is not None:
-        inner = find_clumps(work.source.regions(batch) * clumps.paint(np.ones(len(clumps))))
-        clumps = as_clumps(moved(inner.runs, batch.box[:, 0]), inner.first, grid, batch.box)
     rows = survey(clumps, work.source.settings(batch.field).spacing)
     runs = moved(clumps.runs, batch.box[:, 0])
     work.save(f"clumps-{batch.number}", runs=runs, first=clumps.first, rows=rows)
@@ -151,15 +141,23 @@ def _survey(
 
 
 def _divide(work: Work[Source], order: _Order, grid: Grid) -> Divided:
-    batch, source = order.batch, work.source
-    with in_field(batch.field, source.image):
+    with in_field(order.batch.field, work.source.image):
         objects = _objects(work, order, grid)
+    return save_objects(work, order.batch, objects, grid)
+
+
+def save_objects(work: Work[Source], batch: Batch, objects: Objects, grid: Grid) -> Divided:
+    """Filter, measure and keep the objects in a batch's box."""
+    options = work.source.options
+    if options.min_size or options.exclude_border:
+        faces = (batch.box == grid.whole) & (grid.whole[:, 1:] > 1) & options.exclude_border
+        objects = filter_objects(objects, options.min_size, faces[-grid.ndim :])
     origin = batch.box[-grid.ndim :, 0]
     table = measure(objects.labels, len(objects), objects.spacing, objects.image, origin.tolist())
     table = table.assign(clump=objects.clump, k=objects.count, confidence=objects.confidence)
     runs, labels = encode(objects.labels, batch.box)
     arrays = {"runs": runs, "objects": labels - 1, "table": table.to_records(index=False)}
-    if source.options.ellipses:
+    if options.ellipses:
         centres, shapes = objects.ellipses
         arrays |= {"centres": centres + origin * objects.spacing, "shapes": shapes}
     work.save(f"objects-{batch.number}", **arrays)
@@ -175,11 +173,11 @@ def _objects(work: Work[Source], order: _Order, grid: Grid) -> Objects:
     clumps, settings = as_clumps(runs, first, grid, batch.box), source.settings(batch.field)
     seeds = (order.seeds - batch.box[:, 0])[:, -grid.ndim :] if len(order.seeds) else None
     given = given_counts(clumps, order.counts, seeds)
-    guide, measured, weights, evidence = source.guidance(grid, batch, clumps, order.raw)
+    guide, measured, weights = source.guidance(grid, batch, clumps, order.raw)
     labels, counts, confidence, fitted = divide(
         clumps, rows, order.summary, settings, image=guide, weights=weights, given=given
     )
-    objects = Objects(
+    return Objects(
         labels=labels,
         clump=np.repeat(np.arange(1, len(clumps) + 1), counts),
         count=np.repeat(counts, counts),
@@ -188,8 +186,3 @@ def _objects(work: Work[Source], order: _Order, grid: Grid) -> Objects:
         image=measured,
         fitted=fitted,
     )
-    objects, options = objects if evidence is None else regroup(objects, evidence), source.options
-    if not (options.min_size or options.exclude_border):
-        return objects
-    faces = (batch.box == grid.whole) & (grid.whole[:, 1:] > 1) & options.exclude_border
-    return filter_objects(objects, options.min_size, faces[-grid.ndim :])

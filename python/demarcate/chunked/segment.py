@@ -1,109 +1,70 @@
-"""The segment command in chunks: find regions, then divide them as `split` would."""
+"""The segment command in chunks: workers look at the tiles, and the cells are kept on disk."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from pathlib import Path
 
 import numpy as np
+import zarr
 
 from demarcate.batch.engine import Engine
 from demarcate.batch.results import Summary
 from demarcate.cells.clumps import Clumps
-from demarcate.cells.foreground.threshold import thresholded
-from demarcate.cells.segment import describe_choices
 from demarcate.cells.settings import Settings
-from demarcate.chunked.census import Batch, take_census
-from demarcate.chunked.dividing import Guidance, divide_all
-from demarcate.chunked.foreground import Evidence, find_regions
+from demarcate.chunked.census import Batch, Parts, gather, take_census
+from demarcate.chunked.dividing import Divided, Guidance, divide_all, save_objects
 from demarcate.chunked.fusing import weights_of
 from demarcate.chunked.objects import write_objects
-from demarcate.chunked.pyramid import Pyramid
 from demarcate.chunked.scan import Marked
-from demarcate.chunked.tiles import Grid, Tile, affordable, check_fields, read
-from demarcate.chunked.work import Crew, Target, crew_for
+from demarcate.chunked.tiles import Grid, Tile, affordable, check_fields, read, slices
+from demarcate.chunked.work import Crew, Target, Work, crew_for
 from demarcate.commands.contract import Request
 from demarcate.commands.fields import Field
-from demarcate.commands.segment import SegmentJob
-from demarcate.errors import InputError
+from demarcate.commands.segment import segmenter_for, shown_fields
 from demarcate.options.segment import SegmentOptions
+from demarcate.segmentation import tiles
+from demarcate.segmentation.numbering import numbered
 
 _TILE_PIXELS = 2**24
-
-
-class _Found(NamedTuple):
-    """What the network found."""
-
-    regions: Pyramid | None
-    channels: Sequence[int]
-    """The input's channel behind each of those of `regions`."""
-    shown: Sequence[int | None]
-    """For each field, the channel that shows its cells; None for all three colours."""
-    notes: Sequence[str] = ()
+_TILES_AT_ONCE = 256
 
 
 def write(
     open_request: Callable[[], Request], options: SegmentOptions, target: Target, engine: Engine
 ) -> Summary:
     """Find the cells of an image that stays on disk."""
-    open_job, scratch = partial(_open_job, open_request, options), target.folder.parent
-    with crew_for(open_job, scratch, engine) as finders:
-        job = finders.work.source
-        pixels = affordable(_TILE_PIXELS, job.source)
-        grid = Grid.over(job.source, job.fields, pixels, target.chunk_size)
-        found = _find(finders, grid)
-        open_source = partial(
-            _Source, open_job, found._replace(notes=()), Evidence(finders.work.scratch)
-        )
-        with crew_for(open_source, scratch, engine) as crew:
+    with crew_for(partial(_Source, open_request, options), target.folder.parent, engine) as crew:
+        segmenter = crew.work.source.segmenter
+        fields, pixels = shown_fields(segmenter), affordable(_TILE_PIXELS, segmenter.image)
+        grid = Grid.over(segmenter.image, fields, pixels, target.chunk_size)
+        qualities = [_find_cells(crew, grid, field) for field in fields]
+        facts, notes = segmenter.verdict(qualities)
+        opener = partial(_Source, open_request, options, crew.work.scratch)
+        with crew_for(opener, target.folder.parent, engine) as crew:
             census = take_census(crew, grid, _Source.mask, "mask")
-            return write_objects(crew, census, divide_all(crew, census), target, found.notes)
-
-
-def _open_job(open_request: Callable[[], Request], options: SegmentOptions) -> SegmentJob:
-    request = open_request()
-    check_fields(request.image, options.stack)
-    return SegmentJob(request, options)
-
-
-def _find(crew: Crew[SegmentJob], grid: Grid) -> _Found:
-    """Run the network on each channel that needs it."""
-    job = crew.work.source
-    own, fused = job.channel or 0, job.options.fusion == "channels"
-    channels = [
-        c for c in range(job.source.channels) if (fused if c != own else job.threshold is None)
-    ]
-    if fused and (job.source.channels < 2 or job.channel is None):
-        raise InputError("Fusion of channels needs two channels or more. Set 'channel' for RGB.")
-    if not channels:
-        return _Found(None, channels, [job.channel] * len(job.fields))
-    regions, appearances = find_regions(crew, replace(grid, channels=channels))
-    if own not in channels:
-        return _Found(regions, channels, [job.channel] * len(job.fields))
-    appearances = appearances[channels.index(own) :: len(channels)]
-    notes = [
-        field.describe(job.source) + note
-        for field, appearance in zip(job.fields, appearances, strict=True)
-        for note in describe_choices(appearance, job.options.kind, job.channel is None)
-    ]
-    return _Found(regions, channels, [appearance.channel for appearance in appearances], notes)
+            if segmenter.redraws:
+                divided = divide_all(crew, census)
+            else:
+                batches = list(zip(census.batches, census.parts, strict=True))
+                divided = crew.each(partial(_measure, grid=grid), batches, "Measuring cells")
+            return write_objects(crew, census, divided, target, notes, facts)
 
 
 class _Source:
-    """The request and its regions, read one box at a time."""
+    """The request and, once they are in the folder `found`, its cells."""
 
     def __init__(
-        self, open_job: Callable[[], SegmentJob], found: _Found, evidence: Evidence
+        self, open_request: Callable[[], Request], options: SegmentOptions, found: Path = Path()
     ) -> None:
-        self.job, self.found, self.evidence = open_job(), found, evidence
-        self.options = self.job.options
-        self.image = self.backdrop = self.job.source
-        plain = self.options.fusion == "none" and self.options.method != "pr"
-        self.regions = self._regions if plain and self.job.threshold is None else None
+        request = open_request()
+        check_fields(request.image, options.stack)
+        self.options, self.found = options, found
+        self.segmenter = segmenter_for(request, options)
+        self.image = self.backdrop = request.image
 
     def settings(self, field: Field) -> Settings:
-        shared = self.options.model_dump(include={"method", "diameter", "splitting", "seed"})
-        return Settings(self.job.keywords(field)["spacing"], **shared)
+        return self.segmenter.settings()
 
     def mask(self, tile: Tile) -> Marked:
         return Marked(np.any(self._masks(tile.field, tile.box), axis=0))
@@ -112,31 +73,62 @@ class _Source:
         field, fusion = batch.field, self.options.fusion
         measured = read(self.image, field, batch.box)
         if fusion == "none":
-            evidence = None if self.regions is None else self.evidence.read(field, batch.box)
-            return Guidance(measured=measured, evidence=evidence)
+            return Guidance(measured=measured)
         fuse = partial(weights_of, grid, batch.box, clumps, self.settings(field))
         if fusion == "channels":
             return Guidance(None, measured, fuse("none", masks=partial(self._masks, field)))
-        grey = partial(self._grey, field, self.found.shown[grid.number(field)])
+
+        def grey(box: np.ndarray) -> np.ndarray:
+            return self.segmenter.grey(read(self.image, field, box))[None]
+
         return Guidance(grey(batch.box), measured, fuse(fusion, image=grey))
 
-    def _regions(self, batch: Batch) -> np.ndarray:
-        return self._masks(batch.field, batch.box)[0]
-
-    def _grey(self, field: Field, channel: int | None, box: np.ndarray) -> np.ndarray:
-        """One channel, or the mean of the colours, with an axis of channels."""
-        values = read(self.image, field, box, channel)
-        return values.mean(axis=0, keepdims=True) if channel is None else values
+    def labels(self, field: Field, box: np.ndarray) -> list[np.ndarray]:
+        """What each of the segmenter's finders has painted in `box`."""
+        paths = sorted(_folder(self.found, field).glob("*.zarr"))
+        volumes = [np.asarray(zarr.open_array(path, mode="r")[slices(box)]) for path in paths]
+        return [volume if field.ndim == 3 else volume[0] for volume in volumes]
 
     def _masks(self, field: Field, box: np.ndarray) -> list[np.ndarray]:
-        """The regions of the channel to segment, and then those of the channels to fuse."""
-        job, (regions, channels, *_) = self.job, self.found
-        masks = {}
-        if job.threshold is not None:
-            values = self._grey(field, job.channel, box)[0]
-            masks[field.c] = thresholded(values, job.threshold, self.options.kind == "dark")
-        for index, channel in enumerate(channels):
-            assert regions is not None
-            volume = regions.read(field, box, index)
-            masks[channel] = volume if field.ndim == 3 else volume[0]
-        return [masks.pop(field.c), *masks.values()]
+        masks = [labels > 0 for labels in self.labels(field, box)]
+        if self.segmenter.threshold is None:
+            return masks
+        channels = read(self.image, field, box)
+        return self.segmenter.above_threshold(channels, slices(box, ndim=field.ndim)) + masks
+
+
+def _folder(scratch: Path, field: Field) -> Path:
+    return scratch / f"cells-{field.t}-{field.z}"
+
+
+def _find_cells(crew: Crew[_Source], grid: Grid, field: Field) -> float | None:
+    """Paint what each finder finds into a scratch array. Returns the field's quality."""
+    segmenter, folder = crew.work.source.segmenter, _folder(crew.work.scratch, field)
+    chunks, quality = (1, 1024, 1024) if field.ndim == 2 else (16, 256, 256), None
+    for index, finder in enumerate(segmenter.finders(field)):
+
+        def find(due: Sequence[tiles.Tile], finder: tiles.Finder = finder) -> list[tiles.Found]:
+            return crew.each(partial(_find, finder=finder), due, "Finding cells")
+
+        path = folder / f"{index:03}.zarr"
+        labels = zarr.create_array(path, shape=grid.shape, chunks=chunks, dtype=np.int32)
+        confidence, missed = tiles.paint_tiles(finder.tiles(), find, labels, _TILES_AT_ONCE)
+        if index == 0 and segmenter.threshold is None:
+            np.save(folder / "confidence.npy", confidence)
+            quality = segmenter.quality(confidence, missed)
+    return quality
+
+
+def _find(work: Work[_Source], tile: tiles.Tile, finder: tiles.Finder) -> tiles.Found:
+    segmenter = work.source.segmenter
+    return finder.find(segmenter.image, segmenter.model, segmenter.area, tile)
+
+
+def _measure(work: Work[_Source], item: tuple[Batch, Parts], grid: Grid) -> Divided:
+    (batch, parts), source = item, work.source
+    clumps = gather(work, parts, grid, batch)
+    labels = source.labels(batch.field, batch.box)[0] * clumps.paint(np.ones(len(clumps)))
+    confidence = np.load(_folder(source.found, batch.field) / "confidence.npy", mmap_mode="r")
+    objects = numbered(labels, confidence, source.segmenter.spacing)
+    measured = read(source.image, batch.field, batch.box)
+    return save_objects(work, batch, replace(objects, image=measured), grid)

@@ -1,65 +1,80 @@
-"""The segment command: find the cells of one channel, field by field."""
+"""The segment command: find the cells of an image, field by field."""
 
-from typing import Any
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
 
-import numpy as np
-
-from demarcate.cells.foreground.threshold import Threshold
 from demarcate.cells.objects import Objects
-from demarcate.cells.segment import segment
 from demarcate.commands.contract import Outcome, Request
 from demarcate.commands.fields import Field, check_channel, list_fields
 from demarcate.commands.marks import seed_points, selected_area
 from demarcate.commands.objects import find_objects
+from demarcate.errors import InputError
+from demarcate.options.base import Decision
 from demarcate.options.segment import SegmentOptions
+from demarcate.segmentation.model import as_model
+from demarcate.segmentation.segmenter import Segmenter, channel_note
+from demarcate.segmentation.threshold import Threshold
 
 
 def run(request: Request, options: SegmentOptions) -> Outcome:
     """Find the cells of `request.image`."""
-    job = SegmentJob(request, options)
-    return find_objects(job.source, job.fields, job.segment, options, notes=job.notes)
+    segmenter, qualities = segmenter_for(request, options), []
+
+    def segment(field: Field) -> Objects:
+        objects = segmenter.segment(field, seeds=seed_points(request, field))
+        qualities.append(objects.quality)
+        return objects
+
+    outcome = find_objects(request.image, shown_fields(segmenter), segment, options)
+    facts, notes = segmenter.verdict(qualities)
+    if request.threshold is not None and segmenter.threshold is None:
+        notes.insert(0, "The threshold belongs to another channel, and was not used.")
+    return replace(outcome, facts=facts, notes=[*outcome.notes, *notes])
 
 
-class SegmentJob:
-    """One request's channel, threshold, selection and settings."""
+def decide(requests: Iterable[Request], options: SegmentOptions) -> Decision:
+    """One channel for all the files of a run: the one that most of them would take."""
+    if options.channel is not None or options.threshold is not None:
+        return Decision()
+    model, votes = as_model(options.model), Counter[tuple[int, int]]()
+    for request in requests:
+        if request.image.rgb or request.image.channels == 1 or model.description.channels:
+            continue
+        try:
+            channel = segmenter_for(request, options).shown
+        except InputError:
+            continue  # that file fails with this message when its turn comes
+        if channel is not None:
+            votes[channel, request.image.channels] += 1
+    if not votes:
+        return Decision()
+    channel, channels = votes.most_common(1)[0][0]
+    return Decision({"channel": channel + 1}, notes=[channel_note(channel, channels)])
 
-    def __init__(self, request: Request, options: SegmentOptions) -> None:
-        self.request, self.options, self.source = request, options, request.image
-        self.area = selected_area(request)
-        self.channel = self._channel()
-        self.fields = list_fields(self.source, options.stack, [self.channel or 0])
-        self.notes: list[str] = []
-        self.threshold: Threshold | None = options.threshold
-        if options.threshold is None and request.threshold is not None:
-            if self.source.rgb or (self.channel or 0) == (request.channel or 0):
-                self.threshold = request.threshold
-            else:
-                self.notes.append("The threshold belongs to another channel, and was not used.")
 
-    def _channel(self) -> int | None:
-        """From 0, or None where the three colours are looked at together."""
-        if self.options.channel is not None:
-            return check_channel(self.options.channel, self.source)
-        if self.source.rgb or (self.options.kind == "stained" and self.source.channels == 3):
-            return None
-        return self.request.channel or 0
+def segmenter_for(request: Request, options: SegmentOptions) -> Segmenter:
+    """In ImageJ the channel that is shown counts as named, and a threshold set on it as given."""
+    image = request.image
+    channel = None if image.rgb or options.kind == "stained" else request.channel
+    if options.channel is not None:
+        channel = check_channel(options.channel, image)
+    threshold: Threshold | None = options.threshold
+    if threshold is None and (image.rgb or (channel or 0) == (request.channel or 0)):
+        threshold = request.threshold
+    return Segmenter(
+        image,
+        list_fields(image, options.stack, [0]),
+        as_model(options.model),
+        selected_area(request),
+        channel,
+        options.kind,
+        threshold,
+        fusion=options.fusion,
+        **options.dividing(),
+    )
 
-    def keywords(self, field: Field) -> dict[str, Any]:
-        """The settings of `demarcate.segment` that do not depend on pixels."""
-        return self.options.dividing() | {
-            "spacing": self.source.calibration.spacing(field.ndim),
-            "channel": self.channel,
-            "kind": self.options.kind,
-            "threshold": self.threshold,
-            "fusion": self.options.fusion,
-        }
 
-    def segment(self, field: Field) -> Objects:
-        """The objects of one field."""
-        return segment(
-            np.moveaxis(field.channels(self.source), 0, -1),
-            channel_axis=-1,
-            within=self.area,
-            seeds=seed_points(self.request, field),
-            **self.keywords(field),
-        )
+def shown_fields(segmenter: Segmenter) -> list[Field]:
+    """The fields, in the channel that is segmented."""
+    return [field._replace(c=segmenter.shown or 0) for field in segmenter.fields]

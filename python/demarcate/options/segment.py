@@ -11,14 +11,22 @@ class SegmentOptions(ObjectOptions):
     channel: int | None = option(
         None,
         "Channel to segment",
-        "From 1; all are measured. Left out, it is the first, or the one that ImageJ shows.",
+        "From 1; all are measured. Left out, it is the one that ImageJ shows, or else the nuclei.",
         ge=1,
         le=MAX_CHANNELS,
+    )
+    model: str | None = option(
+        None,
+        "Model",
+        "A model from Train on My Cells. Left out, the general one is used.",
+        role="file",
     )
     kind: Literal["auto", "bright", "dark", "stained", "texture"] = option(
         "auto",
         "Cells are",
-        "Bright, dark, stained (H&E, in colour), or known by their texture (phase contrast).",
+        "Keep only bright or dark cells; read three channels as a stain's colours; or, of several "
+        "channels, prefer unstained cells ('texture').",
+        advanced=True,
     )
     threshold: float | None = option(
         None,

@@ -1,16 +1,17 @@
-"""The cells of a raw movie's frames. How they look is decided once, for the whole movie."""
+"""The cells of a raw movie's frames. Their channel and size are decided once for the movie."""
 
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from demarcate.cells.foreground import calibrate
 from demarcate.cells.objects import Objects
-from demarcate.cells.segment import segment
-from demarcate.errors import InputError
+from demarcate.commands.fields import Field
+from demarcate.io.arrays import as_image
 from demarcate.progress import listening
+from demarcate.segmentation.model import as_model
+from demarcate.segmentation.segmenter import Segmenter
 from demarcate.tracking.movie import Movie
 
 _SAMPLED_FRAMES = 5
@@ -27,21 +28,26 @@ def segmenter(
 ) -> Callable[[np.ndarray], Objects]:
     """A function that segments one frame of `movie`, given with its channels on axis 0.
 
-    `channel` is None only for an RGB movie whose colours are looked at together. `model` is a
-    model, its path or None. `settings` are `splitting`, `min_size` and `seed`.
+    `model` is a model, its path or None. `settings` are `splitting`, `min_size` and `seed`.
     """
-    if model is not None:
-        raise InputError("Raw frames are segmented without a model. Leave 'model' out.")
-    look: dict[str, Any] = {"spacing": movie.spacing, "channel": channel, "diameter": diameter}
-    look["channel_axis"] = -1 if movie.rgb else 0
+    cells, z = as_model(model), None if len(movie.spacing) == 3 else 0
 
-    def arranged(channels: np.ndarray) -> np.ndarray:
-        return np.moveaxis(channels, 0, look["channel_axis"])
+    def over(frames: Sequence[np.ndarray]) -> Segmenter:
+        images = [as_image(frame, 0, movie.spacing) for frame in frames]
+        image = replace(images[0], pixels=np.concatenate([i.pixels for i in images]), rgb=movie.rgb)
+        fields = [Field(t, z, 0) for t in range(len(frames))]
+        return Segmenter(image, fields, cells, within, channel, diameter=diameter, **settings)
 
-    # Left to itself, a frame with few cells or none might be read the other way round.
     times = np.unique(np.linspace(0, movie.length - 1, _SAMPLED_FRAMES).round().astype(int))
+    sampled = over([movie.frame(t) for t in times.tolist()])
     with listening(None):
-        frames = (frame for frame in map(movie.frame, times.tolist()) if frame.min() != frame.max())
-        kinds = Counter(calibrate(arranged(frame), **look).kind for frame in frames)
-    kind = max(kinds, key=kinds.__getitem__, default="auto")
-    return lambda frame: segment(arranged(frame), kind=kind, within=within, **look, **settings)
+        appearance = sampled.appearance
+        _, notes = sampled.verdict(
+            [sampled.segment(field).quality for field in sampled.fields[::2]]
+        )
+
+    def segment(frame: np.ndarray) -> Objects:
+        found = replace(over([frame]), decided=appearance).segment(Field(0, z, 0))
+        return replace(found, notes=tuple(notes))
+
+    return segment

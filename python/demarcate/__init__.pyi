@@ -1,0 +1,13 @@
+from . import imagej as imagej
+from .cells.simulate import balanced_error as balanced_error
+from .cells.simulate import overlapping_ellipses as overlapping_ellipses
+from .cells.split import split as split
+from .errors import InputError as InputError
+from .io.read import read as read
+from .learn.train import train as train
+from .segmentation.model import Model as Model
+from .segmentation.segment import segment as segment
+from .tissue.classify import classify as classify
+from .tracking.track import track as track
+
+__version__: str

@@ -1,0 +1,1 @@
+"""Train the model that finds cells. Only `trainer` needs PyTorch."""

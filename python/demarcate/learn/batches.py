@@ -1,0 +1,117 @@
+"""Crops with their right answers, as the trainer takes them."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from demarcate.learn import augment
+from demarcate.learn.artefacts import ARTEFACTS
+from demarcate.learn.chance import log_uniform
+from demarcate.learn.example import UNKNOWN, Crop, Example
+from demarcate.learn.targets import flows
+from demarcate.segmentation.intensity import Levels, network_inputs
+from demarcate.segmentation.network import BLOCK, DIAMETER, SIZES, SMALLEST_VIEW
+from demarcate.segmentation.resizing import resized
+
+SIDE = 128
+
+
+class Batch(NamedTuple):
+    """The first crops are near the working size. Only they have answers for each pixel."""
+
+    inputs: np.ndarray
+    pixels: np.ndarray
+    """The network's `OUTPUTS`, with 0 or 1 for a cell, and then each pixel's weight."""
+    cover: np.ndarray
+    """For each block: the share that cells cover, and the share that is known."""
+    sizes: np.ndarray
+    """For each crop, a weight for each of `SIZES`."""
+    nuclei: np.ndarray
+    """For each crop: 0, 1, or NaN where it is not known."""
+
+
+Draw = Callable[[Generator, Example, float], tuple[Crop, Levels]]
+"""Makes a crop of scaled values from an example and the factor to enlarge it by."""
+
+
+def batch(rng: Generator, near: list[Example], anywhere: list[Example], draw: Draw) -> Batch:
+    """A crop of each example: of `near` at about the working size, of `anywhere` at any size."""
+    widths = [DIAMETER * 2 ** np.clip(rng.normal(0, 0.3), -0.8, 0.8) for _ in near]
+    widths += [_any_width(rng, example) for example in anywhere]
+    examples = near + anywhere
+    drawn = [draw(rng, e, width / _diameter(e)) for e, width in zip(examples, widths, strict=True)]
+    labels = np.stack([crop.labels for crop, _ in drawn])
+    cover: np.ndarray = np.stack([labels > 0, labels != UNKNOWN], axis=1).astype(np.float32)
+    cover = cover.reshape(len(labels), 2, SIDE // BLOCK, BLOCK, -1).sum(axis=3)
+    cover = cover.reshape(*cover.shape[:3], -1, BLOCK).sum(axis=4) / BLOCK**2
+    sizes = np.exp(-0.5 * (np.log2(SIZES / np.maximum(widths, SIZES[0])[:, None]) / 0.25) ** 2)
+    return Batch(
+        np.stack([network_inputs(crop.planes, levels) for crop, levels in drawn]),
+        np.stack([_answers(crop) for crop, _ in drawn[: len(near)]]),
+        cover,
+        (sizes / sizes.sum(axis=1, keepdims=True)).astype(np.float32),
+        np.array([e.nuclei for e in examples], np.float32),
+    )
+
+
+def _diameter(example: Example) -> float:
+    return example.diameter or DIAMETER
+
+
+def _any_width(rng: Generator, example: Example) -> float:
+    """Down to cells of under a pixel, where a colony or a fold of tissue could pass for a cell."""
+    diameter = _diameter(example)
+    least = max(0.7, SMALLEST_VIEW * diameter / min(example.labels.shape[1:]))
+    return log_uniform(rng, min(least, SIZES[0]), min(SIZES[-1], 5 * diameter))
+
+
+def _answers(crop: Crop) -> np.ndarray:
+    labels = np.where(crop.mirrored, 0, np.maximum(crop.labels, 0))
+    areas = np.bincount(labels.ravel())
+    # Errors are counted by the object, so the pixels of a small one weigh more.
+    weights = np.clip(DIAMETER * np.sqrt(np.pi / 4 / (areas + 1)), 0.6, 2.5)
+    weights[0] = 1
+    known = ~crop.mirrored & (crop.labels != UNKNOWN)
+    planes = [labels > 0, *flows(labels), crop.rise[labels], weights[labels] * known]
+    return np.stack(planes, dtype=np.float32)
+
+
+def varied(rng: Generator, example: Example, scale: float) -> tuple[Crop, Levels]:
+    """A crop as any laboratory might have taken and saved it. Values start from about 0 to 1."""
+    crop = example.crop(rng, scale, SIDE)
+    # Blocks from all over the image go along, so that the crop is scaled as the image would be.
+    others = np.concatenate(np.split(example.blocks(rng, 4 * SIDE // BLOCK), 4, axis=2), axis=1)
+    others = np.broadcast_to(others, (len(crop.planes), *others.shape))
+    both = augment.retoned(rng, np.concatenate([crop.planes, others], axis=2))
+    planes, others = augment.lit(rng, both[:, :, :SIDE]), both[:1, :, SIDE:]
+    if planes.shape[1] == 1 and rng.random() < 0.1:
+        planes, others = augment.tinted(rng, planes), augment.tinted(rng, others)
+
+    # Cells of a few pixels are enlarged for the network, and their noise with them.
+    width = scale * _diameter(example)
+    coarse = log_uniform(rng, 1.2, max(width / 3.5, 1.2)) if rng.random() < 0.13 else 1
+    planes = resized(planes.astype(np.float32), (round(SIDE / coarse),) * 2)
+    if rng.random() < 0.45:
+        strength = log_uniform(rng, 0.03, 0.7 / coarse) * augment.contrast(planes)
+        shot = rng.random() < 0.5
+        planes, others = (augment.grainy(rng, part, strength, shot) for part in (planes, others))
+    if rng.random() < 0.15:
+        planes = augment.stored(rng, planes, len(planes) == 1 and coarse < 2 and rng.random() < 0.7)
+    planes, labels = resized(planes.astype(np.float32), (SIDE, SIDE)), crop.labels
+
+    for artefact, share in ARTEFACTS:
+        if rng.random() < share:
+            labels = np.where(artefact(rng, planes), 0, labels)
+    levels = Levels.of([planes[0, :, ::2], others[0]] if rng.random() < 0.8 else [planes[0]])
+    levels = jittered(rng, levels)
+    return replace(crop, planes=levels.scaled(planes), labels=labels), levels
+
+
+def jittered(rng: Generator, levels: Levels) -> Levels:
+    """As another part of the image might have set them."""
+    peak, bulk = np.exp(rng.normal(0, (0.25, 0.4))).tolist()
+    centre = np.add(levels.centre, rng.normal(0, 0.25) * levels.bulk * np.array(levels.units))
+    return Levels(tuple(centre.tolist()), levels.peak * peak, levels.bulk * bulk, levels.units)

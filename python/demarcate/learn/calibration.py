@@ -1,0 +1,113 @@
+"""Fit the regressions for confidence and quality, on a model that some sets were kept from.
+
+A model is surer and more often right on images that it has learned from, so the regressions are
+fitted on an earlier stage of it, for which about half the sets are another laboratory's.
+"""
+
+import argparse
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from demarcate.commands.fields import Field
+from demarcate.evaluation.matching import Overlaps, f1
+from demarcate.learn.datasets import DATASETS, pairs
+from demarcate.segmentation.confidence import Features, image_features, object_features
+from demarcate.segmentation.model import Model
+from demarcate.segmentation.segment import raw_image
+from demarcate.segmentation.segmenter import Segmenter
+
+_IMAGES = 10
+_SIDE = 640
+LEAST_PIXELS = 20
+"""The sets' smaller labels are specks."""
+
+
+class Row(NamedTuple):
+    """Observations from one image."""
+
+    dataset: str
+    features: Features
+    outcomes: np.ndarray
+
+
+def regression(rows: Sequence[Row]) -> dict[str, float]:
+    """A logistic regression in which each set weighs the same."""
+    names = list(rows[0].features)
+    x = np.vstack([np.column_stack([row.features[name] for name in names]) for row in rows])
+    x, y = np.column_stack([np.ones(len(x)), x]), np.concatenate([row.outcomes for row in rows])
+    sets = np.concatenate([[row.dataset] * len(row.outcomes) for row in rows])
+    _, which, counts = np.unique(sets, return_inverse=True, return_counts=True)
+    weights = 1 / counts[which] / len(counts)
+
+    def loss(w: np.ndarray) -> tuple[float, np.ndarray]:
+        odds = x @ w
+        value = weights @ (np.logaddexp(0, odds) - y * odds) + 1e-4 * w[1:] @ w[1:]
+        return value, x.T @ (weights * (expit(odds) - y)) + 2e-4 * np.r_[0, w[1:]]
+
+    fitted = minimize(loss, np.zeros(x.shape[1]), jac=True).x
+    return dict(zip(["intercept", *names], fitted.round(3).tolist(), strict=True))
+
+
+def object_rows(model: Model, root: Path, names: Sequence[str]) -> Iterator[Row]:
+    """Whether each object that the flows give matches a true one."""
+    for name, segmenter, truth in _cases(model, root, names, "train"):
+        for finder in segmenter.finders(segmenter.fields[0]):
+            (plane,) = finder.sections(model, segmenter.image.frame(0))
+            overlaps = Overlaps.of(truth, plane.labels)
+            right = overlaps.matched()[1]
+            used = right | (overlaps.found_sizes >= LEAST_PIXELS)
+            features = object_features(plane.described)
+            chosen = {key: values[overlaps.found_ids[used]] for key, values in features.items()}
+            yield Row(name, chosen, right[used])
+
+
+def image_rows(
+    model: Model, root: Path, names: Sequence[str], part: str = "train"
+) -> Iterator[Row]:
+    """Each image's F1."""
+    for name, segmenter, truth in _cases(model, root, names, part):
+        objects, missed = segmenter.found(segmenter.finders(segmenter.fields[0])[0])
+        if len(objects):
+            features = image_features(objects.confidence, missed, segmenter.appearance.agreement)
+            score = f1(Overlaps.of(truth, objects.labels).counts(least=LEAST_PIXELS))
+            yield Row(name, features, np.array([score]))
+
+
+def _cases(
+    model: Model, root: Path, names: Sequence[str], part: str
+) -> Iterator[tuple[str, Segmenter, np.ndarray]]:
+    for name in names:
+        found = list(pairs(root, name, part))
+        for image, truth in found[:: -(-len(found) // _IMAGES)]:
+            picture, _ = raw_image(image[:_SIDE, :_SIDE], None, None)
+            yield name, Segmenter(picture, [Field(0, 0, 0)], model), truth[:_SIDE, :_SIDE]
+
+
+def described(model: Model, **changes: Mapping[str, float]) -> Model:
+    return Model(model.weights, model.description.model_copy(update=changes))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that holds the sets")
+    parser.add_argument("earlier", type=Path, help="the stage that some sets were kept from")
+    parser.add_argument("models", type=Path, nargs="+", help="the models to write the fits into")
+    given = parser.parse_args()
+    names = [name for name, set_ in DATASETS.items() if not set_.spacing and name != "baby_yeast"]
+    earlier = Model.load(given.earlier)
+    confidence = regression(list(object_rows(earlier, given.data, names)))
+    quality = regression(
+        list(image_rows(described(earlier, confidence=confidence), given.data, names))
+    )
+    print(confidence, quality, sep="\n")
+    for path in given.models:
+        described(Model.load(path), confidence=confidence, quality=quality).save(path)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,57 @@
+"""The mix of real and simulated examples that the shipped model is shown."""
+
+from collections import deque
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+
+from demarcate.learn.batches import Batch, batch, varied
+from demarcate.learn.datasets import DATASETS, examples
+from demarcate.learn.example import Example
+from demarcate.learn.simulate import in_unit_range, simulated
+
+_NEAR, _ANYWHERE = 12, 5
+_REAL_SHARE = 0.55
+_REPAINTED = {
+    "nuclei": ("bbbc039", "fluorescence", "bsst265", "bitdepth"),
+    "outlines of nuclei": ("tnbc", "histology", "bitdepth"),
+    "sections": ("tnbc",),
+    "cells": ("qpi",),
+    "outlines of cells": ("usiigaci", "qpi"),
+}
+
+
+class Curriculum:
+    """Call it for the next batch."""
+
+    def __init__(self, root: Path, without: Collection[str], seed: int) -> None:
+        self.rng = np.random.default_rng(seed)
+        self.real = {
+            name: [in_unit_range(example) for example in examples(root, name)]
+            for name in DATASETS
+            if name not in without
+        }
+        self.repainted = {
+            use: [example for name in names for example in self.real.get(name, ())]
+            for use, names in _REPAINTED.items()
+        }
+        self.pool = [example for found in self.real.values() for example in found]
+        # Within a set, an image with many objects has more to teach.
+        shares = []
+        for name, found in self.real.items():
+            rich = np.sqrt([len(np.unique(example.labels)) + 4 for example in found])
+            shares += list(DATASETS[name].weight * rich / rich.sum())
+        self.shares = np.divide(shares, sum(shares))
+        self.recent = deque((simulated(self.rng, self.repainted) for _ in range(150)), 1200)
+
+    def __call__(self) -> Batch:
+        if self.rng.random() < 0.7:
+            self.recent.append(simulated(self.rng, self.repainted))
+        chosen = [self._example() for _ in range(_NEAR + _ANYWHERE)]
+        return batch(self.rng, chosen[:_NEAR], chosen[_NEAR:], varied)
+
+    def _example(self) -> Example:
+        if self.rng.random() < _REAL_SHARE:
+            return self.pool[self.rng.choice(len(self.pool), p=self.shares)]
+        return self.recent[self.rng.integers(len(self.recent))]

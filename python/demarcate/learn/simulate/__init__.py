@@ -1,0 +1,114 @@
+"""Simulated examples, of the kinds of image for which there are few labelled ones or none."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+
+from demarcate.learn.chance import log_uniform
+from demarcate.learn.example import Example
+from demarcate.learn.simulate import fluorescence, layouts, stains, transmitted, volumes
+from demarcate.learn.simulate.scene import Scene
+
+_SIDE = 256
+
+Painter = Callable[[Scene], np.ndarray]
+
+
+def _unstained(phase: Painter) -> Painter:
+    return lambda s: transmitted.OPTICS[s.rng.integers(len(transmitted.OPTICS))](s, phase(s))
+
+
+KINDS: dict[str, tuple[float, Sequence[str], Painter, bool | None]] = {
+    "nuclei": (7, ("oval", "oval", "real outlines of nuclei"), fluorescence.nuclei, True),
+    "merged": (5, ("oval", "real nuclei"), fluorescence.merged, True),
+    "H&E": (6, ("oval", "real nuclei"), stains.haematoxylin_and_eosin, True),
+    "restained": (3, ("real sections",), stains.restained, True),
+    "IHC": (5, ("oval", "real nuclei"), stains.immunostained, True),
+    "cytoplasm": (
+        15,
+        ("spread", "spread", "sheet", "round", "real outlines of cells", "real cells"),
+        fluorescence.whole_cells,
+        False,
+    ),
+    "membranes": (
+        10,
+        ("sheet", "sheet", "sheet", "spread", "round"),
+        fluorescence.membranes,
+        False,
+    ),
+    "phase contrast": (
+        7,
+        ("spread", "spread", "sheet", "real outlines of cells"),
+        transmitted.haloed,
+        False,
+    ),
+    "unstained cells": (
+        12,
+        ("spread", "spread", "spread", "sheet", "round", "real outlines of cells", "real cells"),
+        _unstained(transmitted.adherent),
+        False,
+    ),
+    "granular cells": (2, ("spread", "round"), transmitted.granular, False),
+    "unstained rods": (9, ("rods",), _unstained(transmitted.walled), False),
+    "unstained yeast": (7, ("round",), _unstained(transmitted.walled), False),
+    "fluorescent rods": (3, ("rods",), fluorescence.nuclei, False),
+    "smear": (3, ("round",), stains.smear, False),
+    "dyed cells": (1, ("spread", "round", "rods"), stains.dyed_cells, False),
+    "colonies": (3, ("round",), stains.colonies, False),
+    "blank": (2.5, ("empty",), stains.blank, None),
+}
+"""Each kind's weight, its layouts, its painter, and whether its objects are nuclei."""
+
+_STACKS = 0.05
+
+
+def simulated(
+    rng: Generator, real: Mapping[str, Sequence[Example]], kind: str | None = None
+) -> Example:
+    """One picture. `real` offers what the layouts that are called real paint anew."""
+    if kind is None:
+        if rng.random() < _STACKS:
+            return in_unit_range(volumes.stack(rng))
+        weights = np.array([w * bool(_usable(choices, real)) for w, choices, *_ in KINDS.values()])
+        kind = str(rng.choice(list(KINDS), p=weights / weights.sum()))
+    _, choices, paint, nuclei = KINDS[kind]
+    scene = _scene(rng, str(rng.choice(_usable(choices, real))), real)
+    return in_unit_range(Example.flat(paint(scene), scene.labels, nuclei))
+
+
+def in_unit_range(example: Example) -> Example:
+    """With all but the most extreme values from 0 to 1."""
+    low, high = np.percentile(example.image[..., ::3, ::3], (0.2, 99.8))
+    return replace(example, image=((example.image - low) / (high - low or 1)).astype(np.float32))
+
+
+def _usable(choices: Sequence[str], real: Mapping[str, Sequence[Example]]) -> list[str]:
+    return [c for c in choices if not c.startswith("real") or real.get(_source(c))]
+
+
+def _source(layout: str) -> str:
+    return layout.removeprefix("real ")
+
+
+def _scene(rng: Generator, layout: str, real: Mapping[str, Sequence[Example]]) -> Scene:
+    diameter = log_uniform(rng, 16, 48)
+    if layout.startswith("real"):
+        examples = real[_source(layout)]
+        example = examples[int(rng.integers(len(examples)))]
+        crop = example.crop(rng, diameter / (example.diameter or diameter), _SIDE)
+        picture = None if "outlines" in layout else np.maximum(crop.planes[0, 0], 0)
+        if layout == "real sections":
+            return Scene(rng, crop.labels, picture)
+        if picture is not None and crop.labels.any():
+            picture = picture / np.float32(1.1 * picture[crop.labels > 0].mean() + 1e-3)
+        # Beyond the image's edge the cells would be mirrored into one another.
+        inside = ~crop.mirrored
+        return Scene(rng, crop.labels * inside, None if picture is None else picture * inside)
+    if layout == "empty":
+        return Scene(rng, np.zeros((_SIDE, _SIDE), np.int32))
+    if layout in ("oval", "round"):
+        aspect = 2.6 if layout == "oval" else 1.45
+        return Scene(rng, layouts.rounded(rng, _SIDE, 0.85 * diameter, aspect))
+    return Scene(rng, getattr(layouts, layout)(rng, _SIDE, diameter))

@@ -1,0 +1,103 @@
+"""Pictures of stained nuclei, cytoplasm and membranes, alone and merged."""
+
+import numpy as np
+
+from demarcate.learn.simulate.scene import Scene
+
+
+def chromatin(s: Scene) -> np.ndarray:
+    """The stain in each nucleus, around 1."""
+    if s.real is not None:
+        return s.real
+    stain = s.dome ** s.uniform(0.02, 0.9) * s.texture(0.02, 0.12, 0.35)
+    if s.maybe(0.4):  # nucleoli
+        stain *= 1 - s.uniform(0.3, 0.8) * s.spots(0.06, 0.12, 1.0)
+    if s.maybe(0.25):  # chromocentres and foci
+        stain *= 1 + s.wide(0.5, 3) * s.spots(0.025, 0.06)
+    if s.maybe(0.3):  # open chromatin, which lines the envelope
+        stain *= 1 - s.some(s.uniform(0.3, 1)) * s.uniform(0.2, 0.7) * (1 - s.rim(0.04, 0.12))
+    if s.maybe(0.3):  # condensed chromosomes
+        stain *= 1 + s.some(s.wide(0.05, 1)) * (s.texture(0.05, 0.09, 0.9) - 1)
+    return stain * s.each(s.uniform(0.08, 0.55))
+
+
+def _background(s: Scene, signal: np.ndarray) -> np.ndarray:
+    """Light from other planes, autofluorescence, and specks."""
+    light = s.uniform(0, 0.8) * s.blur(signal, 0.2, 0.9)
+    if s.maybe(0.5):
+        light += s.wide(0.02, 0.25) * s.texture(0.4, 3, 0.7) * s.texture(0.03, 0.2, 0.5)
+    if s.maybe(0.15):
+        light += s.wide(0.05, 0.3) * np.maximum(s.fibres() - s.uniform(0, 1.5), 0)
+    if s.maybe(0.25):
+        light += s.wide(0.1, 1.2) * s.spots(0.02, 0.06, s.uniform(1.8, 3.2))
+    elif s.maybe(0.2):
+        light += (
+            s.wide(0.1, 0.5) * s.spots(0.05, 0.11, s.uniform(0, 1.2)) * s.texture(0.1, 0.3, 0.5)
+        )
+    return light
+
+
+def nuclei(s: Scene) -> np.ndarray:
+    stain = chromatin(s)
+    if s.maybe(0.12):  # only the envelope, or a bacterium's wall
+        stain = s.each(0.3) * (s.rim(0.02, 0.08) * s.texture(0.03, 0.1, 0.6) + s.wide(0.02, 0.4))
+    elif s.maybe(0.2):
+        stain = stain + s.wide(0.05, 0.22) * cytoplasm(s.around(0.25, 1), s.inside)
+    return s.recorded(stain + _background(s, stain), 0.02, 0.7)[None]
+
+
+def cytoplasm(s: Scene, nucleus: np.ndarray) -> np.ndarray:
+    """A stain of the whole cell, around 1."""
+    seam = s.uniform(0, 1)
+    body = seam * s.dome ** s.uniform(0.3, 2) + (1 - seam) * s.inside
+    body *= s.uniform(0.2, 1) + s.uniform(0, 1.2) * np.exp(-0.4 * s.from_nucleus**2)
+    stain = (body if s.real is None else s.real) * s.texture(0.015, 0.08, 0.35)
+    stain *= s.texture(0.1, 0.3, 0.25)
+    if s.maybe(0.35):  # actin, tubulin
+        stain *= np.exp(s.uniform(0.1, 0.45) * s.fibres())
+    if s.maybe(0.3):  # vesicles, mitochondria
+        stain *= 1 + s.wide(0.4, 3) * s.spots(0.012, 0.035, s.uniform(0.3, 2))
+    hollow = s.uniform(-0.85, -0.2) if s.maybe(0.6) else s.uniform(-0.1, 0.9)
+    stain *= 1 + hollow * s.blur(nucleus, 0.01, 0.04)
+    if s.maybe(0.35):  # cortex
+        stain += s.wide(0.15, 1) * s.rim(0.02, 0.07) * s.texture(0.1, 0.4, 0.7)
+    return stain * s.each(s.uniform(0.08, 0.5))
+
+
+def whole_cells(s: Scene) -> np.ndarray:
+    stain = cytoplasm(s, s.nucleus)
+    return s.recorded(stain + 0.5 * _background(s, stain), 0.02, 0.4)[None]
+
+
+def junctions(s: Scene) -> np.ndarray:
+    """A stain of the cells' borders, around 1."""
+    stain = s.rim(0.015, 0.11) * s.texture(0.15, 0.6, 0.6) * s.texture(0.02, 0.08, 0.45)
+    if s.maybe(0.4):  # the free edge of a colony has no junctions
+        stain *= np.clip(s.blur(s.inside, 0.04, 0.08), 0.3, 1) ** 2
+    return stain * s.each(s.uniform(0, 0.45))
+
+
+def membranes(s: Scene) -> np.ndarray:
+    """Bright borders or, inverted, the dark walls of plant cells and endothelia."""
+    within = s.each(0.4) * s.texture(0.02, 0.15, 0.5) * (1 - s.uniform(-0.2, 0.9) * s.nucleus)
+    stain = junctions(s) + s.wide(0.02, 0.55) * within
+    if s.maybe(0.4):
+        stain += s.wide(0.3, 2) * s.inside * s.spots(0.015, 0.05, s.uniform(1.8, 3))
+    image = s.recorded(stain + 0.4 * _background(s, stain), 0.03, 0.9)[None]
+    return image.max() - image if s.maybe(0.2) else image
+
+
+def merged(s: Scene) -> np.ndarray:
+    """Nuclei in one colour, and in the others a marker of some of them, cytoplasm or membranes."""
+    stain, cells = chromatin(s), s.around(0.15, 1.3)
+    others = [
+        s.some(s.uniform(0.1, 0.6)) * s.each(0.4) * s.texture(0.03, 0.15, 0.4),
+        cytoplasm(cells, s.inside) * (1 - s.uniform(0, 1) * s.inside),
+        junctions(cells) * (1 - s.inside),
+        s.inside * s.spots(0.025, 0.05),
+        0 * stain,
+    ]
+    first, second = s.rng.choice(len(others), 2, replace=False, p=(0.25, 0.35, 0.15, 0.1, 0.15))
+    colours = [others[first] * s.wide(0.3, 2.5), others[second] * s.wide(0.3, 2.5)]
+    colours.insert(s.rng.choice((2, 2, 2, 2, 0, 1)), stain + 0.3 * _background(s, stain))
+    return s.recorded(np.stack(colours), 0.02, 0.25)

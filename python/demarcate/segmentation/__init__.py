@@ -1,0 +1,1 @@
+"""Find the cells of a raw image with a learned model."""

@@ -1,0 +1,89 @@
+"""How likely each object is one whole cell, and what F1 an image's result can expect."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy.special import expit, logit
+
+from demarcate.parallel import kernel
+from demarcate.segmentation.network import DIAMETER
+
+LEAST_CONFIDENCE = 0.35
+"""Less likely objects are dropped: keeping one raises the expected F1 only above half that F1."""
+
+POOR_QUALITY = 0.65
+
+_SUMS = ("area", "y", "x", "cell", "flow", "inward", "rim", "contact", "rise", "contrast")
+_AREA, _Y, _X, _CELL, _FLOW, _INWARD, _RIM, _CONTACT, _RISE, _CONTRAST = range(len(_SUMS))
+
+Features = dict[str, np.ndarray]
+
+
+def chance(weights: Mapping[str, float], features: Mapping[str, np.ndarray]) -> np.ndarray:
+    """A logistic regression, whose weights are known by their features' names."""
+    terms = [weights.get(name, 0.0) * values for name, values in features.items()]
+    return np.asarray(expit(weights.get("intercept", 0.0) + np.sum(terms, axis=0)))
+
+
+def describe(labels: np.ndarray, outputs: np.ndarray, contrast: np.ndarray) -> Features:
+    """For each label from 0: its area, and the means of the network's answers within it."""
+    sums = _summed(labels, outputs, contrast).T
+    means = dict(zip(_SUMS, sums / np.maximum(sums[_AREA], 1), strict=True))
+    return means | {"area": sums[_AREA], "contact": sums[_CONTACT] / np.maximum(sums[_RIM], 1)}
+
+
+def object_features(described: Features) -> Features:
+    """What an object's confidence is computed from."""
+    size = np.log2(2 * np.sqrt(np.maximum(described["area"], 1) / np.pi) / DIAMETER)
+    return {
+        "cell": logit(np.clip(described["cell"], 0.5, 0.995)),
+        "doubt": 1 - described["cell"],
+        "flow": described["flow"],
+        "inward": described["inward"],
+        "contact": described["contact"],
+        "small": np.maximum(-size, 0),
+        "tiny": np.maximum(-size - 1.5, 0),
+        "large": np.maximum(size, 0),
+    }
+
+
+def image_features(kept: np.ndarray, missed: float, agreement: float) -> Features:
+    """From the kept objects' confidences, the cells that the rest of the image may hold, and the
+    share of the votes for the cells' size that the winner got.
+    """
+    expected = 2 * kept.sum() / (len(kept) + kept.sum() + missed)
+    return {
+        "expected": logit(np.clip(expected, 0.01, 0.99)),
+        "missed": np.array(missed / (missed + len(kept))),
+        "agreement": np.array(agreement),
+    }
+
+
+@kernel
+def _summed(labels: np.ndarray, outputs: np.ndarray, contrast: np.ndarray) -> np.ndarray:
+    height, width = labels.shape
+    sums = np.zeros((labels.max() + 1, len(_SUMS)))
+    for y in range(height):
+        for x in range(width):
+            if labels[y, x]:
+                own = sums[labels[y, x]]
+                own[_AREA] += 1
+                own[_Y] += y
+                own[_X] += x
+    for y in range(height):
+        for x in range(width):
+            label = labels[y, x]
+            if not label:
+                continue
+            own, flow_y, flow_x = sums[label], outputs[1, y, x], outputs[2, y, x]
+            dy, dx = own[_Y] / own[_AREA] - y, own[_X] / own[_AREA] - x
+            own[_CELL] += 1 / (1 + np.exp(-outputs[0, y, x]))
+            own[_FLOW] += np.sqrt(flow_y * flow_y + flow_x * flow_x)
+            own[_INWARD] += (flow_y * dy + flow_x * dx) / np.sqrt(dy * dy + dx * dx + 0.25)
+            own[_RISE] += outputs[3, y, x]
+            own[_CONTRAST] += contrast[y, x]
+            for v, u in ((y - 1, x), (y + 1, x), (y, x - 1), (y, x + 1)):
+                if 0 <= v < height and 0 <= u < width and labels[v, u] != label:
+                    own[_RIM] += 1
+                    own[_CONTACT] += labels[v, u] > 0
+    return sums

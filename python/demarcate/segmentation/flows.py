@@ -1,0 +1,123 @@
+"""From the network's flows to the cells of one plane: the pixels that lead to one sink."""
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from demarcate.cells.clumps import find_clumps
+from demarcate.parallel import kernel
+
+_STEP = (1.0, 2.0, 6.0)
+"""The pixels moved for a flow of 1, at a splitting of -1, 0 and 1. Where a step comes to less than
+half a pixel the flow is still, and sinks that are joined by still pixels are one."""
+
+_WEAKEST_SEAM = (1.2, 0.3, 0.0)
+"""Neighbours stay apart if their flows part by this much, out of 2, along their border."""
+
+
+def cells_of(outputs: np.ndarray, splitting: float) -> np.ndarray:
+    """int32 labels, from the network's `OUTPUTS` for one plane. Not every number is used."""
+    step, weakest = (np.interp(splitting, (-1, 0, 1), ends) for ends in (_STEP, _WEAKEST_SEAM))
+    ends, sinks = _follow(outputs, step)
+    found = find_clumps(sinks)
+    labels = np.append(found.paint(np.arange(1, len(found) + 1)), np.int32(0))[ends]
+    pairs, strengths = seams(labels, outputs)
+    weak = pairs[:, strengths < weakest]
+    graph = coo_array((np.ones(weak.shape[1], bool), tuple(weak)), (len(found) + 1,) * 2)
+    return connected_components(graph, directed=False)[1].astype(np.int32)[labels]
+
+
+def seams(labels: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The pairs of labels that touch, as two rows, and how strongly their flows part."""
+    keys, parting = _borders(labels, outputs)
+    pairs, which = np.unique(keys, return_inverse=True)
+    strengths = np.bincount(which, parting, len(pairs)) / np.bincount(which, minlength=len(pairs))
+    return np.stack([pairs >> 32, pairs & 0xFFFFFFFF]), strengths
+
+
+@kernel
+def _follow(outputs: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarray]:
+    """The flat index at which each cell pixel's way ends, or -1; and the mask of those ends."""
+    _, height, width = outputs.shape
+    ends = np.full(height * width, -1, np.int32)
+    sinks, path = np.zeros((height, width), np.bool_), np.empty(height * width, np.int32)
+    on_the_way = -2
+    for start in range(height * width):
+        if ends[start] != -1 or not outputs[0, start // width, start % width] > 0:
+            continue
+        here, length = start, 0
+        while ends[here] == -1:
+            ends[here], path[length] = on_the_way, here
+            length += 1
+            i, j = here // width, here % width
+            y, x = float(i), float(j)
+            for _ in range(4):
+                y += step / 4 * max(min(outputs[1, i, j], 1), -1)
+                x += step / 4 * max(min(outputs[2, i, j], 1), -1)
+                v, u = int(np.floor(y + 0.5)), int(np.floor(x + 0.5))
+                if not (0 <= v < height and 0 <= u < width and outputs[0, v, u] > 0):
+                    break
+                i, j = v, u
+            here = i * width + j
+        end = here if ends[here] == on_the_way else ends[here]
+        sinks[end // width, end % width] = True
+        # A way that closes on itself circles its sink, all of which is marked.
+        circling = False
+        for k in range(length):
+            circling |= path[k] == end
+            sinks[path[k] // width, path[k] % width] |= circling
+            ends[path[k]] = end
+    return ends.reshape(height, width), sinks
+
+
+@kernel
+def _borders(labels: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each two adjacent pixels of different cells: both labels, and how their flows differ."""
+    height, width = labels.shape
+    keys, parting = [np.int64(0)][:0], [0.0][:0]
+    for y in range(height):
+        for x in range(width):
+            own = labels[y, x]
+            for down in range(2 if own else 0):
+                v, u = y + down, x + 1 - down
+                if v < height and u < width and labels[v, u] and labels[v, u] != own:
+                    keys.append(np.int64(min(own, labels[v, u])) << 32 | max(own, labels[v, u]))
+                    # The flows turn over a few pixels, so they are compared one further out.
+                    a, b = max(y - down, 0), max(x - 1 + down, 0)
+                    c, d = min(v + down, height - 1), min(u + 1 - down, width - 1)
+                    dy, dx = (
+                        outputs[1, c, d] - outputs[1, a, b],
+                        outputs[2, c, d] - outputs[2, a, b],
+                    )
+                    parting.append(np.sqrt(dy * dy + dx * dx))
+    return np.array(keys), np.array(parting)
+
+
+@kernel
+def redrawn(labels: np.ndarray, odds: np.ndarray, height: int, width: int) -> np.ndarray:
+    """The labels in a plane of another size, with smooth outlines. `odds` are those of a cell."""
+    rows, columns = labels.shape
+    drawn = np.zeros((height, width), np.int32)
+    xs = np.minimum(np.maximum((np.arange(width) + 0.5) * columns / width - 0.5, 0), columns - 1)
+    lefts = xs.astype(np.int32)
+    for i in range(height):
+        y = min(max((i + 0.5) * rows / height - 0.5, 0), rows - 1)
+        y0, y1 = int(y), min(int(y) + 1, rows - 1)
+        for j in range(width):
+            x0, x1 = lefts[j], min(lefts[j] + 1, columns - 1)
+            near = (labels[y0, x0], labels[y0, x1], labels[y1, x0], labels[y1, x1])
+            if near[0] == near[1] and near[0] == near[2] and near[0] == near[3]:
+                drawn[i, j] = near[0]
+                continue
+            v, u = y - y0, xs[j] - x0
+            shares = ((1 - v) * (1 - u), (1 - v) * u, v * (1 - u), v * u)
+            upper = shares[0] * odds[y0, x0] + shares[1] * odds[y0, x1]
+            if upper + shares[2] * odds[y1, x0] + shares[3] * odds[y1, x1] > 0:
+                most = 0.0
+                for label in near:
+                    share = 0.0
+                    for k in range(4):
+                        share += shares[k] * (near[k] == label)
+                    if label and share > most:
+                        most, drawn[i, j] = share, label
+    return drawn

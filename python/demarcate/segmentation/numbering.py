@@ -1,0 +1,28 @@
+"""Number found cells as `split` numbers its objects: clump after clump, in scan order."""
+
+import numpy as np
+
+from demarcate.cells.clumps import Clumps, find_clumps, paint_runs
+from demarcate.cells.measure import as_volume
+from demarcate.cells.objects import Objects
+
+
+def numbered(labels: np.ndarray, confidence: np.ndarray, spacing: tuple[float, ...]) -> Objects:
+    """Renumber `labels` in place. Each is connected, and label `i + 1` has `confidence[i]`."""
+    cells, clumps, volume = find_clumps(labels), find_clumps(labels > 0), as_volume(labels)
+    firsts = cells.runs[cells.first[:-1], :3]
+    owners = _clumps_at(clumps, firsts, volume.shape)
+    order = np.argsort(owners, kind="stable")
+    sure = confidence[volume[tuple(firsts.T)] - 1]
+    numbers = (np.argsort(order) + 1).astype(np.int32)
+    paint_runs(cells.runs, np.repeat(numbers, np.diff(cells.first)), volume)
+    counts = np.bincount(owners)[owners[order]]
+    return Objects(labels, owners[order] + 1, counts, sure[order], spacing)
+
+
+def _clumps_at(clumps: Clumps, points: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The clump that holds each of these rows of z, y and x."""
+    starts = np.ravel_multi_index(tuple(clumps.runs[:, :3].T), shape)
+    order = np.argsort(starts)
+    runs = np.searchsorted(starts[order], np.ravel_multi_index(tuple(points.T), shape), "right") - 1
+    return np.repeat(np.arange(len(clumps)), np.diff(clumps.first))[order[runs]]

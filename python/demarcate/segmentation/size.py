@@ -1,0 +1,118 @@
+"""Find how wide an image's cells are.
+
+The network looks at the image at each halving of its size. Wherever it sees cells it says how wide
+they are, also where they are far too small or too large to outline. So the views agree on the true
+size, while a colony or a nucleolus looks like a cell in one view only.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from demarcate.segmentation.intensity import Levels, network_inputs
+from demarcate.segmentation.model import Model
+from demarcate.segmentation.network import DIAMETER, SIZES, SMALLEST_VIEW
+from demarcate.segmentation.resizing import resized
+
+_PATCH = 128
+_PATCHES = 3
+_OCTAVES = np.log2(SIZES / DIAMETER)
+
+
+class Estimate(NamedTuple):
+    diameter: float
+    """In pixels."""
+    agreement: float
+    """From 0 to 1: the share of the votes that are for about this size."""
+    cover: float
+    """The share of the busiest patches that cells cover."""
+    nuclei: float
+    """The chance that they are nuclei."""
+
+
+def estimate(
+    model: Model, planes: Sequence[np.ndarray], levels: Levels, diameter: float | None
+) -> Estimate:
+    """From scaled planes with axes channel, y, x. A given `diameter` is kept."""
+    views = _pyramid(planes)
+    found, agreement = _vote(model, views, levels) if diameter is None else (diameter, 1.0)
+    level = int(np.clip(np.log2(found / DIAMETER), 0, len(views) - 1))
+    scale = DIAMETER / found * 2**level
+    patches = [
+        resized(patch, tuple(max(round(side * scale), 1) for side in patch.shape[1:]))
+        for patch in _patches(views[level], max(round(_PATCH / scale), 1))
+    ]
+    sizes, nuclei = _look(model, patches, levels)
+    near = sizes * (np.abs(_OCTAVES) <= 1) + 1e-4 * (_OCTAVES == 0)
+    refined = found * 2 ** np.average(_OCTAVES, weights=near)
+    return Estimate(diameter or float(refined), agreement, float(near.sum()), nuclei)
+
+
+def _vote(
+    model: Model, views: Sequence[Sequence[np.ndarray]], levels: Levels
+) -> tuple[float, float]:
+    """The diameter that the views point to, and its share of their votes.
+
+    Each view that shows cells has one vote, and one of few pixels has less. So has the size that
+    a user taught, which holds unless the magnification has plainly changed.
+    """
+    octaves = np.arange(_OCTAVES[0], len(views) + 1, 0.25)
+    totals = 0.01 * np.exp(-0.5 * octaves**2)  # an image without cells is left at its own size
+    if model.description.diameter is not None:
+        taught = np.log2(model.description.diameter / DIAMETER)
+        totals += 2 * np.exp(-0.5 * ((octaves - taught) / 0.4) ** 2)
+    for level, view in enumerate(views):
+        patches = _patches(view, _PATCH)
+        cover = _look(model, patches, levels)[0]
+        votes = cover / (cover.sum() + 0.003) * np.sqrt(len(patches) * patches[0][0].size) / _PATCH
+        near = np.exp(-0.5 * ((octaves[:, None] - level - _OCTAVES) / 0.4) ** 2)
+        totals += near @ (votes * np.exp(-0.5 * (_OCTAVES / 3) ** 2))
+    best = octaves[totals.argmax()]
+    agreement = totals[np.abs(octaves - best) <= 0.75].sum() / totals.sum()
+    return float(DIAMETER * 2**best), float(agreement)
+
+
+def _pyramid(planes: Sequence[np.ndarray]) -> list[list[np.ndarray]]:
+    views = [list(planes)]
+    while min(views[-1][0].shape[1:]) >= 2 * SMALLEST_VIEW and len(views) < 6:
+        views.append([_halved(plane) for plane in views[-1]])
+    return views
+
+
+def _halved(plane: np.ndarray) -> np.ndarray:
+    rows = plane[:, :-1:2] + plane[:, 1::2]
+    return (rows[..., :-1:2] + rows[..., 1::2]) / np.float32(4)
+
+
+def _patches(planes: Sequence[np.ndarray], side: int) -> list[np.ndarray]:
+    """The squares with most detail."""
+    patches = [patch for plane in planes for patch in _squares(plane, side)]
+    every = max(side // 32, 1)
+
+    def detail(patch: np.ndarray) -> float:
+        steps = np.diff(patch[:, ::every, ::every], append=patch[:, ::every, -1:])
+        return float(np.mean(np.minimum(np.abs(steps), 0.5) ** 1.5))
+
+    return sorted(patches, key=detail, reverse=True)[:_PATCHES]
+
+
+def _squares(plane: np.ndarray, side: int) -> Iterator[np.ndarray]:
+    """Squares that cover the plane, overlapping as little as they can."""
+    rows, columns = (
+        np.linspace(0, max(length - side, 0), -(-length // side)).astype(int)
+        for length in plane.shape[1:]
+    )
+    return (plane[:, y : y + side, x : x + side] for y in rows for x in columns)
+
+
+def _look(model: Model, patches: Sequence[np.ndarray], levels: Levels) -> tuple[np.ndarray, float]:
+    """The share of the patches that cells of each of `SIZES` cover, and the chance of nuclei."""
+    height, width = patches[0].shape[1:]
+    pads = ((0, 0), (0, max(64 - height, 0)), (0, max(64 - width, 0)))
+    inputs = [network_inputs(np.pad(patch, pads, "symmetric")[None], levels) for patch in patches]
+    blocks = model.runtime.blocks(np.stack(inputs))
+    cover = expit(blocks[:, :1])
+    sizes = (cover * softmax(blocks[:, 2:], axis=1)).mean(axis=(0, 2, 3))
+    return sizes, float((cover * expit(blocks[:, 1:2])).sum() / (cover.sum() + 1e-9))

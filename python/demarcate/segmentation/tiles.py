@@ -1,0 +1,210 @@
+"""Find cells tile by tile, and paint them into one label image.
+
+The tiles depend only on the image's size and its cells' size. Each is seen with a margin, and gives
+the cells whose middles lie in it. So an image on disk gets the labels that it would get in memory.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise, product
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from demarcate.cells.clumps import find_clumps, paint_runs
+from demarcate.commands.fields import Box, Field
+from demarcate.io.image import Image
+from demarcate.parallel import thread_map
+from demarcate.segmentation import confidence
+from demarcate.segmentation.appearance import Appearance
+from demarcate.segmentation.flows import cells_of, redrawn
+from demarcate.segmentation.intensity import Levels, neighbour_offset, network_inputs
+from demarcate.segmentation.model import Model
+from demarcate.segmentation.network import DIAMETER
+from demarcate.segmentation.resizing import resized
+from demarcate.segmentation.stacking import join_sections
+
+_MARGIN = 3.0
+"""In diameters. A cell of up to twice this length is seen whole by the tile that gives it."""
+
+_LONGEST = {2: (1, 40 * DIAMETER, 4096), 3: (96, 20 * DIAMETER, 768)}
+"""For planes and for volumes: a tile's slices, and its side as resized and as stored."""
+
+
+class Tile(NamedTuple):
+    """Boxes along z, y and x, each as rows of start and stop."""
+
+    core: np.ndarray
+    window: np.ndarray
+
+
+class Found(NamedTuple):
+    """The cells that one tile gives."""
+
+    runs: np.ndarray
+    """As in `Clumps`, within the tile's window."""
+    cells: np.ndarray
+    """For each run, its cell, from 1."""
+    confidence: np.ndarray
+    missed: float
+    """How many cells the rest of the tile may hold."""
+
+
+class Sections(NamedTuple):
+    """The objects of one plane."""
+
+    labels: np.ndarray
+    """At the stored size."""
+    described: confidence.Features
+    chances: np.ndarray
+    """The chance of a cell in each pixel outside those objects, at the resized size."""
+
+
+@dataclass(frozen=True)
+class Finder:
+    """Finds the cells of one field. It holds no pixels, and can be sent to a worker."""
+
+    field: Field
+    box: Box
+    """The part of the field to look in."""
+    spacing: tuple[float, ...]
+    appearance: Appearance
+    levels: Levels
+    splitting: float = 0.0
+    kind: str = "auto"
+
+    @property
+    def _widths(self) -> np.ndarray:
+        """The cells' diameter in pixels along z, y and x."""
+        return self.appearance.diameter / np.array((np.inf, *self.spacing)[-3:])
+
+    def tiles(self) -> list[Tile]:
+        if not self.levels.peak:
+            return []
+        box = np.array([(0, 1), *((side.start, side.stop) for side in self.box)][-3:])
+        slices, resized_side, stored_side = _LONGEST[self.field.ndim]
+        longest = (slices, *np.minimum(resized_side * self._widths[1:] / DIAMETER, stored_side))
+        cuts = [
+            np.linspace(low, high, int(np.ceil((high - low) / most)) + 1).astype(int)
+            for (low, high), most in zip(box, longest, strict=True)
+        ]
+        margins = np.outer(np.ceil(self._widths * (_MARGIN / 2, _MARGIN, _MARGIN)), (-1, 1))
+        cores = [np.array(spans) for spans in product(*map(pairwise, cuts))]
+        return [Tile(c, np.clip(c + margins.astype(int), box[:, :1], box[:, 1:])) for c in cores]
+
+    def find(self, image: Image, model: Model, area: np.ndarray | None, tile: Tile) -> Found:
+        """`area` is the mask of where to look, in the field's shape or that of one plane."""
+        window = _slices(tile.window)
+        stored = self.field.channels(image, window[-self.field.ndim :])
+        stored = stored[list(self.appearance.channels)]
+        stored = stored.reshape(len(stored), -1, *stored.shape[-2:]).swapaxes(0, 1)
+        allowed = np.isfinite(stored).all(axis=1)
+        if area is not None:
+            allowed &= area[window[-area.ndim :]]
+        sections = self.sections(model, stored)
+        labels, sure, contrast = _joined(sections, model)
+
+        keep = sure >= confidence.LEAST_CONFIDENCE
+        if self.kind in ("bright", "dark"):
+            keep &= (contrast > 0) == (self.kind == "bright")
+        pieces = find_clumps(labels * allowed)
+        owners = labels[tuple(pieces.runs[pieces.first[:-1], :3].T)]
+        # Two tiles see a cell a little differently, so near their border both give it.
+        middles = pieces.boxes.mean(axis=2) + tile.window[:, 0]
+        slack = self._widths / 4
+        own = ((middles >= tile.core[:, 0] - slack) & (middles <= tile.core[:, 1] + slack)).all(1)
+        largest = _largest(owners, pieces.sizes)
+        given = largest[own[largest] & keep[owners[largest]]]
+        numbers = np.zeros(len(pieces), np.int32)
+        numbers[given] = np.arange(1, len(given) + 1)
+        cells = np.repeat(numbers, np.diff(pieces.first))
+
+        doubt = np.mean([np.square(plane.chances).mean() for plane in sections])
+        cell_pixels = np.prod(np.maximum(self._widths, 1)) * np.pi / 4
+        missed = doubt * np.prod(np.diff(tile.core)) / cell_pixels
+        missed += sure[owners[largest[own[largest]]]].sum() - sure[owners[given]].sum()
+        return Found(pieces.runs[cells > 0], cells[cells > 0], sure[owners[given]], float(missed))
+
+    def sections(self, model: Model, stored: np.ndarray) -> list[Sections]:
+        """The objects of each plane of `stored`, which has axes z, channel, y, x."""
+        shape = np.maximum(np.round(stored.shape[2:] * (DIAMETER / self._widths[1:])), 1)
+        size = tuple(shape.astype(int).tolist())
+        planes = np.stack([resized(self.levels.scaled(plane), size) for plane in stored])
+        offset = neighbour_offset(self._widths[0], 1.0)
+        around = np.array([0, -offset, offset] if len(planes) > 1 else [0])
+
+        def look(z: int) -> Sections:
+            inputs = network_inputs(planes[np.clip(z + around, 0, len(planes) - 1)], self.levels)
+            outputs = np.ascontiguousarray(model.runtime.pixels(inputs[None])[0])
+            labels = cells_of(outputs, self.splitting)
+            return Sections(
+                redrawn(labels, outputs[0], *stored.shape[2:]),
+                confidence.describe(labels, outputs, inputs[3]),
+                expit(outputs[0, ::2, ::2]) * (labels[::2, ::2] == 0),
+            )
+
+        return thread_map(look, range(len(planes)), "Finding cells")
+
+
+def _joined(sections: Sequence[Sections], model: Model) -> tuple[np.ndarray, ...]:
+    """A volume of labels, and each label's confidence and mean contrast."""
+    described = {
+        name: np.concatenate([plane.described[name] for plane in sections])
+        for name in sections[0].described
+    }
+    sure = confidence.chance(model.description.confidence, confidence.object_features(described))
+    if len(sections) == 1:
+        return sections[0].labels[None], sure, described["contrast"]
+    starts = np.cumsum([0, *(len(plane.described["area"]) for plane in sections)]).tolist()
+    planes = [(p.labels + n) * (p.labels > 0) for p, n in zip(sections, starts, strict=False)]
+    areas = sum(np.bincount(plane[plane > 0], minlength=len(sure)) for plane in planes)
+    owner = join_sections(planes, np.asarray(areas), described["rise"]).astype(np.int32)
+    sizes = np.maximum(np.bincount(owner, areas), 1)
+    means = (np.bincount(owner, areas * values) / sizes for values in (sure, described["contrast"]))
+    return np.stack([owner[plane] for plane in planes]), *means
+
+
+def paint_tiles(
+    tiles: Sequence[Tile],
+    find: Callable[[Sequence[Tile]], Iterable[Found]],
+    labels: Any,
+    at_once: int,
+) -> tuple[np.ndarray, float]:
+    """Paint the cells of all tiles into `labels`, an empty NumPy or Zarr volume.
+
+    An earlier tile's cells stay whole, and a cell that loses half its pixels to them is a second
+    sight of one. Returns the confidence of each label from 1, and how many cells may be missed.
+    """
+    confidences, missed, count = [np.zeros(0)], 0.0, 0
+    for start in range(0, len(tiles), at_once):
+        due = tiles[start : start + at_once]
+        for tile, found in zip(due, find(due), strict=True):
+            missed += found.missed
+            if not len(found.runs):
+                continue
+            window = _slices(tile.window)
+            painted = np.ascontiguousarray(labels[window])
+            new = np.zeros(painted.shape, np.int32)
+            paint_runs(found.runs, found.cells, new)
+            new[painted > 0] = 0
+            pieces = find_clumps(new)
+            owners = new[tuple(pieces.runs[pieces.first[:-1], :3].T)]
+            sizes = np.bincount(found.cells, found.runs[:, 3] - found.runs[:, 2])
+            kept = np.flatnonzero(pieces.sizes > sizes[owners] / 2)
+            numbers = np.zeros(len(pieces), np.int32)
+            numbers[kept] = count + np.arange(1, len(kept) + 1)
+            paint_runs(pieces.runs, np.repeat(numbers, np.diff(pieces.first)), painted)
+            labels[window], count = painted, count + len(kept)
+            confidences.append(found.confidence[owners[kept] - 1])
+    return np.concatenate(confidences), missed
+
+
+def _largest(owners: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The index of each owner's largest piece, in the pieces' order."""
+    order = np.lexsort((-sizes, owners))
+    return np.sort(order[np.unique(owners[order], return_index=True)[1]])
+
+
+def _slices(box: np.ndarray) -> Box:
+    return tuple(slice(low, high) for low, high in box.tolist())
