@@ -1,0 +1,108 @@
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+
+from demarcate import InputError, Model, segment, train
+from demarcate.commands.fields import Field
+from demarcate.io.arrays import as_image
+from demarcate.learn import teaching
+from demarcate.learn.example import UNKNOWN
+from demarcate.learn.teaching import Labelled, teach
+
+PLANE = Field(0, 0, 0)
+
+
+@pytest.fixture
+def pytorch(unavailable):
+    if find_spec("torch") is None:
+        unavailable("needs PyTorch")
+
+
+@pytest.fixture(scope="module")
+def marked(ovals, photo):
+    """Two channels, and labels of only those cells that show in the second."""
+
+    def make(seed):
+        cells = np.block(
+            [[np.where(ovals(), ovals() + 27 * i + 9 * j, 0) for j in range(3)] for i in range(4)]
+        )
+        truth = cells * (np.random.default_rng(seed).random(109) < 0.6)[cells]
+        return np.stack([photo(cells), photo(truth, noise=20)]), truth
+
+    return make
+
+
+def test_it_learns_which_cells_count_from_two_channels(pytorch, marked, errors, tmp_path):
+    image, truth = marked(0)
+    example = Labelled.of(as_image(image, 0), PLANE, truth)
+    teach([example], Model.load(), length=50).save(tmp_path / "mine")
+    model = Model.load(tmp_path / "mine")
+    assert model.description.check.held_back
+    assert model.description.check.cells == round(example.cells / 5)
+    assert "held back" in model.report
+    assert "cells of image" in model.description.learned_from[-1]
+
+    other, wanted = marked(1)
+    wanted = np.unique(wanted, return_inverse=True)[1]
+    assert errors(wanted, segment(other, channel_axis=0, channel=0).labels) > 30
+    assert errors(wanted, segment(other, channel_axis=0, model=model).labels) <= 3
+    with pytest.raises(InputError, match="2 channels"):
+        segment(other[0], model=model)
+
+
+def test_the_same_seed_gives_the_same_model(pytorch, ovals, photo):
+    examples = [Labelled.of(as_image(photo(ovals())), PLANE, ovals())]
+    first, again, other = (teach(examples, Model.load(), seed=s, length=2) for s in (0, 0, 1))
+    assert first.digest == again.digest != other.digest
+    assert "too few to tell" in first.report
+
+
+def test_a_model_that_got_worse_is_not_handed_back(pytorch, ovals, photo, monkeypatch):
+    monkeypatch.setattr(teaching, "_RATE", 0.3)
+    model = teach([Labelled.of(as_image(photo(ovals())), PLANE, ovals())], Model.load(), length=3)
+    assert model.weights is Model.load().weights
+    assert "starting model is kept" in model.report
+
+
+def test_outside_the_area_nothing_is_known_but_the_cells_that_reach_into_it(ovals):
+    truth, area = ovals(), np.zeros(ovals().shape, bool)
+    area[:28] = True
+    labels = Labelled.of(as_image(truth), PLANE, truth, area).labels[0]
+    assert np.array_equal(labels > 0, np.isin(truth, (1, 2, 3)))
+    assert np.array_equal(labels == 0, area & (truth == 0))
+
+
+@pytest.mark.parametrize(("outlined", "known"), [([1, 4], [1, 4]), ([1, 2], range(6))])
+def test_slices_without_outlines_are_unknown_unless_the_cells_are_whole(ovals, outlined, known):
+    truth = np.zeros((6, *ovals().shape), np.int32)
+    truth[outlined] = ovals()
+    labels = Labelled.of(as_image(truth), Field(0, None, 0), truth).labels
+    assert np.flatnonzero((labels != UNKNOWN).any(axis=(1, 2))).tolist() == list(known)
+
+
+ONE = np.eye(8, dtype=int)
+
+
+@pytest.mark.parametrize(
+    ("images", "labels", "keywords", "cause"),
+    [
+        ([], [], {}, "no examples"),
+        (ONE, ONE, {}, "lists"),
+        ([ONE], [], {}, "as many labels"),
+        ([ONE], [0 * ONE], {}, "no outlined cell"),
+        ([ONE], [ONE[1:]], {}, "its labels have shape"),
+        ([ONE], [ONE], {"within": [ONE[1:]]}, "its area"),
+        ([ONE, np.dstack([ONE] * 3)], [ONE, ONE], {}, "differ in their channels"),
+        ([np.stack([ONE] * 5)], [ONE], {"channel_axis": 0}, "one to three"),
+    ],
+)
+def test_bad_examples_get_one_line(images, labels, keywords, cause):
+    with pytest.raises(InputError, match=cause):
+        train(images, labels, **keywords)
+
+
+def test_without_pytorch_it_says_how_to_add_it(monkeypatch):
+    monkeypatch.setattr(teaching, "find_spec", lambda name: None)
+    with pytest.raises(InputError, match="pip install torch"):
+        train([ONE], [ONE])
