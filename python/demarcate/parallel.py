@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from demarcate.errors import InputError
 from demarcate.progress import steps
 
 T = TypeVar("T")
@@ -38,7 +39,12 @@ def vector_kernel(function: F) -> F:
 
 def thread_count() -> int:
     """The cores that this process may use, or `DEMARCATE_THREADS` where that is set."""
-    return int(os.environ.get("DEMARCATE_THREADS") or _CORES)
+    given = os.environ.get("DEMARCATE_THREADS", "").strip() or str(_CORES)
+    if not given.isdecimal() or not int(given):
+        raise InputError(
+            f"DEMARCATE_THREADS is {given!r}. Set it to a whole number, or unset it for all cores."
+        )
+    return int(given)
 
 
 @cache

@@ -22,7 +22,7 @@ from demarcate.segmentation.sample import sample_planes
 from demarcate.segmentation.segmenter import Segmenter
 
 STEPS = 200
-_RATE = 8e-4
+_RATE = 2e-3
 _NEAR, _ANYWHERE = 7, 2
 _HELD_BACK = 0.2
 _LEAST_HELD_BACK = 10
