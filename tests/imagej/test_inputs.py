@@ -51,6 +51,35 @@ def test_signed_pixels_keep_their_values(headless):
     assert np.array_equal(headless.filled(imp)[0, 0] > 0, pair_and_single() > 0)
 
 
+def test_a_calibration_function_holds_for_the_threshold_and_the_means(headless):
+    imp = headless.image(np.where(pair_and_single(), 100, 200).astype(np.uint8))
+    imp.getProcessor().noise(3)
+    imp.getCalibration().setFunction(0, [500.0, -2.0], "OD")
+    imp.getProcessor().setThreshold(0, 150, 0)
+    headless.run(imp, SPLIT, "table")
+    assert np.array_equal(headless.filled(imp)[0, 0] > 0, pair_and_single() > 0)
+    assert headless.column("mean_c1") == pytest.approx(300, abs=2)
+
+
+def test_a_screens_resolution_leaves_sizes_in_pixels(headless):
+    imp = headless.image(pair_and_single())
+    scale = imp.getCalibration()
+    scale.pixelWidth = scale.pixelHeight = 1 / 96
+    scale.setUnit("inch")
+    headless.run(imp, SPLIT, "table min_size=20")
+    assert headless.column("area").sum() == np.count_nonzero(pair_and_single())
+
+
+def test_process_folder_takes_an_ome_set_once(headless, shared, tmp_path):
+    files = shared / "data" / "instrument-files"
+    for source in (files / "ome-companion", files / "ome-master"):
+        out = tmp_path / source.name
+        options = f"input=[{source}] output=[{out}] threshold=128 workers=1"
+        headless.macro(f'run("Process Folder...", {quoted(options)});')
+        found = {path.stem: tifffile.imread(path).shape for path in out.glob("labels/*")}
+        assert found == {"multifile-Z1": (5, 24, 18)}
+
+
 def test_rgb_channels_keep_their_order(headless):
     mask = headless.image(pair_and_single())
     colours = JClass("ij.process.ColorProcessor")(130, 70)
