@@ -68,8 +68,11 @@ def _header(file: Path) -> Image | None:
 
 
 def _is_whole_movie(file: Path) -> bool:
+    with suppress(InputError):
+        if len(list_set(file)) > 1:
+            return True
     header = _header(file)
-    return header is not None and (header.frames > 1 or len(list_set(file)) > 1)
+    return header is not None and header.frames > 1
 
 
 def _divide(family: list[Path]) -> Iterator[Movie]:

@@ -71,9 +71,13 @@ def plan(
     folders = searched + [sorted(files, key=natural_key) for files in loose.values()]
     groups = dict.fromkeys(group for files in folders for group in inputs_among(files, movie))
     unique: dict[Source, Item] = {}
-    for item in (item for group in groups for item in _items(group, reader)):
-        unique.setdefault(item.source, item)
-    used = {path for item in unique.values() for path in item.paths}.union(*folders)
+    used: set[Path] = set()
+    for group in groups:
+        # The files of an OME-TIFF set after the first would only give its items again.
+        for item in () if used.issuperset(group.paths) else _items(group, reader):
+            unique.setdefault(item.source, item)
+            used.update(item.paths if item.source.siblings else ())
+    used = used.union(*folders)
     for folder in dict.fromkeys(files[0].parent for files in searched):
         for line in _skipped(folder, used) if folder != out else ():
             tell(line)

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from demarcate.errors import InputError
@@ -45,7 +46,8 @@ class Source:
 
     def digest(self) -> str:
         """Changes when the content does."""
-        parts = [str(self.series), *map(file_digest, self.paths + self.siblings)]
+        parts = [str(self.series), *map(file_digest, self.paths)]
+        parts += [_sibling_digest(path, stamp(path)) for path in self.siblings]
         return hashlib.sha256(" ".join(parts).encode()).hexdigest()
 
 
@@ -80,6 +82,12 @@ def file_digest(path: Path) -> str:
             return hashlib.sha256(stamp(path).encode()).hexdigest()
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@lru_cache(2**16)
+def _sibling_digest(path: Path, stamped: str) -> str:
+    """Kept while the file's stamp is the same: each series of a set would read them all again."""
+    return file_digest(path)
 
 
 def stamp(path: Path) -> str:

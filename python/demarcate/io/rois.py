@@ -1,5 +1,6 @@
 """ImageJ's ROI files, and where in a stack a ROI lies."""
 
+import logging
 import zipfile
 from collections import Counter
 from collections.abc import Iterable
@@ -15,6 +16,9 @@ from demarcate.io.image import Image
 from demarcate.limits import MAX_SIDE
 
 _LARGEST_ROI_BYTES = 2**28
+
+# What it would print about a damaged ROI is said in the error.
+logging.getLogger("roifile").addHandler(logging.NullHandler())
 
 
 class Place(NamedTuple):
