@@ -98,6 +98,14 @@ def test_uncalibrated_sizes_never_share_a_column_with_calibrated_ones(
     assert any("'diameter' would mean another size" in line for line in errors)
 
 
+def test_a_replay_on_files_of_another_kind_keeps_the_usual_columns(tmp_path, shell, pair_mask):
+    save(tmp_path / "a.tif", pair_mask)
+    save(tmp_path / "b.tif", pair_mask, 0.5, "um")
+    shell("split", tmp_path / "a.tif", "--out", tmp_path / "one")
+    assert shell("replay", tmp_path / "one", tmp_path / "b.tif", "--out", tmp_path / "two")[0] == 0
+    assert pd.read_csv(tmp_path / "two" / "all-tables.csv")["area"].notna().all()
+
+
 @pytest.mark.parametrize("how", [[], ["--chunk-size", 32]])
 def test_the_summary_has_a_row_for_every_image(tmp_path, shell, plate, pair_mask, how):
     folder = plate(1)

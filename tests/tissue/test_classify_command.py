@@ -184,6 +184,7 @@ def test_files_share_their_classes_with_later_files_and_replays(folder, image, t
     assert shell("replay", folder / "out", folder / "in/c.tif", "--out", folder / "again")[0] == 0
     for out in ("out", "again"):
         assert (tifffile.imread(folder / out / "labels/c.tif") == 3).all()
+    assert pd.read_csv(folder / "out/summary.csv")["fraction_3"].tolist() == [0, 0.7, 1]
     own = run_folder(folder, "own", same_classes=False, classes=2)[1]
     assert np.unique(own[1]).tolist() == [1, 2]
 

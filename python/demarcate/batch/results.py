@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from pydantic import BaseModel
@@ -14,6 +14,9 @@ from demarcate.io.preview import encode_picture, preview
 from demarcate.io.rois import write_rois
 from demarcate.io.tables import write_table
 from demarcate.io.write import write_image
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FOLDERS = ("labels", "rois", "tables", "overlays", "previews")
 """Those that every command fills."""
@@ -60,6 +63,15 @@ class Summary(BaseModel):
                 summary.doubt = 1 - float(values.mean())
         return summary
 
+    @classmethod
+    def of_table(cls, table: "pd.DataFrame", notes: Sequence[str], facts: Facts) -> Self:
+        """Tissue classes have no typical size. Each has its share, as a mean over the frames."""
+        if "fraction" not in table:
+            return cls.of(table.items(), notes, facts)
+        shares = table.groupby("id")["fraction"].mean().items()
+        shown = {f"fraction_{number}": float(share) for number, share in shares}
+        return cls.of(table[["id"]].items(), notes, {**shown, **facts})
+
 
 def result_path(root: Path, kind: str, name: str, suffix: str) -> Path:
     """Where the result of one kind goes, in a folder that exists."""
@@ -89,7 +101,7 @@ def write_results(outcome: Outcome, root: Path, name: str) -> Summary:
         result_path(root, kind, name, ".png").write_bytes(encode_picture(make_picture()))
     for key, write in outcome.files.items():
         write(result_path(root, Path(key).stem, name, Path(key).suffix))
-    return Summary.of(table.items(), outcome.notes, outcome.facts)
+    return Summary.of_table(table, outcome.notes, outcome.facts)
 
 
 def fingerprints(folder: Path) -> dict[str, str]:

@@ -21,7 +21,7 @@ from demarcate.batch.settings import Decided, Settings
 from demarcate.batch.sources import Reader
 from demarcate.batch.store import Store
 from demarcate.batch.tables import write_combined_table, write_summary
-from demarcate.batch.units import mismatch
+from demarcate.batch.units import common_unit, mismatch
 from demarcate.errors import InputError
 from demarcate.io.guard import Guard, fingerprint
 from demarcate.io.names import natural_key
@@ -162,11 +162,6 @@ class _Run:
             self.report.made[item.name] = draft.summary
             for note in draft.summary.notes:
                 self.tell(f"{item.name}: {note}")
-            if (unit := draft.summary.unit) != self.unit:
-                self.tell(
-                    f"{item.name}: {mismatch(unit, self.unit)}. In {TABLE} its sizes have columns "
-                    f"of their own, whose names end in _{unit}."
-                )
         return error
 
     def _fail(self, item: Item, error: Exception) -> None:
@@ -185,9 +180,17 @@ class _Run:
             file = f"tables/{name}.csv"
             if guarded(fingerprint, store.root / file) != records[name].files.get(file):
                 self.tell(f"{file} has changes of yours. {TABLE} has its rows as they were found.")
+        units = [summary.unit for summary in summaries.values()]
+        unit = self.unit if self.unit in units else common_unit(units)
+        for name, summary in self.report.made.items():
+            if summary.unit != unit:
+                self.tell(
+                    f"{name}: {mismatch(summary.unit, unit)}. In {TABLE} its sizes have columns "
+                    f"of their own, whose names end in _{summary.unit}."
+                )
         tables = {name: store.table(name) for name in summaries}
         store.write_settings()
         write = store.overview.write
         write(SHEET, lambda path: write_contact_sheet(path, summaries, failures))
-        write(SUMMARY, lambda path: write_summary(path, summaries, failures, self.unit))
-        write(TABLE, lambda path: write_combined_table(path, tables, summaries, self.unit))
+        write(SUMMARY, lambda path: write_summary(path, summaries, failures, unit))
+        write(TABLE, lambda path: write_combined_table(path, tables, summaries, unit))

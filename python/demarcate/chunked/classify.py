@@ -82,7 +82,7 @@ def write(
     target.path("spectra", ".png").write_bytes(encode_picture(plot))
     job.model.save(target.path("models", ".json"))
     missing = [f"{unusable} pixels are NaN or infinite, and have no class."] if unusable else []
-    return Summary.of(table.items(), [*job.notes, *missing, _NOTE])
+    return Summary.of_table(table, [*job.notes, *missing, _NOTE], {})
 
 
 def _create(target: Target, job: ClassifyJob, grid: Grid) -> _Results:
