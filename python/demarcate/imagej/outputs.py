@@ -2,17 +2,20 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from roifile import ImagejRoi
 
-from demarcate.batch.saving import Saver
 from demarcate.commands.contract import Outcome
 from demarcate.commands.overlaid import own_properties
 from demarcate.imagej import results
 from demarcate.imagej.options import ImageJOptions
 from demarcate.imagej.window import Window
 from demarcate.io.image import Image
+
+if TYPE_CHECKING:
+    from demarcate.batch.saving import Saver
 
 LABELS, MEASURED = "demarcate.labels", "demarcate.measured"
 """Links from an image to its label image, and to the image whose intensities were measured."""
@@ -26,10 +29,12 @@ def is_wanted(key: str, outputs: ImageJOptions) -> bool:
     return bool(getattr(outputs, key.replace("-", "_"), True))
 
 
-def saver(window: Window, outputs: ImageJOptions, inputs: Iterable[Path]) -> Saver | None:
+def saver(window: Window, outputs: ImageJOptions, inputs: Iterable[Path]) -> "Saver | None":
     """What writes the shell's files, if `save` asks for them."""
     if outputs.save is None:
         return None
+    from demarcate.batch.saving import Saver
+
     return Saver(outputs.save, window.name, outputs.overwrite, inputs, window.host.log)
 
 
