@@ -10,6 +10,7 @@ from itertools import pairwise, product
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 from scipy.special import expit
 
 from demarcate.cells.clumps import find_clumps, paint_runs
@@ -27,6 +28,9 @@ from demarcate.segmentation.stacking import join_sections
 
 _MARGIN = 3.0
 """In diameters. A cell of up to twice this length is seen whole by the tile that gives it."""
+
+_Z_BLUR = 0.05
+"""In diameters: the answers for nearby planes are averaged."""
 
 _LONGEST = {2: (1, 40 * DIAMETER, 4096), 3: (96, 20 * DIAMETER, 768)}
 """For planes and for volumes: a tile's slices, and its side as resized and as stored."""
@@ -134,17 +138,22 @@ class Finder:
         offset = neighbour_offset(self._widths[0], 1.0)
         around = np.array([0, -offset, offset] if len(planes) > 1 else [0])
 
-        def look(z: int) -> Sections:
+        def look(z: int) -> np.ndarray:
             inputs = network_inputs(planes[np.clip(z + around, 0, len(planes) - 1)], self.levels)
-            outputs = np.ascontiguousarray(model.runtime.pixels(inputs[None])[0])
+            return np.concatenate([model.runtime.pixels(inputs[None])[0], inputs[3:4]])
+
+        def outline(outputs: np.ndarray) -> Sections:
             labels = cells_of(outputs, self.splitting)
             return Sections(
                 redrawn(labels, outputs[0], *stored.shape[2:]),
-                confidence.describe(labels, outputs, inputs[3]),
+                confidence.describe(labels, outputs, outputs[-1]),
                 expit(outputs[0, ::2, ::2]) * (labels[::2, ::2] == 0),
             )
 
-        return thread_map(look, range(len(planes)), "Finding cells")
+        answers = np.stack(thread_map(look, range(len(planes)), "Finding cells"))
+        if len(answers) > 1:
+            gaussian_filter1d(answers, _Z_BLUR * self._widths[0], axis=0, output=answers)
+        return thread_map(outline, list(answers), "Outlining cells")
 
 
 def _joined(sections: Sequence[Sections], model: Model) -> tuple[np.ndarray, ...]:
