@@ -97,6 +97,8 @@ def write_results(outcome: Outcome, root: Path, name: str) -> Summary:
     result_path(root, "previews", name, ".png").write_bytes(encode_picture(picture))
     for kind, make_image in outcome.images.items():
         write_image(result_path(root, kind, name, ".tif"), make_image())
+    for kind, make_table in outcome.tables.items():
+        write_table(result_path(root, kind, name, ".csv"), make_table())
     for kind, make_picture in outcome.pictures.items():
         result_path(root, kind, name, ".png").write_bytes(encode_picture(make_picture()))
     for key, write in outcome.files.items():

@@ -52,6 +52,8 @@ class Outcome:
     """Further images, such as the cut mask and the stained picture."""
     pictures: Mapping[str, Callable[[], np.ndarray]] = field(default_factory=dict)
     """Plots, as (height, width, 3) uint8."""
+    tables: Mapping[str, Callable[[], "pd.DataFrame"]] = field(default_factory=dict)
+    """Further tables, such as that of the tracks."""
     files: Mapping[str, Callable[[Path], None]] = field(default_factory=dict)
     """Writers of a file or folder at the path given. A key may end in the file's suffix."""
     notes: Sequence[str] = ()

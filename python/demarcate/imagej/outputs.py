@@ -75,6 +75,10 @@ def show_images(window: Window, outcome: Outcome, outputs: ImageJOptions, labels
     for key, make_image in outcome.images.items():
         if is_wanted(key, outputs):
             window.show(key, make_image())
+    for key, make_table in outcome.tables.items():
+        if is_wanted(key, outputs):
+            title = f"{window.name}-{key}"
+            results.show(window.host, title, results.cell(window.title), make_table())
     for key, make_picture in outcome.pictures.items():
         if is_wanted(key, outputs):
             window.show(key, Image(np.moveaxis(make_picture(), -1, 0)[None, None], rgb=True))

@@ -29,11 +29,20 @@ def rows(host: Host, columns: Sequence[str] = ()) -> list[tuple[Any, ...]]:
 
 def edit(host: Host, removed: Sequence[int], label: str, table: "pd.DataFrame") -> None:
     """Delete rows by index, and append those of `table`."""
-    fields = [*wire.counted(sorted(removed)), len(table), label]
+    host.call("edit_results", *wire.counted(sorted(removed)), *_fields(label, table))
+
+
+def show(host: Host, title: str, label: str, table: "pd.DataFrame") -> None:
+    """Show `table` in a window of its own."""
+    host.call("show_table", title, *_fields(label, table))
+
+
+def _fields(label: str, table: "pd.DataFrame") -> list[Any]:
+    fields: list[Any] = [len(table), label]
     for name, column in table.items():
         if column.dtype.kind in "biuf":
             numbers = column.to_numpy(float, na_value=float("nan")).astype(">f8")
             fields += [cell(name), False, numbers.tobytes()]
         else:
             fields += [cell(name), True, *wire.counted([cell(text) for text in column])]
-    host.call("edit_results", *fields)
+    return fields

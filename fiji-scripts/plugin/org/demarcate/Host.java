@@ -4,7 +4,10 @@ import ij.IJ;
 import ij.ImageJ;
 import ij.ImagePlus;
 import ij.Prefs;
+import ij.gui.ImageCanvas;
+import ij.gui.Roi;
 import java.awt.GraphicsEnvironment;
+import java.awt.Rectangle;
 import java.io.IOException;
 import java.util.HashMap;
 import java.util.Map;
@@ -97,6 +100,7 @@ public final class Host implements UnaryOperator<byte[]> {
             case "paint": Planes.paint(images.get(call), call); break;
             case "set_property": images.get(call).setProp(call.text(), call.text()); break;
             case "corrected": corrected(images.get(call)); break;
+            case "select": select(images.get(call), call); break;
             case "show": Images.open(call.text(), call.text()).show(); break;
             case "show_beside":
                 Images.showBeside(images.get(call), call.text(), Images.open(call.text(), call.text()));
@@ -112,6 +116,7 @@ public final class Host implements UnaryOperator<byte[]> {
 
             case "results": Results.list(call.texts(), result); break;
             case "edit_results": Results.edit(call); break;
+            case "show_table": Results.show(call); break;
 
             case "formats": result.add((Object[]) BioFormats.suffixes()); break;
             case "count_series": result.add(BioFormats.countSeries(call.text())); break;
@@ -124,6 +129,20 @@ public final class Host implements UnaryOperator<byte[]> {
     private void corrected(ImagePlus corrected) {
         corrected.deleteRoi();
         if (caller != null && caller.isPerson) corrected.changes = true;
+    }
+
+    /** Goes to a slice and frame, selects a ROI there, and scrolls to it if it is out of sight. */
+    private static void select(ImagePlus image, Message call) {
+        image.setPosition(image.getC(), call.integer(), call.integer());
+        Roi roi = Rois.read(call).get(0);
+        image.setRoi(roi);
+        ImageCanvas canvas = image.getCanvas();
+        if (canvas == null || canvas.getSrcRect().contains(roi.getBounds())) return;
+        Rectangle view = new Rectangle(canvas.getSrcRect());
+        view.x = Math.max(0, Math.min((int) roi.getBounds().getCenterX() - view.width / 2, image.getWidth() - view.width));
+        view.y = Math.max(0, Math.min((int) roi.getBounds().getCenterY() - view.height / 2, image.getHeight() - view.height));
+        canvas.getSrcRect().setLocation(view.x, view.y);
+        canvas.repaint();
     }
 
     private static void addIfPresent(Message result, Object value) {

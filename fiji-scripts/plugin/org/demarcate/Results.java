@@ -29,7 +29,19 @@ final class Results {
         int[] removed = call.integers();
         if (removed.length == table.size()) table.reset();
         else for (int i = removed.length - 1; i >= 0; i--) table.deleteRow(removed[i]);
+        append(table, call);
+        if (IJ.getInstance() != null) table.show("Results");
+    }
 
+    /** Shows rows in a window of their own, which replaces one of the same title. */
+    static void show(Message call) {
+        String title = call.text();
+        ResultsTable table = new ResultsTable();
+        append(table, call);
+        if (IJ.getInstance() != null) table.show(title);
+    }
+
+    private static void append(ResultsTable table, Message call) {
         int first = table.size();
         int count = call.integer();
         String label = call.text();
@@ -46,7 +58,6 @@ final class Results {
             if (!Arrays.asList(headings).contains(name)) blank(table, name, 0, first);
             fill(table, name, first, call);
         }
-        if (IJ.getInstance() != null) table.show("Results");
     }
 
     /** ImageJ would put zeros in cells that nobody measured. */
