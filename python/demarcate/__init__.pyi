@@ -3,6 +3,7 @@ from .cells.simulate import balanced_error as balanced_error
 from .cells.simulate import overlapping_ellipses as overlapping_ellipses
 from .cells.split import split as split
 from .errors import InputError as InputError
+from .evaluation.evaluate import evaluate as evaluate
 from .io.read import read as read
 from .learn.train import train as train
 from .segmentation.model import Model as Model

@@ -6,6 +6,8 @@ import time
 import numpy as np
 from jpype import JArray, JByte, JClass, JFloat, JObject, JProxy, JShort
 
+from demarcate.options import commands
+
 
 def wait_for(condition, seconds=300):
     deadline = time.monotonic() + seconds
@@ -39,7 +41,7 @@ class Session:
         self.windows.setTempCurrentImage(None)
         JClass("ij.plugin.filter.Analyzer").setResultsTable(None)
         JClass("ij.Prefs").blackBackground = True
-        for key in ("split", "segment", "correct", "track", "classify", "folder", "folder.split"):
+        for key in (*commands(), "folder", "folder.split", "folder.segment", "train.files"):
             JClass("ij.Prefs").set(f"demarcate.{key}", "")
         if not self.has_window:
             self._printed.reset()

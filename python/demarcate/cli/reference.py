@@ -17,6 +17,7 @@ pyimagej. Options that are left out take their defaults.
 
 <!-- Made by: python -m demarcate.cli.reference docs/reference.md -->
 """
+_FOR_RUNS = "For the shell. `train` and `evaluate` take the first four."
 _COLUMNS = "| Option | Values | Default | Meaning |\n|---|---|---|---|\n"
 _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 _TYPES = {"boolean": "on or off", "integer": "whole number", "number": "number", "string": "text"}
@@ -31,7 +32,7 @@ def reference_page() -> str:
             command.menu if command.imagej_only else f"{command.menu} (`demarcate {command.name}`)"
         )
         sections.append(_section(title, command.summary, command.options))
-    sections.append(_section("Runs over files", "For every command in the shell.", RunOptions))
+    sections.append(_section("Runs over files", _FOR_RUNS, RunOptions))
     return "\n".join(sections)
 
 

@@ -24,6 +24,7 @@ _FILES, _OPTIONS, _ADVANCED, _RUN = (
 )
 _Inputs = Annotated[Path, Parameter(name="INPUT", help="Image files, or folders.", group=_FILES)]
 _Out = Annotated[Path, Parameter(help="The folder for the results.", group=_FILES)]
+_POOLED_RUN = ("overwrite", "recursive", "voxel_size", "planes")
 
 
 def shell_command(command: Command) -> Callable[..., int]:
@@ -34,12 +35,38 @@ def shell_command(command: Command) -> Callable[..., int]:
         options = command.options.parse(values)
         return execute(command, _expanded(inputs), out, options, RunOptions.parse(how))
 
-    arguments = [
-        Argument("inputs", Argument.VAR_POSITIONAL, annotation=_Inputs),
-        Argument("out", Argument.KEYWORD_ONLY, annotation=_Out),
-        *_flags(command.options),
-        *_flags(RunOptions, _RUN),
-    ]
+    out = Argument("out", Argument.KEYWORD_ONLY, annotation=_Out)
+    return _declared(run, command, [out, *_flags(command.options), *_flags(RunOptions, _RUN)])
+
+
+def pooled_command(command: Command) -> Callable[..., int]:
+    """The same for a command that makes one result of all its inputs."""
+
+    def run(*inputs: Path, **values: Any) -> int:
+        how = RunOptions.parse({name: values.pop(name) for name in _POOLED_RUN if name in values})
+        options = command.options.parse(values)
+        if not inputs:
+            raise InputError("Name at least one image file or folder.")
+        from demarcate.batch.pooled import run_pooled
+        from demarcate.cli.display import showing_progress
+
+        with showing_progress() as tell:
+            findings = run_pooled(command, _expanded(inputs), options, how, tell=tell)
+            for note in findings.notes:
+                tell(note)
+        if findings.table is not None:
+            print(findings.table.to_string(index=False, na_rep="", float_format="{:.3f}".format))
+        print(findings.summary)
+        return 0
+
+    how = (flag for flag in _flags(RunOptions, _RUN) if flag.name in _POOLED_RUN)
+    return _declared(run, command, [*_flags(command.options), *how])
+
+
+def _declared(
+    run: Callable[..., int], command: Command, flags: list[Argument]
+) -> Callable[..., int]:
+    arguments = [Argument("inputs", Argument.VAR_POSITIONAL, annotation=_Inputs), *flags]
     run.__dict__["__signature__"] = Signature(arguments)
     run.__annotations__ = {argument.name: argument.annotation for argument in arguments}
     run.__doc__ = command.summary
@@ -81,6 +108,8 @@ def replay(
     how |= {"overwrite": overwrite, "workers": workers, "scheduler": scheduler}
     paths = _expanded(inputs) or [Path(path) for path in saved.inputs]
     command = commands()[saved.command]
+    if not command.gives_labels:
+        raise InputError(f"{settings} is not from a run that can be replayed.")
     options = saved.parsed_options()
     options = options.parse(options.model_dump(exclude=options.saving()))
     return execute(command, paths, out, options, RunOptions.parse(how), saved.decided)

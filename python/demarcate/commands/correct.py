@@ -34,6 +34,28 @@ class Correction(Outcome):
     added: list[ImagejRoi]
     added_table: Callable[[], "pd.DataFrame"]
 
+    @classmethod
+    def of(
+        cls,
+        request: Request,
+        image: Image,
+        removed: list[ImagejRoi],
+        added: list[ImagejRoi],
+        notes: list[str] | None = None,
+    ) -> "Correction":
+        """`image` is the request's, after the change."""
+        results = Results(image, request.images.get("image"), request.channel or 0)
+        return cls(
+            results.labels(),
+            lambda: results.table(results.outlines),
+            lambda: [outline.roi for outline in results.outlines],
+            image,
+            notes=notes or [],
+            removed=removed,
+            added=added,
+            added_table=lambda: results.table(outlines_of(added, image)),
+        )
+
 
 @dataclass
 class _Change:
@@ -58,17 +80,7 @@ def run(request: Request, options: CorrectOptions) -> Correction:
     overlay = [roi for roi in image.overlay if id(roi) not in gone] + change.added
     image = replace(image, overlay=overlay)
     image = replace(image, properties={**image.properties, PROPERTY: write_edits(edits, image)})
-    results = Results(image, request.images.get("image"), request.channel or 0)
-    return Correction(
-        results.labels(),
-        lambda: results.table(results.outlines),
-        lambda: [outline.roi for outline in results.outlines],
-        image,
-        notes=change.notes,
-        removed=change.removed,
-        added=change.added,
-        added_table=lambda: results.table(outlines_of(change.added, image)),
-    )
+    return Correction.of(request, image, change.removed, change.added, change.notes)
 
 
 class _Editor:

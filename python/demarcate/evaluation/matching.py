@@ -46,15 +46,22 @@ class Overlaps:
         true = np.bincount(self.true[hit], minlength=len(self.true_ids)) > 0
         return true, np.bincount(self.found[hit], minlength=len(self.found_ids)) > 0
 
+    @property
+    def most_of_true(self) -> np.ndarray:
+        """For each pair, whether its true object is a part of its found one."""
+        return self.shared > _PART * self.true_sizes[self.true]
+
+    @property
+    def most_of_found(self) -> np.ndarray:
+        return self.shared > _PART * self.found_sizes[self.found]
+
     def split(self) -> np.ndarray:
         """For each true object, whether several found ones are parts of it."""
-        parts = self.shared > _PART * self.found_sizes[self.found]
-        return np.bincount(self.true[parts], minlength=len(self.true_ids)) > 1
+        return np.bincount(self.true[self.most_of_found], minlength=len(self.true_ids)) > 1
 
     def merged(self) -> np.ndarray:
         """For each found object, whether several true ones are parts of it."""
-        parts = self.shared > _PART * self.true_sizes[self.true]
-        return np.bincount(self.found[parts], minlength=len(self.found_ids)) > 1
+        return np.bincount(self.found[self.most_of_true], minlength=len(self.found_ids)) > 1
 
     def counts(self, above: float = 0.5, least: int = 0) -> np.ndarray:
         """Matches, spurious objects and missed ones. Objects under `least` pixels count as none."""

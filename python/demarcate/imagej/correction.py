@@ -12,11 +12,12 @@ from demarcate.commands.picking import Scene
 from demarcate.imagej import outputs as out
 from demarcate.imagej import results
 from demarcate.imagej.host import Host
-from demarcate.imagej.inputs import Inputs, same_shape
+from demarcate.imagej.inputs import Inputs
 from demarcate.imagej.menu import KEYSTROKES
 from demarcate.imagej.options import ImageJOptions
 from demarcate.imagej.task import ImageTask
 from demarcate.imagej.window import Window
+from demarcate.io.rois import same_shape
 from demarcate.options.base import Options
 from demarcate.options.correct import CorrectOptions
 
@@ -101,6 +102,14 @@ class CorrectionTask(ImageTask):
         for note in correction.notes:
             self.host.log(f"{window.title}: {note}")
         return _describe(removed, added)
+
+    def follow(self, correction: correct.Correction) -> None:
+        """Make a change that was worked out elsewhere, in the overlay and the open results."""
+        removed, added = _changed(correction)
+        self._apply(correction)
+        self._follow_in_labels(removed, added)
+        self._follow_in_results(correction, removed)
+        self._follow_in_manager(correction, removed, added)
 
     def _follow_in_labels(self, removed: list[Outline], added: list[Outline]) -> bool:
         """Repaint the changed objects in the image's label image, if that is open."""

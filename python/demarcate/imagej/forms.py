@@ -14,9 +14,6 @@ from demarcate.imagej.options import MANAGER, OVERLAY
 from demarcate.imagej.settings import choices_of, types_of
 from demarcate.options.base import traits
 
-NOTHING = "(none)"
-"""The choice that leaves an option out."""
-
 _FOLDERS = {"input", "output", "save"}
 _LINE_WIDTH = 76
 
@@ -44,6 +41,8 @@ class Form:
     """The open images. With None, options that name images or ROIs are paths."""
     has_preview: bool = False
     tips: Sequence[str] = ()
+    folders: Sequence[str] = ()
+    """Further options that name a folder."""
 
     @property
     def fields(self) -> dict[str, FieldInfo]:
@@ -55,6 +54,11 @@ class Form:
             traits(info).advanced and show(values.get(name, info.default)) != show(info.default)
             for name, info in self.fields.items()
         )
+
+    def given(self, answers: Mapping[str, str]) -> dict[str, str]:
+        """The answers as options, with "" for one that is left out."""
+        fields = self.fields
+        return {k: "" if k in fields and v == _unset(fields[k]) else v for k, v in answers.items()}
 
     def describe(self, state: str, values: Mapping[str, Any], more: bool, error: str) -> list[Any]:
         """The fields of an `ask` message."""
@@ -86,11 +90,11 @@ class Form:
         if role in ("image", "marks") and self.titles is not None:
             choices = [*([MANAGER, OVERLAY] if role == "marks" else []), *self.titles]
         elif role != "value":
-            is_folder = name in _FOLDERS or role in ("image", "marks")
+            is_folder = name in (*_FOLDERS, *self.folders) or role in ("image", "marks")
             return Row("folder" if is_folder else role, label, name, value)
         elif not choices:
             return Row("text" if str in kinds else "number", label, name, value)
-        choices = [NOTHING] * (type(None) in kinds) + choices
+        choices = [_unset(info)] * (type(None) in kinds) + choices
         return Row("choice", label, name, value if value in choices else choices[0], choices)
 
     def _unit(self, info: FieldInfo) -> str:
@@ -115,6 +119,11 @@ class Form:
             f"<html><body style='width: 460px'><p>{html.escape(self.summary)}</p>"
             f"<p>Under each option is its name in macros.</p><table>{rows}</table></body></html>"
         )
+
+
+def _unset(info: FieldInfo) -> str:
+    """The choice that leaves an option out."""
+    return f"({traits(info).unset})"
 
 
 def _section(heading: str, rows: list[Row]) -> list[Row]:

@@ -3,17 +3,27 @@
 import json
 import traceback
 from collections.abc import Mapping
+from pkgutil import resolve_name
 from typing import Any, Protocol
 
 from demarcate.errors import Cancelled, InputError
 from demarcate.imagej import macro
-from demarcate.imagej.forms import NOTHING, Form
+from demarcate.imagej.forms import Form
 from demarcate.imagej.host import Host
 from demarcate.imagej.menu import CHECK, FOLDER, HELPERS
 from demarcate.imagej.options import ONE_TIME
 from demarcate.options import commands
 from demarcate.options.base import traits
 from demarcate.progress import listening
+
+_TASKS = {
+    "objects": "task:ImageTask",
+    "classes": "task:ImageTask",
+    "correction": "correction:CorrectionTask",
+    "model": "training:TrainingTask",
+    "scores": "scoring:ScoringTask",
+}
+"""By what a command gives. Each is imported when it is first needed."""
 
 
 class Task(Protocol):
@@ -63,13 +73,9 @@ def task_for(name: str, host: Host) -> Task:
     if name not in commands():
         known = ", ".join([*commands(), FOLDER])
         raise InputError(f"Unknown command '{name}'. The commands are: {known}.")
-    if name == "correct":
-        from demarcate.imagej.correction import CorrectionTask
-
-        return CorrectionTask(commands()[name], host)
-    from demarcate.imagej.task import ImageTask
-
-    return ImageTask(commands()[name], host)
+    command = commands()[name]
+    task: Task = resolve_name(f"demarcate.imagej.{_TASKS[command.gives]}")(command, host)
+    return task
 
 
 def _dispatch(request: list[str], host: Host) -> list[Any]:
@@ -152,10 +158,7 @@ class _Dialog:
 
     def opened(self) -> list[Any]:
         key, form = self._form()
-        try:
-            values = macro.parse(self.host.text("recall", key) or "")
-        except InputError:
-            values = {}
+        values = self.host.recall(key)
         return self._ask(values, form.needs_more(values))
 
     def _ask(self, values: Mapping[str, Any], more: bool, error: str = "") -> list[Any]:
@@ -165,7 +168,7 @@ class _Dialog:
     def answered(self, button: str, answers: Mapping[str, str]) -> list[Any]:
         if button == "other":
             return self._ask(answers, more=True)
-        values = self.earlier | {k: "" if v == NOTHING else v for k, v in answers.items()}
+        values = self.earlier | self._form()[1].given(answers)
         if button == "preview":
             return ["done", self.task.preview(values)]
         try:
@@ -181,7 +184,7 @@ class _Dialog:
 
     def _hand_to_folder(self, values: Mapping[str, Any]) -> None:
         """Process Folder opens with what was just tuned on one image, but for windows and ROIs."""
-        if self.name in commands():
+        if self.name in commands() and commands()[self.name].gives_labels:
             options = commands()[self.name].options
             fields, saving = options.model_fields, options.saving()
             lasting = {

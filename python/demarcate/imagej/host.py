@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from roifile import ImagejRoi
 
 from demarcate.errors import Cancelled, InputError
-from demarcate.imagej import wire
+from demarcate.imagej import macro, wire
 
 _REPORT_SECONDS = 0.05
 
@@ -52,6 +52,13 @@ class Host:
 
     def log(self, line: str) -> None:
         self.call("log", line)
+
+    def recall(self, dialog: str) -> dict[str, Any]:
+        """The values that a dialog opens with."""
+        try:
+            return macro.parse(self.text("recall", dialog) or "")
+        except InputError:
+            return {}
 
     def progress(self, task: str, done: int, total: int) -> None:
         """A progress listener. It raises `Cancelled` after Esc."""

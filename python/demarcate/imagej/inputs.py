@@ -8,7 +8,7 @@ import numpy as np
 from roifile import ImagejRoi
 
 from demarcate.commands.contract import Request
-from demarcate.commands.overlaid import own_properties
+from demarcate.commands.overlaid import is_object, own_properties
 from demarcate.errors import InputError
 from demarcate.imagej.options import MANAGER, OVERLAY, SELECTION
 from demarcate.imagej.window import Window
@@ -17,7 +17,7 @@ from demarcate.io.names import ROI_SUFFIXES, TIFF_SUFFIXES
 from demarcate.io.outlines import area_roi, outlines
 from demarcate.io.raster import is_area, is_points, roi_pixels
 from demarcate.io.read import read_image
-from demarcate.io.rois import read_rois
+from demarcate.io.rois import read_rois, same_shape
 from demarcate.options.base import Command, Options, traits
 
 
@@ -26,7 +26,7 @@ class Inputs:
 
     def __init__(self, window: Window, command: Command) -> None:
         self.window, self.host, self.command = window, window.host, command
-        self.lazy = command.movie or command.name == "correct" or window.number("frames") > 1
+        self.lazy = command.movie or command.imagej_only or window.number("frames") > 1
         self.image = window.image(self.lazy)
         self.windows: dict[str, Window] = {}
         """The open images that options named."""
@@ -38,7 +38,7 @@ class Inputs:
         for name, info in type(options).model_fields.items():
             role, text = traits(info).role, getattr(options, name)
             if text is not None and role in ("image", "marks"):
-                found = self._rois(name, text) if role == "marks" else None
+                found = self._rois(name, text, traits(info).cells) if role == "marks" else None
                 if found is None:
                     images[name] = self._second_image(name, text)
                 else:
@@ -79,7 +79,7 @@ class Inputs:
         self.files.append(Path(text).expanduser())
         return read_image(self.files[-1], lazy=self.command.movie)
 
-    def _rois(self, option: str, text: str) -> list[ImagejRoi] | None:
+    def _rois(self, option: str, text: str, cells: bool = False) -> list[ImagejRoi] | None:
         """None if `text` names an image."""
         if text == MANAGER and not self.host.about.has_display:
             self.host.log(f"With no display there is no ROI Manager: '{option}' is the overlay.")
@@ -101,6 +101,8 @@ class Inputs:
             raise InputError(
                 f"Option '{option}' ({text}) holds no ROIs. Add some, or leave it out."
             )
+        if cells and text != OVERLAY:
+            return [roi for roi in rois if is_object(roi) or not own_properties(roi)]
         return _without_results(rois, areas_matter=option == "clumps")
 
     def _with_rois(self, request: Request, text: str) -> Request:
@@ -137,9 +139,3 @@ def _union(areas: Sequence[ImagejRoi], image: Image) -> ImagejRoi:
     if not inside.any():
         raise InputError("The areas of option 'rois' lie outside the image.")
     return area_roi(outlines(inside)[1])
-
-
-def same_shape(a: ImagejRoi, b: ImagejRoi) -> bool:
-    """Whether two ROIs are copies, as far as their kind and bounds tell."""
-    facts = ("roitype", "left", "top", "right", "bottom", "n_coordinates", "shape_roi_size")
-    return all(getattr(a, fact) == getattr(b, fact) for fact in facts)

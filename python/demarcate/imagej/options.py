@@ -64,6 +64,20 @@ class ImageJOptions(Options):
     )
 
 
+class PooledOptions(Options):
+    """For a command that makes one result of all its inputs."""
+
+    input: str | None = option(
+        None,
+        "Input folder",
+        "Images, or a results folder, to take in place of the open image.",
+        role="file",
+    )
+    overwrite: bool = option(
+        False, "Replace saved files", "Move aside files that are in the way.", advanced=True
+    )
+
+
 _NOT_FOR_CORRECT = {"replace", "discard_corrections", "rois"}
 
 
@@ -83,14 +97,14 @@ def output_options(command: Command) -> type[ImageJOptions]:
 
 def offered_outputs(command: Command) -> list[str]:
     """The names in `output_options` that apply to `command`."""
-    unused = _NOT_FOR_CORRECT if command.name == "correct" else set()
+    unused = _NOT_FOR_CORRECT if command.imagej_only else set()
     return [name for name in output_options(command).model_fields if name not in unused]
 
 
 @cache
 def folder_options() -> type[RunOptions]:
     """The first step of Process Folder. It depends on which commands there are."""
-    names = tuple(name for name, command in commands().items() if not command.imagej_only)
+    names = tuple(name for name, command in commands().items() if command.gives_labels)
     choice: Any = Literal
     return create_model(
         "FolderOptions",

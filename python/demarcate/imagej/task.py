@@ -32,7 +32,7 @@ class ImageTask:
 
     def __init__(self, command: Command, host: Host) -> None:
         self.command, self.host, self.menu = command, host, command.menu
-        self.finds_classes = command.name == "classify"
+        self.finds_classes = command.gives == "classes"
         self.shown: dict[str, Any] = {}
 
     @cached_property

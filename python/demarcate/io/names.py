@@ -40,3 +40,8 @@ def list_files(folder: Path, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> list
         if path.suffix.lower() in suffixes and not path.name.startswith(".")
     )
     return sorted(found, key=lambda path: (natural_key(path.name), path.name))
+
+
+def file_name(title: str) -> str:
+    """A window's title, without what no file's name may hold."""
+    return re.sub(r'[\x00-\x1f/\\:*?"<>|]', "_", title).strip(". ") or "image"

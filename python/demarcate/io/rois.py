@@ -119,3 +119,9 @@ def write_rois(path: Path, rois: Iterable[ImagejRoi]) -> None:
             seen[stem] += 1
             repeat = f".{seen[stem]}" if seen[stem] > 1 else ""
             archive.writestr(zipfile.ZipInfo(f"{stem}{repeat}.roi"), roi.tobytes())
+
+
+def same_shape(a: ImagejRoi, b: ImagejRoi) -> bool:
+    """Whether two ROIs are copies, as far as their kind and bounds tell."""
+    facts = ("roitype", "left", "top", "right", "bottom", "n_coordinates", "shape_roi_size")
+    return all(getattr(a, fact) == getattr(b, fact) for fact in facts)

@@ -8,9 +8,8 @@ from os import PathLike
 import numpy as np
 from numpy.typing import ArrayLike
 
-from demarcate.cells.clumps import find_clumps
-from demarcate.cells.masks import as_regions
 from demarcate.commands.fields import Field
+from demarcate.commands.outlined import as_labels
 from demarcate.errors import InputError
 from demarcate.io.arrays import ImageLike, as_image, has_named_axes, only_frame
 from demarcate.learn.teaching import Labelled, teach
@@ -90,8 +89,4 @@ def label_array(data: ImageLike, shape: tuple[int, ...], name: str) -> np.ndarra
     array = only_frame(as_image(data)).channels[0] if has_named_axes(data) else np.asarray(data)
     if array.shape != shape:
         raise InputError(f"{name} has shape {shape}, but its labels have shape {array.shape}.")
-    regions = as_regions(array)
-    if regions.dtype != bool:
-        return regions
-    pieces = find_clumps(regions)
-    return pieces.paint(np.arange(1, len(pieces) + 1))
+    return as_labels(array, f"The label image of {name}")

@@ -13,6 +13,7 @@ from demarcate.errors import InputError
 
 if TYPE_CHECKING:
     from demarcate.commands.contract import Outcome, Request
+    from demarcate.commands.findings import Findings, Openers
 
 Role = Literal["value", "image", "marks", "file", "new file"]
 """What an option's text names.
@@ -37,6 +38,10 @@ class Traits:
     """For a new file: the option whose decided value it gets."""
     replace_with: str = ""
     """For a new file: the tick that lets it take the place of another."""
+    cells: bool = False
+    """For marks: they outline cells, so the objects of an earlier run count among them."""
+    unset: str = "none"
+    """For a dialog's list: what leaving the option out means."""
 
 
 def option(
@@ -49,11 +54,13 @@ def option(
     advanced: bool = False,
     saves: str = "",
     replace_with: str = "",
+    cells: bool = False,
+    unset: str = "none",
     **limits: Any,
 ) -> Any:
     """Declare an option: a bool, int, float, str or Literal, or None for "not given"."""
     field = Field(default, title=label, description=help, **limits)
-    field.metadata.append(Traits(unit, role, advanced, saves, replace_with))
+    field.metadata.append(Traits(unit, role, advanced, saves, replace_with, cells, unset))
     return field
 
 
@@ -124,9 +131,21 @@ class Command:
     options: type[Options]
     movie: bool = False
     """It streams frames: files are opened lazily, and a folder of single frames is one input."""
-    imagej_only: bool = False
-    """It works on an open image, and has no shell command."""
     extras: tuple[Extra, ...] = ()
+    gives: Literal["objects", "classes", "correction", "model", "scores"] = "objects"
+    """Objects and classes are labels of each input. A correction changes those of an open image.
+    A model and scores are of all inputs together, and go to the path in the option `out`."""
+    writes: str = ""
+    """If `out` is a folder, its main file."""
+
+    @property
+    def gives_labels(self) -> bool:
+        """Whether it can be run on each file of a folder."""
+        return self.gives in ("objects", "classes")
+
+    @property
+    def imagej_only(self) -> bool:
+        return self.gives == "correction"
 
     def decide(self, requests: Iterable["Request"], options: Options) -> Decision:
         """Settle what must be the same for all inputs, from a few that are spread over the run.
@@ -143,3 +162,8 @@ class Command:
         """Run the command, importing its algorithms only now."""
         module = import_module(f"demarcate.commands.{self.name}")
         return cast("Outcome", module.run(request, options))
+
+    def pool(self, inputs: "Openers", options: Options) -> "Findings":
+        """`run`, for a command that makes one result of all its inputs."""
+        module = import_module(f"demarcate.commands.{self.name}")
+        return cast("Findings", module.run(inputs, options))

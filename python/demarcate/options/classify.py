@@ -163,4 +163,5 @@ COMMAND = Command(
         Extra("scores", "Class scores"),
         Extra("spectra", "Plot of the class spectra", shown=True),
     ),
+    gives="classes",
 )

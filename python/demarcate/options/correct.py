@@ -62,5 +62,5 @@ COMMAND = Command(
     "Correct Objects...",
     "Mend the overlay's objects. Mark them with points, a line or an area, or draw a new one.",
     CorrectOptions,
-    imagej_only=True,
+    gives="correction",
 )

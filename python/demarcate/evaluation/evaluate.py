@@ -1,0 +1,140 @@
+"""Score labels against the truth in Python."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from roifile import ROI_TYPE, ImagejRoi
+
+from demarcate.errors import InputError
+from demarcate.io.arrays import as_image, has_named_axes
+from demarcate.io.image import Image
+from demarcate.io.names import ROI_SUFFIXES
+from demarcate.io.rois import read_rois
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from demarcate.commands.contract import Request
+    from demarcate.commands.findings import Findings
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """How well labels match the truth."""
+
+    _findings: "Findings"
+    _inputs: Sequence[Path]
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """A row for each image and, for several, a last row of them all."""
+        assert self._findings.table is not None
+        return self._findings.table
+
+    def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write what `demarcate evaluate` writes. `overwrite` moves earlier files aside."""
+        from demarcate.batch.pooled import Destination
+
+        Destination(Path(folder), self._inputs, overwrite).write(self._findings)
+
+    def __repr__(self) -> str:
+        return self._findings.summary
+
+
+def evaluate(labels: Any, truth: Any, within: Any = None, *, min_pixels: int = 0) -> Evaluation:
+    """Score labels, from Demarcate or any other program, against the true cells.
+
+    Parameters
+    ----------
+    labels
+        A label image or mask in 2-D or 3-D, its path, or a result that has `.labels`. For several
+        images, a list of these, with a list for `truth` and for `within` too.
+    truth
+        The same; or the path of a ROI file; or an (n, 2) or (n, 3) array with a point in each
+        cell, in the order of the axes.
+    within
+        A mask or ROI file of where the truth is complete. Objects count if they lie mostly in it.
+    min_pixels
+        Smaller objects, true or found, count as no error.
+
+    Returns
+    -------
+    Evaluation
+        Its `.table` has `tp`, `fp`, `fn`, `splits`, `merges`, `precision`, `recall`, `f1_50`,
+        `f1_75`, `mean_iou` and `count_error`.
+
+    Raises
+    ------
+    InputError
+        If the two differ in size or in number, or either holds grey levels.
+    """
+    from demarcate.commands.evaluate import run
+    from demarcate.options.evaluate import EvaluateOptions
+
+    options = EvaluateOptions.parse({"min_pixels": min_pixels})
+    if not isinstance(labels, list | tuple):
+        labels, truth, within = [labels], [truth], [within]
+    areas = [None] * len(labels) if within is None else within
+    if not labels or any(
+        not isinstance(given, list | tuple) or len(given) != len(labels) for given in (truth, areas)
+    ):
+        raise InputError("Give lists of equal length: a truth, and any area, for each image.")
+    images = zip(labels, truth, areas, strict=True)
+    requests = [_request(f"image {n}", *given) for n, given in enumerate(images, 1)]
+    if len({request.image.name.casefold() for request in requests}) < len(requests):
+        requests = [
+            replace(r, image=replace(r.image, name=f"{r.image.name} {n}"))
+            for n, r in enumerate(requests, 1)
+        ]
+    paths = [Path(p).expanduser() for p in (*labels, *truth, *areas) if _is_path(p)]
+    return Evaluation(run([partial(replace, request) for request in requests], options), paths)
+
+
+def _request(name: str, labels: Any, truth: Any, within: Any) -> "Request":
+    from demarcate.commands.contract import Request
+
+    image = _image(labels, name)
+    images, marks = {}, {}
+    for option, data in (("truth", truth), ("within", within)):
+        if _is_path(data) and Path(data).suffix.lower() in ROI_SUFFIXES:
+            marks[option] = read_rois(Path(data).expanduser())
+        elif option == "truth" and _is_points(data, image):
+            marks[option] = _point_rois(np.asarray(data, float), image)
+        elif data is not None:
+            images[option] = _image(data, f"the {option} of {image.name}")
+    if "within" in images and images["within"].slices == 1:
+        pixels = images["within"].pixels
+        shape = (pixels.shape[0], image.slices, *pixels.shape[2:])
+        images["within"] = replace(images["within"], pixels=np.broadcast_to(pixels, shape))
+    return Request(image, images, marks)
+
+
+def _is_path(data: Any) -> bool:
+    return isinstance(data, str | os.PathLike)
+
+
+def _image(data: Any, name: str) -> Image:
+    data = getattr(data, "labels", data)
+    return as_image(data) if has_named_axes(data) else replace(as_image(data), name=name)
+
+
+def _is_points(data: Any, image: Image) -> bool:
+    shape = () if has_named_axes(data) else np.shape(data)
+    ndim = 3 if image.slices > 1 else 2
+    return shape[1:] == (ndim,) and shape != image.pixels.shape[-2:]
+
+
+def _point_rois(points: np.ndarray, image: Image) -> list[ImagejRoi]:
+    sides = (image.slices, *image.pixels.shape[-2:])[-points.shape[1] :]
+    if not ((points >= -0.5) & (points < np.subtract(sides, 0.5))).all():
+        raise InputError(f"A true point lies outside {image.name}. Give (z,) y, x in pixels.")
+    rois = []
+    for *z, y, x in np.floor(points + 0.5).astype(int).tolist():
+        roi = ImagejRoi.frompoints([[x, y]], position=z[0] if z else None)
+        rois.append(replace(roi, roitype=ROI_TYPE.POINT))
+    return rois

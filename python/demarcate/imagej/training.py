@@ -1,0 +1,74 @@
+"""Train on My Cells in ImageJ: learn from the image, and find its cells again."""
+
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from demarcate.commands import segment
+from demarcate.commands.contract import Request
+from demarcate.commands.findings import Findings
+from demarcate.commands.overlaid import own_properties
+from demarcate.commands.renewing import renew
+from demarcate.commands.train import Examples, overlaid_cells
+from demarcate.imagej import macro
+from demarcate.imagej import outputs as out
+from demarcate.imagej.correction import CorrectionTask
+from demarcate.imagej.menu import FOLDER
+from demarcate.imagej.options import MANAGER, PooledOptions
+from demarcate.imagej.pooled import PooledTask
+from demarcate.io.names import file_name
+from demarcate.options import commands
+from demarcate.options.segment import SegmentOptions
+from demarcate.options.train import TrainOptions
+
+_MODELS = "Demarcate models"
+_DIALOGS = ("train", "train.files", "segment", f"{FOLDER}.segment")
+
+
+class TrainingTask(PooledTask):
+    tips = (
+        "Select the area in which you have checked every cell, or nothing for all.",
+        "The image is then segmented again, and your corrections stay.",
+    )
+
+    def completed(self, options: TrainOptions, where: PooledOptions) -> TrainOptions:
+        filled = {}
+        if options.out is None:
+            name = file_name(Path(where.input).name if where.input else self.window.name)
+            paths = (Path.home() / _MODELS / f"{name}-{n}.safetensors" for n in count(1))
+            filled["out"] = str(next(path for path in paths if not path.exists()))
+        if options.labels is None and where.input is None and self.host.manager():
+            filled |= {} if overlaid_cells(self.window.image(lazy=True)) else {"labels": MANAGER}
+        return options.model_copy(update=filled)
+
+    def show(self, findings: Findings, options: TrainOptions, request: Request | None) -> None:
+        model = str(Path(options.out or "").expanduser().absolute())
+        self.host.log(f"The model is {model}")
+        for dialog in _DIALOGS:
+            values = self.host.recall(dialog) | {"model": model}
+            self.host.call("remember", dialog, macro.compose(values))
+        if request is None:
+            return
+        if any("frame" in own_properties(roi) for roi in request.image.overlay):
+            self.host.log("The tracks stay as they are. Give the model to Track Cells.")
+        else:
+            self._segment_again(Examples(request, options.stack), model)
+
+    def _segment_again(self, examples: Examples, model: str) -> None:
+        image, checked = examples.request.image, dict[int, np.ndarray]()
+        options = SegmentOptions.parse({"model": model, "stack": examples.stack})
+        found = segment.run(Request(image), options)
+        for field in examples.fields if examples.are_objects else ():
+            if (area := examples.area(field)) is not None:
+                shape = (image.slices, *image.pixels.shape[-2:])
+                checked.setdefault(field.t, np.zeros(shape, bool))[field.depth] = area
+        measured = self.window.linked(out.MEASURED)
+        fits = measured is not None and measured.size == self.window.size
+        images = {"image": measured.image(lazy=True)} if measured and fits else {}
+        request = Request(image, images, channel=int(found.facts.get("channel", 1)) - 1)
+        renewal = renew(request, found.rois(), checked)
+        self.host.show_progress("Showing the results", 1.0)  # the last chance for Esc
+        following = CorrectionTask(commands()["correct"], self.host)
+        following.window = self.window
+        following.follow(renewal)

@@ -1,0 +1,103 @@
+"""Train on My Cells and Evaluate, in ImageJ."""
+
+from importlib.util import find_spec
+
+import numpy as np
+import pandas as pd
+import pytest
+from jpype import JClass
+
+from demarcate import Model
+from tests.imagej.scenes import SPLIT, pair_and_single
+from tests.imagej.session import wait_for
+
+TRAIN, SEGMENT, CORRECT = "Train on My Cells...", "Segment Cells...", "Correct Objects..."
+
+
+@pytest.fixture
+def models(unavailable, tmp_path):
+    if find_spec("torch") is None:
+        unavailable("needs PyTorch")
+    return tmp_path
+
+
+def test_the_loop_stays_in_one_window(window, demo, models):
+    window.recorder()
+    imp = window.open(demo / "image.tif")
+    window.run(imp, SEGMENT, "table label_image")
+    window.run(imp, CORRECT, "action=merge objects=1,2")
+    window.run(imp, CORRECT, "action=delete objects=3")
+    identity = JClass("java.lang.System").identityHashCode
+    before, old = window.filled(imp), set(map(identity, imp.getOverlay()))
+    imp.setRoi(0, 0, imp.getWidth(), imp.getHeight() // 3)
+    window.shown(imp)
+    window.choose(TRAIN)
+    window.press(window.dialog(), "More options")
+    window.enter(window.dialog(), steps=2, out=models / "first")
+    window.press(window.dialog(), "OK")
+    wait_for(lambda: window.log() or window.dialogs())
+    assert not window.dialogs(), window.words(window.dialog())
+    window.idle(TRAIN)
+    assert "steps=2" in window.recorded(TRAIN)
+    assert "F1 went from" in window.log()
+    assert "cells of image" in Model.load(models / "first").description.learned_from[-1]
+
+    after = window.filled(imp)
+    assert np.array_equal(after == 1, before == 1)
+    assert 0 < sum(identity(roi) in old for roi in imp.getOverlay()) < len(old), "some are new"
+    assert sorted(window.column("id")) == np.unique(after[after > 0]).tolist()
+    assert np.array_equal(window.pixels(imp.getProperty("demarcate.labels"))[:, :, 0], after)
+    imp.deleteRoi()
+    window.run(imp, CORRECT, "action=undo")
+    assert (window.filled(imp) == 3).any()
+
+    for command in (TRAIN, SEGMENT):
+        window.choose(command)
+        assert window.field(window.dialog(), "model").getText() == str(models / "first")
+        window.press(window.dialog(), "Cancel")
+        window.idle(command)
+
+
+def test_escape_stops_training_and_leaves_everything(window, demo, models):
+    imp = window.open(demo / "image.tif")
+    window.run(imp, SEGMENT)
+    overlay = imp.getOverlay()
+    window.choose(TRAIN)
+    window.press(window.dialog(), "More options")
+    window.enter(window.dialog(), steps=50_000, out=models / "never")
+    window.press(window.dialog(), "OK")
+    status = JClass("ij.ImageJ").class_.getDeclaredField("statusLine")
+    status.setAccessible(True)
+    wait_for(lambda: "Training" in str(status.get(window.IJ.getInstance()).getText()))
+    window.IJ.setKeyDown(JClass("java.awt.event.KeyEvent").VK_ESCAPE)
+    window.idle(TRAIN)
+    assert imp.getOverlay() == overlay and not list(models.iterdir())
+
+
+def test_a_macro_trains_on_a_folder_and_segments_with_the_model(headless, demo, models):
+    image, mask, model = demo / "image.tif", demo / "mask.tif", models / "model"
+    count = headless.macro(
+        f"""run("{TRAIN}", "input=[{image}] labels=[{mask}] out=[{model}] steps=1");
+        run("Process Folder...",
+            "input=[{image}] output=[{models}/all] command=segment model=[{model}]");
+        open("{image}"); run("{SEGMENT}", "model=[{model}]"); return "" + Overlay.size;"""
+    )
+    assert int(count) == len(pd.read_csv(models / "all" / "all-tables.csv")) > 0
+    with pytest.raises(RuntimeError, match="no outlined cells"):
+        headless.run(headless.open(image), TRAIN, f"out=[{models}/other]")
+
+
+def test_evaluate_scores_the_overlay_against_the_roi_manager(window):
+    imp = window.image(pair_and_single())
+    window.run(imp, SPLIT, "roi_manager")
+    window.run(imp, SPLIT, "count=1")
+    for _ in range(2):
+        window.choose("Evaluate...")
+        window.enter(window.dialog(), truth="ROI Manager")
+        window.press(window.dialog(), "OK")
+        window.idle("Evaluate...")
+    table = JClass("ij.measure.ResultsTable").getResultsTable("Evaluation")
+    assert [table.getValue(name, 0) for name in ("true_count", "count", "merges")] == [3, 2, 1]
+    assert [str(r.getName()) for r in imp.getOverlay() if r.getProperty("error")] == ["merged"]
+    assert len(window.objects(imp.getOverlay())) == 2
+    window.windows.getWindow("Evaluation").close(False)
