@@ -76,12 +76,14 @@ class _Source:
             return Guidance(measured=measured)
         fuse = partial(weights_of, grid, batch.box, clumps, self.settings(field))
         if fusion == "channels":
-            return Guidance(None, measured, fuse("none", masks=partial(self._masks, field)))
+            return Guidance(
+                measured=measured, weights=fuse("none", masks=partial(self._masks, field))
+            )
 
         def grey(box: np.ndarray) -> np.ndarray:
             return self.segmenter.grey(read(self.image, field, box))[None]
 
-        return Guidance(grey(batch.box), measured, fuse(fusion, image=grey))
+        return Guidance(measured=measured, weights=fuse(fusion, image=grey))
 
     def labels(self, field: Field, box: np.ndarray) -> list[np.ndarray]:
         """What each of the segmenter's finders has painted in `box`."""

@@ -133,6 +133,7 @@ class Segmenter:
                 count=count,
                 seeds=seeds,
                 image=self.grey(channels) if self.fusion in ("gradient", "hough") else None,
+                use_image=False,
                 spacing=self.spacing,
                 method=self.method,
                 diameter=self.diameter,
