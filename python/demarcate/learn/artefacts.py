@@ -96,8 +96,8 @@ def _beyond_an_arc(rng: Generator, side: int) -> np.ndarray:
 ARTEFACTS = (
     (hot_pixels, 0.02),
     (lettering, 0.035),
-    (debris, 0.02),
-    (well_edge, 0.025),
-    (margin, 0.055),
+    (debris, 0.025),
+    (well_edge, 0.035),
+    (margin, 0.07),
 )
 """Each with the share of crops that get it."""

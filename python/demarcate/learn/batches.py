@@ -42,7 +42,12 @@ def batch(rng: Generator, near: list[Example], anywhere: list[Example], draw: Dr
     widths = [DIAMETER * 2 ** np.clip(rng.normal(0, 0.3), -0.8, 0.8) for _ in near]
     widths += [_any_width(rng, example) for example in anywhere]
     examples = near + anywhere
-    drawn = [draw(rng, e, width / _diameter(e)) for e, width in zip(examples, widths, strict=True)]
+    # An image without cells may be looked at for cells of any size.
+    scales = [
+        width / e.diameter if e.diameter else log_uniform(rng, 0.15, 9)
+        for e, width in zip(examples, widths, strict=True)
+    ]
+    drawn = [draw(rng, e, scale) for e, scale in zip(examples, scales, strict=True)]
     labels = np.stack([crop.labels for crop, _ in drawn])
     cover: np.ndarray = np.stack([labels > 0, labels != UNKNOWN], axis=1).astype(np.float32)
     cover = cover.reshape(len(labels), 2, SIDE // BLOCK, BLOCK, -1).sum(axis=3)
@@ -91,8 +96,8 @@ def varied(rng: Generator, example: Example, scale: float) -> tuple[Crop, Levels
         planes, others = augment.tinted(rng, planes), augment.tinted(rng, others)
 
     # Cells of a few pixels are enlarged for the network, and their noise with them.
-    width = scale * _diameter(example)
-    coarse = log_uniform(rng, 1.2, max(width / 3.5, 1.2)) if rng.random() < 0.13 else 1
+    width = min(scale * _diameter(example), 2 * DIAMETER)
+    coarse = rng.uniform(1.2, max(width / 3.5, 1.2)) if rng.random() < 0.13 else 1
     planes = resized(planes.astype(np.float32), (round(SIDE / coarse),) * 2)
     if rng.random() < 0.45:
         strength = log_uniform(rng, 0.03, 0.7 / coarse) * augment.contrast(planes)

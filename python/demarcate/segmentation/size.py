@@ -66,7 +66,14 @@ def _vote(
     for level, view in enumerate(views):
         patches = _patches(view, _PATCH)
         cover = _look(model, patches, levels)[0]
-        votes = cover / (cover.sum() + 0.003) * np.sqrt(len(patches) * patches[0][0].size) / _PATCH
+        # The smallest size stands for any below it too, and tells only that the view is too coarse.
+        votes = (
+            cover
+            * (SIZES > SIZES[0])
+            / (cover.sum() + 0.01)
+            * np.sqrt(len(patches) * patches[0][0].size)
+            / _PATCH
+        )
         near = np.exp(-0.5 * ((octaves[:, None] - level - _OCTAVES) / 0.4) ** 2)
         totals += near @ (votes * np.exp(-0.5 * (_OCTAVES / 3) ** 2))
     best = octaves[totals.argmax()]

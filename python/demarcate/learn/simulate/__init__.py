@@ -24,7 +24,7 @@ KINDS: dict[str, tuple[float, Sequence[str], Painter, bool | None]] = {
     "nuclei": (7, ("oval", "oval", "real outlines of nuclei"), fluorescence.nuclei, True),
     "merged": (5, ("oval", "real nuclei"), fluorescence.merged, True),
     "H&E": (6, ("oval", "real nuclei"), stains.haematoxylin_and_eosin, True),
-    "restained": (3, ("real sections",), stains.restained, True),
+    "restained": (4, ("real sections",), stains.restained, True),
     "IHC": (5, ("oval", "real nuclei"), stains.immunostained, True),
     "cytoplasm": (
         15,
@@ -57,7 +57,7 @@ KINDS: dict[str, tuple[float, Sequence[str], Painter, bool | None]] = {
     "smear": (3, ("round",), stains.smear, False),
     "dyed cells": (1, ("spread", "round", "rods"), stains.dyed_cells, False),
     "colonies": (3, ("round",), stains.colonies, False),
-    "blank": (2.5, ("empty",), stains.blank, None),
+    "blank": (8, ("empty",), stains.blank, None),
 }
 """Each kind's weight, its layouts, its painter, and whether its objects are nuclei."""
 

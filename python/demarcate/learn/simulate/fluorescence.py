@@ -17,7 +17,7 @@ def chromatin(s: Scene) -> np.ndarray:
     if s.maybe(0.3):  # open chromatin, which lines the envelope
         stain *= 1 - s.some(s.uniform(0.3, 1)) * s.uniform(0.2, 0.7) * (1 - s.rim(0.04, 0.12))
     if s.maybe(0.3):  # condensed chromosomes
-        stain *= 1 + s.some(s.wide(0.05, 1)) * (s.texture(0.05, 0.09, 0.9) - 1)
+        stain *= 1 + s.some(s.wide(0.05, 1)) * (s.texture(0.05, 0.11, 1.1) - 1)
     return stain * s.each(s.uniform(0.08, 0.55))
 
 

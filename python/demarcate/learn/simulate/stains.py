@@ -49,13 +49,13 @@ def immunostained(s: Scene) -> np.ndarray:
     """DAB in some nuclei, in the cytoplasm or on membranes, over pale haematoxylin."""
     cells, stain = s.around(0.2, 1), _nuclear_stain(s)
     tissue, place = _tissue(s, cells), s.rng.random()
-    blue = s.wide(0.3, 1.1) * (stain + s.uniform(0.05, 0.3) * tissue)
-    if place < 0.55:
+    blue = s.wide(0.2, 1.0) * (stain + s.uniform(0.05, 0.3) * tissue)
+    if place < 0.45:
         positive = s.some(s.uniform(0.05, 0.9))
         brown, blue = positive * stain * s.each(0.5), blue * (1 - 0.6 * positive)
     else:
         region = np.clip(3 * s.noise(1.5, 4) + 1, 0, 1) * (1 - 0.9 * s.inside)
-        brown = region * (s.wide(0.1, 0.7) * tissue + (place > 0.75) * junctions(cells))
+        brown = region * (s.wide(0.1, 0.7) * tissue + (place > 0.6) * junctions(cells))
     brown = s.wide(0.6, 2) * brown + s.wide(0.01, 0.12) * tissue
     return s.recorded(_absorbed(s, (_BLUED, blue), (_DAB, brown)), 0.02, 0.12)
 
@@ -63,13 +63,14 @@ def immunostained(s: Scene) -> np.ndarray:
 def restained(s: Scene) -> np.ndarray:
     """A real H&E section, with DAB in place of some of its dye."""
     assert s.real is not None
-    density = -np.log(0.12 + 0.88 * np.clip(s.real, 0, 1)) * s.wide(0.5, 1.3)
-    if s.maybe(0.55):
+    density = -np.log(0.12 + 0.88 * np.clip(s.real, 0, 1)) * s.wide(0.3, 1.2)
+    if s.maybe(0.45):
         share = s.blur(s.some(s.uniform(0.1, 0.9)), 0.02, 0.05) * s.uniform(0.6, 1)
         brown = share * density * s.wide(0.8, 2) + s.wide(0.01, 0.2) * density
     else:
         share = np.clip(3 * s.noise(1.5, 4) + 1, 0, 1) * (1 - s.blur(s.inside, 0.02, 0.05))
-        brown = share * density * s.wide(0.8, 3)
+        walls = s.maybe(0.6) * junctions(s.around(0.4, 1.2)) * s.wide(0.3, 1.5)
+        brown = share * (density * s.wide(0.8, 3) + walls)
     return _absorbed(s, (_BLUED, density * (1 - 0.8 * share)), (_DAB, brown))
 
 
@@ -103,10 +104,15 @@ def colonies(s: Scene) -> np.ndarray:
 
 
 def blank(s: Scene) -> np.ndarray:
-    """Empty glass or a dark frame, rounded to a few levels."""
-    image = s.wide(0.01, 8) * s.noise(2, 4) + s.wide(0.01, 0.5) * s.noise(0.3, 2)
-    if s.maybe(0.3):
-        image = image + s.wide(0.2, 1) * s.noise(0.01, 0.02)[:, :1]
-    colours = s.rng.uniform(0.3, 1, (s.rng.choice((1, 3)), 1, 1))
-    image = np.stack([c * image + s.wide(0.1, 1) * s.noise(0.01, 0.05) for c in colours])
-    return (image * s.wide(0.3, 4)).round() if s.maybe(0.6) else image
+    """Empty glass or a dark frame: uneven light, a camera's noise, and few grey levels."""
+    y, x = np.indices(s.labels.shape, np.float32) / len(s.labels) - s.rng.random((2, 1, 1))
+    shapes = (y, np.exp(-(y * y + x * x) * s.wide(1, 8)), s.noise(1, 4) / 4, 0 * y)
+    light = shapes[int(s.rng.integers(len(shapes)))] * s.wide(0.3, 200) * s.rng.choice((-1, 1))
+    if s.maybe(0.25):  # stripes of the sensor
+        light = light + s.wide(0.1, 0.7) * s.noise(0.01, 0.02)[:, :1] + s.noise(0.01, 1)[:1] / 3
+    colours = s.rng.uniform(0.3, 1, (s.rng.choice((1, 1, 3)), 1, 1))
+    if s.maybe(0.15):  # single photons, or hot pixels
+        return s.rng.poisson(s.wide(0.0005, 1), (len(colours), *y.shape)).astype(np.float32)
+    grain = 0.012 if s.maybe(0.6) else s.wide(0.02, 0.06)
+    image = np.stack([c * light + s.maybe(0.9) * s.noise(grain, grain) for c in colours])
+    return (image * s.wide(0.15, 4) + s.rng.random()).round() if s.maybe(0.5) else image
