@@ -1,4 +1,4 @@
-"""Tracking on simulated movies: accuracy, the partitioning methods, and time and memory."""
+"""Tracking on real and simulated movies: accuracy, time and memory, and the training."""
 
 import os
 

@@ -45,10 +45,10 @@ def main() -> None:
     table = pd.DataFrame({name: measure(movie) for name, movie in movies}).T
     table.loc["all"] = table.sum()
     ratios = {
-        "objects / split (goal 0.5)": table["object errors"] / table["of split"],
-        "links / Watershed (0.25)": table["link errors"] / table["of Watershed"],
+        "objects / split": table["object errors"] / table["of split"],
+        "links / Watershed": table["link errors"] / table["of Watershed"],
         "AOGM / Watershed": table["AOGM"] / table["AOGM of Watershed"],
-        "label changes, % (2)": 100 * table["label changes"] / table["steps"],
+        "label changes, %": 100 * table["label changes"] / table["steps"],
     }
     print(table.astype(int).to_string(), pd.DataFrame(ratios).round(2).to_string(), sep="\n\n")
 

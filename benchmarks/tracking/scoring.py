@@ -7,15 +7,12 @@ from typing import NamedTuple
 import networkx as nx
 import numpy as np
 from skimage.measure import regionprops
-from skimage.segmentation import relabel_sequential
 from traccuracy import TrackingGraph
 from traccuracy.matchers import CTCMatcher, IOUMatcher
 from traccuracy.metrics import BasicMetrics, CTCMetrics
 
+import demarcate
 from benchmarks.tracking.movies import Movie
-from demarcate.tracking.detections import detect
-from demarcate.tracking.linking import link
-from demarcate.tracking.motion import estimate_motion
 
 MAX_GAP = 2
 
@@ -40,11 +37,8 @@ class Links(NamedTuple):
 
 def linked(frames: Iterable[np.ndarray], spacing: tuple[float, ...]) -> Movie:
     """Link any method's labels as they are, with the linker that `demarcate.track` uses."""
-    numbered = [relabel_sequential(labels)[0] for labels in frames]
-    found = [detect(labels, int(labels.max()), spacing) for labels in numbered]
-    tracks, parents = link(found, estimate_motion(found), MAX_GAP)
-    labels = [np.append(0, ids)[frame] for ids, frame in zip(tracks, numbered, strict=True)]
-    return Movie(np.stack(labels), parents, spacing)
+    tracks = demarcate.track(list(frames), spacing=spacing, kind="labels", max_gap=MAX_GAP)
+    return Movie(tracks.labels, tracks.parents, spacing)
 
 
 def _graph(movie: Movie) -> TrackingGraph:

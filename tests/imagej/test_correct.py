@@ -131,7 +131,7 @@ def test_a_correction_that_cannot_be_made_says_why(options, message):
 
 def test_a_record_of_another_version_is_refused():
     image = corrected(found(pair_and_single()), action="delete", objects="1")
-    newer = image.properties[PROPERTY].replace('"version":1', '"version":2')
+    newer = image.properties[PROPERTY].replace('"version":2', '"version":3')
     with pytest.raises(InputError, match="newer Demarcate"):
         corrected(replace(image, properties={PROPERTY: newer}), action="undo")
 

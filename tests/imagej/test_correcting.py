@@ -100,3 +100,52 @@ def test_the_dialog_corrects_the_object_that_was_clicked_in_the_frame_shown(wind
     window.press(dialog, "OK")
     assert window.recorded(CORRECT) == f'run("{CORRECT}", "action=delete objects=6 frame=2");'
     assert np.unique(window.filled(imp)).tolist() == [0, 1, 2, 3, 4, 5]
+
+
+def crossing():
+    """Labels of a still cell, and of two that leap so that either could be either."""
+    y, x = np.mgrid[:70, :130]
+    places = [[(25, 40), (45, 40), (35, 100)]] * 2 + [[(35, 32), (35, 48), (35, 100)]] * 2
+    return np.array(
+        [
+            sum(i * (np.hypot(y - a, x - b) < 7.5) for i, (a, b) in enumerate(frame, 1))
+            for frame in places
+        ],
+        np.uint8,
+    )
+
+
+def test_tracks_are_mended_by_key_and_stay_mended(window, tmp_path):
+    imp = window.image(crossing(), shape=(1, 1, 4))
+    window.run(imp, "Track Cells...", "label_image")
+    table = JClass("ij.measure.ResultsTable").getResultsTable("mask-tracks")
+    assert table.getValue("duration", 2) == 3
+    window.recorder()
+    window.point_and_key(imp, 5, 5, "F12")
+    window.recorded("action=next")
+    assert imp.getT() == 3
+    assert imp.getRoi().getBounds().x < 60
+
+    window.point_and_key(imp, 5, 5, "F12")
+    window.recorded("action=next objects=")
+    window.macro("run('Select None');")
+    window.point_and_key(imp, 100, 35, "F8")
+    assert window.recorded("unlink") == f'run("{CORRECT}", "action=unlink objects=3 frame=3");'
+    assert window.filled(imp)[2, 0, 35, 100] > 3
+
+    window.macro(
+        "setSlice(2); makePoint(40, 25); setSlice(3); setKeyDown('shift'); makePoint(100, 35);"
+    )
+    window.point_and_key(imp, 5, 5, "F7")
+    assert "objects=1," in window.recorded("action=link")
+    mended = window.filled(imp)
+    assert mended[:, 0, 35, 100].tolist() == [3, 3, 1, 1]
+    assert np.array_equal(window.pixels(window.windows.getImage("mask-labels"))[:, :, 0], mended)
+
+    window.IJ.saveAsTiff(imp, str(tmp_path / "saved.tif"))
+    again = window.open(tmp_path / "saved.tif")
+    window.run(again, "Track Cells...")
+    assert np.array_equal(window.filled(again), mended)
+    window.run(again, CORRECT, "action=undo")
+    window.run(again, CORRECT, "action=undo")
+    assert window.filled(again)[:, 0, 35, 100].tolist() == [3] * 4

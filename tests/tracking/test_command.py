@@ -136,6 +136,17 @@ def test_raw_images_are_told_from_masks_after_a_blank_frame(family):
         assert outcome.table()["mean_c1"].min() > 90
 
 
+@pytest.mark.parametrize("rgb", [True, False])
+def test_python_and_the_command_agree_on_three_channels(family, rgb):
+    colours = np.where(family[..., None] > 0, (90, 50, 140), (235, 200, 220))
+    raw = np.random.default_rng(0).normal(colours, 3).astype(np.uint8)[3:6]
+    planar, channel = np.moveaxis(raw, -1, 1), {} if rgb else {"channel": 1}
+    expected = labels_of(run(Image(planar[:, None], rgb=rgb), **({} if rgb else {"channel": 2})))
+    assert expected.any()
+    assert np.array_equal(track(raw, **channel).labels, expected)
+    assert rgb or np.array_equal(track(planar, channel_axis=1, **channel).labels, expected)
+
+
 def test_a_grey_frame_among_masks_is_named(family):
     image = movie_of(family)
     image.pixels[2, 0, 0] = np.random.default_rng(0).integers(1, 255, family.shape[1:])

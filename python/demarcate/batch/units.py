@@ -11,7 +11,22 @@ from demarcate.io.image import Image
 from demarcate.options.base import Options, traits
 
 UNCALIBRATED = "pixel"
-CALIBRATED_COLUMNS = {"area", "volume", "x", "y", "z", "major", "middle", "minor", "diameter"}
+CALIBRATED_COLUMNS = {
+    "area",
+    "volume",
+    "x",
+    "y",
+    "z",
+    "major",
+    "middle",
+    "minor",
+    "diameter",
+    "step",
+    "speed",
+    "mean_speed",
+    "path_length",
+    "displacement",
+}
 """Those whose numbers depend on the unit."""
 
 

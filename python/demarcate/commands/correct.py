@@ -2,24 +2,26 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from roifile import ImagejRoi
 
 from demarcate.commands.contract import Outcome, Request
 from demarcate.commands.corrections import PROPERTY, Edit, decoded, read_edits, write_edits
-from demarcate.commands.overlaid import Outline, by_object, outlines_of, own_properties
+from demarcate.commands.overlaid import Outline, by_object, is_object, outlines_of, own_properties
 from demarcate.commands.overlaid_results import Results
 from demarcate.commands.picking import Scene
 from demarcate.commands.pieces import Piece, divide, ellipse_of, outline_rois, voxels_of
+from demarcate.commands.relinking import Overlaid, trail_of
 from demarcate.errors import InputError
 from demarcate.io.colours import confidence_colour, label_colour
 from demarcate.io.image import Image
 from demarcate.io.outlines import Style
 from demarcate.io.raster import is_area, roi_mask
 from demarcate.io.rois import Place, place_of
-from demarcate.options.correct import CorrectOptions
+from demarcate.options.correct import TRACK_ACTIONS, CorrectOptions
+from demarcate.tracking.edits import Action, TrackEdit
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -62,25 +64,74 @@ class _Change:
     removed: list[ImagejRoi] = field(default_factory=list)
     added: list[ImagejRoi] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    track: TrackEdit | None = None
+
+    def made_in(self, image: Image) -> Image:
+        gone = set(map(id, self.removed))
+        return replace(image, overlay=[r for r in image.overlay if id(r) not in gone] + self.added)
 
 
 def run(request: Request, options: CorrectOptions) -> Correction:
     """Apply one correction to the objects in the overlay of `request.image`."""
     image, edits = request.image, read_edits(request.image)
+    if options.action == "next":
+        raise InputError("The action 'next' moves about in ImageJ, and changes nothing.")
     if options.action == "undo":
         if not edits:
             raise InputError("There is no correction to undo.")
-        change = _undo(edits.pop(), image)
+        edit = edits.pop()
+        change = _undo(edit, image)
     else:
-        change = _Editor(request, options, edits).change()
+        relinks = options.action in TRACK_ACTIONS
+        change = (
+            _relink(request, options, edits)
+            if relinks
+            else _Editor(request, options, edits).change()
+        )
         before, after = ([roi.tobytes() for roi in rois] for rois in (change.removed, change.added))
-        edits.append(Edit(before=before, after=after))
+        edits.append(edit := Edit(before=before, after=after, track=change.track))
+    if edit.track:
+        _redraw_trails(change, image)
 
-    gone = set(map(id, change.removed))
-    overlay = [roi for roi in image.overlay if id(roi) not in gone] + change.added
-    image = replace(image, overlay=overlay)
+    image = change.made_in(image)
     image = replace(image, properties={**image.properties, PROPERTY: write_edits(edits, image)})
     return Correction.of(request, image, change.removed, change.added, change.notes)
+
+
+def _highest_id(image: Image, edits: list[Edit]) -> int:
+    """The ID of a deleted object stays free, for undo."""
+    past = decoded([data for edit in edits for data in edit.before])
+    return max((outline.id for outline in outlines_of([*image.overlay, *past], image)), default=0)
+
+
+def _relink(request: Request, options: CorrectOptions, edits: list[Edit]) -> _Change:
+    image, action, cells = request.image, cast(Action, options.action), options.ids(repeats=True)
+    tracks = Overlaid(image)
+    t, z = (
+        _index("frame", options.frame, image.frames),
+        _index("slice", options.slice, image.slices),
+    )
+    frame = options.slice if tracks.along_z else options.frame
+    if not cells and (marked := tracks.marked(request.selection, t, z)):
+        cells, frame = [cell for _, cell in marked], marked[-1][0]
+    if action in ("link", "parent") and len(cells) != 2:
+        raise InputError(
+            f"'{action}' needs two cells. With the multi-point tool, click the earlier one in its "
+            "frame and the later one in its own, or give both IDs in 'objects'."
+        )
+    if not cells or (action == "unlink" and len(cells) > 1):
+        raise InputError(f"'{action}' needs one cell. Point at it, or give its ID in 'objects'.")
+    edit, removed, added = tracks.edit(action, cells, frame, _highest_id(image, edits))
+    return _Change(removed, added, track=edit)
+
+
+def _redraw_trails(change: _Change, image: Image) -> None:
+    """Add the trails of the changed cells to `change`, if the overlay shows trails."""
+    cells = {outline.id for outline in outlines_of(change.removed + change.added, image)}
+    if cells and any(map(trail_of, image.overlay)):
+        change.removed += [roi for roi in image.overlay if trail_of(roi) in cells]
+        if any(map(is_object, (changed := change.made_in(image)).overlay)):
+            change.added += Overlaid(changed).trails(cells)
 
 
 class _Editor:
@@ -99,9 +150,7 @@ class _Editor:
         self.scene = Scene(self.image, self.everywhere, t, z, request.channel or 0)
         self.ndim = 2 if self.scene.planar else 3
         self.ellipses = [roi for roi in self.image.overlay if "ellipse" in own_properties(roi)]
-        # The ID of a deleted object stays free, for undo.
-        past = outlines_of(decoded([data for edit in edits for data in edit.before]), self.image)
-        self.next_id = max((outline.id for outline in self.everywhere + past), default=0) + 1
+        self.next_id = _highest_id(self.image, edits) + 1
         self.result = _Change()
 
     def change(self) -> _Change:
@@ -197,6 +246,9 @@ class _Editor:
         if not tracked:
             return Style(str(label), confidence_colour(1.0), properties)
         along_z = any(outline.frame != outline.t + 1 for outline in tracked)
+        if label != parent:
+            properties["parent"] = 0
+            properties.pop("link_confidence", None)
         properties["frame"] = (self.scene.z if along_z else self.scene.t) + 1
         return Style(str(label), label_colour(label), properties)
 

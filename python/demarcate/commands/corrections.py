@@ -9,6 +9,7 @@ from roifile import ImagejRoi
 from demarcate.commands.overlaid import Outline, is_object, outlines_of
 from demarcate.errors import InputError
 from demarcate.io.image import Image
+from demarcate.tracking.edits import TrackEdit
 
 PROPERTY = "demarcate.corrections"
 
@@ -20,10 +21,12 @@ class Edit(BaseModel):
 
     before: list[bytes]
     after: list[bytes]
+    track: TrackEdit | None = None
+    """Where it changed links, and no outline. Version 1 had none of these."""
 
 
 class _Record(BaseModel):
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     size: tuple[int, int, int, int]
     has_objects: bool
     """False once the corrections themselves have emptied the overlay."""
@@ -78,7 +81,7 @@ def corrected_frames(image: Image) -> dict[int, tuple[np.ndarray, np.ndarray]]:
         region[outline.z][outline.pixels] = True
         labels[outline.z][outline.pixels] = number
 
-    for step, edit in enumerate(read_edits(image)):
+    for step, edit in enumerate(edit for edit in read_edits(image) if edit.track is None):
         for outline in outlines_of(decoded(edit.before), image):
             settle(outline, 0)
         for outline in outlines_of(decoded(edit.after), image):

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _STORED = ("clump", "k", "confidence")
+_OF_TRACKS = ("parent", "link_confidence")
 
 
 class Results:
@@ -72,7 +73,8 @@ class Results:
         spacing = self.calibration.spacing(field.ndim)
         table = measure_pieces(pieces, spacing, self._intensities(field))
         firsts = [parts[0] for parts in objects]
-        stored = {key: [float(o.properties.get(key, "nan")) for o in firsts] for key in _STORED}
+        keys = _STORED + _OF_TRACKS * ("frame" in firsts[0].properties)
+        stored = {key: [float(o.properties.get(key, "nan")) for o in firsts] for key in keys}
         table = table.assign(id=[outline.id for outline in firsts], **stored)
         return locate(table, field, self.calibration.unit).assign(frame=firsts[0].frame)
 

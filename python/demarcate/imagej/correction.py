@@ -9,6 +9,7 @@ from demarcate.commands import correct
 from demarcate.commands.corrections import PROPERTY
 from demarcate.commands.overlaid import Outline, by_object, is_object, outlines_of, own_properties
 from demarcate.commands.picking import Scene
+from demarcate.commands.relinking import Overlaid
 from demarcate.imagej import outputs as out
 from demarcate.imagej import results
 from demarcate.imagej.host import Host
@@ -22,13 +23,19 @@ from demarcate.options.base import Options
 from demarcate.options.correct import CorrectOptions
 
 _KEYS = ", ".join(f"{key} {action}" for action, (_, key) in KEYSTROKES.items())
+_OF_ONE_OBJECT = ("split", "delete", "unlink", "delete-track", "next")
 
 
 def pointed_at(host: Host, action: str) -> dict[str, str]:
     """With nothing selected, a keystroke means the object under the mouse."""
     window = Window.active(host)
     image = window.image(lazy=True)
-    if action not in ("split", "delete") or image.selection or window.pointer is None:
+    if (
+        action not in _OF_ONE_OBJECT
+        or action == "next"
+        or image.selection
+        or window.pointer is None
+    ):
         return {}
     t, z, c = (window.number(axis) - 1 for axis in ("frame", "slice", "channel"))
     label = Scene(image, outlines_of(image.overlay, image), t, z, c).at(z, *window.pointer)
@@ -46,10 +53,33 @@ class CorrectionTask(ImageTask):
             for axis in ("slice", "frame")
             if self.window.number(f"{axis}s") > 1
         }
-        if values.get("action", "split") in ("split", "delete"):
+        action, named = cast(CorrectOptions, options).action, cast(CorrectOptions, options).objects
+        if action in _OF_ONE_OBJECT:
             shown["objects"] = self._clicked_object()
+        elif action in ("link", "parent"):
+            shown = {} if named else self._marked_cells() or shown
         missing = {name: value for name, value in shown.items() if getattr(options, name) is None}
         return options.model_copy(update=missing), outputs
+
+    def _marked_cells(self) -> dict[str, Any]:
+        """The options that name the two cells that the selection marks, if it does."""
+        tracks, window = Overlaid(self.window.image(lazy=True)), self.window
+        marked = tracks.marked(
+            window.selection, window.number("frame") - 1, window.number("slice") - 1
+        )
+        if len(marked) != 2:
+            return {}
+        (_, earlier), (frame, later) = marked
+        return {"objects": f"{earlier},{later}", "slice" if tracks.along_z else "frame": frame}
+
+    def _go_to_doubtful(self, options: CorrectOptions) -> str:
+        """Select the next cell, after the selected one, whose link is worth a look."""
+        tracks = Overlaid(self.window.image(lazy=True))
+        frame = options.slice if tracks.along_z else options.frame
+        cell, status = tracks.next_doubtful((frame or 1, max(options.ids(), default=0)))
+        if cell is not None:
+            self.host.call("select", self.window.handle, cell.z + 1, cell.t + 1, cell.roi.tobytes())
+        return status
 
     def _clicked_object(self) -> str | None:
         """The selection's ID, if it is one of this overlay's objects."""
@@ -76,12 +106,16 @@ class CorrectionTask(ImageTask):
         self.window.edit_overlay(removed, correction.added)
 
     def preview(self, values: Mapping[str, Any]) -> str:
+        if values.get("action") == "next":
+            return ""
         correction = self._correct(self.parse(values)[0])
         self._apply(correction)
         return _describe(*_changed(correction))
 
     def run(self, values: Mapping[str, Any]) -> str:
         options, outputs = self.parse(values)
+        if cast(CorrectOptions, options).action == "next":
+            return self._go_to_doubtful(cast(CorrectOptions, options))
         window = self.window
         saver = out.saver(window, outputs, filter(None, [window.file]))
         correction = self._correct(options)

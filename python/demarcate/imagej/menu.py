@@ -15,6 +15,11 @@ KEYSTROKES = {
     "delete": ("Delete Object", "F4"),
     "add": ("Add Drawn Object", "F5"),
     "undo": ("Undo Correction", "F6"),
+    "link": ("Link Cells", "F7"),
+    "unlink": ("Unlink Cell", "F8"),
+    "parent": ("Set Parent", "F9"),
+    "delete-track": ("Delete Track", "F11"),
+    "next": ("Next Doubtful Link", "F12"),
 }
 """The corrections that need no dialog."""
 

@@ -8,13 +8,28 @@ from pydantic import field_validator
 from demarcate.limits import MAX_COUNT
 from demarcate.options.base import Command, Options, option
 
+TRACK_ACTIONS = ("link", "unlink", "parent", "delete-track")
+
 
 class CorrectOptions(Options):
-    action: Literal["split", "merge", "delete", "add", "undo"] = option(
+    action: Literal[
+        "split",
+        "merge",
+        "delete",
+        "add",
+        "undo",
+        "link",
+        "unlink",
+        "parent",
+        "delete-track",
+        "next",
+    ] = option(
         "split",
         "Action",
         "Split the selected object (at the points, if two or more are in it), merge or delete "
-        "the selected objects, add the drawn area, or take back the last correction.",
+        "the selected objects, add the drawn area, or take back the last correction. In tracks: "
+        "link two cells, unlink one from its past, make the first the parent of the second, "
+        "delete a track, or go to the next doubtful link.",
     )
     count: int = option(
         2, "Split into", "K, where no points say it.", unit="objects", ge=2, le=MAX_COUNT
@@ -22,7 +37,8 @@ class CorrectOptions(Options):
     objects: str | None = option(
         None,
         "Object IDs",
-        "IDs, as in 4,17, in place of a selection. With 'add', the object that the area joins.",
+        "IDs, as in 4,17, in place of a selection. With 'add', the object that the area joins. "
+        "With 'link' and 'parent', the earlier track and then the later.",
         advanced=True,
     )
     drawn: str | None = option(
@@ -43,7 +59,12 @@ class CorrectOptions(Options):
         None, "Slice", "From 1. Left out, the one that is shown.", advanced=True, ge=1
     )
     frame: int | None = option(
-        None, "Frame", "From 1. Left out, the one that is shown.", advanced=True, ge=1
+        None,
+        "Frame",
+        "From 1. Left out, the one that is shown or, for 'link' and 'parent', "
+        "the later track's first.",
+        advanced=True,
+        ge=1,
     )
 
     @field_validator("objects")
@@ -53,8 +74,9 @@ class CorrectOptions(Options):
             raise ValueError("Write whole numbers, as in 4,17")
         return text
 
-    def ids(self) -> list[int]:
-        return list(dict.fromkeys(map(int, re.findall(r"\d+", self.objects or ""))))
+    def ids(self, repeats: bool = False) -> list[int]:
+        ids = list(map(int, re.findall(r"\d+", self.objects or "")))
+        return ids if repeats else list(dict.fromkeys(ids))
 
 
 COMMAND = Command(

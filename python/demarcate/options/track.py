@@ -33,12 +33,16 @@ class TrackOptions(Options):
         ge=0,
         le=20,
     )
+    min_frames: int = option(
+        1, "Shortest track", "Drop the tracks that are seen in fewer frames.", unit="frames", ge=1
+    )
     diameter: float | None = option(
         None,
         "Expected diameter",
         "The typical cell's diameter. Left out, it is taken from the movie.",
         unit="calibrated length",
-        gt=0,
+        ge=1e-12,
+        le=1e12,
     )
     min_size: float = option(
         0.0, "Smallest object", "Drop smaller objects.", unit="calibrated area or volume", ge=0
@@ -76,6 +80,9 @@ class TrackOptions(Options):
     invert: bool = option(
         False, "Invert", "Cells are the zeros, or the values outside the threshold.", advanced=True
     )
+    plot: str = option(
+        "speed", "Measurement to plot", "The table's column to plot over time.", advanced=True
+    )
     seed: int = option(0, "Random seed", "Seeds the fit's random starts.", advanced=True, ge=0)
 
 
@@ -85,5 +92,11 @@ COMMAND = Command(
     "Split and follow the cells of a movie of masks, label images or raw images.",
     TrackOptions,
     movie=True,
-    extras=(Extra("trails", "Tracks", shown=True), Extra("lineages", "Lineage", shown=True)),
+    extras=(
+        Extra("trails", "Tracks", shown=True),
+        Extra("tracks", "Table of tracks", shown=True),
+        Extra("lineages", "Lineage", shown=True),
+        Extra("trajectories", "Trajectories"),
+        Extra("plots", "Plot over time"),
+    ),
 )

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from demarcate.tracking.linking import Lineage
+from demarcate.tracking.lineage import Lineage
 
 
 class Unbroken(NamedTuple):
@@ -22,7 +22,7 @@ def break_at_gaps(lineage: Lineage) -> Unbroken:
     rows: dict[int, list[int]] = {}
     tracks = []
     for t, cells in enumerate(lineage.tracks):
-        for cell in cells.tolist():
+        for cell in cells[cells > 0].tolist():
             if cell not in latest:
                 rows[cell] = [cell, t, t, latest.get(lineage.parents.get(cell, 0), 0)]
                 latest[cell] = cell
@@ -31,6 +31,6 @@ def break_at_gaps(lineage: Lineage) -> Unbroken:
                 rows[highest] = [highest, t, t, latest[cell]]
                 latest[cell] = highest
             rows[latest[cell]][2] = t
-        tracks.append(np.array([latest[cell] for cell in cells.tolist()], int))
+        tracks.append(np.array([latest.get(cell, 0) for cell in cells.tolist()], int))
     parents = {label: parent for label, *_, parent in rows.values() if parent}
     return Unbroken(Lineage(tracks, parents), np.array(sorted(rows.values()), int).reshape(-1, 4))

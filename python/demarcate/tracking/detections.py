@@ -20,6 +20,8 @@ class Detections:
     """Area or volume."""
     cut: np.ndarray
     """Whether the object touches a face of the image."""
+    brightness: np.ndarray
+    """The mean intensity; NaN without an image."""
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -33,13 +35,20 @@ class Detections:
         return Ellipses(self.centres[rows], self.shapes[rows])
 
 
-def detect(labels: np.ndarray, count: int, spacing: Sequence[float]) -> Detections:
-    """Describe labels 1 to `count`."""
+def detect(
+    labels: np.ndarray, count: int, spacing: Sequence[float], image: np.ndarray | None = None
+) -> Detections:
+    """Describe labels 1 to `count`. `image` has its channels on axis 0."""
     pixels, (centres, shapes) = moments(labels, count, spacing)
     cut = np.zeros(count + 1, bool)
     for axis in np.flatnonzero(np.array(labels.shape) > 1):
         cut[labels.take([0, -1], axis)] = True
-    return Detections(centres, shapes, pixels * np.prod(spacing), cut[1:])
+    brightness = np.full(count, np.nan)
+    if image is not None:
+        inside = labels > 0
+        sums = np.bincount(labels[inside], image[:, inside].mean(axis=0), count + 1)
+        brightness = sums[1:] / np.maximum(pixels, 1)
+    return Detections(centres, shapes, pixels * np.prod(spacing), cut[1:], brightness)
 
 
 def typical_radius(frames: Sequence[Detections]) -> float:

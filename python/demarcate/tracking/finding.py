@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from demarcate.cells.clumps import find_clumps
-from demarcate.cells.masks import as_regions, is_mask
+from demarcate.cells.coding import Coding, find_coding
+from demarcate.cells.masks import as_regions, colour_name, is_mask, packed
 from demarcate.cells.objects import Objects
 from demarcate.cells.settings import check_choice, is_finite
 from demarcate.cells.split import split
@@ -59,6 +60,11 @@ class Finder:
             name: getattr(choices, name) for name in ("diameter", "splitting", "min_size", "seed")
         }
         plain = choices.threshold is None
+        self.has_guide = self.grey or movie.behind is not None
+        stored = (self._stored(movie.frame(t)) for t in range(movie.length))
+        name = colour_name if movie.rgb else "{:g}".format
+        coded = plain and not self.grey and choices.kind != "labels"
+        self.coding = find_coding(stored, name) if coded else Coding()
         self.segment = None
         if self.grey and plain:
             if choices.invert:
@@ -92,6 +98,10 @@ class Finder:
         """The channels that show the cells."""
         return channels if self.channel is None else channels[self.channel : self.channel + 1]
 
+    def _stored(self, channels: np.ndarray) -> np.ndarray:
+        """One value for each pixel."""
+        return packed(channels) if self.channel is None else channels[self.channel]
+
     def _looks_grey(self) -> bool:
         """Told by the first frame that is not blank."""
         for t in range(self.movie.length):
@@ -115,7 +125,7 @@ class Finder:
         """A frame as a mask or a label image."""
         choices, shown = self.choices, self._shown(channels)
         if choices.threshold is None:
-            regions = as_regions(_packed(shown), choices.invert)
+            regions = as_regions(self.coding.apply(self._stored(channels)), choices.invert)
         else:
             low, high = np.append(choices.threshold, np.inf)[:2]
             values = shown[0] if len(shown) == 1 else shown.mean(axis=0)
@@ -130,7 +140,7 @@ class Finder:
             if self.segment is not None:
                 return self.segment(channels)
             if self.keeps_labels:
-                return self._kept(self._regions(channels))
+                return self._kept(channels)
             guide = self.guide(t)
             return split(
                 self._regions(channels),
@@ -142,9 +152,16 @@ class Finder:
         except InputError as error:
             raise type(error)(f"{self.movie.place(t)}{error}") from None
 
-    def _kept(self, regions: np.ndarray) -> Objects:
+    def _kept(self, channels: np.ndarray) -> Objects:
         """One object for each label, pixel for pixel."""
-        spacing = self.movie.spacing
+        spacing, within = self.movie.spacing, self.choices.within
+        regions = self.coding.apply(self._stored(channels))
+        whole = regions.dtype.kind in "iu" and 0 <= regions.min() <= regions.max() < 2**31
+        # A frame that comes in patches, in a movie of labels, needs no closer look.
+        steps = np.count_nonzero(regions[..., 1:] != regions[..., :-1])
+        if not whole or (self.choices.kind != "labels" and 2 * steps > np.count_nonzero(regions)):
+            regions = as_regions(regions)
+        regions = regions if within is None else regions * within
         labels, count = numbered(regions, self.choices.min_size / np.prod(spacing) * (1 - 1e-9))
         return Objects(
             labels, np.arange(1, count + 1), np.ones(count, int), np.ones(count), spacing
@@ -162,10 +179,3 @@ class Finder:
             return self.movie.behind(t)
         beside_masks = self.channels > 1 and not self.movie.rgb
         return self.movie.frame(t) if self.grey or beside_masks else None
-
-
-def _packed(planes: np.ndarray) -> np.ndarray:
-    """One value for each colour, with black as 0."""
-    if all(np.array_equal(planes[0], plane) for plane in planes[1:]):
-        return planes[0]
-    return np.tensordot(1 << np.array([32, 16, 0]), planes.astype(np.int64), 1)

@@ -1,24 +1,26 @@
 """Carry each cell's ellipse from frame to frame, forwards and backwards in time.
 
-In every frame the carried cells meet a rival account: at first the frame's own pieces, later the
-result of the sweep before. A judge settles each place where the two differ.
+In every frame the carried cells meet a rival hypothesis: at first the frame's own pieces, later the
+result of the sweep before. A network settles each place where the two differ.
 """
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from scipy.special import expit
 
 from demarcate.progress import steps
 from demarcate.tracking.cells import NEVER, Cells, log_sizes
 from demarcate.tracking.detections import forms
-from demarcate.tracking.hypotheses import Contest, Frame
+from demarcate.tracking.hypotheses import Frame, Hypotheses
 from demarcate.tracking.motion import Motion, mutual_nearest
 from demarcate.tracking.overlap import Field
 from demarcate.tracking.pieces import Pieces
+from demarcate.tracking.scorer import Scorer, shipped
 from demarcate.tracking.store import FrameStore
 
-Judge = Callable[[Contest], np.ndarray]
-"""How likely each disputed cell of a contest is to be a true one."""
+Classifier = Callable[[Hypotheses], np.ndarray]
+"""How likely each disputed cell is to be a true one."""
 
 _SWEEPS = ("forwards", "backwards", "forwards again")
 _STIFF, _LOOSE = 0.5, 0.12
@@ -39,7 +41,12 @@ _MEMORY = 8
 """Frames over which running means are taken."""
 
 
-def _first_account(frame: Frame) -> Cells:
+def by_network(hypotheses: Hypotheses, scorer: Scorer | None = None) -> np.ndarray:
+    """The classifier that ships, or one with other weights."""
+    return expit((scorer or shipped("cells"))(hypotheses.features()))
+
+
+def _first_estimate(frame: Frame) -> Cells:
     """The frame's own pieces as cells."""
     pieces = frame.pieces
     cells = Cells.new(pieces.found.ellipses(np.arange(len(pieces))), pieces.clump)
@@ -140,11 +147,11 @@ def _fit(cells: Cells, rows: np.ndarray, field: Field) -> np.ndarray:
     return rows
 
 
-def _settle(contest: Contest, judge: Judge, barred: np.ndarray | bool) -> Cells:
+def _settle(hypotheses: Hypotheses, classify: Classifier, barred: np.ndarray | bool) -> Cells:
     """The winning cells, each with the better history of itself and its opponent."""
-    wins = contest.winners(judge(contest), barred)
-    cells, others = contest.cells[wins], contest.cells[contest.opponent.row[wins]]
-    overlap, carried = contest.opponent.overlap[wins], contest.carried[wins]
+    wins = hypotheses.winners(classify(hypotheses), barred)
+    cells, others = hypotheses.cells[wins], hypotheses.cells[hypotheses.opponent.row[wins]]
+    overlap, carried = hypotheses.opponent.overlap[wins], hypotheses.carried[wins]
     cells.velocity[~carried] = (others.velocity * (overlap[:, None] > 0.5))[~carried]
     same = overlap > _SAME
     older = same & (others.age > cells.age)
@@ -154,12 +161,12 @@ def _settle(contest: Contest, judge: Judge, barred: np.ndarray | bool) -> Cells:
     cells.since_whole[same] = np.minimum(cells.since_whole, others.since_whole)[same]
 
     rate = 1 / np.minimum(cells.age + 1, _MEMORY)
-    sighted = contest.piece.overlap[wins] > _SAME
+    sighted = hypotheses.piece.overlap[wins] > _SAME
     cells.sightings += sighted
     cells.support += rate * (sighted - cells.support)
     cells.usual_size += rate * (log_sizes(cells.shapes) - cells.usual_size)
-    cells.usual_misfit += rate * (contest.misfit[wins] - cells.usual_misfit)
-    _note_sightings(cells, contest.frame.pieces)
+    cells.usual_misfit += rate * (hypotheses.misfit[wins] - cells.usual_misfit)
+    _note_sightings(cells, hypotheses.frame.pieces)
     return cells
 
 
@@ -168,28 +175,30 @@ def follow(
     frames: Sequence[Pieces],
     spacing: Sequence[float],
     motion: Motion,
-    judge: Judge,
+    classify: Classifier = by_network,
 ) -> dict[int, Cells]:
     """The cells of each frame that is not empty."""
     times = [t for t, pieces in enumerate(frames) if len(pieces)]
-    accounts: dict[int, Cells] = {}
+    estimates: dict[int, Cells] = {}
     for sweep in _SWEEPS:
         last = None
         for t in steps(times, f"Following cells {sweep}", len(times)):
             labels = store[t]
             field = Field(frames[t].clump_image(labels), spacing, motion.radius)
             frame = Frame(t, frames[t], field, labels[field.grid])
-            rival = accounts[t] if t in accounts else _first_account(frame)
+            rival = estimates[t] if t in estimates else _first_estimate(frame)
             if last is None:
                 rival.velocity *= -1
-                accounts[t] = rival
+                estimates[t] = rival
             else:
                 drift = motion.offsets[t] - motion.offsets[last]
-                carried = _carry(accounts[last], drift, frame, rival, motion)
-                contest = Contest(frame, carried, rival, motion)
+                carried = _carry(estimates[last], drift, frame, rival, motion)
+                hypotheses = Hypotheses(frame, carried, rival, motion)
                 # Only the last sweep's rivals know both their past and their future.
-                barred = sweep == _SWEEPS[-1] and contest.false_cuts(min(_LEAST_AGE, times[-1] - t))
-                accounts[t] = _settle(contest, judge, barred)
+                barred = sweep == _SWEEPS[-1] and hypotheses.false_cuts(
+                    min(_LEAST_AGE, times[-1] - t)
+                )
+                estimates[t] = _settle(hypotheses, classify, barred)
             last = t
         times.reverse()
-    return accounts
+    return estimates

@@ -1,6 +1,6 @@
-"""Two accounts of one frame, side by side: the cells carried from the last frame, and a rival.
+"""Two hypotheses of one frame, side by side: the cells carried from the last frame, and a rival.
 
-Cells that claim the same pixels form a group, and each group goes to one account.
+Cells that claim the same pixels form a group, and each group goes to one hypothesis.
 """
 
 from functools import cached_property
@@ -16,11 +16,12 @@ from demarcate.tracking.comparing import Partners, label_sizes, partners, shared
 from demarcate.tracking.motion import Motion
 from demarcate.tracking.overlap import Cover, Field
 from demarcate.tracking.pieces import Pieces
+from demarcate.tracking.scorer import Features
 
 _ENTANGLED = 0.4
 """Cells are of one group if they share this much of the smaller."""
 _AGREED = 0.8
-"""Two cells of this intersection over union are the same, and need no judge."""
+"""Two cells of this intersection over union are the same, and need no score."""
 _LEAST_SEEN = 0.5
 _GROWN = 1.25
 
@@ -41,7 +42,7 @@ def _groups(shared: sparse.coo_array, sizes: np.ndarray) -> np.ndarray:
     return connected_components(sparse.coo_array((shared.data[close], ends), shared.shape))[1]
 
 
-class Contest:
+class Hypotheses:
     """Rows are the carried cells, then the rival ones."""
 
     def __init__(self, frame: Frame, carried: Cells, rival: Cells, motion: Motion) -> None:
@@ -73,7 +74,7 @@ class Contest:
         return np.bincount(self.group, values)[self.group]
 
     def _lead(self, values: np.ndarray) -> np.ndarray:
-        """For each cell, its own account's total in its group less the other account's."""
+        """For each cell, its own hypothesis's total in its group less the other hypothesis's."""
         side = np.where(self.carried, 1, -1)
         return side * self._in_group(side * values)
 
@@ -84,7 +85,7 @@ class Contest:
 
     @cached_property
     def disputed(self) -> np.ndarray:
-        """The cells of the groups on which the accounts differ, and no user has ruled."""
+        """The cells of the groups on which the hypotheses differ, and no user has ruled."""
         differ = self._in_group(self.opponent.overlap < _AGREED) > 0
         return differ & ~self._unopposed & ~self.pinned
 
@@ -106,7 +107,7 @@ class Contest:
     def winners(self, scores: np.ndarray, barred: np.ndarray | bool) -> np.ndarray:
         """Which cells stay, given how likely each disputed one is to be a true cell.
 
-        Where the accounts agree, the one that saw the cell whole more recently draws it. The
+        Where the hypotheses agree, the one that saw the cell whole more recently draws it. The
         rival loses wherever it is `barred`.
         """
         gain = -np.minimum(self.cells.since_whole, NEVER) + 0.01 * np.minimum(self.cells.age, NEVER)
@@ -117,30 +118,32 @@ class Contest:
         wins = np.where(self._unopposed | self.pinned, ~self.carried, wins)
         return wins | (~self.carried & ~np.isin(self.cells.clump, self.cells.clump[wins]))
 
-    def features(self) -> np.ndarray:
+    def features(self) -> Features:
         """A row for each disputed cell: itself, its opponent, its group and the movie."""
         own, opponent = self._own_features(), self.opponent
         sizes, misfit = np.maximum(self.sizes, 1), self.misfit
         area = self._in_group(sizes) / 2
         field, motion = self.frame.field, self.motion
-        context = [
-            self.carried,
-            opponent.overlap,
-            opponent.shared / sizes,
-            opponent.shared / sizes[opponent.row],
-            self._lead(np.ones(len(sizes))).clip(-2, 2),
-            np.log(self._in_group(np.ones(len(sizes)))),
-            np.arcsinh(20 * self._lead(misfit * sizes) / area),
-            np.arcsinh(10 * self._lead(misfit * sizes) / sizes),
-            self._lead(self.cells.since_alone < NEVER).clip(-2, 2),
-            np.sqrt(np.median(misfit)),
-            np.log(motion.step / motion.radius),
-            field.d - 2,
-        ]
-        columns = [own, own[opponent.row], *np.broadcast_arrays(*context)]
-        return np.column_stack(columns)[self.disputed]
+        context = {
+            "carried": self.carried,
+            "opponent overlap": opponent.overlap,
+            "shared": opponent.shared / sizes,
+            "opponent shared": opponent.shared / sizes[opponent.row],
+            "more cells": self._lead(np.ones(len(sizes))).clip(-2, 2),
+            "group size": np.log(self._in_group(np.ones(len(sizes)))),
+            "more misfit for group": np.arcsinh(20 * self._lead(misfit * sizes) / area),
+            "more misfit for cell": np.arcsinh(10 * self._lead(misfit * sizes) / sizes),
+            "more seen alone": self._lead(self.cells.since_alone < NEVER).clip(-2, 2),
+        }
+        opposed = {f"opponent's {name}": values[opponent.row] for name, values in own.items()}
+        return {
+            **{name: values[self.disputed] for name, values in (own | opposed | context).items()},
+            "frame misfit": np.sqrt(np.median(misfit)),
+            "movie step": np.log(motion.step / motion.radius),
+            "volume": field.d - 2,
+        }
 
-    def _own_features(self) -> np.ndarray:
+    def _own_features(self) -> dict[str, np.ndarray]:
         cells, cover, piece, pieces = self.cells, self.cover, self.piece, self.frame.pieces
         field, radius = self.frame.field, self.motion.radius
         sizes, counted = np.maximum(self.sizes, 1), np.maximum(cover.sums[:, 3, 3], 1)
@@ -148,27 +151,27 @@ class Contest:
         squares = np.linalg.eigvalsh(cells.shapes)
         doubt = np.log(np.clip(1 - pieces.confidence, 1e-3, 1))
         company = np.bincount(2 * cells.clump + self.carried)[2 * cells.clump + self.carried]
-        columns = [
-            np.log(sizes * field.spacing.prod()) - typical,
-            log_sizes(cells.shapes) - typical,
-            np.log(squares[:, -1] / squares[:, 0]) / 2,
-            np.sqrt(np.minimum(cover.uncovered / sizes, 1)),
-            np.sqrt(np.minimum(cover.overhang / sizes, 1)),
-            cover.exclusive / np.maximum(cover.inside, 1),
-            1 - (cover.inside + cover.uncovered) / counted,
-            1 / company,
-            piece.overlap,
-            piece.shared / sizes,
-            piece.shared / np.maximum(self.piece_sizes[piece.row], 1),
-            doubt[piece.row],
-            pieces.alone[piece.row],
-            np.log1p(np.minimum(cells.age, NEVER)),
-            np.log1p(np.minimum(cells.since_alone, NEVER)),
-            np.log1p(np.minimum(cells.since_whole, NEVER)),
-            cells.support,
-            np.log1p(np.minimum(cells.sightings, NEVER)),
-            np.arcsinh(5 * (log_sizes(cells.shapes) - cells.usual_size)),
-            np.sqrt(np.minimum(cells.usual_misfit, 1)),
-            *np.log1p(cells.surprise.T),
-        ]
-        return np.column_stack(columns)
+        return {
+            "size": np.log(sizes * field.spacing.prod()) - typical,
+            "ellipse size": log_sizes(cells.shapes) - typical,
+            "elongation": np.log(squares[:, -1] / squares[:, 0]) / 2,
+            "uncovered": np.sqrt(np.minimum(cover.uncovered / sizes, 1)),
+            "overhang": np.sqrt(np.minimum(cover.overhang / sizes, 1)),
+            "exclusive": cover.exclusive / np.maximum(cover.inside, 1),
+            "hidden": 1 - (cover.inside + cover.uncovered) / counted,
+            "share of clump": 1 / company,
+            "piece overlap": piece.overlap,
+            "in piece": piece.shared / sizes,
+            "of piece": piece.shared / np.maximum(self.piece_sizes[piece.row], 1),
+            "piece doubt": doubt[piece.row],
+            "piece alone": pieces.alone[piece.row],
+            "age": np.log1p(np.minimum(cells.age, NEVER)),
+            "since alone": np.log1p(np.minimum(cells.since_alone, NEVER)),
+            "since whole": np.log1p(np.minimum(cells.since_whole, NEVER)),
+            "support": cells.support,
+            "sightings": np.log1p(np.minimum(cells.sightings, NEVER)),
+            "growth": np.arcsinh(5 * (log_sizes(cells.shapes) - cells.usual_size)),
+            "usual misfit": np.sqrt(np.minimum(cells.usual_misfit, 1)),
+            "surprise of place": np.log1p(cells.surprise[:, 0]),
+            "surprise of form": np.log1p(cells.surprise[:, 1]),
+        }

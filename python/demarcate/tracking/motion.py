@@ -65,24 +65,32 @@ def mutual_nearest(
     return rows, forward[rows]
 
 
+def drift_of(frames: Sequence[Detections]) -> tuple[float, np.ndarray]:
+    """The typical radius, and each frame's drift since the first."""
+    radius = typical_radius(frames)
+    shifts = np.zeros((len(frames), frames[0].centres.shape[1]))
+    before = shifts[:0]
+    for t, frame in enumerate(frames):
+        after = frame.centres[frame.radii > radius / 3]
+        if len(after):
+            shifts[t], before = _drift(before, after, radius), after
+    return radius, shifts.cumsum(axis=0)
+
+
 def estimate_motion(frames: Sequence[Detections]) -> Motion:
     """Measure the motion on objects that are each other's nearest in successive frames."""
-    radius = typical_radius(frames)
-    d = frames[0].centres.shape[1]
-    offsets = np.zeros((len(frames), d))
+    radius, offsets = drift_of(frames)
+    d = offsets.shape[1]
     moves, earlier_moves = [np.empty((0, d))], [np.empty((0, d))]
     before = arrived = np.empty((0, d))
     for t, frame in enumerate(frames):
-        offsets[t] = offsets[t - 1] if t else 0
-        after = frame.centres[frame.radii > radius / 3]
+        after = frame.centres[frame.radii > radius / 3] - offsets[t]
         if not len(after):
             continue
         arriving = np.full(after.shape, np.nan)
         if len(before):
-            shift = _drift(before, after, radius)
-            offsets[t] += shift
-            rows, columns = mutual_nearest(before + shift, after)
-            arriving[columns] = after[columns] - before[rows] - shift
+            rows, columns = mutual_nearest(before, after)
+            arriving[columns] = after[columns] - before[rows]
             moves.append(arriving[columns])
             earlier_moves.append(arrived[rows])
         before, arrived = after, arriving

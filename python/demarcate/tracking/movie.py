@@ -7,10 +7,18 @@ from typing import Any
 import numpy as np
 
 from demarcate.cells.masks import channels_first, check_spacing
+from demarcate.cells.settings import check_choice
 from demarcate.errors import InputError
+from demarcate.io.image import Calibration, Image
+from demarcate.io.lazy import read_window
 
 Reader = Callable[[int], np.ndarray]
 """Gives a frame with the axes C, (Z,) Y, X."""
+
+_SLICES_AS_TIME = (
+    "The stack has slices and no frames, so its slices were taken as time. "
+    "If it is one volume, set the option 'slices' to 'depth'."
+)
 
 
 @dataclass(frozen=True)
@@ -19,12 +27,74 @@ class Movie:
 
     frame: Reader
     length: int
-    spacing: tuple[float, ...]
+    calibration: Calibration
+    ndim: int
     rgb: bool = False
     behind: Reader | None = None
     """The intensities behind a movie of masks."""
     place: Callable[[int], str] = "In the frame at index {}: ".format
     """Names a frame, as the start of a message."""
+    along_z: bool = False
+    """Whether the time points are saved as the slices of a stack."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def spacing(self) -> tuple[float, ...]:
+        return self.calibration.spacing(self.ndim)
+
+
+def movie_of_images(image: Image, behind: Image | None, slices: str) -> Movie:
+    """Time runs along the frames or, in a stack without any, perhaps along the slices."""
+    check_choice("slices", slices, ("auto", "time", "depth"))
+    calibration = image.calibration
+    if behind is not None:
+        if np.delete(image.pixels.shape, 2).tolist() != np.delete(behind.pixels.shape, 2).tolist():
+            raise InputError(
+                f"The input is {image.describe()}, but 'image' ({behind.name}) is "
+                f"{behind.describe()}. They must match in all but channels."
+            )
+        # Masks that lost their calibration, as PNGs do, take that of their intensities.
+        calibration = behind.calibration if calibration == Calibration() else calibration
+    if image.frames > 1 and image.slices > 1 and slices == "time":
+        raise InputError("The movie has frames as well as slices. Leave the option 'slices' out.")
+    along_z = image.frames == 1 and image.slices > 1 and slices != "depth"
+    if along_z and slices == "auto" and image.calibration.z != 1:
+        step = f"{image.calibration.z:g} {image.calibration.unit}"
+        raise InputError(
+            f"The stack has {image.slices} slices, {step} apart, and no frames. Set the option "
+            "'slices' to 'time' if they are time points, or to 'depth' if they are one volume."
+        )
+    ndim = 2 if along_z or image.slices == 1 else 3
+
+    def reader(source: Image) -> Reader:
+        def read(t: int) -> np.ndarray:
+            window = [slice(0, size) for size in source.pixels.shape]
+            window[along_z] = slice(t, t + 1)
+            volume = read_window(source.pixels, tuple(window))[0].swapaxes(0, 1)
+            return volume if ndim == 3 else volume[:, 0]
+
+        return read
+
+    return Movie(
+        reader(image),
+        image.slices if along_z else image.frames,
+        calibration,
+        ndim,
+        image.rgb,
+        None if behind is None else reader(behind),
+        lambda t: f"In {'slice' if along_z else 'frame'} {t + 1}: ",
+        along_z,
+        (*image.notes, *[_SLICES_AS_TIME] * (along_z and slices == "auto")),
+    )
+
+
+def check_one_channel(image: Image) -> None:
+    """Refuse a movie of several channels, of which none was chosen."""
+    if image.channels > 1 and not image.rgb:
+        raise InputError(
+            f"The movie has {image.channels} channels. Say which shows the cells, with the option "
+            "'channel'. If the channels are really time points, save them as frames."
+        )
 
 
 class _Frames:
@@ -72,10 +142,12 @@ def movie_of_arrays(
     def reader(source: _Frames, axis: int | None, most: int | None = None) -> Reader:
         return lambda t: np.asarray(channels_first(source[t], shape, axis))[:most]
 
+    z, y, x = (1.0, *check_spacing(spacing, len(shape)))[-3:]
     return Movie(
         reader(frames, axis, 3 if rgb else None),
         frames.length,
-        check_spacing(spacing, len(shape)),
+        Calibration(z, y, x, "pixel" if spacing is None else "unit", time_unit="unit"),
+        len(shape),
         rgb,
         None if behind is None else reader(behind, given),
     )

@@ -1,11 +1,16 @@
 """Each frame split by itself: the first opinion, which the neighbouring frames then revise."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from demarcate.cells.objects import Objects
+from demarcate.tracking.comparing import shared_pixels
 from demarcate.tracking.detections import Detections, detect
+from demarcate.tracking.store import FrameStore
+
+_FEWEST_CONTACTS = 20
 
 
 @dataclass(eq=False)
@@ -37,3 +42,20 @@ class Pieces:
     def clump_image(self, labels: np.ndarray) -> np.ndarray:
         """Replace each piece's label by the number of its clump."""
         return np.append(0, self.clump).astype(np.int32)[labels]
+
+
+def already_parted(store: FrameStore, frames: Sequence[Pieces]) -> bool:
+    """Whether most pieces that lie side by side are parted by a line of background.
+
+    Such masks were drawn or cut cell by cell, and a clump in them is no place to look for the
+    cells of other frames: that would cut a mother into her daughters.
+    """
+    parted = joined = 0
+    for t in range(0, len(frames), len(frames) // 8 + 1):
+        labels, clump, shape = store[t], frames[t].clump, (len(frames[t]),) * 2
+        down = shared_pixels(labels[..., :-2, :], labels[..., 2:, :], shape)
+        both = down + shared_pixels(labels[..., :-2], labels[..., 2:], shape)
+        a, b = (both + both.T).nonzero()
+        parted += int(((a < b) & (clump[a] != clump[b])).sum())
+        joined += int(((a < b) & (clump[a] == clump[b])).sum())
+    return parted > joined + _FEWEST_CONTACTS

@@ -1,50 +1,121 @@
 """The result of tracking. The labels stay on disk until they are asked for."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from demarcate.cells.measure import measure
+from demarcate.errors import InputError
+from demarcate.io.image import Calibration
 from demarcate.progress import steps
-from demarcate.tracking.linking import Lineage
+from demarcate.tracking.edits import DOUBTFUL_BELOW, Action, Editor, TrackEdit, inner_pixel
+from demarcate.tracking.lineage import Lineage, Links
 from demarcate.tracking.store import FrameStore
+from demarcate.tracking.tables import track_table, with_steps
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(eq=False)
+class Found:
+    """What the tracker found, before any edit."""
+
+    store: FrameStore
+    """Each frame's objects, numbered within the frame."""
+    links: Links
+    clumps: Sequence[np.ndarray]
+    """For each frame, the clump of each object."""
+    calibration: Calibration
+    notes: tuple[str, ...] = ()
+    quality: float | None = None
+    """For a raw movie, the mean of what the segmentation expects of each frame."""
+    measurements: pd.DataFrame | None = None
+    """A row for each object. With intensities it is made at once, since they may change."""
+
+    @property
+    def spacing(self) -> tuple[float, ...]:
+        return self.calibration.spacing(len(self.store.shape))
+
+    def measure(self, intensities: Callable[[int], np.ndarray | None]) -> pd.DataFrame:
+        if self.measurements is None:
+            tables = []
+            for t, clump in steps(enumerate(self.clumps), "Measuring", len(self.clumps)):
+                table = measure(self.store[t], len(clump), self.spacing, intensities(t))
+                tables.append(table.assign(k=np.bincount(clump)[clump]))
+            self.measurements = pd.concat(tables, ignore_index=True)
+        return self.measurements
+
+
+class _Edited(NamedTuple):
+    editor: Editor
+    skipped: int
+    """The edits whose objects are no longer there."""
 
 
 @dataclass(frozen=True, eq=False)
 class Tracks:
-    """Cells numbered from 1 in the order in which they appear. Frames count from 0."""
+    """Cells numbered from 1 in the order in which they appear. Frames count from 0.
 
-    store: FrameStore
-    """Each frame's objects, numbered within the frame."""
-    lineage: Lineage
-    clumps: Sequence[np.ndarray]
-    """For each frame, the clump of each object."""
-    spacing: tuple[float, ...]
-    intensities: Callable[[int], np.ndarray | None]
-    """A frame's channels, on axis 0, to measure."""
-    notes: tuple[str, ...] = ()
-    """What the user should know about this result."""
+    An edit returns new tracks, in which the cells that it did not touch keep their IDs. It raises
+    `InputError` if it names a track or a frame that is not there.
+    """
+
+    found: Found
+    edits: tuple[TrackEdit, ...] = ()
+    """Pass them to `demarcate.track` to have them made again."""
+    min_frames: int = 1
 
     def __len__(self) -> int:
-        return max(int(tracks.max(initial=0)) for tracks in self.lineage.tracks)
+        return len(np.unique(self._ids[self._ids > 0]))
+
+    def __repr__(self) -> str:
+        return f"<Tracks of {len(self)} cells in {self.shape[0]} frames>"
 
     @property
     def shape(self) -> tuple[int, ...]:
         """That of `labels`."""
-        return len(self.lineage.tracks), *self.store.shape
+        return len(self.found.clumps), *self.found.store.shape
+
+    @property
+    def spacing(self) -> tuple[float, ...]:
+        return self.found.spacing
+
+    @property
+    def calibration(self) -> Calibration:
+        return self.found.calibration
+
+    @property
+    def interval(self) -> float:
+        """The time between frames; 1 where it is unknown, and times are in frames."""
+        return self.calibration.interval or 1.0
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the user should know about this result."""
+        skipped = self._edited.skipped
+        note = f"{skipped} edit(s) of tracks no longer fit the cells found, and were left out."
+        return (*self.found.notes, *[note] * (skipped > 0))
+
+    @cached_property
+    def lineage(self) -> Lineage:
+        return self._edited.editor.links.lineage(self._ids)
 
     @property
     def parents(self) -> dict[int, int]:
         """The mother of each cell that was born in the movie."""
         return self.lineage.parents
 
-    def frame(self, t: int) -> np.ndarray:
-        """The labels of one frame, without loading the others."""
+    def frame(self, t: int, lineage: Lineage | None = None) -> np.ndarray:
+        """The labels of one frame, without loading the others; or those of another `lineage`."""
         t = range(self.shape[0])[t]
-        return np.append(0, self.lineage.tracks[t]).astype(np.int32)[self.store[t]]
+        ids = (lineage or self.lineage).tracks[t]
+        return np.append(0, ids).astype(np.int32)[self.found.store[t]]
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -57,35 +128,124 @@ class Tracks:
     @cached_property
     def table(self) -> pd.DataFrame:
         """One row for each cell in each frame. `parent` is 0 for a cell with no known mother."""
-        tables = []
-        for t in steps(range(self.shape[0]), "Measuring", self.shape[0]):
-            tracks, clump = self.lineage.tracks[t], self.clumps[t]
-            table = measure(self.store[t], len(tracks), self.spacing, self.intensities(t))
-            table.insert(1, "frame", t)
-            tables.append(table.assign(id=tracks, k=np.bincount(clump)[clump]))
-        table = pd.concat(tables).sort_values(["frame", "id"], ignore_index=True)
-        table.insert(2, "parent", self._parent_of[table["id"]])
-        return table
+        links, ids = self._edited.editor.links, self._ids
+        table = self.found.measure(lambda t: None).assign(
+            id=ids, link_confidence=np.where(ids[links.previous] > 0, links.confidence, np.nan)
+        )
+        table.insert(1, "frame", links.time)
+        table.insert(2, "parent", [self.parents.get(cell, 0) for cell in ids.tolist()])
+        table = table[ids > 0].sort_values(["frame", "id"], ignore_index=True)
+        return with_steps(table, self.interval)
 
     @cached_property
     def tracks(self) -> pd.DataFrame:
-        """One row for each cell: its mother, first and last frame, generation and fate."""
-        frames = np.repeat(np.arange(self.shape[0]), [len(ids) for ids in self.lineage.tracks])
-        seen = pd.Series(frames).groupby(np.concatenate(self.lineage.tracks))
-        table = seen.agg(first_frame="min", last_frame="max", frames="size")
-        table = table.rename_axis("id").reset_index()
-        generation = np.zeros(len(self) + 1, int)
-        for child, mother in sorted(self.parents.items()):
-            generation[child] = generation[mother] + 1
-        fate = np.where(table["last_frame"] == self.shape[0] - 1, "stays", "disappears")
-        table.insert(1, "parent", self._parent_of[1:])
-        return table.assign(
-            generation=generation[1:],
-            fate=np.where(table["id"].isin(self.parents.values()), "divides", fate),
+        """One row for each cell: its family, its fate, and how it moved."""
+        return track_table(self.table, self.shape[0] - 1, self.interval)
+
+    @property
+    def doubtful(self) -> pd.DataFrame:
+        """The rows of `table` whose link from the frame before is worth a look, worst first."""
+        rows = self.table[self.table["link_confidence"] < DOUBTFUL_BELOW]
+        return rows.sort_values("link_confidence", kind="stable")
+
+    def link(self, earlier: int, later: int, frame: int | None = None) -> "Tracks":
+        """Let track `later`, from its start or from `frame`, go on from track `earlier`.
+
+        What followed `earlier` there becomes a track of its own.
+        """
+        return self._edit("link", [earlier, later], frame)
+
+    def unlink(self, cell: int, frame: int | None = None) -> "Tracks":
+        """Begin a new track in `frame` or, without one, part `cell` from her mother."""
+        return self._edit("unlink", [cell], frame)
+
+    def set_parent(self, cell: int, parent: int, frame: int | None = None) -> "Tracks":
+        """Make `cell`, from its start or from `frame`, a daughter of `parent`.
+
+        If the mother's track goes on, the rest of it becomes the other daughter.
+        """
+        return self._edit("parent", [parent, cell], frame)
+
+    def delete(self, cell: int) -> "Tracks":
+        """Remove a track from every frame."""
+        return self._edit("delete-track", [cell], None)
+
+    def undo(self) -> "Tracks":
+        """Take back the last edit."""
+        if not self.edits:
+            raise InputError("There is no edit to undo.")
+        return replace(self, edits=self.edits[:-1])
+
+    def plot(self, column: str | None = None, ax: "Axes | None" = None) -> "Axes":
+        """Draw the trajectories or, for a `column` of `table`, its course in each cell."""
+        from matplotlib import pyplot
+
+        from demarcate.tracking.plots import check_column, draw_course, draw_trajectories
+
+        if column is not None:
+            check_column(self.table, column)
+        axes = ax or pyplot.subplots(layout="constrained")[1]
+        if column is None:
+            draw_trajectories(axes, self.table, self.calibration)
+        else:
+            draw_course(axes, self.table, column, self.calibration)
+        return axes
+
+    def _repr_png_(self) -> bytes:
+        from demarcate.io.preview import encode_picture
+        from demarcate.tracking.plots import draw_trajectories, picture_of
+
+        return encode_picture(picture_of(draw_trajectories, self.table, self.calibration))
+
+    def save(
+        self, folder: str | PathLike[str], name: str = "movie", overwrite: bool = False
+    ) -> None:
+        """Write the files that `demarcate track` writes, as `folder/KIND/name.SUFFIX`.
+
+        Raises `InputError` if one is there already, unless `overwrite` is set.
+        """
+        from demarcate.batch.saving import Saver
+        from demarcate.commands.tracked import outcome_of
+
+        Saver(folder, name, overwrite).save(outcome_of(self, name), corrected=bool(self.edits))
+
+    def _edit(self, action: Action, cells: list[int], frame: int | None) -> "Tracks":
+        current = self._edited.editor
+        editor = Editor(current.links, current.ids)
+        editor.highest = current.highest
+        rows, objects = editor.choose(action, cells, frame), []
+        for row, t in zip(rows, editor.time[rows].tolist(), strict=True):
+            pixels = np.argwhere(self.found.store[t] == row - editor.links.starts[t] + 1)
+            objects.append((t, *inner_pixel(pixels)))
+        editor.apply(action, rows)
+        edited = replace(
+            self, edits=(*self.edits, TrackEdit(action=action, objects=tuple(objects)))
         )
+        vars(edited)["_edited"] = _Edited(editor, self._edited.skipped)  # spares making all again
+        return edited
 
     @cached_property
-    def _parent_of(self) -> np.ndarray:
-        parent = np.zeros(len(self) + 1, int)
-        parent[list(self.parents)] = list(self.parents.values())
-        return parent
+    def _edited(self) -> _Edited:
+        editor, skipped = Editor(self.found.links, self.found.links.numbered()), 0
+        for edit in self.edits:
+            rows = [self._row_at(*place) for place in edit.objects]
+            there = [row for row in rows if row is not None and editor.ids[row]]
+            try:
+                if not there or (there != rows and edit.action != "delete-track"):
+                    raise InputError("The object is gone.")
+                editor.apply(edit.action, there)
+            except InputError:
+                skipped += 1
+        return _Edited(editor, skipped)
+
+    def _row_at(self, t: int, *pixel: int) -> int | None:
+        if len(pixel) != len(self.shape) - 1 or np.greater_equal((t, *pixel), self.shape).any():
+            return None
+        label = int(self.found.store[t][pixel])
+        return int(self.found.links.starts[t]) + label - 1 if label else None
+
+    @cached_property
+    def _ids(self) -> np.ndarray:
+        """Each object's track, or 0 if that is deleted or too short."""
+        ids = self._edited.editor.ids
+        return ids * (np.bincount(ids)[ids] >= self.min_frames)

@@ -25,6 +25,18 @@ class FrameStore:
             self._places[t] = self._file.seek(0, 2), len(packed)
             self._file.write(packed)
 
+    def __getstate__(self) -> tuple[tuple[int, ...], dict[int, tuple[int, int]], bytes]:
+        with self._lock:
+            self._file.seek(0)
+            return self.shape, self._places, self._file.read()
+
+    def __setstate__(
+        self, state: tuple[tuple[int, ...], dict[int, tuple[int, int]], bytes]
+    ) -> None:
+        FrameStore.__init__(self)
+        self.shape, self._places, packed = state
+        self._file.write(packed)
+
     def __getitem__(self, t: int) -> np.ndarray:
         start, length = self._places[t]
         with self._lock:

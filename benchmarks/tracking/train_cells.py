@@ -1,10 +1,8 @@
-"""Rebuild the network that settles disputed cells: `python -m benchmarks.tracking.train`.
+"""Rebuild the network that settles disputed cells: `python -m benchmarks.tracking.train_cells`.
 
 It learns from the disputes that arise in simulated movies. In the first round a fallible oracle
 settles them; later the network does, so that it also learns to recover from its own mistakes.
 """
-
-import json
 
 import numpy as np
 from sklearn.neural_network import MLPClassifier
@@ -12,12 +10,13 @@ from sklearn.neural_network import MLPClassifier
 import demarcate
 from benchmarks.counting.simulate import one_of
 from benchmarks.tracking.movies import Scene, simulate
+from demarcate.cells.counting.network import Network
 from demarcate.tracking.comparing import label_sizes
-from demarcate.tracking.following import follow
-from demarcate.tracking.hypotheses import Contest
-from demarcate.tracking.judge import FORMAT_VERSION, MODEL, Network
+from demarcate.tracking.following import by_network, follow
+from demarcate.tracking.hypotheses import Hypotheses
 from demarcate.tracking.motion import estimate_motion
 from demarcate.tracking.pieces import Pieces
+from demarcate.tracking.scorer import Features, Scorer, as_matrix
 from demarcate.tracking.store import FrameStore
 
 FIRST_SEED = 1000
@@ -57,7 +56,7 @@ def random_scene(rng: np.random.Generator) -> Scene:
     )
 
 
-def disputes(seed: int, network: Network | None) -> list[tuple[np.ndarray, np.ndarray]]:
+def disputes(seed: int, network: Scorer | None) -> list[tuple[Features, np.ndarray]]:
     """The features of one movie's disputed cells, and whether each is true."""
     rng = np.random.default_rng(seed)
     truth = simulate(random_scene(rng), seed)
@@ -68,20 +67,24 @@ def disputes(seed: int, network: Network | None) -> list[tuple[np.ndarray, np.nd
         store[t] = objects.labels
         frames.append(Pieces.of(objects))
 
-    def judge(contest: Contest) -> np.ndarray:
-        true = truth.labels[contest.frame.t][contest.frame.field.grid]
-        overlap = contest.partners_in(true, label_sizes(true, true.max() + 1)).overlap
+    def classify(hypotheses: Hypotheses) -> np.ndarray:
+        true = truth.labels[hypotheses.frame.t][hypotheses.frame.field.grid]
+        overlap = hypotheses.partners_in(true, label_sizes(true, true.max() + 1)).overlap
         # A random bar makes the learned probability rise with the overlap.
-        merit = ((overlap[contest.disputed] - 0.4) / 0.4).clip(0, 1)
-        examples.append((contest.features(), merit > rng.random(len(merit))))
-        return network.judge(contest) if network else merit + rng.normal(0, 0.3, len(merit))
+        merit = ((overlap[hypotheses.disputed] - 0.4) / 0.4).clip(0, 1)
+        examples.append((hypotheses.features(), merit > rng.random(len(merit))))
+        return (
+            by_network(hypotheses, network) if network else merit + rng.normal(0, 0.3, len(merit))
+        )
 
-    follow(store, frames, truth.spacing, estimate_motion([f.found for f in frames]), judge)
+    follow(store, frames, truth.spacing, estimate_motion([f.found for f in frames]), classify)
     return examples
 
 
-def learn(features: np.ndarray, true: np.ndarray) -> Network:
+def learn(examples: list[tuple[Features, np.ndarray]]) -> Scorer:
     """Fit on standardised features, and fold the standardisation into the first layer."""
+    names, true = list(examples[0][0]), np.concatenate([truth for _, truth in examples])
+    features = np.concatenate([as_matrix(described, names) for described, _ in examples])
     low, high = np.quantile(features, [0.001, 0.999], axis=0)
     features = features.clip(low, high)
     mean, spread = features.mean(axis=0), features.std(axis=0) + 0.01
@@ -95,31 +98,20 @@ def learn(features: np.ndarray, true: np.ndarray) -> Network:
     weights, biases = averaged[: len(LAYERS) + 1], averaged[len(LAYERS) + 1 :]
     weights[0] = weights[0] / spread[:, None]
     biases[0] = biases[0] - mean @ weights[0]
-    return Network(low, high, weights, biases)
-
-
-def save(network: Network) -> None:
-    stored = {
-        "version": FORMAT_VERSION,
-        "low": network.low.round(4).tolist(),
-        "high": network.high.round(4).tolist(),
-        "weights": [layer.round(4).tolist() for layer in network.weights],
-        "biases": [layer.round(4).tolist() for layer in network.biases],
-    }
-    MODEL.write_text(json.dumps(stored, separators=(",", ":")) + "\n", encoding="utf-8")
+    layers = (np.vstack(pair).astype(np.float32) for pair in zip(weights, biases, strict=True))
+    return Scorer(names, low.astype(np.float32), high.astype(np.float32), Network(tuple(layers)))
 
 
 def main() -> None:
-    examples: list[tuple[np.ndarray, np.ndarray]] = []
+    examples: list[tuple[Features, np.ndarray]] = []
     network, first = None, FIRST_SEED
     for movies in MOVIES_IN_ROUND:
         for seed in range(first, first + movies):
             examples += disputes(seed, network)
         first += movies
-        features, true = map(np.concatenate, zip(*examples, strict=True))
-        network = learn(features, true)
-        save(network)
-        print(f"{first - FIRST_SEED} movies, {len(true)} disputed cells, {true.mean():.0%} true")
+        network = learn(examples)
+        network.save("cells")
+        print(f"{first - FIRST_SEED} movies")
 
 
 if __name__ == "__main__":
