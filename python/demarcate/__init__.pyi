@@ -6,6 +6,7 @@ from .errors import InputError as InputError
 from .evaluation.evaluate import evaluate as evaluate
 from .io.read import read as read
 from .learn.train import train as train
+from .measuring.measure import measure as measure
 from .segmentation.model import Model as Model
 from .segmentation.segment import segment as segment
 from .tissue.classify import classify as classify

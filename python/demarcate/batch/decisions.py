@@ -1,6 +1,7 @@
 """What a run decides once for all its files: the unit, and whatever its command asks for."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,11 @@ from demarcate.batch.plan import Item
 from demarcate.batch.settings import Decided, Settings
 from demarcate.batch.sources import file_digest
 from demarcate.batch.units import common_unit, unit_of
+from demarcate.commands.common_measures import decide_measures
 from demarcate.commands.contract import Request
 from demarcate.options import commands
 from demarcate.options.base import Options, traits
+from demarcate.options.measuring import MeasuringOptions
 from demarcate.progress import steps
 from demarcate.tissue.sample import scattered
 
@@ -29,8 +32,12 @@ def settle(
         return earlier
     unit = "µm" if settings.voxel_size else common_unit(map(unit_of, _sample(items, settings)))
     decided = Decided(unit=unit, options={}, given=settings.essentials())
-    requests = _sample(items, settings.model_copy(update={"decided": decided}))
-    values, notes = commands()[settings.command].decide(requests, settings.parsed_options())
+    sample = partial(_sample, items, settings.model_copy(update={"decided": decided}))
+    command, options = commands()[settings.command], settings.parsed_options()
+    values, notes = command.decide(sample(), options)
+    if isinstance(options, MeasuringOptions):
+        more, told = decide_measures(command, sample, options.model_copy(update=values))
+        values, notes = {**values, **more}, [*notes, *told]
     for note in notes:
         tell(note)
     read = sorted(_digests(values, settings, items))

@@ -16,6 +16,7 @@ from demarcate.batch.sources import Source
 from demarcate.batch.units import check_lengths, in_unit, unit_of
 from demarcate.chunked import write_chunked
 from demarcate.commands.contract import Request
+from demarcate.commands.corrections import read_edits
 from demarcate.errors import InputError
 from demarcate.io.atomic import new_folder
 from demarcate.io.axes import with_planes_as
@@ -81,6 +82,11 @@ def process(item: Item, settings: Settings, drafts: Path, engine: Engine | None 
     """
     command, options = commands()[settings.command], settings.parsed_options()
     request = open_request(item, settings)
+    if command.gives == "objects" and not command.movie and read_edits(request.image):
+        raise InputError(
+            "Its objects were corrected by hand, which this would discard. To measure them, use "
+            "measure. To bring its results folder up to date, run that folder's command again."
+        )
     unit = unit_of(request)
     if settings.decided and unit != settings.decided.unit:
         check_lengths(options, unit, settings.decided.unit)
@@ -98,7 +104,8 @@ def process(item: Item, settings: Settings, drafts: Path, engine: Engine | None 
         )
     else:
         summary = write_results(command.run(request, options), folder, item.name)
-    return Draft(folder, summary.model_copy(update={"unit": unit}), hashes, fingerprints(folder))
+    summary = summary.model_copy(update={"unit": unit, "fields": item.fields})
+    return Draft(folder, summary, hashes, fingerprints(folder))
 
 
 def memory_needed(items: Sequence[Item], settings: Settings) -> int:

@@ -12,12 +12,15 @@ from demarcate.errors import InputError
 from demarcate.io.atomic import atomically
 from demarcate.io.guard import Guard, fingerprint
 
-OVERVIEW = SETTINGS, TABLE, SUMMARY, SHEET = (
+OVERVIEW = SETTINGS, TABLE, SUMMARY, SHEET, METHODS = (
     "settings.json",
     "all-tables.csv",
     "summary.csv",
     "contact-sheet.html",
+    "methods.txt",
 )
+OF_PLATES = WELLS, CONDITIONS, PLOT = ("wells.csv", "conditions.csv", "plot.png")
+"""Those that only some runs have."""
 
 
 class Overview:
@@ -32,7 +35,7 @@ class Overview:
             stored = self._list.read_bytes()
             self._written = TypeAdapter(dict[str, tuple[str, str]]).validate_json(stored)
 
-    def write(self, file: str, write: Callable[[Path], None]) -> None:
+    def write(self, file: str, write: Callable[[Path], object]) -> None:
         """A file that the user has changed stays while there is nothing new, or is moved aside."""
         write(draft := self.drafts / file)
         target, new = self.guard.root / file, fingerprint(draft)
@@ -50,7 +53,7 @@ class Overview:
 
     def withdraw(self) -> None:
         """Delete the untouched tables and page, which are about to be out of date."""
-        for file in (TABLE, SUMMARY, SHEET):
+        for file in (TABLE, SUMMARY, SHEET, METHODS, *OF_PLATES):
             with suppress(InputError):  # it is open elsewhere: the run says so when it ends
                 if (found := self._found(file)) in self._written.get(file, ()):
                     self.guard.clear(self.guard.root / file, found)

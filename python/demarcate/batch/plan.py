@@ -7,6 +7,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from demarcate.batch.movies import Movie, find_movies
+from demarcate.batch.patterns import gather
 from demarcate.batch.sources import Reader, Source, image_suffixes, series_of
 from demarcate.errors import InputError
 from demarcate.io.faults import reading
@@ -26,6 +27,8 @@ class Item:
     companions: dict[str, Source] = field(default_factory=dict)
     fault: str | None = None
     """Why it cannot be run, if planning has shown that already."""
+    fields: dict[str, str] = field(default_factory=dict)
+    """What the run's pattern found in its name."""
 
     @property
     def portable(self) -> bool:
@@ -47,6 +50,7 @@ def plan(
     recursive: bool,
     reader: Reader | None = None,
     tell: Callable[[str], None] = lambda line: None,
+    pattern: str | None = None,
 ) -> list[Item]:
     """The items in natural order within each folder. `out` is never searched.
 
@@ -69,6 +73,15 @@ def plan(
             )
         searched += found
     folders = searched + [sorted(files, key=natural_key) for files in loose.values()]
+    if pattern is not None:
+        files = list(dict.fromkeys(file for files in folders for file in files))
+        return _named(
+            [
+                replace(item, fields=fields)
+                for group, fields in gather(files, pattern, tell)
+                for item in _items(group, reader)
+            ]
+        )
     groups = dict.fromkeys(group for files in folders for group in inputs_among(files, movie))
     unique: dict[Source, Item] = {}
     used: set[Path] = set()
@@ -120,7 +133,7 @@ def walk(folder: Path, suffixes: tuple[str, ...], recursive: bool, out: Path) ->
 
 def _items(group: Movie, reader: Reader | None) -> list[Item]:
     name, paths = group.name, group.paths
-    if len(paths) > 1:
+    if len(paths) > 1 or group.fault:
         return [Item(name, Source(paths, grid=group.grid), fault=group.fault)]
     try:
         if is_zarr(paths[0]):

@@ -12,6 +12,7 @@ from demarcate.batch.lock import PRIVATE
 from demarcate.batch.new_files import NewFile
 from demarcate.batch.pairing import pair
 from demarcate.batch.plan import Item, is_folder, plan, walk
+from demarcate.batch.records import Record
 from demarcate.batch.settings import Settings
 from demarcate.batch.sources import Reader, image_suffixes
 from demarcate.commands.contract import Request
@@ -108,6 +109,10 @@ def _unpacked(path: Path, command: Command) -> list[Path]:
 
 
 def _is_reviewed(overlay: Path) -> bool:
+    """Accepted, or corrected and not excluded."""
+    path = overlay.parents[1] / PRIVATE / "records" / f"{overlay.stem}.json"
+    if path.is_file() and (record := Record.read(path)) and record.review:
+        return record.review == "accepted"
     return bool(read_edits(read_image(overlay, lazy=True)))
 
 

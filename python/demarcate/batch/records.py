@@ -35,6 +35,9 @@ class Record(BaseModel):
     done: bool = False
     stale: bool = False
     """The input was last seen changed or unreadable."""
+    corrected: str | None = None
+    """The fingerprint of the corrected overlay file that the other results now follow."""
+    review: Literal["accepted", "excluded"] | None = None
 
     @field_validator("inputs", "files")
     @classmethod

@@ -25,6 +25,7 @@ DOUBTFUL_BELOW = 0.6
 
 
 _NOT_MEASURES = {"id", "frame", "slice", "channel", "clump", "parent", "x", "y", "z", "angle"}
+_NOT_MEASURES |= {"on_edge", "edited", "positive", "grade"}
 
 Facts = Mapping[str, float | int | str]
 
@@ -42,6 +43,8 @@ class Summary(BaseModel):
     medians: dict[str, float] = {}
     facts: dict[str, float | int | str] = {}
     notes: list[str] = []
+    fields: dict[str, str] = {}
+    """What the run's pattern found in the input's name."""
 
     @classmethod
     def of(
@@ -86,6 +89,7 @@ def write_results(outcome: Outcome, root: Path, name: str) -> Summary:
     write_table(result_path(root, "tables", name, ".csv"), table)
     rois = list(outcome.rois())
     write_rois(result_path(root, "rois", name, ".zip"), rois)
+    picture = preview(outcome.labels, outcome.backdrop, rois)
     for kind, draw in outcome.drawings.items():
         drawn = list(draw())
         write_rois(result_path(root, kind, name, ".zip"), drawn)
@@ -93,7 +97,6 @@ def write_results(outcome: Outcome, root: Path, name: str) -> Summary:
     overlay = replace(outcome.backdrop, overlay=rois, selection=None)
     overlay = replace(overlay, calibration=outcome.labels.calibration)
     write_image(result_path(root, "overlays", name, ".tif"), overlay)
-    picture = preview(outcome.labels, outcome.backdrop)
     result_path(root, "previews", name, ".png").write_bytes(encode_picture(picture))
     for kind, make_image in outcome.images.items():
         write_image(result_path(root, kind, name, ".tif"), make_image())
@@ -103,7 +106,7 @@ def write_results(outcome: Outcome, root: Path, name: str) -> Summary:
         result_path(root, kind, name, ".png").write_bytes(encode_picture(make_picture()))
     for key, write in outcome.files.items():
         write(result_path(root, Path(key).stem, name, Path(key).suffix))
-    return Summary.of_table(table, outcome.notes, outcome.facts)
+    return Summary.of_table(table, outcome.notes, {**outcome.facts, **outcome.totals()})
 
 
 def fingerprints(folder: Path) -> dict[str, str]:

@@ -6,25 +6,26 @@ from functools import partial
 from pathlib import Path
 
 from demarcate import __version__
-from demarcate.batch.contact_sheet import write_contact_sheet
+from demarcate.batch.corrected import follow_corrections
 from demarcate.batch.decisions import applied, settle
 from demarcate.batch.engine import Engine, guarded
 from demarcate.batch.failures import explain, is_full, saying_when_full
-from demarcate.batch.job import Draft, NeedsChunks, memory_needed, process
+from demarcate.batch.job import Draft, NeedsChunks, memory_needed, open_request, process
 from demarcate.batch.lock import holding
 from demarcate.batch.new_files import NewFile, new_files
-from demarcate.batch.overview import SHEET, SUMMARY, TABLE
+from demarcate.batch.overview import TABLE
 from demarcate.batch.pairing import pair
 from demarcate.batch.plan import Item, plan
+from demarcate.batch.plate_map import read_plate_map
+from demarcate.batch.plates import Row
+from demarcate.batch.report import write_report
 from demarcate.batch.results import Summary
 from demarcate.batch.settings import Decided, Settings
 from demarcate.batch.sources import Reader
 from demarcate.batch.store import Store
-from demarcate.batch.tables import write_combined_table, write_summary
-from demarcate.batch.units import common_unit, mismatch
+from demarcate.batch.units import mismatch
 from demarcate.errors import InputError
 from demarcate.io.guard import Guard, fingerprint
-from demarcate.io.names import natural_key
 from demarcate.options.base import Command, Options, traits
 from demarcate.options.run import RunOptions
 from demarcate.progress import steps
@@ -61,8 +62,16 @@ def run_batch(
     out = _absolute(out)
     inputs = [_absolute(path) for path in inputs]
     settings = _settings(command, inputs, options, run)
+    if settings.plate_map is not None:
+        read_plate_map(Path(settings.plate_map))  # a fault in it shows before the work
     items = plan(
-        inputs, out, movie=command.movie, recursive=run.recursive, reader=reader, tell=tell
+        inputs,
+        out,
+        movie=command.movie,
+        recursive=run.recursive,
+        reader=reader,
+        tell=tell,
+        pattern=run.pattern,
     )
     for name, declared in command.options.model_fields.items():
         role, value = traits(declared).role, settings.options[name]
@@ -72,7 +81,8 @@ def run_batch(
             )
     images = [path for item in items for path in item.paths]
     with saying_when_full(out), holding(out, tell) as drafts:
-        store = Store(Guard(out, [*images, *options.files().values()], tell), drafts, run.overwrite)
+        read = [*images, *options.files().values(), *run.files().values()]
+        store = Store(Guard(out, read, tell), drafts, run.overwrite)
         decided = settle(settings, items, decided or _earlier_decisions(store, items), tell)
         settings = settings.model_copy(update={"decided": decided})
         items = store.admit(settings, items)
@@ -81,7 +91,7 @@ def run_batch(
         settings = settings.model_copy(update={"options": each.model_dump()})
         needed = partial(memory_needed, items, settings)
         with Engine(run.workers, run.scheduler, needed, tell) as engine:
-            return _Run(settings, decided.unit, store, engine, tell).finish(items, files)
+            return _Run(settings, store, engine, tell).finish(items, files)
 
 
 def _earlier_decisions(store: Store, items: list[Item]) -> Decided | None:
@@ -108,7 +118,10 @@ def _settings(command: Command, inputs: list[Path], options: Options, run: RunOp
         command=command.name,
         options=values,
         inputs=[str(path) for path in inputs],
-        **run.model_dump(include={"voxel_size", "planes", "chunk_size", "recursive"}),
+        **run.model_dump(
+            include={"voxel_size", "planes", "chunk_size", "recursive", "pattern", "readout"}
+        ),
+        plate_map=run.plate_map and str(_absolute(Path(run.plate_map))),
     )
 
 
@@ -116,7 +129,6 @@ def _settings(command: Command, inputs: list[Path], options: Options, run: RunOp
 class _Run:
     settings: Settings
     """With the options that each input gets."""
-    unit: str
     store: Store
     engine: Engine
     tell: Callable[[str], None]
@@ -130,7 +142,10 @@ class _Run:
                 self._fail(item, error)
         for file in files if self.report.made or self.report.kept else ():
             file.write()
-        self._write_overview()
+        for item in items:
+            if item.name not in self.report.failed:
+                self._follow_corrections(item)
+        self._write_overview(items)
         return self.report
 
     def _is_due(self, item: Item) -> bool:
@@ -170,27 +185,34 @@ class _Run:
         self.report.failed[item.name] = explain(error)
         self.tell(f"{item.name}: {explain(error)}")
 
-    def _write_overview(self) -> None:
+    def _follow_corrections(self, item: Item) -> None:
+        name, opener = item.name, partial(open_request, item, self.settings)
+        follow = partial(follow_corrections, self.store, name, self.settings)
+        if isinstance(followed := guarded(follow, opener), Exception):
+            if is_full(followed):
+                raise followed
+            self.tell(f"overlays/{name}.tif has changes that were not used: {explain(followed)}")
+        elif followed:
+            done = self.report.made if name in self.report.made else self.report.kept
+            done[name] = self.store.records[name].summary
+            self.tell(f"{name}: Its results now follow the corrections in overlays/{name}.tif.")
+
+    def _write_overview(self, items: list[Item]) -> None:
         store, records = self.store, self.store.current()
         if not store.has_results():
             return
-        summaries = {name: records[name].summary for name in sorted(records, key=natural_key)}
-        failures = dict(sorted(self.report.failed.items()))
         for name in self.report.kept:
             file = f"tables/{name}.csv"
             if guarded(fingerprint, store.root / file) != records[name].files.get(file):
                 self.tell(f"{file} has changes of yours. {TABLE} has its rows as they were found.")
-        units = [summary.unit for summary in summaries.values()]
-        unit = self.unit if self.unit in units else common_unit(units)
+        problems = self.report.failed
+        failed = {
+            i.name: Row(None, i.fields, problems[i.name]) for i in items if i.name in problems
+        }
+        unit = write_report(store, failed, self.tell)
         for name, summary in self.report.made.items():
             if summary.unit != unit:
                 self.tell(
                     f"{name}: {mismatch(summary.unit, unit)}. In {TABLE} its sizes have columns "
                     f"of their own, whose names end in _{summary.unit}."
                 )
-        tables = {name: store.table(name) for name in summaries}
-        store.write_settings()
-        write = store.overview.write
-        write(SHEET, lambda path: write_contact_sheet(path, summaries, failures))
-        write(SUMMARY, lambda path: write_summary(path, summaries, failures, unit))
-        write(TABLE, lambda path: write_combined_table(path, tables, summaries, unit))

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import warnings
 from collections.abc import Callable, Iterable
@@ -15,6 +14,7 @@ from demarcate.commands.contract import Outcome
 from demarcate.errors import InputError
 from demarcate.io.atomic import atomically, new_folder
 from demarcate.io.guard import SET_ASIDE, Guard
+from demarcate.io.names import file_name
 
 _LISTS = ".demarcate-saved"
 _SUFFIXES = {"rois": ".zip", "tables": ".csv", "previews": ".png"}
@@ -32,7 +32,7 @@ class Saver:
         tell: Callable[[str], None] = warnings.warn,
     ) -> None:
         self.root, self.overwrite = Path(folder).expanduser().absolute(), overwrite
-        self.name = re.sub(r'[\x00-\x1f/\\:*?"<>|]', "_", name).strip(". ") or "image"
+        self.name = file_name(name)
         # An overlay file is opened to be corrected, and saved again with the same pixels.
         overlay = (self.root / "overlays" / f"{self.name}.tif").resolve()
         self.guard = Guard(self.root, [path for path in inputs if path.resolve() != overlay], tell)

@@ -36,6 +36,9 @@ class Settings(BaseModel):
     planes: Literal["slices", "frames", "channels", "colours"] | None = None
     chunk_size: int | None = None
     recursive: bool = False
+    pattern: str | None = None
+    plate_map: str | None = None
+    readout: str | None = None
     inputs: list[str]
     decided: Decided | None = None
 
@@ -62,7 +65,10 @@ class Settings(BaseModel):
         """These settings, for the inputs of both runs that are still there."""
         inputs = dict.fromkeys([*filter(os.path.exists, earlier.inputs), *self.inputs])
         recursive = self.recursive or earlier.recursive
-        return self.model_copy(update={"inputs": list(inputs), "recursive": recursive})
+        kept: dict[str, Any] = {"inputs": list(inputs), "recursive": recursive}
+        if self.plate_map is None and earlier.plate_map and Path(earlier.plate_map).exists():
+            kept["plate_map"] = earlier.plate_map
+        return self.model_copy(update=kept)
 
     def essentials(self) -> dict[str, Any]:
         """What shapes the results. Of a file, only that one was given: its content counts apart."""
@@ -71,7 +77,7 @@ class Settings(BaseModel):
         for name, value in values.items():
             if (role := traits(type(options).model_fields[name]).role) != "value" and value:
                 values[name] = role
-        return values | self.model_dump(include={"command", "voxel_size", "planes"})
+        return values | self.model_dump(include={"command", "voxel_size", "planes", "pattern"})
 
     def identity(self) -> str:
         """Equal for runs whose results may share a folder."""

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from demarcate.io.image import Image
 from demarcate.io.names import IMAGE_SUFFIXES, TIFF_SUFFIXES, VENDOR_SUFFIXES, is_litter
 from demarcate.io.read import count_series, list_set, read_frames, read_image
 from demarcate.io.vendor import can_read
+from demarcate.limits import LARGE_PIXELS
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Reader:
 
 @dataclass(frozen=True)
 class Source:
-    """One series of a file or, with several paths, the frames of a movie."""
+    """One series of a file or, with several paths, the frames, slices and channels of an image."""
 
     paths: tuple[Path, ...]
     series: int = 0
@@ -39,7 +40,10 @@ class Source:
 
     def open(self, lazy: bool = False) -> Image:
         if len(self.paths) > 1:
-            return read_frames(self.paths, self.paths[0].parent.name, self.grid)
+            image = read_frames(self.paths, self.paths[0].parent.name, self.grid)
+            if lazy or image.frames > 1 or image.pixels.size > LARGE_PIXELS:
+                return image
+            return replace(image, pixels=image.pixels.compute(scheduler="synchronous"))
         if self.reader is not None:
             return self.reader.read(self.paths[0], self.series)
         return read_image(self.paths[0], series=self.series, lazy=lazy)

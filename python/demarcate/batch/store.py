@@ -39,6 +39,14 @@ class Store:
         self._earlier: dict[str, str] = {}
         self._load()
 
+    def reopen(self) -> Settings:
+        """Take the folder's own settings, to change its results outside a run."""
+        identities = [record.identity for record in self.records.values() if record.done]
+        if self.settings is None or len(set(identities)) != 1:
+            raise InputError(f"{self.root} holds no finished results. Run Process Folder first.")
+        self._identity = identities[0]
+        return self.settings
+
     def would_replace_all(self, items: Sequence[Item]) -> bool:
         """Whether 'overwrite' is set, and every result here is of one of `items`, since changed."""
         if not self.overwrite:
@@ -95,7 +103,9 @@ class Store:
         self._begin()
         # Where results are only being completed, those still there may hold the user's edits.
         kept = {}
-        if (
+        if known and known.corrected and not os.path.lexists(self.overlay(name)):
+            self._drop(name, replaced=False)  # they follow corrections that are gone
+        elif (
             known
             and known.done
             and (known.identity, known.digests) == (self._identity, draft.digests)
@@ -113,12 +123,37 @@ class Store:
             files=files | kept,
             summary=draft.summary,
             done=bool(kept),
+            review=known.review if known and kept else None,
         )
         self._save(name, record)
         for file in sorted(files.keys() - kept.keys()):
             self.guard.put(draft.folder / file, self.root / file)
         self._save(name, record.model_copy(update={"done": True}))
         shutil.rmtree(draft.folder, ignore_errors=True)
+
+    def overlay(self, name: str) -> Path:
+        """The file in which an input's objects are corrected."""
+        return self.root / "overlays" / f"{name}.tif"
+
+    def follow(self, name: str, draft: Draft, corrected: str) -> None:
+        """Put in place the results of the overlay file that has the fingerprint `corrected`.
+
+        That file stays the user's. If this is cut short, the next run does it again.
+        """
+        record = self.records[name]
+        files = {f: new for f, new in draft.files.items() if self.root / f != self.overlay(name)}
+        for file, new in files.items():
+            if fingerprint(self.root / file) != new:
+                self.guard.put(draft.folder / file, self.root / file, record.files.get(file))
+            if file == f"tables/{name}.csv":
+                with atomically(self.table(name), self.drafts) as copy:
+                    shutil.copyfile(self.root / file, copy)
+        changes = {"files": record.files | files, "summary": draft.summary, "corrected": corrected}
+        self._save(name, record.model_copy(update=changes))
+        shutil.rmtree(draft.folder, ignore_errors=True)
+
+    def mark_reviewed(self, name: str, review: str | None) -> None:
+        self._save(name, self.records[name].model_copy(update={"review": review}))
 
     def mark_stale(self, name: str) -> None:
         """Leave an input's results out of the overview, until it is run again."""

@@ -1,4 +1,4 @@
-"""The tables of a whole run: a row for each object, and a row for each image."""
+"""The table of all the objects of a run."""
 
 import csv
 from codecs import BOM_UTF8
@@ -7,8 +7,7 @@ from pathlib import Path
 
 from demarcate.batch.results import Summary
 from demarcate.batch.units import column_name
-from demarcate.io.names import natural_key
-from demarcate.io.tables import as_text, encoding_for, write_table
+from demarcate.io.tables import as_text, encoding_for
 
 
 def write_combined_table(
@@ -32,25 +31,3 @@ def write_combined_table(
                 next(text)
                 rows = csv.DictReader(text, headers[name])
                 writer.writerows(row | {"file": as_text(name)} for row in rows)
-
-
-def write_summary(
-    path: Path, summaries: Mapping[str, Summary], failures: Mapping[str, str], unit: str
-) -> None:
-    """A row for every image. One that failed has no count, and says why."""
-    import pandas as pd
-
-    rows: dict[str, dict[str, object]] = {name: {"problem": why} for name, why in failures.items()}
-    facts: dict[str, object] = {}
-    medians: dict[str, object] = {}
-    for name, summary in summaries.items():
-        own = {column_name(c, summary.unit, unit): v for c, v in summary.facts.items()}
-        middle = {
-            f"median_{column_name(c, summary.unit, unit)}": v for c, v in summary.medians.items()
-        }
-        rows[name] = {"count": summary.count, **own, **middle, "unit": summary.unit}
-        facts |= own
-        medians |= middle
-    columns = ["file", "count", *facts, *medians, "unit", "problem"]
-    listed = [rows[name] | {"file": name} for name in sorted(rows, key=natural_key)]
-    write_table(path, pd.DataFrame(listed, columns=columns))

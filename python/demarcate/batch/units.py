@@ -26,6 +26,17 @@ CALIBRATED_COLUMNS = {
     "mean_speed",
     "path_length",
     "displacement",
+    "perimeter",
+    "feret",
+    "min_feret",
+    "surface",
+    "nearest_neighbour",
+    "density",
+    *(
+        f"{part}_{size}"
+        for part in ("ring", "cell", "cytoplasm", "covered")
+        for size in ("area", "volume")
+    ),
 }
 """Those whose numbers depend on the unit."""
 

@@ -1,15 +1,12 @@
-"""Size, position, shape and brightness of labelled objects."""
+"""The size, centre and second moments of labelled objects."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from demarcate.cells.ellipses import Ellipses
 from demarcate.parallel import kernel
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 class Moments(NamedTuple):
@@ -35,7 +32,7 @@ def _sums(labels: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.nd
         for y in range(labels.shape[1]):
             for x in range(labels.shape[2]):
                 i = labels[z, y, x] - 1
-                if i < 0:
+                if not 0 <= i < count:
                     continue
                 if pixels[i] == 0:
                     origin[i, 0], origin[i, 1], origin[i, 2] = z, y, x
@@ -66,63 +63,3 @@ def moments(
     return Moments(
         pixels, Ellipses.of_uniform((mean + (anchor[:, -d:] + corner)) * scale, covariance)
     )
-
-
-@kernel
-def _intensities(labels: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
-    """Rows of count, sum, sum of squared deviations, minimum and maximum; NaN is left out."""
-    out = np.zeros((5, count))
-    out[3:] = np.nan
-    for p in range(labels.size):
-        i, value = labels[p] - 1, values[p]
-        if not np.isnan(value):
-            out[0, i] += 1
-            out[1, i] += value
-            if not value >= out[3, i]:
-                out[3, i] = value
-            if not value <= out[4, i]:
-                out[4, i] = value
-    for p in range(labels.size):
-        i = labels[p] - 1
-        if not np.isnan(values[p]):
-            out[2, i] += (values[p] - out[1, i] / out[0, i]) ** 2
-    return out
-
-
-def measure(
-    labels: np.ndarray,
-    count: int,
-    spacing: Sequence[float],
-    image: np.ndarray | None = None,
-    origin: Sequence[int] | None = None,
-) -> "pd.DataFrame":
-    """One row for each of the labels 1 to `count`; `image` has its channels on axis 0.
-
-    As in ImageJ, a pixel's centre lies half a pixel from the origin, axes are full lengths, and
-    the angle runs from 0 to 180 degrees, anticlockwise on the screen.
-    """
-    import pandas as pd
-
-    d = labels.ndim
-    pixels, ellipses = moments(labels, count, spacing, origin)
-    radii, direction = ellipses.axes()
-    columns = {"id": np.arange(1, count + 1), "pixels": pixels}
-    columns["area" if d == 2 else "volume"] = pixels * float(np.prod(spacing))
-    for name, axis in zip("xyz"[:d], range(d - 1, -1, -1), strict=True):
-        columns[name] = ellipses.centres[:, axis] + spacing[axis] / 2
-    names = ("major", "minor") if d == 2 else ("major", "middle", "minor")
-    columns |= dict(zip(names, 2 * radii.T, strict=True))
-    columns["angle"] = np.degrees(np.arctan2(-direction[:, -2], direction[:, -1])).round(9) % 180
-    if d == 3:
-        columns["elevation"] = np.degrees(np.arcsin(np.minimum(np.abs(direction[:, 0]), 1)))
-    if image is not None:
-        inside = labels > 0
-        owners = labels[inside].astype(np.int32, copy=False)
-        for c, channel in enumerate(image, 1):
-            n, total, squares, low, high = _intensities(
-                owners, channel[inside].astype(float), count
-            )
-            columns[f"mean_c{c}"] = total / np.where(n > 0, n, np.nan)
-            columns[f"sd_c{c}"] = np.sqrt(squares / np.maximum(n - 1, 1))
-            columns |= {f"min_c{c}": low, f"max_c{c}": high, f"sum_c{c}": total}
-    return pd.DataFrame(columns)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +20,7 @@ from demarcate.cells.objects import Objects
 from demarcate.cells.settings import Settings, check_choice, is_finite
 from demarcate.errors import InputError
 from demarcate.io.arrays import ImageLike, as_image, has_named_axes, only_frame
+from demarcate.measuring.settings import MeasureKeywords, Measures
 
 INVERTED = (
     "The mask looks inverted: one object fills most of the image and its border, and the "
@@ -47,6 +49,7 @@ def split(
     min_size: float = 0.0,
     exclude_border: bool = False,
     seed: int = 0,
+    **measures: Unpack[MeasureKeywords],
 ) -> Objects:
     """Split the touching objects of a 2-D or 3-D mask.
 
@@ -98,6 +101,8 @@ def split(
         Drop objects that touch the image border.
     seed
         For the random starts of pixel replication.
+    **measures
+        `ring`, `spots`, `positive` and the like, as for `demarcate.measure`.
 
     Returns
     -------
@@ -163,6 +168,7 @@ def split(
         confidence=confidence,
         spacing=sides,
         image=channels,
+        measures=Measures(**measures),
         fitted=fitted,
         notes=coding.notes + _notes(regions, clumps),
     )

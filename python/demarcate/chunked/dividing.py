@@ -11,7 +11,6 @@ from demarcate.cells.clumps import Clumps
 from demarcate.cells.counting.survey import pool, survey
 from demarcate.cells.divide import divide
 from demarcate.cells.given import Count, given_counts
-from demarcate.cells.measure import measure
 from demarcate.cells.objects import Objects
 from demarcate.cells.settings import Settings
 from demarcate.cells.split import filter_objects
@@ -19,9 +18,11 @@ from demarcate.chunked.census import Batch, Census, Parts, as_clumps, gather
 from demarcate.chunked.runs import covers, encode, moved
 from demarcate.chunked.tiles import Grid
 from demarcate.chunked.work import Crew, Work
+from demarcate.commands.contract import Request
 from demarcate.commands.fields import Field
 from demarcate.errors import InputError
 from demarcate.io.image import Image
+from demarcate.measuring.pipeline import measure_crop
 from demarcate.options.objects import ObjectOptions
 
 
@@ -36,6 +37,7 @@ class Guidance(NamedTuple):
 class Source(Protocol):
     """What a command tells the tasks about its input."""
 
+    request: Request
     image: Image
     backdrop: Image
 
@@ -153,7 +155,7 @@ def save_objects(work: Work[Source], batch: Batch, objects: Objects, grid: Grid)
         faces = (batch.box == grid.whole) & (grid.whole[:, 1:] > 1) & options.exclude_border
         objects = filter_objects(objects, options.min_size, faces[-grid.ndim :])
     origin = batch.box[-grid.ndim :, 0]
-    table = measure(objects.labels, len(objects), objects.spacing, objects.image, origin.tolist())
+    table = measure_crop(objects.labels, objects.spacing, objects.image, origin.tolist())
     table = table.assign(clump=objects.clump, k=objects.count, confidence=objects.confidence)
     runs, labels = encode(objects.labels, batch.box)
     arrays = {"runs": runs, "objects": labels - 1, "table": table.to_records(index=False)}

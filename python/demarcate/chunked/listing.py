@@ -15,7 +15,8 @@ from demarcate.chunked.numbering import Numbered
 from demarcate.chunked.runs import paint
 from demarcate.chunked.tiles import Grid
 from demarcate.chunked.work import Crew, Work
-from demarcate.commands.objects import locate, object_style
+from demarcate.commands.measured import locate
+from demarcate.commands.objects import object_style
 from demarcate.io.ellipses import ellipse_rois
 from demarcate.io.outlines import label_roi, outlines
 from demarcate.io.rois import Place, position_fields, write_rois
@@ -84,6 +85,11 @@ def _table(work: Work[Any], part: Numbered) -> pd.DataFrame:
     return pd.DataFrame(records).assign(id=part.ids, clump=part.clumps)
 
 
+def found_columns(work: Work[Any], part: Numbered) -> pd.DataFrame:
+    """What dividing has told of each object, by its ID."""
+    return _table(work, part).set_index("id")[["clump", "k", "confidence"]]
+
+
 def _rows(work: Work[Any], part: Numbered, first: int) -> pd.DataFrame:
     return _table(work, part)[(part.ids >= first) & (part.ids < first + _ROWS_AT_ONCE)].copy()
 
@@ -96,8 +102,7 @@ def _write(path: Path, found: list[list[_Encoded]]) -> None:
 def _outlines(work: Work[Source], part: Numbered, grid: Grid) -> list[_Encoded]:
     (t, depth, c), box = part.batch.field, part.batch.box
     runs, objects = work.load(f"objects-{part.batch.number}", "runs", "objects")
-    facts = _table(work, part)[["id", "clump", "k", "confidence"]].itertuples(index=False)
-    styles = [object_style(*row) for row in facts]
+    styles = [object_style(*row) for row in found_columns(work, part).itertuples()]
     corner = box[:0:-1, 0].astype(np.int32)
     found = []
     for z, plane in enumerate(paint(runs, objects + 1, box), int(box[0, 0]) + (depth or 0)):

@@ -59,7 +59,7 @@ class _Source:
     ) -> None:
         request = open_request()
         check_fields(request.image, options.stack)
-        self.options, self.found = options, found
+        self.request, self.options, self.found = request, options, found
         self.segmenter = segmenter_for(request, options)
         self.image = self.backdrop = request.image
 

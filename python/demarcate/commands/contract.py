@@ -60,3 +60,5 @@ class Outcome:
     """What the user should know, one line each."""
     facts: Mapping[str, float | int | str] = field(default_factory=dict)
     """What holds for the whole image, such as its quality: its columns in `summary.csv`."""
+    totals: Callable[[], Mapping[str, float]] = dict
+    """Further such columns, which take measuring."""

@@ -1,12 +1,13 @@
 """The planes or volumes of an image that are worked on one at a time."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from demarcate.errors import InputError
-from demarcate.io.image import Image
+from demarcate.io.image import Calibration, Image
 from demarcate.io.lazy import read_window
 
 Box = tuple[slice, ...]
@@ -92,3 +93,12 @@ def check_same_size(image: Image, other: Image, option: str) -> None:
             f"The input is {image.describe()}, but '{option}' ({other.name}) is "
             f"{other.describe()}. They must match in all but channels."
         )
+
+
+def with_calibration_of(image: Image, other: Image | None, option: str = "image") -> Image:
+    """An image that lost its calibration, as a PNG does, takes that of one that lies on it."""
+    if other is None:
+        return image
+    check_same_size(image, other, option)
+    lost = image.calibration == Calibration()
+    return replace(image, calibration=other.calibration) if lost else image

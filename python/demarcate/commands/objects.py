@@ -1,27 +1,30 @@
 """From the objects of each field to one image's labels, table and ROIs, with one ID throughout."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 from roifile import ImagejRoi
 
 from demarcate.cells.objects import Objects
-from demarcate.commands.contract import Outcome
+from demarcate.commands.contract import Outcome, Request
 from demarcate.commands.fields import Field, image_notes
+from demarcate.commands.measured import located, with_measurements
 from demarcate.errors import InputError
+from demarcate.io.arrays import as_image
 from demarcate.io.colours import INVERTING_LUT, LABEL_LUT, confidence_colour
 from demarcate.io.ellipses import ellipse_rois
 from demarcate.io.image import Image
-from demarcate.io.outlines import Style, label_rois
+from demarcate.io.outlines import Style, label_rois, plain_style
 from demarcate.io.rois import Place
 from demarcate.io.write import label_dtype
-from demarcate.options.objects import ObjectOptions
+from demarcate.options.measuring import MeasuringOptions
 from demarcate.progress import report
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from demarcate.measuring.totals import Measured
 
 _MOST_NOTES = 5
 
@@ -32,48 +35,65 @@ class Part:
 
     field: Field
     objects: Objects
-    ids_before: int
-    clumps_before: int
+    ids_before: int = 0
+    clumps_before: int = 0
+
+    def renumbered(self, labels: np.ndarray) -> np.ndarray:
+        if not self.ids_before:
+            return labels
+        return np.where(labels > 0, labels + np.int32(self.ids_before), 0)
 
 
 def find_objects(
+    request: Request,
     source: Image,
     fields: Sequence[Field],
     find: Callable[[Field], Objects],
-    options: ObjectOptions,
-    backdrop: Image | None = None,
+    options: MeasuringOptions,
     notes: Sequence[str] = (),
+    rois: Sequence[ImagejRoi] | None = None,
 ) -> Outcome:
-    """Call `find` on each field of `source`, and gather the results.
+    """Call `find` on each field of `source`, the request's image as calibrated, and measure.
 
-    The labels have one channel for each channel that occurs in `fields`.
+    The labels have one channel for each channel that occurs in `fields`. `rois` are the objects'
+    outlines, if they have some already.
     """
+    backdrop, measures = request.images.get("image", source), options.measures()
     parts: list[Part] = []
     ids = clumps = 0
     for done, field in enumerate(fields):
         report("Planes and volumes", done, len(fields))
         try:
-            objects = find(field)
+            objects = replace(find(field), measures=measures, rgb=backdrop.rgb)
         except InputError as error:
             raise type(error)(f"{field.describe(source)}{error}") from None
+        if options.by_region is not None:
+            from demarcate.commands.regions import regions_of
+
+            objects = replace(objects, by_region=regions_of(request, field))
         parts.append(Part(field, objects, ids, clumps))
-        ids += len(objects)
-        clumps += int(objects.clump.max(initial=0))
+        if objects.ids is None:
+            ids += len(objects)
+            clumps += int(objects.clump.max(initial=0))
     report("Planes and volumes", len(fields), len(fields))
 
-    found = _Found(source, parts, backdrop or source, ids)
     told = [p.field.describe(source) + note for p in parts for note in p.objects.notes]
     if len(told) > _MOST_NOTES:
         told[_MOST_NOTES:] = [f"There are {len(told) - _MOST_NOTES} more notes like these."]
-    return Outcome(
-        found.labels,
-        found.table,
-        found.rois,
-        found.backdrop,
-        drawings={"ellipses": found.ellipses} if options.ellipses else {},
-        images={"cut-masks": found.cut_mask} if options.cut_mask else {},
-        notes=[*image_notes(source, fields), *notes, *told],
+    return _Found(source, parts, backdrop, rois).outcome(
+        [*image_notes(source, fields), *notes, *told],
+        **options.model_dump(include={"ellipses", "cut_mask"}),
     )
+
+
+def outcome_of(objects: Objects, name: str) -> Outcome:
+    """What a command would give for these objects."""
+    mask = objects.labels[None].astype(bool) * np.uint8(255)
+    image = as_image(mask if objects.image is None else objects.image, 0, objects.spacing)
+    calibration = replace(image.calibration, unit=objects.unit)
+    image = replace(image, name=name, calibration=calibration, rgb=objects.context.rgb)
+    field = Field(0, 0 if objects.labels.ndim == 2 else None, objects.channel or 0)
+    return _Found(image, [Part(field, objects)], image).outcome(objects.notes)
 
 
 def object_style(label: int, clump: int, k: int, confidence: float) -> Style:
@@ -82,20 +102,39 @@ def object_style(label: int, clump: int, k: int, confidence: float) -> Style:
     return Style(str(label), confidence_colour(confidence), properties)
 
 
-def locate(table: "pd.DataFrame", field: Field, unit: str) -> "pd.DataFrame":
-    """Add to one field's table its frame, slice and channel, from 1, and the unit of length."""
-    place = {"frame": field.t, "slice": field.z, "channel": field.c}
-    columns = {name: index + 1 for name, index in place.items() if index is not None}
-    return table.assign(**columns, unit=unit)[["id", *columns, *table.columns[1:], "unit"]]
-
-
 class _Found:
     """The results of all fields, each made when it is asked for."""
 
-    def __init__(self, source: Image, parts: list[Part], backdrop: Image, count: int) -> None:
-        self.source, self.parts, self.backdrop = source, parts, backdrop
+    def __init__(
+        self,
+        source: Image,
+        parts: list[Part],
+        backdrop: Image,
+        rois: Sequence[ImagejRoi] | None = None,
+    ) -> None:
+        self.source, self.parts, self.backdrop, self.given_rois = source, parts, backdrop, rois
         self.channels = sorted({part.field.c for part in parts})
-        self.labels = replace(self._assemble(label_dtype(count), _numbered), lut=LABEL_LUT)
+        highest = max(p.ids_before + int(p.objects.labels.max(initial=0)) for p in parts)
+        labels = self._assemble(label_dtype(highest), lambda p: p.renumbered(p.objects.labels))
+        self.labels = replace(labels, lut=LABEL_LUT)
+
+    def outcome(
+        self, notes: Sequence[str], ellipses: bool = False, cut_mask: bool = False
+    ) -> Outcome:
+        first = self.parts[0].objects
+        outcome = Outcome(
+            self.labels,
+            lambda: self.measured.objects,
+            self.rois,
+            self.backdrop,
+            drawings={"ellipses": self.ellipses} if ellipses else {},
+            images={"cut-masks": self.cut_mask} if cut_mask else {},
+            notes=notes,
+        )
+        by_region = first.by_region is not None
+        return with_measurements(
+            outcome, first.measures, lambda: self.measured, self.grown, by_region
+        )
 
     def _assemble(self, dtype: np.dtype, pixels_of: Callable[[Part], np.ndarray]) -> Image:
         t, z, _, y, x = self.source.pixels.shape
@@ -105,30 +144,45 @@ class _Found:
             pixels[field.t, field.depth, self.channels.index(field.c)] = pixels_of(part)
         return Image(pixels, self.source.name, self.source.calibration)
 
-    def table(self) -> "pd.DataFrame":
-        import pandas as pd
+    @cached_property
+    def measured(self) -> "Measured":
+        from demarcate.measuring.totals import gather
 
-        tables = []
+        unit, measured = self.source.calibration.unit, []
         for part in self.parts:
-            own = part.objects.table
-            own = own.assign(
-                id=own["id"] + part.ids_before, clump=own["clump"] + part.clumps_before
-            )
-            tables.append(locate(own, part.field, self.source.calibration.unit))
-        return pd.concat(tables, ignore_index=True)
+            rows = part.objects.rows.shifted(part.ids_before)
+            if part.clumps_before:
+                rows.objects["clump"] += part.clumps_before
+            measured.append((part.objects.context, located(rows, part.field, unit)))
+        return gather(measured, unit)
+
+    def grown(self) -> Iterator[tuple[Field, Mapping[str, np.ndarray]]]:
+        for part in self.parts:
+            outlines = part.objects.rows.outlines.items()
+            yield part.field, {kind: part.renumbered(labels) for kind, labels in outlines}
 
     def rois(self) -> Iterator[ImagejRoi]:
-        facts = [
-            (clump + part.clumps_before, k, confidence)
+        if self.given_rois is not None:
+            return iter(self.given_rois)
+        styles = {
+            label: (clump + part.clumps_before, k, confidence)
             for part in self.parts
-            for clump, k, confidence in zip(
-                part.objects.clump.tolist(),
-                part.objects.count.tolist(),
-                part.objects.confidence.tolist(),
-                strict=True,
+            if part.objects.ids is None
+            for label, (clump, k, confidence) in enumerate(
+                zip(
+                    part.objects.clump.tolist(),
+                    part.objects.count.tolist(),
+                    part.objects.confidence.tolist(),
+                    strict=True,
+                ),
+                part.ids_before + 1,
             )
-        ]
-        return label_rois(self.labels, lambda i: object_style(i, *facts[i - 1]), self.backdrop)
+        }
+
+        def style(label: int) -> Style:
+            return object_style(label, *styles[label]) if label in styles else plain_style(label)
+
+        return label_rois(self.labels, style, self.backdrop)
 
     def ellipses(self) -> Iterator[ImagejRoi]:
         for part in self.parts:
@@ -143,8 +197,3 @@ class _Found:
 
         image = self._assemble(np.dtype(np.uint8), lambda part: 255 * cut_mask(part.objects.labels))
         return replace(image, lut=INVERTING_LUT)
-
-
-def _numbered(part: Part) -> np.ndarray:
-    labels = part.objects.labels
-    return np.where(labels > 0, labels + part.ids_before, 0) if part.ids_before else labels

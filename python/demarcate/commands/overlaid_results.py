@@ -1,37 +1,30 @@
 """The label image and the table of the objects in an overlay."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from demarcate.cells.masks import is_mask
-from demarcate.commands.fields import Field, check_same_size
-from demarcate.commands.objects import locate
-from demarcate.commands.overlaid import Outline, by_object, outlines_of
-from demarcate.commands.picking import is_planar
-from demarcate.commands.pieces import Piece, measure_pieces, voxels_of
+from demarcate.commands.fields import Field
+from demarcate.commands.measured import located, stored_measures
+from demarcate.commands.overlaid import Outline
+from demarcate.commands.overlaid_objects import OverlaidObjects
 from demarcate.io.colours import LABEL_LUT
-from demarcate.io.image import Calibration, Image
+from demarcate.io.image import Image
 from demarcate.io.write import label_dtype
+from demarcate.measuring.settings import Measures
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_STORED = ("clump", "k", "confidence")
-_OF_TRACKS = ("parent", "link_confidence")
 
 
 class Results:
     """Both are made only when they are looked at, since most corrections need neither."""
 
     def __init__(self, image: Image, measured: Image | None, channel: int) -> None:
-        self.image, self.measured, self.channel = image, measured, channel
-        self.outlines = outlines_of(image.overlay, image)
-        self.calibration = image.calibration
-        if measured is not None:
-            check_same_size(image, measured, "image")
-            if self.calibration == Calibration():
-                self.calibration = measured.calibration
+        self.overlaid = OverlaidObjects(image, measured, channel)
+        self.image, self.outlines = image, self.overlaid.outlines
+        self.calibration = self.overlaid.image.calibration
 
     def labels(self) -> Image:
         import dask.array
@@ -54,30 +47,25 @@ class Results:
         return Image(pixels, self.image.name, self.calibration, lut=LABEL_LUT)
 
     def table(self, outlines: list[Outline]) -> "pd.DataFrame":
-        """A row for each object among `outlines`, with the columns of split's table."""
+        """A row for each object among `outlines`, measured as the overlay's objects were."""
         import pandas as pd
 
-        planar = is_planar(self.outlines, self.image)
-        fields: dict[Field, list[list[Outline]]] = {}
-        for _, parts in sorted(by_object(outlines).items()):
-            first = parts[0]
-            channel = self.channel if first.c is None else first.c
-            fields.setdefault(Field(first.t, first.z if planar else None, channel), []).append(
-                parts
+        from demarcate.measuring.totals import gather
+
+        measures, unit, parts = stored_measures(self.image), self.calibration.unit, []
+        fields: dict[Field, list[Outline]] = {}
+        for outline in sorted(outlines, key=lambda outline: outline.key):
+            fields.setdefault(self.overlaid.field_of(outline), []).append(outline)
+        for field, own in fields.items():
+            # Only the further measurements depend on an object's neighbours.
+            objects = self.overlaid.objects(field, own if measures == Measures() else None)
+            objects = replace(objects, measures=measures)
+            rows = located(objects.rows, field, unit)
+            parts.append(
+                (objects.context, rows._replace(objects=rows.objects.assign(frame=own[0].frame)))
             )
-        tables = [self._rows(field, objects) for field, objects in fields.items()]
-        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame({"id": []})
-
-    def _rows(self, field: Field, objects: list[list[Outline]]) -> "pd.DataFrame":
-        pieces = [Piece.at(voxels_of(parts)) for parts in objects]
-        spacing = self.calibration.spacing(field.ndim)
-        table = measure_pieces(pieces, spacing, self._intensities(field))
-        firsts = [parts[0] for parts in objects]
-        keys = _STORED + _OF_TRACKS * ("frame" in firsts[0].properties)
-        stored = {key: [float(o.properties.get(key, "nan")) for o in firsts] for key in keys}
-        table = table.assign(id=[outline.id for outline in firsts], **stored)
-        return locate(table, field, self.calibration.unit).assign(frame=firsts[0].frame)
-
-    def _intensities(self, field: Field) -> np.ndarray | None:
-        channels = field.channels(self.measured or self.image)
-        return channels if self.measured or not all(map(is_mask, channels)) else None
+        if not parts:
+            return pd.DataFrame({"id": []})
+        table = gather(parts, unit).objects
+        keys = pd.MultiIndex.from_frame(table[["frame", "id"]])
+        return table[keys.isin({outline.key for outline in outlines})].reset_index(drop=True)

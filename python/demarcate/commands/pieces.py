@@ -1,11 +1,11 @@
 """Objects as lists of voxels, to be divided, outlined and measured apart from their image."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from roifile import ImagejRoi
 
-from demarcate.cells.measure import measure, moments
+from demarcate.cells.measure import moments
 from demarcate.cells.split import split
 from demarcate.commands.overlaid import Outline
 from demarcate.errors import InputError
@@ -13,9 +13,6 @@ from demarcate.io.ellipses import ellipse_rois
 from demarcate.io.image import Image
 from demarcate.io.outlines import Style, label_roi, outlines
 from demarcate.io.rois import Place, position_fields
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 class Piece(NamedTuple):
@@ -98,18 +95,3 @@ def ellipse_of(piece: Piece, label: int, ndim: int, place: Place, on: Image) -> 
     ellipses = moments(piece.view(ndim), 1, spacing, origin=piece.corner[-ndim:].tolist()).ellipses
     place = place._replace(z=int(piece.corner[0]))
     return list(ellipse_rois(ellipses, [label], spacing, place, on))
-
-
-def measure_pieces(
-    pieces: list[Piece], spacing: tuple[float, ...], intensities: np.ndarray | None
-) -> "pd.DataFrame":
-    """A row for each piece. `intensities` is their whole plane or volume, channels first."""
-    ndim = len(spacing)
-    low = np.min([piece.corner for piece in pieces], axis=0)[-ndim:]
-    high = np.max([piece.corner + piece.inside.shape for piece in pieces], axis=0)[-ndim:]
-    labels = np.zeros(high - low, np.int32)
-    for number, piece in enumerate(pieces, 1):
-        labels[tuple((np.argwhere(piece.view(ndim)) + piece.corner[-ndim:] - low).T)] = number
-    box = (slice(None), *map(slice, low, high))
-    values = None if intensities is None else intensities[box]
-    return measure(labels, len(pieces), spacing, values, origin=low.tolist())

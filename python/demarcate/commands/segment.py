@@ -26,7 +26,7 @@ def run(request: Request, options: SegmentOptions) -> Outcome:
         qualities.append(objects.quality)
         return objects
 
-    outcome = find_objects(request.image, shown_fields(segmenter), segment, options)
+    outcome = find_objects(request, request.image, shown_fields(segmenter), segment, options)
     facts, notes = segmenter.verdict(qualities)
     if request.threshold is not None and segmenter.threshold is None:
         notes.insert(0, "The threshold belongs to another channel, and was not used.")

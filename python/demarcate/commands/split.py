@@ -13,11 +13,10 @@ from demarcate.cells.masks import as_regions, colour_name, is_mask, packed
 from demarcate.cells.objects import Objects
 from demarcate.cells.split import split
 from demarcate.commands.contract import Outcome, Request
-from demarcate.commands.fields import Box, Field, check_channel, check_same_size, list_fields
+from demarcate.commands.fields import Box, Field, check_channel, list_fields, with_calibration_of
 from demarcate.commands.marks import clump_labels, marks_image, seed_points, selected_area
 from demarcate.commands.objects import find_objects
 from demarcate.errors import InputError
-from demarcate.io.image import Calibration, Image
 from demarcate.options.split import SplitOptions
 
 _SAMPLE_PIXELS = 2**22
@@ -29,8 +28,7 @@ def run(request: Request, options: SplitOptions) -> Outcome:
     job = SplitJob(request, options)
     if options.counts is not None and len(job.fields) > 1:
         raise InputError("'counts' numbers the clumps of one plane or volume. Use 'seeds' here.")
-    backdrop = request.images.get("image")
-    found = find_objects(job.source, job.fields, job.split, options, backdrop, job.notes())
+    found = find_objects(request, job.source, job.fields, job.split, options, job.notes())
     channel, *others = {field.c + 1 for field in job.fields}
     chosen = job.source.channels > 1 and not (others or job.source.rgb)
     return replace(found, facts={"channel": channel}) if chosen else found
@@ -50,7 +48,7 @@ class SplitJob:
 
     def __init__(self, request: Request, options: SplitOptions) -> None:
         self.request, self.options = request, options
-        self.source = _calibrated(request.image, request.images.get("image"))
+        self.source = with_calibration_of(request.image, request.images.get("image"))
         self.threshold = request.threshold
         if options.threshold is not None:
             self.threshold = (options.threshold, math.inf)
@@ -180,13 +178,3 @@ class SplitJob:
         if "clumps" in self.request.images:
             return marks_image(self.request, "clumps", field, box)
         return clump_labels(self.request.marks["clumps"], self.source, field, box)
-
-
-def _calibrated(mask: Image, image: Image | None) -> Image:
-    """A mask that lost its calibration, as a PNG does, takes that of its intensity image."""
-    if image is None:
-        return mask
-    check_same_size(mask, image, "image")
-    if mask.calibration == Calibration():
-        return replace(mask, calibration=image.calibration)
-    return mask

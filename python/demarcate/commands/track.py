@@ -1,11 +1,14 @@
 """The track command: hand a request's movie, choices and corrections to the tracker."""
 
 from dataclasses import replace
+from typing import Any
 
 from demarcate.commands.contract import Outcome, Request
 from demarcate.commands.corrections import corrected_frames, read_edits
-from demarcate.commands.fields import check_channel
+from demarcate.commands.fields import Field, check_channel
 from demarcate.commands.marks import selected_area
+from demarcate.commands.measured import with_measurements
+from demarcate.commands.regions import regions_of
 from demarcate.commands.tracked import Results, label_movie
 from demarcate.io.image import Image
 from demarcate.options.track import TrackOptions
@@ -28,15 +31,25 @@ def run(request: Request, options: TrackOptions) -> Outcome:
         **options.model_dump(include=_CHOICES),
     )
     edits = tuple(edit.track for edit in read_edits(image) if edit.track)
+
+    def measuring(t: int) -> dict[str, Any]:
+        field = Field(0, t, 0) if movie.along_z else Field(t, None if movie.ndim == 3 else 0, 0)
+        regions = regions_of(request, field)
+        return {"rgb": (behind or image).rgb, "measures": options.measures(), "regions": regions}
+
     tracks = track_objects(
         Finder(movie, choices),
         _corrections(image, movie),
         edits,
         options.max_gap,
         options.min_frames,
+        measuring,
     )
     results = Results(tracks, label_movie(tracks, image.name, movie.along_z), behind or image)
     outcome = results.outcome([_ONE_FRAME] * (movie.length == 1), options.plot)
+    outcome = with_measurements(
+        outcome, options.measures(), results.measured, by_region=bool(options.by_region)
+    )
     facts = {"channel": None if channel is None else channel + 1, "quality": tracks.found.quality}
     known = {name: value for name, value in facts.items() if value is not None}
     return replace(outcome, facts={**known, **outcome.facts})

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from uuid import uuid4
@@ -19,6 +20,7 @@ from demarcate.io.outlines import Style, label_rois
 from demarcate.io.rois import Place, place_of
 from demarcate.io.tracks import track_rois, write_challenge
 from demarcate.io.write import label_dtype
+from demarcate.measuring.totals import Measured
 from demarcate.tracking import plots
 from demarcate.tracking.challenge import break_at_gaps
 from demarcate.tracking.edits import write_edits
@@ -87,6 +89,13 @@ class Results:
             table.insert(3, "time", (table["frame"] - 1) * self.calibration.interval)
             table["time_unit"] = self.time_unit
         return table
+
+    def measured(self) -> Measured:
+        measured = self.tracks.measured
+        if (spots := measured.tables.get("spots")) is None:
+            return measured
+        spots = spots.assign(frame=spots["frame"] + 1, unit=self.calibration.unit)
+        return replace(measured, tables=measured.tables | {"spots": spots})
 
     def track_table(self) -> pd.DataFrame:
         table = self.tracks.tracks.assign(unit=self.calibration.unit, time_unit=self.time_unit)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, cast
 
+from demarcate.batch.results import DOUBTFUL_BELOW
 from demarcate.commands import correct
 from demarcate.commands.corrections import PROPERTY
 from demarcate.commands.overlaid import Outline, by_object, is_object, outlines_of, own_properties
@@ -73,10 +74,15 @@ class CorrectionTask(ImageTask):
         return {"objects": f"{earlier},{later}", "slice" if tracks.along_z else "frame": frame}
 
     def _go_to_doubtful(self, options: CorrectOptions) -> str:
-        """Select the next cell, after the selected one, whose link is worth a look."""
-        tracks = Overlaid(self.window.image(lazy=True))
-        frame = options.slice if tracks.along_z else options.frame
-        cell, status = tracks.next_doubtful((frame or 1, max(options.ids(), default=0)))
+        """Select the next cell, after the selected one, whose outline or link is worth a look."""
+        image, after = self.window.image(lazy=True), max(options.ids(), default=0)
+        outlines = outlines_of(image.overlay, image)
+        if any("frame" in outline.properties for outline in outlines):
+            tracks = Overlaid(image)
+            frame = options.slice if tracks.along_z else options.frame
+            cell, status = tracks.next_doubtful((frame or 1, after))
+        else:
+            cell, status = _next_doubtful_object(outlines, after)
         if cell is not None:
             self.host.call("select", self.window.handle, cell.z + 1, cell.t + 1, cell.roi.tobytes())
         return status
@@ -198,6 +204,16 @@ class CorrectionTask(ImageTask):
         indices = [index for index, roi in enumerate(entries) if id(roi) in stale]
         self.host.edit_manager(indices, [outline.roi for outline in added])
         return True
+
+
+def _next_doubtful_object(outlines: list[Outline], after: int) -> tuple[Outline | None, str]:
+    doubted = (o for o in outlines if float(o.properties.get("confidence", 1)) < DOUBTFUL_BELOW)
+    objects = sorted(by_object(doubted).values(), key=lambda parts: parts[0].id)
+    if not objects:
+        return None, "No object is doubtful"
+    index = next((i for i, parts in enumerate(objects) if parts[0].id > after), 0)
+    middle = objects[index][len(objects[index]) // 2]
+    return middle, f"Doubtful object {index + 1} of {len(objects)}: {middle.id}"
 
 
 def _changed(correction: correct.Correction) -> tuple[list[Outline], list[Outline]]:

@@ -7,8 +7,9 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+from demarcate.batch.patterns import describe_grouping
 from demarcate.batch.run import run_batch
-from demarcate.batch.sources import Reader
+from demarcate.batch.sources import Reader, image_suffixes
 from demarcate.errors import InputError
 from demarcate.imagej import settings
 from demarcate.imagej.forms import Form
@@ -17,6 +18,7 @@ from demarcate.imagej.menu import FOLDER, FOLDER_MENU
 from demarcate.imagej.options import folder_options
 from demarcate.imagej.window import Window
 from demarcate.io.image import Image
+from demarcate.io.names import list_files
 from demarcate.options import commands
 from demarcate.options.base import Command, Options
 from demarcate.options.run import RunOptions
@@ -52,9 +54,20 @@ class FolderTask:
                 f"Process Folder: {command.menu.rstrip('.')}",
                 command.summary,
                 {"": command.options.model_fields},
-                tips=["Folders of images and ROIs pair with the inputs by file name."],
+                tips=[
+                    "Folders of images and ROIs pair with the inputs by file name.",
+                    *self._grouping(values),
+                ],
             ),
         }
+
+    def _grouping(self, values: Mapping[str, Any]) -> list[str]:
+        """How the pattern groups the input folder's files, or a pattern that would."""
+        folder = Path(values.get("input") or "").expanduser()
+        if not values.get("input") or not folder.is_dir():
+            return []
+        files = list_files(folder, image_suffixes(self._reader()))
+        return describe_grouping(files, values.get("pattern") or None) if files else []
 
     def _parse(self, values: Mapping[str, Any]) -> tuple[Any, Command, Options]:
         folder: Any = settings.check(folder_options(), values)

@@ -10,7 +10,7 @@ from demarcate.errors import Cancelled, InputError
 from demarcate.imagej import macro
 from demarcate.imagej.forms import Form
 from demarcate.imagej.host import Host
-from demarcate.imagej.menu import CHECK, FOLDER, HELPERS
+from demarcate.imagej.menu import CHECK, FOLDER, HELPERS, REVIEW
 from demarcate.imagej.options import ONE_TIME
 from demarcate.options import commands
 from demarcate.options.base import traits
@@ -19,6 +19,7 @@ from demarcate.progress import listening
 _TASKS = {
     "objects": "task:ImageTask",
     "classes": "task:ImageTask",
+    "measurements": "measuring:MeasuringTask",
     "correction": "correction:CorrectionTask",
     "model": "training:TrainingTask",
     "scores": "scoring:ScoringTask",
@@ -70,6 +71,10 @@ def task_for(name: str, host: Host) -> Task:
         from demarcate.imagej.folder import FolderTask
 
         return FolderTask(host)
+    if name == REVIEW:
+        from demarcate.imagej.review import ReviewTask
+
+        return ReviewTask(host)
     if name not in commands():
         known = ", ".join([*commands(), FOLDER])
         raise InputError(f"Unknown command '{name}'. The commands are: {known}.")

@@ -6,6 +6,7 @@ from demarcate.options import commands
 
 FOLDER, DEMO, CHECK = "folder", "demo", "check"
 FOLDER_MENU = "Process Folder..."
+REVIEW, REVIEW_MENU = "review", "Review Folder..."
 HELPERS = {DEMO: "Open Demo Images", CHECK: "Check Installation"}
 """The entries that have no options."""
 
@@ -19,11 +20,11 @@ KEYSTROKES = {
     "unlink": ("Unlink Cell", "F8"),
     "parent": ("Set Parent", "F9"),
     "delete-track": ("Delete Track", "F11"),
-    "next": ("Next Doubtful Link", "F12"),
+    "next": ("Next Doubtful", "F12"),
 }
 """The corrections that need no dialog."""
 
-_FIRST = ("split", "segment", "correct", "track", "classify")
+_FIRST = ("split", "segment", "correct", "measure", "track", "classify")
 
 
 class Entry(NamedTuple):
@@ -43,6 +44,9 @@ def entries() -> list[Entry]:
     return [
         *(Entry(commands()[name].menu, name) for name in names),
         Entry(FOLDER_MENU, FOLDER),
+        Entry(REVIEW_MENU, REVIEW),
+        Entry("Accept Image [F1]", f"{REVIEW}:accept", "Demarcate>Correct by Key"),
+        Entry("Exclude Image", f"{REVIEW}:exclude", "Demarcate>Correct by Key"),
         *(
             Entry(f"{label} [{key}]", f"correct:{action}", "Demarcate>Correct by Key")
             for action, (label, key) in KEYSTROKES.items()

@@ -98,6 +98,8 @@ def output_options(command: Command) -> type[ImageJOptions]:
 def offered_outputs(command: Command) -> list[str]:
     """The names in `output_options` that apply to `command`."""
     unused = _NOT_FOR_CORRECT if command.imagej_only else set()
+    if command.gives == "measurements":
+        unused = _NOT_FOR_CORRECT | {"table", "roi_manager"}
     return [name for name in output_options(command).model_fields if name not in unused]
 
 

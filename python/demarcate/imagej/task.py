@@ -12,6 +12,7 @@ from roifile import ImagejRoi
 from demarcate.batch.new_files import NewFile, new_files
 from demarcate.commands.contract import Outcome, Request
 from demarcate.commands.corrections import PROPERTY, read_edits
+from demarcate.commands.measured import PROPERTY as MEASURES
 from demarcate.commands.overlaid import own_properties
 from demarcate.errors import InputError
 from demarcate.imagej import outputs as out
@@ -86,6 +87,7 @@ class ImageTask:
         if not self.finds_classes:
             window.set_property(PROPERTY, request.image.properties.get(PROPERTY, ""))
             window.set_property(out.RESULTS_LABEL, results.cell(window.title) * outputs.table)
+            window.set_property(MEASURES, outcome.backdrop.properties.get(MEASURES, ""))
             window.link(out.LABELS, None)
             window.link(out.MEASURED, inputs.windows.get("image"))
         if outputs.roi_manager:

@@ -38,3 +38,8 @@ def confidence_colour(confidence: float) -> Colour:
     if confidence >= 0.9:
         return 0, 220, 255
     return (255, 210, 0) if confidence >= 0.6 else (255, 0, 160)
+
+
+def positive_colour(positive: bool) -> Colour:
+    """Orange for a positive cell, and blue for another."""
+    return (255, 110, 0) if positive else (60, 130, 255)

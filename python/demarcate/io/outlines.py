@@ -63,11 +63,16 @@ def label_roi(
     )
 
 
-def outlines(plane: np.ndarray) -> dict[int, list[np.ndarray]]:
-    """Each label's closed loops, outer ones and holes alike, as (x, y) pixel corners."""
+def trace(plane: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The (x, y) corners of all loops, where each loop ends among them, and each loop's label."""
     padded = np.zeros((plane.shape[0] + 2, plane.shape[1] + 2), np.int32)
     padded[1:-1, 1:-1] = plane
-    corners, ends, owners = _trace(padded)
+    return _trace(padded)
+
+
+def outlines(plane: np.ndarray) -> dict[int, list[np.ndarray]]:
+    """Each label's closed loops, outer ones and holes alike, as (x, y) pixel corners."""
+    corners, ends, owners = trace(plane)
     loops: dict[int, list[np.ndarray]] = {}
     start = 0
     for owner, end in zip(owners.tolist(), ends.tolist(), strict=True):
@@ -101,10 +106,7 @@ def _path(loop: np.ndarray) -> np.ndarray:
 
 @kernel
 def _trace(padded: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Walk each boundary with its label on the right, joining pixels that meet at a corner.
-
-    Returns all corners, where each loop ends among them, and each loop's label.
-    """
+    """Walk each boundary with its label on the right, joining pixels that meet at a corner."""
     height, width = padded.shape
     flat = padded.ravel()
     edges = 0

@@ -1,7 +1,10 @@
 """A picture of a result, to judge it at a glance."""
 
+from collections.abc import Iterable, Mapping
+
 import numpy as np
 from imagecodecs import png_encode
+from roifile import ImagejRoi
 from skimage.segmentation import find_boundaries
 
 from demarcate.io.colours import LABEL_LUT, paint_labels
@@ -11,11 +14,21 @@ _LONGEST_SIDE = 1400
 _SHORTEST_WIDTH = 500
 _MOST_PANELS = 4
 _GAP = 6
-_CHANNEL_COLOURS = np.array([(0, 1, 0), (1, 0, 1), (0, 0.5, 1), (1, 0.5, 0)])
+_CHANNEL_COLOURS = np.array([(0, 1, 0), (0.3, 0.3, 1), (1, 0, 0), (0.6, 0.6, 0.6)])
+"""None is the colour of a doubtful outline."""
 
 
-def preview(labels: Image, backdrop: Image) -> np.ndarray:
-    """The fullest slice of up to four frames and channels, spread evenly, with labels on top."""
+def preview(labels: Image, backdrop: Image, rois: Iterable[ImagejRoi] = ()) -> np.ndarray:
+    """The fullest slice of up to four frames and channels, spread evenly, with labels on top.
+
+    Objects are outlined, in the colours of the `rois` that are named after them. Classes, which
+    have a lookup table of their own, are tinted too.
+    """
+    colours = {
+        int(roi.name): tuple(roi.stroke_color[1:])
+        for roi in rois
+        if roi.name.isdecimal() and roi.stroke_color
+    }
     count = labels.frames * labels.channels
     chosen = np.linspace(0, count - 1, min(count, _MOST_PANELS)).round().astype(int)
     panels = []
@@ -27,7 +40,7 @@ def preview(labels: Image, backdrop: Image) -> np.ndarray:
         if labels.channels > 1 and backdrop.channels == labels.channels:
             under = under[c : c + 1]
         panels.append(
-            draw(volume[z], under, backdrop.rgb, labels.lut, _LONGEST_SIDE // len(chosen))
+            draw(volume[z], under, backdrop.rgb, labels.lut, _LONGEST_SIDE // len(chosen), colours)
         )
     return side_by_side(panels)
 
@@ -38,16 +51,23 @@ def draw(
     rgb: bool = False,
     lut: np.ndarray | None = None,
     longest: int = _LONGEST_SIDE,
+    colours: Mapping[int, tuple[int, ...]] | None = None,
 ) -> np.ndarray:
-    """One plane's labels, tinted and outlined, on its (C, Y, X) intensities."""
+    """One plane's labels, outlined on its (C, Y, X) intensities."""
     side = max(labels.shape)
     zoom = min(max(_SHORTEST_WIDTH // side, 1), longest / side)
     rows, columns = ((np.arange(max(int(n * zoom), 1)) / zoom).astype(int) for n in labels.shape)
     labels = labels[np.ix_(rows, columns)].astype(np.int64)
     picture = _as_colours(channels[:, rows[:, None], columns], rgb)
-    cover = np.where(find_boundaries(labels, mode="inner"), 1.0, 0.3) * (labels > 0)
-    colours = paint_labels(labels, LABEL_LUT if lut is None else lut)
-    return (picture + (colours - picture) * cover[..., None]).astype(np.uint8)
+    tint = 0.0 if lut is None or np.array_equal(lut, LABEL_LUT) else 0.3
+    cover = np.where(find_boundaries(labels, mode="inner"), 1.0, tint) * (labels > 0)
+    ids, which = np.unique(labels[cover > 0], return_inverse=True)
+    usual = paint_labels(ids, LABEL_LUT if lut is None else lut)
+    own = np.reshape(
+        [(colours or {}).get(*pair) for pair in zip(ids.tolist(), usual, strict=True)], (-1, 3)
+    )
+    picture[cover > 0] += (own[which] - picture[cover > 0]) * cover[cover > 0, None]
+    return picture.astype(np.uint8)
 
 
 def side_by_side(panels: list[np.ndarray]) -> np.ndarray:

@@ -132,8 +132,11 @@ class Command:
     movie: bool = False
     """It streams frames: files are opened lazily, and a folder of single frames is one input."""
     extras: tuple[Extra, ...] = ()
-    gives: Literal["objects", "classes", "correction", "model", "scores"] = "objects"
-    """Objects and classes are labels of each input. A correction changes those of an open image.
+    gives: Literal["objects", "classes", "measurements", "correction", "model", "scores"] = (
+        "objects"
+    )
+    """Objects and classes are labels of each input. Measurements are of objects that are there
+    already, and a correction changes those of an open image.
     A model and scores are of all inputs together, and go to the path in the option `out`."""
     writes: str = ""
     """If `out` is a folder, its main file."""
@@ -141,7 +144,7 @@ class Command:
     @property
     def gives_labels(self) -> bool:
         """Whether it can be run on each file of a folder."""
-        return self.gives in ("objects", "classes")
+        return self.gives in ("objects", "classes", "measurements")
 
     @property
     def imagej_only(self) -> bool:

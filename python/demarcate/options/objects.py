@@ -2,10 +2,11 @@
 
 from typing import Any, Literal
 
-from demarcate.options.base import Options, option
+from demarcate.options.base import option
+from demarcate.options.measuring import MeasuringOptions
 
 
-class ObjectOptions(Options):
+class ObjectOptions(MeasuringOptions):
     """How clumps are divided, which objects are kept, and what else is drawn."""
 
     diameter: float | None = option(

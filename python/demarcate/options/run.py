@@ -15,6 +15,25 @@ class RunOptions(Options):
         "Replace results of other settings or changed inputs. Edited files are moved aside.",
     )
     recursive: bool = option(False, "Include subfolders", "Look in the subfolders of a folder too.")
+    pattern: str | None = option(
+        None,
+        "File name pattern",
+        "Gather files into images, as in {well}_s{site}_w{channel}.tif. The fields channel, slice "
+        "and frame are axes, any other becomes a column, and * stands for anything.",
+    )
+    plate_map: str | None = option(
+        None,
+        "Plate map",
+        "A CSV that says what is in each well or file, as a list or a grid. Its columns role, "
+        "drug and dose give Z′ and dose curves.",
+        role="file",
+    )
+    readout: str | None = option(
+        None,
+        "Column to plot",
+        "Of summary.csv. Left out, it is the share of positive cells, the ratio, the spots, or "
+        "the count.",
+    )
     voxel_size: str | None = option(
         None,
         "Voxel size",

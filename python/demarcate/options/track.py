@@ -3,10 +3,11 @@
 from typing import Literal
 
 from demarcate.limits import MAX_CHANNELS
-from demarcate.options.base import Command, Extra, Options, option
+from demarcate.options.base import Command, Extra, option
+from demarcate.options.measuring import MeasuringOptions
 
 
-class TrackOptions(Options):
+class TrackOptions(MeasuringOptions):
     image: str | None = option(
         None,
         "Intensity movie",

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +16,7 @@ from demarcate.errors import InputError
 from demarcate.io.arrays import ImageLike, as_image, has_named_axes
 from demarcate.io.image import Image
 from demarcate.limits import MAX_CHANNELS, MAX_PIXELS_IN_MEMORY
+from demarcate.measuring.settings import MeasureKeywords, Measures
 from demarcate.segmentation.model import Model, as_model
 from demarcate.segmentation.segmenter import Segmenter
 from demarcate.segmentation.threshold import Threshold
@@ -39,6 +41,7 @@ def segment(
     min_size: float = 0.0,
     exclude_border: bool = False,
     seed: int = 0,
+    **measures: Unpack[MeasureKeywords],
 ) -> Objects:
     """Find the cells of a raw 2-D or 3-D image, also those that touch, and measure them.
 
@@ -71,6 +74,8 @@ def segment(
     fusion : {"none", "channels", "gradient", "hough"}
         "channels" finds the cells in every channel, joins them, and adds their distance maps.
         The others are those of `demarcate.split`.
+    **measures
+        `ring`, `spots`, `positive` and the like, as for `demarcate.measure`.
 
     Returns
     -------
@@ -122,6 +127,9 @@ def segment(
     objects = segmenter.segment(field, count, seeds)
     facts, notes = segmenter.verdict([objects.quality])
     used = facts.get("diameter")
+    objects = replace(
+        objects, measures=Measures(**measures), rgb=picture.rgb, unit=picture.calibration.unit
+    )
     return replace(objects, notes=tuple(notes), channel=segmenter.shown, diameter=used)
 
 

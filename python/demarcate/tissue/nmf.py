@@ -43,7 +43,7 @@ def _seed(data: np.ndarray, rank: int, lottery: Lottery) -> np.ndarray:
     return np.column_stack(seeds)
 
 
-def _refine_l0(data: np.ndarray, spectra: np.ndarray) -> tuple[float, np.ndarray]:
+def refine_l0(data: np.ndarray, spectra: np.ndarray) -> tuple[float, np.ndarray]:
     """The explained energy and W, once the pixels keep their classes."""
     pixels, members = np.arange(data.shape[1]), None
     for _ in range(_L0_ROUNDS):
@@ -69,8 +69,8 @@ def nmf_l0(data: np.ndarray, rank: int, seed: int) -> np.ndarray:
     few = _trial_pixels(data)
     lottery = Lottery(few.shape[1], seed)
     starts = progress.steps(range(_L0_STARTS), _TASK, _L0_STARTS)
-    tries = [_refine_l0(few, _seed(few, rank, lottery)) for _ in starts]
-    return _refine_l0(data, max(tries, key=lambda fit: fit[0])[1])[1]
+    tries = [refine_l0(few, _seed(few, rank, lottery)) for _ in starts]
+    return refine_l0(data, max(tries, key=lambda fit: fit[0])[1])[1]
 
 
 def _descend(factor: np.ndarray, other: np.ndarray, target: np.ndarray) -> None:

@@ -4,14 +4,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from demarcate.cells.measure import measure
 from demarcate.errors import InputError
 from demarcate.io.image import Calibration
+from demarcate.measuring.pipeline import Rows, measure_box
+from demarcate.measuring.scene import Context, InMemory
+from demarcate.measuring.totals import Measured, gather
 from demarcate.progress import steps
 from demarcate.tracking.edits import DOUBTFUL_BELOW, Action, Editor, TrackEdit, inner_pixel
 from demarcate.tracking.lineage import Lineage, Links
@@ -35,20 +37,29 @@ class Found:
     notes: tuple[str, ...] = ()
     quality: float | None = None
     """For a raw movie, the mean of what the segmentation expects of each frame."""
-    measurements: pd.DataFrame | None = None
-    """A row for each object. With intensities it is made at once, since they may change."""
+    measurements: list[tuple[Context, Rows]] | None = None
+    """Of each frame's objects. With intensities they are made at once, since those may change."""
 
     @property
     def spacing(self) -> tuple[float, ...]:
         return self.calibration.spacing(len(self.store.shape))
 
-    def measure(self, intensities: Callable[[int], np.ndarray | None]) -> pd.DataFrame:
+    def measure(
+        self,
+        intensities: Callable[[int], np.ndarray | None] = lambda t: None,
+        settings: Callable[[int], dict[str, Any]] = lambda t: {},
+    ) -> list[tuple[Context, Rows]]:
+        """`settings` gives a frame's further fields of `Context`."""
         if self.measurements is None:
-            tables = []
+            measured = []
             for t, clump in steps(enumerate(self.clumps), "Measuring", len(self.clumps)):
-                table = measure(self.store[t], len(clump), self.spacing, intensities(t))
-                tables.append(table.assign(k=np.bincount(clump)[clump]))
-            self.measurements = pd.concat(tables, ignore_index=True)
+                image = intensities(t)
+                read = None if image is None else InMemory(image)
+                context = Context(self.store.shape, self.spacing, read, **settings(t))
+                objects, spots, _ = measure_box(self.store[t], context)
+                objects["k"] = np.bincount(clump)[clump]
+                measured.append((replace(context, read=None), Rows(objects, spots)))
+            self.measurements = measured
         return self.measurements
 
 
@@ -128,14 +139,26 @@ class Tracks:
     @cached_property
     def table(self) -> pd.DataFrame:
         """One row for each cell in each frame. `parent` is 0 for a cell with no known mother."""
-        links, ids = self._edited.editor.links, self._ids
-        table = self.found.measure(lambda t: None).assign(
-            id=ids, link_confidence=np.where(ids[links.previous] > 0, links.confidence, np.nan)
-        )
-        table.insert(1, "frame", links.time)
-        table.insert(2, "parent", [self.parents.get(cell, 0) for cell in ids.tolist()])
-        table = table[ids > 0].sort_values(["frame", "id"], ignore_index=True)
-        return with_steps(table, self.interval)
+        return with_steps(self.measured.objects, self.interval)
+
+    @cached_property
+    def measured(self) -> Measured:
+        """The cells' measurements, with the tables of spots and regions and the movie's totals."""
+        links, ids, parts = self._edited.editor.links, self._ids, []
+        confidence = np.where(ids[links.previous] > 0, links.confidence, np.nan)
+        for t, (context, (table, spots, _)) in enumerate(self.found.measure()):
+            own = slice(links.starts[t], links.starts[t] + len(table))
+            table = table.assign(id=ids[own], link_confidence=confidence[own])
+            table.insert(1, "frame", t)
+            table.insert(
+                2, "parent", np.array([self.parents.get(i, 0) for i in ids[own].tolist()], int)
+            )
+            if spots is not None:
+                spots = spots.assign(parent=ids[own][spots["parent"] - 1], frame=t).query(
+                    "parent > 0"
+                )
+            parts.append((context, Rows(table[ids[own] > 0].sort_values("id"), spots)))
+        return gather(parts, self.calibration.unit)
 
     @cached_property
     def tracks(self) -> pd.DataFrame:

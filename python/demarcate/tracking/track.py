@@ -1,15 +1,16 @@
 """Follow cells through a movie, and let the neighbouring frames say how many each clump holds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from demarcate.cells.settings import is_finite
 from demarcate.errors import InputError
 from demarcate.io.arrays import as_image, has_named_axes
+from demarcate.measuring.settings import MeasureKeywords, Measures
 from demarcate.progress import listening, steps
 from demarcate.tracking.corrections import Corrector
 from demarcate.tracking.detections import detect
@@ -49,6 +50,7 @@ def track(
     min_size: float = 0.0,
     invert: bool = False,
     seed: int = 0,
+    **measures: Unpack[MeasureKeywords],
 ) -> Tracks:
     """Split and follow the cells of a 2-D or 3-D movie.
 
@@ -93,6 +95,8 @@ def track(
         Drop the tracks that are seen in fewer frames.
     diameter, splitting, min_size, invert, seed
         As in `demarcate.split`, for the first look at each frame.
+    **measures
+        `ring`, `spots`, `positive` and the like, as for `demarcate.measure`.
 
     Returns
     -------
@@ -141,7 +145,10 @@ def track(
             raise InputError(f"interval must be a time above 0, not {interval!r}.")
         movie = replace(movie, calibration=replace(movie.calibration, interval=interval))
     finder = Finder(movie, choices)
-    return track_objects(finder, corrections or {}, as_edits(edits), max_gap, min_frames)
+    measuring = {"measures": Measures(**measures), "rgb": movie.rgb and movie.behind is None}
+    return track_objects(
+        finder, corrections or {}, as_edits(edits), max_gap, min_frames, lambda t: measuring
+    )
 
 
 def track_objects(
@@ -150,8 +157,9 @@ def track_objects(
     edits: tuple[TrackEdit, ...],
     max_gap: int,
     min_frames: int,
+    measuring: Callable[[int], dict[str, Any]] = lambda t: {},
 ) -> Tracks:
-    """Track what `finder` makes of each frame by itself."""
+    """Track what `finder` makes of each frame by itself. `measuring` is for `Found.measure`."""
     for name, value, least in (("max_gap", max_gap, 0), ("min_frames", min_frames, 1)):
         if not (isinstance(value, int | np.integer) and value >= least):
             raise InputError(f"{name} must be a whole number of {least} or more, not {value!r}.")
@@ -185,8 +193,9 @@ def track_objects(
     known = [quality for quality in qualities if quality is not None and is_finite(quality)]
     quality = float(np.mean(known)) if known and finder.segment else None
     result = Found(store, links, clumps, finder.movie.calibration, told, quality)
-    if finder.intensities(0) is not None:
-        result.measure(finder.intensities)
+    asked = measuring(0).get("regions") or measuring(0).get("measures", Measures()) != Measures()
+    if asked or finder.intensities(0) is not None:
+        result.measure(finder.intensities, measuring)
     return Tracks(result, edits, min_frames)
 
 

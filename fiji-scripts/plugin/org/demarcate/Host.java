@@ -4,6 +4,7 @@ import ij.IJ;
 import ij.ImageJ;
 import ij.ImagePlus;
 import ij.Prefs;
+import ij.WindowManager;
 import ij.gui.ImageCanvas;
 import ij.gui.Roi;
 import java.awt.GraphicsEnvironment;
@@ -102,6 +103,7 @@ public final class Host implements UnaryOperator<byte[]> {
             case "corrected": corrected(images.get(call)); break;
             case "select": select(images.get(call), call); break;
             case "show": Images.open(call.text(), call.text()).show(); break;
+            case "close": close(images.get(call)); break;
             case "show_beside":
                 Images.showBeside(images.get(call), call.text(), Images.open(call.text(), call.text()));
                 break;
@@ -129,6 +131,13 @@ public final class Host implements UnaryOperator<byte[]> {
     private void corrected(ImagePlus corrected) {
         corrected.deleteRoi();
         if (caller != null && caller.isPerson) corrected.changes = true;
+    }
+
+    /** For an image whose corrections have been saved. */
+    private static void close(ImagePlus saved) {
+        saved.changes = false;
+        saved.close();
+        WindowManager.setTempCurrentImage(null);
     }
 
     /** Goes to a slice and frame, selects a ROI there, and scrolls to it if it is out of sight. */

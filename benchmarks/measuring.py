@@ -1,0 +1,94 @@
+"""Measuring: `python -m benchmarks.measuring speed`, or `foci`."""
+
+import sys
+import time
+from collections.abc import Callable
+
+import numpy as np
+from scipy import ndimage
+from skimage.measure import regionprops_table
+
+import demarcate
+from benchmarks.data import cell_images
+
+_PROPERTIES = (
+    "label num_pixels area centroid axis_major_length axis_minor_length orientation perimeter "
+    "solidity feret_diameter_max intensity_mean intensity_std intensity_min intensity_max"
+)
+_PIXELS_PER_FOCUS = 45
+"""A nucleus gets no more foci than fit in it."""
+
+
+def _fields(part: str, count: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    images, labels = (cell_images("bbbc039", part, kind)[:count] for kind in ("images", "labels"))
+    return list(zip(images, labels, strict=True))
+
+
+def _seconds(work: Callable[[], object], rounds: int) -> float:
+    times = []
+    for _ in range(rounds):
+        start = time.process_time()
+        work()
+        times.append(time.process_time() - start)
+    return min(times)
+
+
+def speed() -> None:
+    """The CPU time of the same columns, on one BBBC039 field and on ten side by side."""
+    image, labels = _fields("validation", 1)[0]
+    wide = np.hstack([np.where(labels > 0, labels + n * 1000, 0) for n in range(10)])
+    tiled = np.tile(image, 10)
+    own = _seconds(lambda: demarcate.measure(labels, image).table, 9)
+    tenfold = _seconds(lambda: demarcate.measure(wide, tiled).table, 3)
+    peer = _seconds(lambda: regionprops_table(labels, image, _PROPERTIES.split()), 3)
+    print(f"{labels.max()} nuclei: {1000 * own:.1f} ms, regionprops_table {1000 * peer:.0f} ms")
+    print(f"Ratio {own / peer:.3f}. Ten times the objects take {tenfold / own:.1f} times as long.")
+
+
+def with_foci(
+    image: np.ndarray, labels: np.ndarray, snr: float, rng: np.random.Generator
+) -> tuple[np.ndarray, dict[int, int]]:
+    """Add 0 to 30 foci to each nucleus, on its own texture. Returns the image and the counts.
+
+    A focus is 2 to 4 pixels wide at half its height, which is 1 to 2 times the nucleus's
+    brightness. Foci lie at least 5 pixels apart. `snr` is the weakest one's height over the noise.
+    """
+    background, counts = np.median(image[labels == 0]), {}
+    level = np.median(image[labels > 0]) - background
+    picture = (image - background) / level
+    for label, box in enumerate(ndimage.find_objects(labels), 1):
+        if box is None:
+            continue
+        inside = labels[box] == label
+        free = np.argwhere(ndimage.binary_erosion(inside, iterations=2)).astype(float)
+        own = max(float(np.median(picture[box][inside])), 1)
+        y, x = np.indices(inside.shape)
+        counts[label] = 0
+        for _ in range(min(int(rng.integers(31)), int(inside.sum()) // _PIXELS_PER_FOCUS)):
+            if len(free):
+                centre = rng.choice(free) + rng.uniform(-0.5, 0.5, 2)
+                free = free[np.linalg.norm(free - centre, axis=1) >= 5.7]
+                spread = rng.uniform(2, 4) / 2.355
+                bell = np.exp(-((y - centre[0]) ** 2 + (x - centre[1]) ** 2) / (2 * spread**2))
+                picture[box] += rng.uniform(1, 2) * own * bell
+                counts[label] += 1
+    return picture + rng.normal(1, 1 / snr, picture.shape), counts
+
+
+def foci(part: str = "validation", fields: int = 4) -> None:
+    """The share of nuclei with the exact count. They are enlarged by half, to hold 30 foci."""
+    images = _fields(part, fields)
+    for snr in (40, 10, 6, 4):
+        rng, errors, most = np.random.default_rng(0), [], 0
+        for image, labels in images:
+            labels = ndimage.zoom(labels, 1.5, order=0)
+            picture, counts = with_foci(ndimage.zoom(image, 1.5, float, 1), labels, snr, rng)
+            table = demarcate.measure(labels, picture, spots=0, shape=False).table
+            errors += (table["spots_c1"] - table["id"].map(counts)).tolist()
+            most = max(most, *counts.values())
+        exact, more = np.mean(np.equal(errors, 0)), np.mean(np.greater(errors, 0))
+        print(f"SNR {snr}: {exact:.1%} of {len(errors)} exact, {more:.1%} too many; up to {most}")
+
+
+if __name__ == "__main__":
+    speed() if sys.argv[1:] == ["speed"] else foci()

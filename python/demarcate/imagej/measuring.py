@@ -1,0 +1,89 @@
+"""Measure Objects in ImageJ: rows go to the Results table, and the objects stay as they are."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, cast
+
+from roifile import ImagejRoi
+
+from demarcate.commands.contract import Outcome, Request
+from demarcate.commands.corrections import read_edits
+from demarcate.commands.measured import PROPERTY
+from demarcate.commands.overlaid import is_object, own_properties
+from demarcate.imagej import outputs as out
+from demarcate.imagej import results
+from demarcate.imagej.inputs import Inputs
+from demarcate.imagej.options import OVERLAY
+from demarcate.imagej.task import ImageTask
+from demarcate.options.measure import MeasureOptions
+
+_DRAWN = {"ring", "cell", "spot", "measured"}
+"""The properties that mark what measuring has drawn."""
+
+
+class MeasuringTask(ImageTask):
+    tips = ("To tune a cut-off, tick Preview: positive cells turn orange.",)
+
+    def run(self, values: Mapping[str, Any]) -> str:
+        options, outputs = self.parse(values)
+        window, inputs = self.window, Inputs(self.window, self.command)
+        request = self._request(inputs, cast(MeasureOptions, options))
+        saver = out.saver(window, outputs, inputs.files)
+        if saver or not self.host.about.has_display:
+            inputs.check_whole()
+        outcome = self.command.run(request, options)
+        if saver:
+            saver.save(outcome, corrected=bool(read_edits(request.image)))
+        if self._draw(outcome, cast(MeasureOptions, options)):
+            window.set_property(PROPERTY, outcome.backdrop.properties.get(PROPERTY, ""))
+            window.set_property(out.RESULTS_LABEL, results.cell(window.title))
+            if "image" in inputs.windows:
+                window.link(out.MEASURED, inputs.windows["image"])
+        label = results.cell(window.title)
+        earlier = [index for index, row in enumerate(results.rows(self.host)) if row[0] == label]
+        results.edit(self.host, earlier, label, outcome.table())
+        out.show_images(window, outcome, outputs, "labels")
+        for note in outcome.notes:
+            self.host.log(f"{window.title}: {note}")
+        return _describe(outcome)
+
+    def preview(self, values: Mapping[str, Any]) -> str:
+        options = cast(MeasureOptions, self.parse(values)[0])
+        outcome = self.command.run(
+            self._request(Inputs(self.window, self.command), options), options
+        )
+        self._draw(outcome, options)
+        return _describe(outcome)
+
+    def _request(self, inputs: Inputs, options: MeasureOptions) -> Request:
+        """The objects of a mask are measured in the image that they were split with."""
+        request, earlier = inputs.request(options, None), self.window.linked(out.MEASURED)
+        if options.image is None and earlier is not None and earlier.size == self.window.size:
+            return replace(request, images={**request.images, "image": earlier.image(inputs.lazy)})
+        return request
+
+    def _draw(self, outcome: Outcome, options: MeasureOptions) -> bool:
+        """Returns whether the objects are the overlay's. Others are only outlined there."""
+        overlay, rois = self.window.overlay, list(outcome.rois())
+        own = options.objects in (None, OVERLAY) and any(map(is_object, overlay))
+        recoloured = own and options.positive is not None
+
+        def is_outdated(roi: ImagejRoi) -> bool:
+            return bool(_DRAWN & own_properties(roi).keys()) or (recoloured and is_object(roi))
+
+        if not own:
+            rois = [replace(roi, props=roi.props.replace("\nid: ", "\nmeasured: ")) for roi in rois]
+        drawn = [
+            roi for kind, draw in outcome.drawings.items() if kind != "ellipses" for roi in draw()
+        ]
+        removed = [index for index, roi in enumerate(overlay) if is_outdated(roi)]
+        self.window.edit_overlay(removed, rois * (recoloured or not own) + drawn)
+        return own
+
+
+def _describe(outcome: Outcome) -> str:
+    totals, count = outcome.totals(), len(outcome.table())
+    line = f"{count} object{'s' * (count != 1)}"
+    if "percent_positive" in totals:
+        line += f", {totals['percent_positive']:.1f} % positive from {totals['cutoff']:.4g}"
+    return line

@@ -1,0 +1,84 @@
+"""Review Folder: open a folder's results one after another, to be corrected and judged."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+from demarcate.batch.review import Verdict, review
+from demarcate.errors import InputError
+from demarcate.imagej import settings
+from demarcate.imagej.forms import Form
+from demarcate.imagej.host import Host
+from demarcate.imagej.menu import REVIEW, REVIEW_MENU
+from demarcate.imagej.window import Window, temporary_tiff
+from demarcate.io.guard import fingerprint
+from demarcate.io.read import read_image
+from demarcate.options.base import Options, option
+
+_PROPERTY = "demarcate.review"
+"""Of an image under review: its folder, its name, and the fingerprint of its overlay file."""
+_VERDICTS = {"accept": "accepted", "exclude": "excluded"}
+_HOW = "Correct it with F2 to F6, then choose Accept Image (F1) or Exclude Image."
+
+
+class ReviewOptions(Options):
+    input: str | None = option(None, "Results folder", "The output of Process Folder.", role="file")
+    action: Literal["open", "accept", "exclude"] = option(
+        "open", "Action", "Open the worst image that has no verdict, or first judge the open one."
+    )
+
+
+class ReviewTask:
+    menu = REVIEW_MENU
+
+    def __init__(self, host: Host) -> None:
+        self.host = host
+        self.shown: dict[str, Any] = {}
+
+    def forms(self, values: Mapping[str, Any]) -> dict[str, Form]:
+        summary = f"Open the worst image of a results folder that has no verdict yet. {_HOW}"
+        fields = {"input": ReviewOptions.model_fields["input"]}
+        return {REVIEW: Form("Review Folder", summary, {"": fields})}
+
+    def _parse(self, values: Mapping[str, Any]) -> ReviewOptions:
+        settings.refuse_unknown(values, ReviewOptions.model_fields)
+        options = settings.check(ReviewOptions, values)
+        if options.action == "open" and options.input is None:
+            raise InputError("Option 'input' is missing. Name the results folder.")
+        return options
+
+    def check(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        return settings.changed(self._parse(values))
+
+    def preview(self, values: Mapping[str, Any]) -> str:
+        raise InputError(f"{self.menu} has no preview.")
+
+    def run(self, values: Mapping[str, Any]) -> str:
+        options = self._parse(values)
+        if options.action == "open":
+            root = Path(str(options.input)).expanduser().absolute()
+            waiting = review(root, None, self.host.log)
+        else:
+            window = Window.active(self.host)
+            try:
+                folder, name, opened = map(str, json.loads(window.properties[_PROPERTY]))
+            except (KeyError, ValueError, TypeError):
+                raise InputError(f"'{window.title}' was not opened by {self.menu}") from None
+            verdict = Verdict(name, _VERDICTS[options.action], window.image(lazy=True), opened)
+            waiting = review(root := Path(folder), verdict, self.host.log)
+            self.host.call("close", window.handle)
+        if not waiting.names:
+            self.host.log(line := f"All {waiting.total} images of {root} have a verdict.")
+            return line
+        path = root / "overlays" / f"{waiting.names[0]}.tif"
+        about, image = (
+            json.dumps([str(root), waiting.names[0], fingerprint(path)]),
+            read_image(path),
+        )
+        with temporary_tiff(
+            replace(image, properties={**image.properties, _PROPERTY: about})
+        ) as copy:
+            self.host.call("show", copy, path.name)
+        return f"{len(waiting.names)} of {waiting.total} to go. {_HOW}"

@@ -1,0 +1,154 @@
+"""The measurements of single objects. To add one, write its function and list it at the end."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from demarcate.cells.measure import moments
+from demarcate.measuring.levels import Level
+from demarcate.measuring.scene import Columns, Scene
+from demarcate.measuring.shape import shape
+from demarcate.parallel import kernel
+
+
+def geometry(scene: Scene) -> Columns:
+    """Size, centre, and the ellipse with the same moments.
+
+    As in ImageJ, a pixel's centre lies half a pixel from the origin, axes are full lengths, and
+    the angle runs from 0 to 180 degrees, anticlockwise on the screen.
+    """
+    d, spacing = scene.labels.ndim, scene.spacing
+    pixels, ellipses = moments(scene.labels, scene.count, spacing, scene.origin)
+    radii, direction = ellipses.axes()
+    columns = {"pixels": pixels, scene.context.size_name: pixels * float(np.prod(spacing))}
+    for name, axis in zip("xyz"[:d], range(d - 1, -1, -1), strict=True):
+        columns[name] = ellipses.centres[:, axis] + spacing[axis] / 2
+    names = ("major", "minor") if d == 2 else ("major", "middle", "minor")
+    columns |= dict(zip(names, 2 * radii.T, strict=True))
+    columns["angle"] = np.degrees(np.arctan2(-direction[:, -2], direction[:, -1])).round(9) % 180
+    if d == 3:
+        columns["elevation"] = np.degrees(np.arcsin(np.minimum(np.abs(direction[:, 0]), 1)))
+    return columns
+
+
+def brightness(scene: Scene) -> Columns:
+    """Each channel's statistics and, for a stained slide, each stain's mean optical density."""
+    columns = {}
+    for signal, statistics in _signals(scene, scene.labels):
+        wanted = statistics if signal[1:].isdigit() else ["mean"]
+        columns |= {f"{name}_{signal}": statistics[name] for name in wanted}
+    return columns
+
+
+def compartments(scene: Scene) -> Columns:
+    """The ring, the cell and its cytoplasm; and nucleus over ring, less the background."""
+    parts, free = {}, scene.labels == 0
+    if scene.cells is not None:
+        parts |= {"cell": scene.cells, "cytoplasm": scene.cells * free}
+    if scene.rings is not None:
+        parts["ring"] = scene.rings * free
+    columns = {}
+    for part, labels in parts.items():
+        columns[f"{part}_{scene.context.size_name}"] = scene.sizes(labels)
+        columns |= {f"{part}_mean_{name}": own["mean"] for name, own in _signals(scene, labels)}
+    if not parts or scene.baseline.stains is not None:
+        return columns
+    nuclei = _signals(scene, scene.labels)
+    for (name, inner), level, channel in zip(
+        nuclei, scene.baseline.levels, scene.channels, strict=True
+    ):
+        if "ring" in parts:
+            outer = _on_cytoplasm(parts["ring"], channel, columns[f"ring_mean_{name}"], level)
+            columns[f"ring_cytoplasm_{name}"] = outer
+        else:
+            outer = columns[f"cytoplasm_mean_{name}"]
+        background = level.background
+        columns[f"background_{name}"] = np.full(scene.count, background)
+        columns[f"ratio_{name}"] = (inner["mean"] - background) / _positive(outer - background)
+    return columns
+
+
+def _on_cytoplasm(
+    rings: np.ndarray, channel: np.ndarray, means: np.ndarray, level: Level
+) -> np.ndarray:
+    """Each ring's mean without the pixels beside the cell.
+
+    Those are nearer to the background than to the ring's mean, by more than noise explains.
+    """
+    least = np.minimum((means + level.background) / 2, means - 3 * level.noise)
+    owners, values = rings[rings > 0], channel[rings > 0].astype(float)
+    values[values < least[owners - 1] - 1e-6 * np.abs(values)] = np.nan
+    n, total, *_ = _statistics(owners, values, len(means))
+    return total / _positive(n)
+
+
+def spot_counts(scene: Scene) -> Columns:
+    if scene.spots is None:
+        return {}
+    counts = np.bincount(scene.spots.parents, minlength=scene.count + 1)[1:]
+    return {f"spots_c{(scene.measures.spots or 0) + 1}": counts}
+
+
+def region(scene: Scene) -> Columns:
+    """The region that holds most of the object."""
+    if (regions := scene.context.regions) is None:
+        return {}
+    inside = scene.labels > 0
+    pairs = scene.labels[inside].astype(np.int64) << 32 | regions.read(scene.box)[inside]
+    pairs, pixels = np.unique(pairs, return_counts=True)
+    pairs = pairs[np.lexsort((-pixels, pairs >> 32))]
+    numbers = pairs[np.unique(pairs >> 32, return_index=True)[1]] & 2**32 - 1
+    return {"region": np.array([regions.name(number) for number in numbers.tolist()], object)}
+
+
+MEASUREMENTS: list[Callable[[Scene], Columns]] = [
+    geometry,
+    brightness,
+    shape,
+    compartments,
+    spot_counts,
+    region,
+]
+
+
+def _positive(values: np.ndarray) -> np.ndarray:
+    return np.where(values > 0, values, np.nan)
+
+
+def _signals(scene: Scene, labels: np.ndarray) -> Iterator[tuple[str, Columns]]:
+    """The name and the statistics, within `labels`, of each channel and each stain."""
+    if not len(scene.channels):
+        return
+    inside = labels > 0
+    owners = labels[inside]
+    signals = {f"c{c}": channel[inside] for c, channel in enumerate(scene.channels, 1)}
+    if scene.baseline.stains is not None:
+        signals |= scene.baseline.stains.densities(np.array([*signals.values()]))
+    for name, values in signals.items():
+        n, total, squares, low, high = _statistics(owners, values.astype(float), scene.count)
+        spread = np.sqrt(squares / np.maximum(n - 1, 1))
+        yield (
+            name,
+            {"mean": total / _positive(n), "sd": spread, "min": low, "max": high, "sum": total},
+        )
+
+
+@kernel
+def _statistics(labels: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
+    """Rows of count, sum, sum of squared deviations, minimum and maximum; NaN is left out."""
+    out = np.zeros((5, count))
+    out[3:] = np.nan
+    for p in range(labels.size):
+        i, value = labels[p] - 1, values[p]
+        if not np.isnan(value):
+            out[0, i] += 1
+            out[1, i] += value
+            if not value >= out[3, i]:
+                out[3, i] = value
+            if not value <= out[4, i]:
+                out[4, i] = value
+    for p in range(labels.size):
+        i = labels[p] - 1
+        if not np.isnan(values[p]):
+            out[2, i] += (values[p] - out[1, i] / out[0, i]) ** 2
+    return out

@@ -1,0 +1,148 @@
+"""What a measurement is given: objects in a box, and what holds for the whole plane or volume."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from demarcate.measuring.compartments import CELL_REACH, grow_cells, grow_rings, ring_reach
+from demarcate.measuring.levels import Box, Level, level_of, sample_boxes
+from demarcate.measuring.settings import Measures
+from demarcate.measuring.spots import SPOT_REACH, Spots, find_spots
+from demarcate.measuring.stains import NO_STAINS, Stains, estimate_stains
+
+Columns = dict[str, np.ndarray]
+"""One value for each object, by the column's name."""
+
+
+class Regions(NamedTuple):
+    read: Callable[[Box], np.ndarray]
+    """The region of each pixel as a whole number, or 0 for none."""
+    names: Mapping[int, str] = {}
+
+    def name(self, number: int) -> str:
+        return self.names.get(number, str(number) if number else "")
+
+
+class Baseline(NamedTuple):
+    """What is estimated once for a plane or volume."""
+
+    levels: tuple[Level, ...] = ()
+    stains: Stains | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """A plane or volume, which is read a box at a time, and what to measure in it."""
+
+    shape: tuple[int, ...]
+    spacing: tuple[float, ...]
+    read: Callable[[Box], np.ndarray] | None = None
+    """The intensities, channels first."""
+    rgb: bool = False
+    measures: Measures = field(default_factory=Measures)
+    regions: Regions | None = None
+
+    @property
+    def whole(self) -> Box:
+        return tuple(slice(0, n) for n in self.shape)
+
+    @property
+    def size_name(self) -> str:
+        return "area" if len(self.shape) == 2 else "volume"
+
+    @property
+    def margin(self) -> list[int]:
+        """The pixels around an object, along each axis, on which its measurements depend."""
+        measures, reach = self.measures, np.zeros(len(self.shape))
+        if measures.spots is not None:
+            reach += SPOT_REACH
+        if measures.ring is not None:
+            reach += 2 * ring_reach(measures.ring, self.spacing)
+        if measures.cells is not None:
+            reach += 2 * CELL_REACH * min(self.spacing) / np.array(self.spacing) + 8
+        return np.ceil(reach).astype(int).tolist()
+
+    def baseline(self) -> Baseline:
+        measures = self.measures
+        leveled = any(v is not None for v in (measures.ring, measures.cells, measures.spots))
+        if self.read is None:
+            measures.check_channels(0)
+        if self.read is None or not (leveled or self.rgb):
+            return Baseline()
+        samples = [self.read(box) for box in sample_boxes(self.shape)]
+        measures.check_channels(len(samples[0]))
+        text = (measures.stains or estimate_stains([samples])) if self.rgb else NO_STAINS
+        levels = [level_of(boxes) for boxes in zip(*samples, strict=True)] if leveled else []
+        if measures.background is not None:
+            levels = [level._replace(background=measures.background) for level in levels]
+        return Baseline(tuple(levels), None if text == NO_STAINS else Stains.parse(text))
+
+
+class InMemory(NamedTuple):
+    """Reads boxes from the last axes of an array."""
+
+    array: np.ndarray
+
+    def __call__(self, box: Box) -> np.ndarray:
+        return self.array[..., *box]
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """The objects in one box. Those within `Context.margin` of a cut face are only neighbours."""
+
+    labels: np.ndarray
+    """int32, with every number from 1 to `count`."""
+    count: int
+    box: Box
+    context: Context
+    baseline: Baseline
+
+    @property
+    def measures(self) -> Measures:
+        return self.context.measures
+
+    @property
+    def spacing(self) -> tuple[float, ...]:
+        return self.context.spacing
+
+    @property
+    def origin(self) -> list[int]:
+        return [side.start for side in self.box]
+
+    def sizes(self, labels: np.ndarray) -> np.ndarray:
+        """The calibrated area or volume of each object's part of `labels`."""
+        pixels = np.bincount(labels[labels > 0], minlength=self.count + 1)[1:]
+        return pixels * float(np.prod(self.spacing))
+
+    @cached_property
+    def channels(self) -> np.ndarray:
+        read = self.context.read
+        return np.empty((0, *self.labels.shape)) if read is None else read(self.box)
+
+    @cached_property
+    def cells(self) -> np.ndarray | None:
+        """Each nucleus with its cytoplasm."""
+        if (channel := self.measures.cells) is None:
+            return None
+        level = self.baseline.levels[channel]
+        return grow_cells(self.labels, self.channels[channel], level, self.spacing)
+
+    @cached_property
+    def rings(self) -> np.ndarray | None:
+        """Each nucleus with its ring, which stays within its cell if there is one."""
+        if self.measures.ring is None:
+            return None
+        grown = grow_rings(self.labels, self.measures.ring, self.spacing)
+        return grown if self.cells is None else grown * (grown == self.cells)
+
+    @cached_property
+    def spots(self) -> Spots | None:
+        if (channel := self.measures.spots) is None:
+            return None
+        within = self.labels if self.cells is None else self.cells
+        level = self.baseline.levels[channel]
+        return find_spots(within, self.channels[channel], level.background, self.spacing)

@@ -1,0 +1,95 @@
+"""The options of every command that measures objects."""
+
+from typing import Any, Self
+
+from pydantic import model_validator
+
+from demarcate.limits import MAX_CHANNELS
+from demarcate.measuring.settings import Measures
+from demarcate.options.base import Options, option, traits
+
+
+class MeasuringOptions(Options):
+    shape: bool = option(
+        False,
+        "Shape",
+        "Add perimeter or surface, circularity or sphericity, solidity, Feret diameters, "
+        "'on_edge', and the distance to the nearest neighbour.",
+        advanced=True,
+    )
+    ring: float | None = option(
+        None,
+        "Ring width",
+        "Measure a ring around each object, and the ratio of object to ring.",
+        unit="calibrated length",
+        advanced=True,
+        gt=0,
+    )
+    cells: int | None = option(
+        None,
+        "Cytoplasm channel",
+        "From 1: grow each nucleus into a whole cell in this channel, and measure that too.",
+        advanced=True,
+        ge=1,
+        le=MAX_CHANNELS,
+    )
+    spots: int | None = option(
+        None,
+        "Spots channel",
+        "From 1: count each object's bright foci in this channel.",
+        advanced=True,
+        ge=1,
+        le=MAX_CHANNELS,
+    )
+    positive: str | None = option(
+        None,
+        "Positive by column",
+        "Call cells positive by this column of the table, such as mean_c2 or mean_dab.",
+        advanced=True,
+    )
+    cutoff: float | None = option(
+        None,
+        "Positive from",
+        "The lowest positive value. Left out, one is proposed from the data, for the whole run.",
+        advanced=True,
+    )
+    by_region: str | None = option(
+        None,
+        "Count by region",
+        "Area ROIs, or labels such as those of classify: give counts and densities in each.",
+        role="marks",
+        advanced=True,
+    )
+    background: float | None = option(
+        None,
+        "Background level",
+        "Taken off before ratios. Left out, it is measured in each image and channel.",
+        advanced=True,
+    )
+    stains: str | None = option(
+        None,
+        "Stain colours",
+        "For RGB: 'none', or nine numbers as in settings.json. Left out, they are estimated.",
+        advanced=True,
+    )
+
+    @model_validator(mode="after")
+    def _check_measures(self) -> Self:
+        self.measures()
+        return self
+
+    def measures(self) -> Measures:
+        """With channels counted from 0."""
+        values = self.model_dump(include=set(Measures.__dataclass_fields__))
+        return Measures(**values | {n: values[n] - 1 for n in ("cells", "spots") if values[n]})
+
+
+def in_front(name: str, default: Any = None) -> Any:
+    """One of these options, for a command in which it is not set apart as advanced."""
+    field = MeasuringOptions.model_fields[name]
+    own, limits = traits(field), {}
+    for limit in field.metadata:
+        limits |= {end: getattr(limit, end) for end in ("gt", "ge", "le") if hasattr(limit, end)}
+    return option(
+        default, str(field.title), str(field.description), unit=own.unit, role=own.role, **limits
+    )
