@@ -1,7 +1,7 @@
 """The methods that Demarcate is measured against."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jpype
@@ -35,14 +35,16 @@ def watershed(mask: np.ndarray) -> np.ndarray:
     return components(np.array(processor.getPixels()).reshape(mask.shape) != 0)
 
 
-def watershed_seconds(masks: Sequence[np.ndarray]) -> float:
+def watershed_seconds(
+    masks: Sequence[np.ndarray], clock: Callable[[], float] = time.perf_counter
+) -> float:
     """The time of `new EDM().toWatershed(ip)` alone, over all masks. Discard the first calls."""
     processors = [_processor(mask) for mask in masks]
     edm = imagej_class("ij.plugin.filter.EDM")
-    start = time.perf_counter()
+    start = clock()
     for processor in processors:
         edm().toWatershed(processor)
-    return time.perf_counter() - start
+    return clock() - start
 
 
 def watershed_3d(mask: np.ndarray, spacing: Sequence[float]) -> np.ndarray:

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -11,12 +10,17 @@ from scipy import ndimage
 
 import demarcate
 from benchmarks import peers
-from benchmarks.counting import simulate, train
-from benchmarks.counting.scenes import labelled, with_mask
-from benchmarks.counting.simulate import Scene
-from benchmarks.data import CELL_SETS, OUTPUT, score
+from benchmarks.data import CELL_SETS, OUTPUT, SHARED, score
+from demarcate.evaluation.matching import Overlaps
+from demarcate.learn.counting import simulate
+from demarcate.learn.counting.scenes import SETS, labelled, otsu_masks
+from demarcate.learn.counting.simulate import Scene
 
 Row = dict[str, Any]
+
+
+def _validation(name: str) -> list[Scene]:
+    return labelled(SHARED / "data" / "cells", name, "validation")
 
 
 def _split(scene: Scene, use_image: bool = False, **options: Any) -> Any:
@@ -24,43 +28,47 @@ def _split(scene: Scene, use_image: bool = False, **options: Any) -> Any:
     return demarcate.split(scene.mask, spacing=scene.spacing, image=image, **options)
 
 
-def _peer(scene: Scene) -> np.ndarray:
+def _watershed(scene: Scene) -> np.ndarray:
     if scene.mask.ndim == 2:
         return peers.watershed(scene.mask)
     return peers.watershed_3d(scene.mask, scene.spacing)
 
 
-def _compare(name: str, scenes: Sequence[Scene], **variants: Row) -> Iterator[Row]:
-    """The peer's figures, then those of `split` with each variant's options."""
-    truths = [scene.truth * scene.mask for scene in scenes]
-    peer = score(truths, map(_peer, scenes))
-    yield {"set": name, "method": "peer", "ratio": 1.0, **peer}
-    for method, options in variants.items():
-        own = score(truths, (_split(scene, **options).labels for scene in scenes))
-        ratio = round(own["errors"] / max(peer["errors"], 1), 2)
-        yield {"set": name, "method": method, "ratio": ratio, **own}
+def _errors(truth: np.ndarray, labels: np.ndarray) -> int:
+    return int(Overlaps.of(truth, labels).counts(least=20)[1:].sum())
+
+
+def _compare(name: str, scenes: Sequence[Scene], **variants: Row) -> Row:
+    """The errors of the peers, then those of `split` with each variant's options."""
+
+    def errors(method: Callable[..., np.ndarray], *arguments: Row) -> int:
+        return sum(_errors(scene.truth * scene.mask, method(scene, *arguments)) for scene in scenes)
+
+    row = {"set": name, "not split": errors(lambda scene: peers.components(scene.mask))}
+    row["watershed"] = errors(_watershed)
+    for title, options in variants.items():
+        row[title] = errors(lambda scene, own: _split(scene, **own).labels, options)
+    return row
 
 
 def masks() -> Iterator[Row]:
-    """True masks of the validation folders."""
-    for name in CELL_SETS:
-        scenes = labelled(name, "validation")
-        yield from _compare(name, scenes, shape={}, image={"use_image": True}, pr={"method": "pr"})
+    """Errors on the true masks of the validation folders."""
+    for name in SETS:
+        yield _compare(name, _validation(name), shape={}, image={"use_image": True})
 
 
 def thresholds() -> Iterator[Row]:
-    """Otsu masks. The truth is stretched to fit them, so that only the splitting is judged."""
-    for name in ("bbbc039", "fluorescence"):
-        real = labelled(name, "validation")
-        scenes = [with_mask(s, peers.otsu(s.image)) for s in real if s.image is not None]
-        yield from _compare(name, scenes, shape={}, image={"use_image": True})
+    """Errors on Otsu masks. The truth is stretched to fit, so that only the splitting is judged."""
+    for name in ("bbbc039", "fluorescence", "bsst265"):
+        scenes = otsu_masks(_validation(name))
+        yield _compare(name, scenes, shape={}, image={"use_image": True}) | {"images": len(scenes)}
 
 
 def rules() -> Iterator[Row]:
-    """The classical rules for K, with boundaries by pixel replication."""
-    variants = {rule: {"rule": rule, "method": "pr"} for rule in ("aic", "bic", "gap")}
+    """Errors with boundaries by pixel replication, and K by each rule."""
+    variants = {rule: {"rule": rule, "method": "pr"} for rule in ("learned", "aic", "bic", "gap")}
     for name in CELL_SETS:
-        yield from _compare(name, labelled(name, "validation"), **variants)
+        yield _compare(name, _validation(name), **variants)
 
 
 def _errors_by_object(truth: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -75,76 +83,58 @@ def _errors_by_object(truth: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return (spurious + np.bincount(shared[missed].argmax(axis=1), minlength=len(sizes)))[1:]
 
 
-def confidence() -> Iterator[Row]:
-    """The share of all errors that a review of the least confident tenth would meet."""
+def details() -> Iterator[Row]:
+    """By shape: outlines, lone objects that are cut, and errors in the least confident tenth."""
     for name in CELL_SETS:
-        results = [(scene.truth, _split(scene)) for scene in labelled(name, "validation")]
-        errors = np.concatenate([_errors_by_object(t, found.labels) for t, found in results])
-        order = np.argsort(np.concatenate([found.confidence for _, found in results]))
+        truths, found = zip(*((s.truth, _split(s)) for s in _validation(name)), strict=True)
+        labels = [objects.labels for objects in found]
+        errors = np.concatenate(list(map(_errors_by_object, truths, labels)))
+        order = np.argsort(np.concatenate([objects.confidence for objects in found]))
         share = errors[order[: len(order) // 10]].sum() / errors.sum()
-        yield {"set": name, "errors": errors.sum(), "in the least confident tenth": round(share, 2)}
+        yield {"set": name, **score(truths, labels), "least confident tenth": round(share, 2)}
 
 
 def scales() -> Iterator[Row]:
     """The change in the count, in per cent, when masks are resized (stacks: within the plane)."""
     for name in CELL_SETS:
-        scenes, row = labelled(name, "validation"), {}
+        scenes, row = _validation(name), {}
         count = sum(len(_split(scene)) for scene in scenes)
         for factor in (0.5, 3):
-            for order, kind in enumerate(("nearest", "linear")):
-                resized = sum(len(_split(_resized(scene, factor, order))) for scene in scenes)
-                row[f"{factor}x {kind}"] = round(100 * (resized / count - 1), 1)
+            resized = sum(len(_split(_resized(scene, factor))) for scene in scenes)
+            row[f"{factor}x"] = round(100 * (resized / count - 1), 1)
         yield {"set": name, "count": count, **row}
 
 
-def _resized(scene: Scene, factor: float, order: int) -> Scene:
+def _resized(scene: Scene, factor: float) -> Scene:
     factors = [1, factor, factor][-scene.mask.ndim :]
-    mask = ndimage.zoom(
-        scene.mask.astype("f4"), factors, order=order, grid_mode=True, mode="nearest"
-    )
-    return scene._replace(mask=mask > 0.499, spacing=tuple(np.divide(scene.spacing, factors)))
+    mask = ndimage.zoom(scene.mask, factors, order=0, grid_mode=True, mode="nearest")
+    return scene._replace(mask=mask, spacing=tuple(np.divide(scene.spacing, factors)))
 
 
 def simulated() -> Iterator[Row]:
-    """Other objects than nuclei, and nuclei with holes. No seed here is used in training."""
+    """Errors on kinds of mask that no set has. No seed here is used in training."""
     rng = np.random.default_rng(2024)
-    cases: dict[str, Row] = {kind: {"kind": kind} for kind in simulate.KINDS}
-    cases["mixed droplets"] = {"kind": "droplets", "spread": 0.6}
-    cases["none alone"] = {"kind": "ellipses", "touching": 1.0, "count": 5}
-    cases["3-D ellipsoids"] = {"kind": "ellipses", "spacing": (2.0, 1.0, 1.0), "count": 15}
+    cases: dict[str, Row] = {
+        "mixed droplets": {"kind": "droplets", "spread": 0.6},
+        "none alone": {"kind": "ellipses", "touching": 1.0, "count": 5},
+    }
     for name, case in cases.items():
-        options: Row = {"spacing": (1.0, 1.0), "overlap": 0.15, **case}
         radii = (7, 12, 20) * (30 if name == "none alone" else 6)
-        radii = (6, 9) * 6 if name.startswith("3-D") else radii
-        truths = [simulate.clumps(radius=radius, rng=rng, **options) for radius in radii]
-        yield from _compare(name, [Scene(t, t > 0, options["spacing"]) for t in truths], shape={})
-    real = labelled("bbbc039", "validation")
+        truths = [simulate.clumps(radius=r, rng=rng, overlap=0.15, **case) for r in radii]
+        yield _compare(name, [Scene(t, t > 0, (1.0, 1.0)) for t in truths], shape={})
+    real = _validation("bbbc039")
     holed = [s._replace(mask=simulate.punch_holes(s.truth, s.spacing, rng)) for s in real]
-    yield from _compare("bbbc039 with holes", holed, shape={}, background={"holes": "background"})
-
-
-def unseen() -> Iterator[Row]:
-    """Train the network that scores objects without one set, briefly, and score on that set."""
-    real = {name: labelled(name, "train") for name in CELL_SETS}
-    for ndim, steps in ((2, 4000), (3, 1000)):
-        families = train.families(real, ndim, train.HOLED)
-        examples = {family.name: train.gather([family], train.objects_of) for family in families}
-        for name in (name for name in real if real[name][0].truth.ndim == ndim):
-            others = [part for key in examples if name not in key for part in examples[key]]
-            network = train.fit_objects(others, ndim, steps)
-            with patch("demarcate.cells.counting.automatic.load_network", return_value=network):
-                yield from _compare(name, labelled(name, "validation"), unseen={})
+    yield _compare("bbbc039 with holes", holed, shape={})
 
 
 PARTS: dict[str, Callable[[], Iterator[Row]]] = {
-    part.__name__: part
-    for part in (masks, thresholds, rules, confidence, scales, simulated, unseen)
+    part.__name__: part for part in (masks, thresholds, rules, details, scales, simulated)
 }
 
 
 def main() -> None:
     OUTPUT.mkdir(parents=True, exist_ok=True)
-    for name in sys.argv[1:] or [name for name in PARTS if name != "unseen"]:
+    for name in sys.argv[1:] or PARTS:
         if name not in PARTS:
             sys.exit(f"The parts are: {', '.join(PARTS)}.")
         table = pd.DataFrame(PARTS[name]())

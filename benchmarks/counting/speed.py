@@ -1,34 +1,38 @@
 """Time of `split` beside ImageJ's Watershed: `python -m benchmarks.counting.speed`."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 import demarcate
 from benchmarks import peers
-from benchmarks.counting import simulate
 from benchmarks.data import cell_images
+from demarcate.learn.counting import simulate
 
 ROUNDS = 7
 
 
-def split_seconds(masks: Sequence[np.ndarray]) -> float:
-    start = time.perf_counter()
+def split_seconds(
+    masks: Sequence[np.ndarray], clock: Callable[[], float] = time.process_time
+) -> float:
+    start = clock()
     for mask in masks:
         demarcate.split(mask)
-    return time.perf_counter() - start
+    return clock() - start
 
 
 def against_watershed(masks: Sequence[np.ndarray]) -> None:
     """The two take turns. The first two rounds warm up Java and Numba, and do not count."""
-    rounds = [(split_seconds(masks), peers.watershed_seconds(masks)) for _ in range(ROUNDS + 2)]
-    own, peer = 1000 * np.median(rounds[2:], axis=0) / len(masks)
-    print(f"BBBC039, a mask: split {own:.1f} ms, Watershed {peer:.1f} ms, ratio {own / peer:.2f}")
+    for name, clock in (("CPU", time.process_time), ("elapsed", time.perf_counter)):
+        timers = (split_seconds, peers.watershed_seconds)
+        rounds = [[timer(masks, clock) for timer in timers] for _ in range(ROUNDS + 2)]
+        own, peer = 1000 * np.median(rounds[2:], axis=0) / len(masks)
+        print(f"A BBBC039 mask, {name}: {own:.1f} ms, {own / peer:.2f} of the Watershed's")
 
 
 def growth(name: str, small: np.ndarray, large: np.ndarray) -> None:
-    """Compare one large mask with a small one, ten times over."""
+    """Compare one large mask with a small one, ten times over, in CPU time."""
     rounds = [(split_seconds([small] * 10) / 10, split_seconds([large])) for _ in range(4)]
     before, after = np.median(rounds[1:], axis=0)
     print(
@@ -48,7 +52,6 @@ def main() -> None:
     growth("A confluent sheet", sheets[0] > 0, sheets[1] > 0)
     found = demarcate.split(sheets[1] > 0)
     print(f"Its {sheets[1].max():,} nuclei in {found.clump.max()} clump: {len(found):,} found")
-    growth("A larger sheet", *(simulate.sheet(rows, 10, rng) > 0 for rows in (45, 142)))
 
 
 if __name__ == "__main__":

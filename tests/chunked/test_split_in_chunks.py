@@ -6,11 +6,14 @@ from roifile import ROI_TYPE, ImagejRoi
 from scipy import ndimage
 
 from demarcate.batch.engine import Engine
+from demarcate.cells.distance import distance_map
 from demarcate.chunked import census, listing, objects, split, write_chunked
 from demarcate.commands.contract import Request
 from demarcate.errors import InputError
 from demarcate.io.image import Calibration, Image
+from demarcate.learn.counting import simulate
 from demarcate.options.split import SplitOptions
+from demarcate.segmentation import tiles
 
 SEEDS = st.integers(0, 2**16)
 CALIBRATION = Calibration(1.3, 0.65, 0.65, "µm")
@@ -70,6 +73,19 @@ def test_a_sheet_far_larger_than_a_chunk(same_objects):
     sheet = np.hypot(y % 17 - 8, (x + y // 17 * 8) % 17 - 8) < 9.1
     table = same_objects("split", Request(image(binary(sheet))), 16)
     assert table.groupby("clump").size().max() > 40
+
+
+@pytest.mark.parametrize("channels", [1, 2])
+def test_the_image_guides_as_in_a_whole_run(same_objects, monkeypatch, channels):
+    monkeypatch.setitem(tiles._LONGEST, 2, (1, 100, 100))
+    truth = simulate.sheet(6, 12, np.random.default_rng(2), pitch=1.6)
+    grey = 400 * np.tanh(distance_map(truth) / 4) + np.random.default_rng(0).normal(
+        50, 9, truth.shape
+    )
+    picture = image(np.stack([np.ones_like(grey), grey])[-channels:].astype(np.uint16), "CYX")
+    request = Request(image(binary(ndimage.binary_fill_holes(truth))), {"image": picture})
+    assert len(same_objects("split", request, 48)) == pytest.approx(36, abs=2)
+    assert len(same_objects("split", request, 48, shape_only=True)) < 30
 
 
 def test_small_batches_and_pages_change_nothing(same_objects, balls, monkeypatch):

@@ -6,12 +6,13 @@ import tifffile
 from scipy import ndimage
 
 import demarcate
-from benchmarks.counting import simulate, train
-from benchmarks.counting.scenes import labelled, simulated_families
-from benchmarks.data import score
 from demarcate.cells.counting import automatic
-from demarcate.cells.distance import distance_map
+from demarcate.cells.counting.features import FEATURES
+from demarcate.cells.counting.network import load_network
 from demarcate.demo import demo_scene
+from demarcate.learn.counting import simulate, train
+from demarcate.learn.counting.examples import object_examples
+from demarcate.learn.counting.scenes import simulated_families
 
 
 def matched(truth, labels):
@@ -89,22 +90,10 @@ def test_gaps_between_cells_still_count():
     assert matched(truth, demarcate.split(ndimage.binary_fill_holes(truth)).labels) < 0.8
 
 
-def test_the_image_shows_cells_that_the_mask_hides():
-    truth = simulate.sheet(4, 12, np.random.default_rng(2), pitch=1.6)
-    image = ndimage.gaussian_filter(np.tanh(distance_map(truth) / 4), 1)
-    mask = ndimage.binary_fill_holes(truth)
-    bright = demarcate.split(mask, image=image, diameter=22).labels
-    assert matched(truth, bright) > 0.9 > matched(truth, demarcate.split(mask).labels)
-    dark = np.stack([200 - 90 * image, np.full_like(image, np.nan), 7 - image], axis=-1)
-    assert matched(bright, demarcate.split(mask, image=dark, diameter=22).labels) == 1
-
-
-def test_an_image_that_says_nothing_or_is_only_measured_changes_nothing(field):
-    alone = demarcate.split(field > 0).labels
-    assert np.array_equal(demarcate.split(field > 0, image=np.ones(field.shape)).labels, alone)
-    measured = demarcate.split(field > 0, image=field, use_image=False)
-    assert np.array_equal(measured.labels, alone)
-    assert "mean_c1" in measured.table
+def test_a_diameter_divides_a_sheet_without_gaps_evenly():
+    sizes = demarcate.split(np.pad(np.ones((300, 400), bool), 5), diameter=20).table.pixels
+    assert len(sizes) == pytest.approx(300 * 400 / (np.pi * 10**2), rel=0.05)
+    assert sizes.std() < 0.25 * sizes.mean()
 
 
 def test_confidence_falls_as_a_pair_becomes_ambiguous():
@@ -123,34 +112,19 @@ def test_the_least_confident_fifth_holds_most_of_the_wrong_objects():
     assert wrong[: len(wrong) // 5].sum() > wrong.sum() / 2 > 5
 
 
-@pytest.mark.parametrize(
-    ("name", "most"),
-    [("bbbc039", 156), ("fluorescence", 104), ("histology", 93), ("bbbc050", 62)],
-)
-def test_errors_on_real_masks(shared, name, most):
-    scenes = labelled(name, "validation")
-    results = [demarcate.split(scene.mask, spacing=scene.spacing).labels for scene in scenes]
-    assert score([scene.truth for scene in scenes], results)["errors"] <= most
-
-
-@pytest.mark.parametrize("name", ["bbbc039", "fluorescence", "histology"])
-def test_real_masks_keep_their_count_at_half_the_size(shared, name):
-    masks = [scene.mask for scene in labelled(name, "validation")]
-    whole, half = (sum(len(demarcate.split(m[::step, ::step])) for m in masks) for step in (1, 2))
-    assert half == pytest.approx(whole, rel=0.03)
-
-
 def test_most_objects_of_a_few_pixels_come_apart():
     truth = simulate.clumps("ellipses", 2.7, np.random.default_rng(4), count=300, overlap=0.05)
     assert len(demarcate.split(truth > 0)) == pytest.approx(truth.max(), rel=0.1)
 
 
 def test_training_learns_to_split(field, monkeypatch):
-    examples = train.gather(simulated_families(2, 0.1), train.objects_of, share=0.02)
+    examples = train.gather(simulated_families(2, 0.1), object_examples, share=0.02)
+    examples = [(objects, weight) for (objects, _), weight in examples]
     found = []
     for steps in (1, 150):
         network = train.fit_objects(examples, 2, steps)
-        monkeypatch.setattr(automatic, "load_network", lambda name, network=network: network)
+        own = {"planes": network, "wholes": load_network("wholes", FEATURES)}
+        monkeypatch.setattr(automatic, "load_network", lambda name, _, own=own: own[name])
         found.append(matched(field, demarcate.split(field > 0).labels))
     assert found[0] < 0.8 < found[1]
 

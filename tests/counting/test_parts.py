@@ -9,13 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from benchmarks.counting import simulate
 from demarcate.cells.clumps import find_clumps
 from demarcate.cells.counting.choice import marginals
-from demarcate.cells.counting.survey import HOLES, SIZE, pool, survey
+from demarcate.cells.counting.population import HOLES, SIZE, measure_shapes, summarise
 from demarcate.cells.distance import distance_map
 from demarcate.cells.divide import divide
 from demarcate.cells.settings import Settings
+from demarcate.learn.counting import simulate
 
 
 @st.composite
@@ -37,9 +37,9 @@ def test_clumps_are_the_components_in_scan_order(labels):
 
 
 @given(regions())
-def test_the_survey_finds_the_holes(labels):
+def test_holes_are_counted_and_filled(labels):
     clumps = find_clumps(labels)
-    for index, row in enumerate(survey(clumps, (1.0,) * labels.ndim)):
+    for index, row in enumerate(measure_shapes(clumps, (1.0,) * labels.ndim)):
         inside = clumps.crop(index)
         filled = ndimage.binary_fill_holes(inside)
         assert (row[SIZE], row[HOLES]) == (filled.sum(), ndimage.label(filled & ~inside)[1])
@@ -70,16 +70,15 @@ def test_marginals_sum_over_all_partitions(seed):
 def test_a_clump_is_divided_the_same_alone_as_in_its_image(spacing, radius):
     rng, d = np.random.default_rng(3), len(spacing)
     truth = simulate.clumps("lumps", radius, rng, spacing=spacing, touching=0.75, spread=0.3)
-    image = simulate.render(truth, spacing, rng)[None]
     clumps = find_clumps(simulate.punch_holes(truth, spacing, rng))
-    rows, settings = survey(clumps, spacing), Settings(spacing)
-    summary = pool(rows, d)
-    assert pool(rng.permutation(rows), d) == summary
-    whole = divide(clumps, rows, summary, settings, image=image)
+    rows, settings = measure_shapes(clumps, spacing), Settings(spacing)
+    population = summarise(rows, d)
+    assert summarise(rng.permutation(rows), d) == population
+    whole = divide(clumps, rows, population, settings)
     assert whole.counts.max() > 3
     for index, before in enumerate(np.cumsum(whole.counts) - whole.counts):
         inside, box = clumps.crop(index), clumps.box(index)
         one = replace(find_clumps(inside), cut=clumps.cut[[index]])
-        alone = divide(one, survey(one, spacing), summary, settings, image=image[:, *box])
+        alone = divide(one, measure_shapes(one, spacing), population, settings)
         assert np.array_equal(alone.labels[inside] + before, whole.labels[box][inside])
         assert np.array_equal(alone.confidence, whole.confidence[before:][: whole.counts[index]])

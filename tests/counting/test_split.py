@@ -8,9 +8,9 @@ from scipy import ndimage
 from skimage.measure import label
 
 import demarcate
-from benchmarks.counting import simulate
 from demarcate import InputError
 from demarcate.errors import Cancelled
+from demarcate.learn.counting import simulate
 from demarcate.progress import listening
 
 

@@ -1,11 +1,11 @@
 """Divide clumps into objects.
 
-`split` is `find_clumps`, `survey`, `pool`, then `divide`. A clump's objects depend only on its own
-pixels and border faces, the image within its box, the settings and the pooled summary, so an
-image can be surveyed and divided in chunks.
+`split` is `find_clumps`, `measure_shapes`, `summarise`, then `divide`. A clump's objects depend
+only on its own pixels and border faces, the cells found within its box, the settings and the
+population, so an image can be measured and divided in chunks.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from itertools import chain
 from typing import NamedTuple
 
@@ -13,10 +13,11 @@ import numpy as np
 
 from demarcate.cells.clumps import Clumps
 from demarcate.cells.counting.automatic import Pieces, find_objects
-from demarcate.cells.counting.survey import Summary, plainly_single
+from demarcate.cells.counting.population import Population, plainly_single
 from demarcate.cells.ellipses import Ellipses
 from demarcate.cells.fitting import Fitter
 from demarcate.cells.given import Given
+from demarcate.cells.guide import Cells, follow
 from demarcate.cells.settings import Settings
 from demarcate.parallel import thread_count, thread_map
 
@@ -38,33 +39,34 @@ class Division(NamedTuple):
 def divide(
     clumps: Clumps,
     rows: np.ndarray,
-    summary: Summary,
+    population: Population,
     settings: Settings,
     *,
-    image: np.ndarray | None = None,
+    cells: Cells | None = None,
     weights: np.ndarray | None = None,
     given: Mapping[int, Given] | None = None,
 ) -> Division:
-    """Divide every clump, given its row of the survey and the pooled summary.
+    """Divide every clump, given its row of `measure_shapes` and the image's population.
 
-    `image` has its channels first, `weights` is a fused map over the same pixels, and `given`
-    holds the clumps whose K the user fixed.
+    `cells` and the fused map `weights` cover the same pixels as the clumps, and `given` holds the
+    clumps whose K the user fixed.
     """
-    given, summary = given or {}, _expecting(summary, settings)
-    fitter = Fitter(clumps, rows, summary, settings, weights)
-    free = np.ones(len(clumps), bool)
-    free[list(given)] = False
+    given, population = given or {}, _expecting(population, settings)
+    fitter = Fitter(clumps, rows, population, settings, weights)
     found: dict[int, Pieces] = {}
     if settings.rule == "learned":
-        counted, doubtful = list(given), np.flatnonzero(free & ~plainly_single(rows, clumps.ndim))
+        counted, doubtful = list(given), to_examine(rows, settings, given)
         batches = thread_map(
-            lambda batch: find_objects(clumps, batch, rows, summary, settings, image),
+            lambda batch: find_objects(clumps, batch, rows, population, settings),
             _batches(clumps, doubtful),
             "Splitting",
         )
         found |= zip(doubtful.tolist(), chain.from_iterable(batches), strict=True)
+        if cells is not None:
+            for i, own in found.items():
+                found[i] = follow(own, clumps.crop(i), cells.labels[clumps.box(i)], cells)
         again = [i for i in found if settings.method == "pr" and found[i].labels is not None]
-        again = again if weights is None else np.flatnonzero(free).tolist()
+        again = again if weights is None else [i for i in range(len(clumps)) if i not in given]
         found |= _each(lambda i: fitter.redraw(i, found.get(i, _PLAIN)), again)
     else:
         counted = list(range(len(clumps)))
@@ -72,12 +74,18 @@ def divide(
     return _assemble(clumps, found, settings.spacing)
 
 
-def _expecting(summary: Summary, settings: Settings) -> Summary:
+def to_examine(rows: np.ndarray, settings: Settings, given: Iterable[int]) -> np.ndarray:
+    """The clumps whose K the learned rule has to find."""
+    doubtful = ~plainly_single(rows, len(settings.spacing)) & (settings.rule == "learned")
+    doubtful[list(given)] = False
+    return np.flatnonzero(doubtful)
+
+
+def _expecting(population: Population, settings: Settings) -> Population:
     """A given diameter counts as if many objects of that size had been seen."""
-    if settings.diameter is None:
-        return summary
-    radius = float(f"{settings.diameter / 2 / min(settings.spacing):.6g}")
-    seen = summary if summary.radius else Summary(misfit=0.015, elongation=0.3)
+    if (radius := settings.radius) is None:
+        return population
+    seen = population if population.radius else population._replace(misfit=0.015, elongation=0.3)
     return seen._replace(radius=radius, spread=0.15, number=30.0, share=max(seen.share, 0.2))
 
 

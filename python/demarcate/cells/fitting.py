@@ -5,11 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from demarcate.cells.clumps import Clumps
-from demarcate.cells.counting.analysis import filled_tiles
-from demarcate.cells.counting.atoms import SHALLOWEST, find_atoms
+from demarcate.cells.counting.analysis import filled_patches
 from demarcate.cells.counting.automatic import Pieces
-from demarcate.cells.counting.survey import HOLES, SIZE, Summary, relative_sides, relative_spacing
-from demarcate.cells.counting.tiles import cut_tiles
+from demarcate.cells.counting.fragments import SHALLOWEST, find_fragments
+from demarcate.cells.counting.patches import cut_patches
+from demarcate.cells.counting.population import (
+    HOLES,
+    SIZE,
+    Population,
+    relative_sides,
+    relative_spacing,
+)
 from demarcate.cells.criteria import choose_count
 from demarcate.cells.ellipses import Ellipses, radius_of
 from demarcate.cells.given import Given
@@ -32,7 +38,7 @@ class Fitter:
 
     clumps: Clumps
     rows: np.ndarray
-    summary: Summary
+    population: Population
     settings: Settings
     fused: np.ndarray | None
 
@@ -99,30 +105,32 @@ class Fitter:
         inside, only, spacing = self.clumps.crop(index), np.array([index]), self.settings.spacing
         if self.fused is not None and not self.rows[index, HOLES]:
             return self.fused[self.clumps.box(index)] / min(spacing) * inside
-        tiles, _ = filled_tiles(self.clumps, only, self.rows, self.summary, self.settings)
-        distance = tiles.crop(tiles.distance, 0).reshape(inside.shape).astype(float)
+        patches, _ = filled_patches(self.clumps, only, self.rows, self.population, self.settings)
+        distance = patches.crop(patches.distance, 0).reshape(inside.shape).astype(float)
         if self.fused is not None:
-            holed = cut_tiles(self.clumps, only, relative_spacing(spacing))
+            holed = cut_patches(self.clumps, only, relative_spacing(spacing))
             distance -= holed.crop(holed.distance, 0).reshape(inside.shape)
             distance = self.fused[self.clumps.box(index)] / min(spacing) + np.maximum(distance, 0)
         return distance * inside
 
     def _room(self, index: int) -> float:
         """The most domes to believe. Texture, and circles within one oval, make more."""
-        if self.summary.number < _MANY_SINGLES:
+        if self.population.number < _MANY_SINGLES:
             return np.inf
         ndim = self.clumps.ndim
-        typical_objects = (radius_of(self.rows[index, SIZE], ndim) / self.summary.radius) ** ndim
+        typical_objects = (radius_of(self.rows[index, SIZE], ndim) / self.population.radius) ** ndim
         return float(typical_objects / _SMALLEST_DOME)
 
     def _domes(self, index: int, weights: np.ndarray) -> np.ndarray:
         """Labels from 1 for the basins of the prominent peaks."""
-        tiles = cut_tiles(self.clumps, np.array([index]), relative_spacing(self.settings.spacing))
-        height = np.zeros(tiles.inside.size, np.float32)
-        tiles.crop(height, 0)[:] = as_volume(weights) * (SHALLOWEST / _DOME / weights.max())
-        parts = tiles.inside.astype(np.int32) - 1
-        atoms, _ = find_atoms(tiles, height, parts, np.zeros_like(parts))
-        return tiles.crop(atoms, 0).reshape(weights.shape) + 1
+        patches = cut_patches(
+            self.clumps, np.array([index]), relative_spacing(self.settings.spacing)
+        )
+        height = np.zeros(patches.inside.size, np.float32)
+        patches.crop(height, 0)[:] = as_volume(weights) * (SHALLOWEST / _DOME / weights.max())
+        parts = patches.inside.astype(np.int32) - 1
+        fragments, _ = find_fragments(patches, height, parts, np.zeros_like(parts))
+        return patches.crop(fragments, 0).reshape(weights.shape) + 1
 
 
 def _agreement(labels: np.ndarray, fitted: Ellipses, spacing: tuple[float, ...]) -> np.ndarray:

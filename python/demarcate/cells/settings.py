@@ -37,6 +37,11 @@ class Settings:
         if not isinstance(self.seed, Integral) or self.seed < 0:
             raise InputError(f"seed must be a whole number, 0 or more, but is {self.seed!r}.")
 
+    @property
+    def radius(self) -> float | None:
+        """Half the diameter in the pixel's shortest sides, rounded so that no unit shows."""
+        return self.diameter and float(f"{self.diameter / 2 / min(self.spacing):.6g}")
+
 
 def is_finite(value: object) -> bool:
     return isinstance(value, Real) and math.isfinite(value)

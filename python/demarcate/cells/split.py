@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from os import PathLike
 from typing import Unpack
 
 import numpy as np
@@ -9,18 +10,20 @@ from numpy.typing import ArrayLike
 
 from demarcate.cells.clumps import Clumps, find_clumps
 from demarcate.cells.coding import check_no_frame, find_coding
-from demarcate.cells.counting.survey import pool, survey
+from demarcate.cells.counting.population import measure_shapes, summarise
 from demarcate.cells.distance import distance_map
-from demarcate.cells.divide import Division, divide
+from demarcate.cells.divide import Division, divide, to_examine
 from demarcate.cells.ellipses import Ellipses
 from demarcate.cells.fusion import fused_weights
 from demarcate.cells.given import Count, Given, given_counts
+from demarcate.cells.guide import Guide
 from demarcate.cells.masks import as_regions, channels_first, check_mask, check_spacing, packed
 from demarcate.cells.objects import Objects
 from demarcate.cells.settings import Settings, check_choice, is_finite
 from demarcate.errors import InputError
 from demarcate.io.arrays import ImageLike, as_image, has_named_axes, only_frame
 from demarcate.measuring.settings import MeasureKeywords, Measures
+from demarcate.segmentation.model import Model, as_model
 
 INVERTED = (
     "The mask looks inverted: one object fills most of the image and its border, and the "
@@ -41,6 +44,7 @@ def split(
     diameter: float | None = None,
     splitting: float = 0.0,
     use_image: bool = True,
+    model: Model | str | PathLike[str] | None = None,
     fusion: str = "none",
     channel_masks: Sequence[ArrayLike] | np.ndarray | None = None,
     sampling: str = "stride",
@@ -69,7 +73,8 @@ def split(
         Rows of pixel coordinates. A clump with seeds gets one object for each, whatever `count`
         says.
     image
-        Intensities of the mask's shape. They are measured, and help to find K.
+        Intensities of the mask's shape. They are measured, and the cells that the cell model
+        finds in them divide the clumps. Where it finds none or is unsure, shape decides.
     channel_axis
         The axis of `image` that holds its channels.
     spacing
@@ -85,6 +90,8 @@ def split(
         From -1 (split less) to 1 (split more).
     use_image
         If False, `image` is only measured, and shape alone decides.
+    model
+        The cell model for `image`: one from `demarcate.train`, or its path.
     fusion : {"none", "gradient", "hough"}
         Weight the distance map by the edges of `image`, or by the circles in it.
     channel_masks
@@ -148,7 +155,9 @@ def split(
 
     clumps = find_clumps(regions)
     given = given_counts(clumps, count, seeds)
-    guide, weights = channels if use_image else None, None
+    guide = weights = None
+    if use_image and channels is not None:
+        guide = Guide.of(channels, as_model(model), settings)
     if fusion != "none" or channel_masks is not None:
         weights = fused_weights(
             regions,
@@ -189,27 +198,30 @@ def _only_channel(mask: ImageLike) -> tuple[np.ndarray, tuple[float, ...] | None
 def _divide_image(
     clumps: Clumps,
     settings: Settings,
-    image: np.ndarray | None,
+    guide: Guide | None,
     weights: np.ndarray | None,
     given: dict[int, Given],
 ) -> Division:
-    rows = survey(clumps, settings.spacing)
-    summary = pool(rows, clumps.ndim)
-    return divide(clumps, rows, summary, settings, image=image, weights=weights, given=given)
+    rows = measure_shapes(clumps, settings.spacing)
+    population, cells = summarise(rows, clumps.ndim), None
+    if guide is not None and len(to_examine(rows, settings, given)):
+        cells = guide.cells()
+    return divide(clumps, rows, population, settings, cells=cells, weights=weights, given=given)
 
 
 def _divide_slice(
     clumps: Clumps,
     settings: Settings,
-    image: np.ndarray | None,
+    guide: Guide | None,
     weights: np.ndarray | None,
     given: dict[int, Given],
 ) -> Division:
     """A volume of one slice is a plane."""
+    settings = replace(settings, spacing=settings.spacing[1:])
     plane = _divide_image(
         replace(clumps, shape=clumps.shape[1:], cut=clumps.cut & [[False], [True], [True]]),
-        replace(settings, spacing=settings.spacing[1:]),
-        None if image is None else image[:, 0],
+        settings,
+        guide and replace(guide, field=guide.field._replace(z=0), settings=settings),
         None if weights is None else weights[0],
         {i: Given(k, None if seeds is None else seeds[:, 1:]) for i, (k, seeds) in given.items()},
     )

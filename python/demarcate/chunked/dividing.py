@@ -1,20 +1,22 @@
-"""Survey all clumps, pool what they say for each field, and then divide them batch by batch."""
+"""Measure all clumps, summarise them for each field, and then divide them batch by batch."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from demarcate.cells.clumps import Clumps
-from demarcate.cells.counting.survey import pool, survey
-from demarcate.cells.divide import divide
+from demarcate.cells.counting.population import Population, measure_shapes, summarise
+from demarcate.cells.divide import divide, to_examine
 from demarcate.cells.given import Count, given_counts
+from demarcate.cells.guide import Guide
 from demarcate.cells.objects import Objects
 from demarcate.cells.settings import Settings
 from demarcate.cells.split import filter_objects
 from demarcate.chunked.census import Batch, Census, Parts, as_clumps, gather
+from demarcate.chunked.guiding import StoredCells, store_cells
 from demarcate.chunked.runs import covers, encode, moved
 from demarcate.chunked.tiles import Grid
 from demarcate.chunked.work import Crew, Work
@@ -29,7 +31,6 @@ from demarcate.options.objects import ObjectOptions
 class Guidance(NamedTuple):
     """What lies in a batch's box beside its clumps."""
 
-    guide: np.ndarray | None = None
     measured: np.ndarray | None = None
     weights: np.ndarray | None = None
 
@@ -60,7 +61,8 @@ class Divided(NamedTuple):
 
 class _Order(NamedTuple):
     batch: Batch
-    summary: Any
+    population: Population
+    cells: StoredCells | None
     raw: bool
     counts: dict[int, int]
     seeds: np.ndarray
@@ -74,28 +76,35 @@ def divide_all(
     census: Census,
     count: Count = None,
     seeds: Sequence[np.ndarray] | None = None,
+    guide: Callable[..., Guide | None] | None = None,
 ) -> list[Divided]:
-    """Save the objects of each batch. `seeds` has rows of z, y and x for each field."""
-    grid, image = census.grid, crew.work.source.image
+    """Save the objects of each batch. `seeds` has rows of z, y and x for each field.
+
+    `guide` takes the source, and as keywords a `field` and whether its pixels are `raw`.
+    """
+    grid, source = census.grid, crew.work.source
     seeds = seeds or [_NO_SEEDS] * len(census.tallies)
     near = [_within(seeds[grid.number(batch.field)], batch.box) for batch in census.batches]
     items = [
         (batch, parts, seeds[grid.number(batch.field)][chosen])
         for batch, parts, chosen in zip(census.batches, census.parts, near, strict=True)
     ]
-    surveys = crew.each(partial(_survey, grid=grid), items, "Surveying clumps")
+    shapes = crew.each(partial(_shapes, grid=grid), items, "Measuring clumps")
     orders = []
     for number, batches in enumerate(census.by_field()):
-        summary = pool(np.concatenate([surveys[batch.number][0] for batch in batches]), grid.ndim)
-        placed = [near[batch.number][surveys[batch.number][1]] for batch in batches]
-        with in_field(batches[0].field, image):
+        field, raw = batches[0].field, census.tallies[number].raw
+        rows = np.concatenate([shapes[batch.number][0] for batch in batches])
+        placed = [near[batch.number][shapes[batch.number][1]] for batch in batches]
+        with in_field(field, source.image):
             counts = _given(census.sizes[census.of_field(number)], count)
             _check_seeds(len(seeds[number]), np.concatenate(placed))
+        population, cells = summarise(rows, grid.ndim), None
+        if guide and not counts.all() and len(to_examine(rows, source.settings(field), ())):
+            cells = store_cells(crew, grid, partial(guide, field=field, raw=raw))
         for batch, own in zip(batches, placed, strict=True):
             fixed = counts[batch.clumps - census.starts[number]]
             given = {int(i) + 1: int(fixed[i]) for i in np.flatnonzero(fixed)}
-            raw = census.tallies[number].raw
-            orders.append(_Order(batch, summary, raw, given, seeds[number][own]))
+            orders.append(_Order(batch, population, cells, raw, given, seeds[number][own]))
     return crew.each(partial(_divide, grid=grid), orders, "Dividing clumps")
 
 
@@ -130,13 +139,13 @@ def _check_seeds(count: int, placed: np.ndarray) -> None:
         )
 
 
-def _survey(
+def _shapes(
     work: Work[Source], item: tuple[Batch, Parts, np.ndarray], grid: Grid
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The batch's rows of the survey, and which of the seeds lie in its clumps."""
+    """The batch's rows of `measure_shapes`, and which of the seeds lie in its clumps."""
     batch, parts, seeds = item
     clumps = gather(work, parts, grid, batch)
-    rows = survey(clumps, work.source.settings(batch.field).spacing)
+    rows = measure_shapes(clumps, work.source.settings(batch.field).spacing)
     runs = moved(clumps.runs, batch.box[:, 0])
     work.save(f"clumps-{batch.number}", runs=runs, first=clumps.first, rows=rows)
     return rows, covers(runs, seeds, grid.shape) if len(seeds) else np.zeros(0, bool)
@@ -169,15 +178,16 @@ def save_objects(work: Work[Source], batch: Batch, objects: Objects, grid: Grid)
 
 
 def _objects(work: Work[Source], order: _Order, grid: Grid) -> Objects:
-    """What `demarcate.split` does after its survey, in the batch's box."""
+    """What `demarcate.split` does once it knows the population, in the batch's box."""
     batch, source = order.batch, work.source
     runs, first, rows = work.load(f"clumps-{batch.number}", "runs", "first", "rows")
     clumps, settings = as_clumps(runs, first, grid, batch.box), source.settings(batch.field)
     seeds = (order.seeds - batch.box[:, 0])[:, -grid.ndim :] if len(order.seeds) else None
     given = given_counts(clumps, order.counts, seeds)
-    guide, measured, weights = source.guidance(grid, batch, clumps, order.raw)
+    measured, weights = source.guidance(grid, batch, clumps, order.raw)
+    cells = order.cells.within(work, batch.box, grid.ndim) if order.cells else None
     labels, counts, confidence, fitted = divide(
-        clumps, rows, order.summary, settings, image=guide, weights=weights, given=given
+        clumps, rows, order.population, settings, cells=cells, weights=weights, given=given
     )
     return Objects(
         labels=labels,

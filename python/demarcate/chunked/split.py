@@ -10,6 +10,7 @@ import numpy as np
 from demarcate.batch.engine import Engine
 from demarcate.batch.results import Summary
 from demarcate.cells.clumps import Clumps
+from demarcate.cells.guide import Guide
 from demarcate.cells.masks import NotAMask
 from demarcate.cells.settings import Settings
 from demarcate.cells.split import INVERTED, looks_inverted
@@ -26,6 +27,7 @@ from demarcate.commands.marks import marks_image, seed_points
 from demarcate.commands.split import SplitJob
 from demarcate.errors import InputError
 from demarcate.options.split import SplitOptions
+from demarcate.segmentation.model import as_model
 
 _TILE_PIXELS = 2**24
 
@@ -45,7 +47,7 @@ def write(
         notes = source.job.notes()
         census = take_census(crew, grid, _Source.mask, "mask")
         _check_masks(census, source, options.invert and not source.job.drawn)
-        divided = divide_all(crew, census, options.given_count(), _seeds(crew, grid))
+        divided = divide_all(crew, census, options.given_count(), _seeds(crew, grid), _Source.guide)
         notes += [
             field.describe(source.image) + INVERTED
             for number, field in enumerate(grid.fields())
@@ -56,8 +58,6 @@ def write(
 
 class _Source:
     """The request, read one box at a time."""
-
-    regions = None
 
     def __init__(self, open_request: Callable[[], Request], options: SplitOptions) -> None:
         self.request, self.options = open_request(), options
@@ -89,13 +89,22 @@ class _Source:
 
     def guidance(self, grid: Grid, batch: Batch, clumps: Clumps, raw: bool) -> Guidance:
         field, options = batch.field, self.options
-        guide, measured = self._intensities(field, batch.box, raw)
+        measured = self._intensities(field, batch.box, raw)[1]
         fuse, weights = partial(weights_of, grid, batch.box, clumps, self.settings(field)), None
         if options.fusion == "channels":
             weights = fuse("none", masks=partial(self._other_masks, field))
         elif options.fusion != "none":
             weights = fuse(options.fusion, image=lambda box: self._intensities(field, box, raw)[0])
-        return Guidance(None if options.shape_only else guide, measured, weights)
+        return Guidance(measured, weights)
+
+    def guide(self, field: Field, raw: bool) -> Guide | None:
+        """The same channels as the first of `SplitJob.intensities`, still on disk."""
+        given = "image" in self.request.images
+        if self.options.shape_only or not (given or raw):
+            return None
+        channel = None if given or self.image.rgb else field.c
+        model = as_model(self.options.model)
+        return Guide(self.backdrop, field, channel, model, self.settings(field))
 
     def _intensities(
         self, field: Field, box: np.ndarray, raw: bool

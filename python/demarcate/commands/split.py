@@ -125,6 +125,7 @@ class SplitJob:
             image=guide,
             channel_axis=None if guide is None else 0,
             use_image=not self.options.shape_only,
+            model=self.options.model,
             channel_masks=self.other_masks(channels, field),
             **self.keywords(field),
         )

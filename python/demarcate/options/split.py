@@ -36,7 +36,7 @@ class SplitOptions(ObjectOptions):
     image: str | None = option(
         None,
         "Intensity image",
-        "The image behind the mask: it helps to find K, and every channel is measured.",
+        "The image behind the mask: its cells divide the clumps, and every channel is measured.",
         role="image",
     )
     invert: bool = option(
@@ -55,6 +55,13 @@ class SplitOptions(ObjectOptions):
     )
     shape_only: bool = option(
         False, "Shape only", "Measure intensities, but find K without them.", advanced=True
+    )
+    model: str | None = option(
+        None,
+        "Model",
+        "Finds the cells of the intensity image: one from Train on My Cells, or the general one.",
+        advanced=True,
+        role="file",
     )
     rule: Literal["learned", "aic", "bic", "gap"] = option(
         "learned", "Rule for K", "How K is found where none is given.", advanced=True

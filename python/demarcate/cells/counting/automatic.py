@@ -4,16 +4,17 @@ from math import prod
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from demarcate.cells import regions
 from demarcate.cells.clumps import Clumps
 from demarcate.cells.counting import sheets
-from demarcate.cells.counting.analysis import Analysis, analyse
+from demarcate.cells.counting.analysis import Analysis, analyse, describe_ragged
 from demarcate.cells.counting.choice import choose
-from demarcate.cells.counting.features import CUT_SHARE, RADIUS, SHARE
+from demarcate.cells.counting.features import CUT_SHARE, FEATURES, RADIUS, SHARE
 from demarcate.cells.counting.network import load_network
+from demarcate.cells.counting.population import HOLES, Population, relative_sides
 from demarcate.cells.counting.resolution import enlarge
-from demarcate.cells.counting.survey import HOLES, Summary, relative_sides
 from demarcate.cells.ellipses import Ellipses, radius_of
 from demarcate.cells.measure import as_volume
 from demarcate.cells.settings import Settings
@@ -44,44 +45,49 @@ class Pieces(NamedTuple):
 
 
 class _Chosen(NamedTuple):
-    """The objects of a batch, in the order of their first atoms."""
+    """The objects of a batch, in the order of their first fragments."""
 
     first: list[int]
-    """The first object of each tile, and the number of objects."""
+    """The first object of each patch, and the number of objects."""
     candidates: np.ndarray
     confidence: np.ndarray
-    of_atom: np.ndarray
-    """Each atom's object, from 1, and then a 0 for the pixels of no atom."""
+    of_fragment: np.ndarray
+    """Each fragment's object, from 1, and then a 0 for the pixels of no fragment."""
 
 
 def find_objects(
     clumps: Clumps,
     indices: np.ndarray,
     rows: np.ndarray,
-    summary: Summary,
+    population: Population,
     settings: Settings,
-    image: np.ndarray | None,
 ) -> list[Pieces]:
     """Split the clumps `indices`, which are in rising order."""
-    analysis = analyse(clumps, indices, rows, summary, settings, image)
-    scores = _scores(analysis, summary, settings)
+    analysis = analyse(clumps, indices, rows, population, settings)
+    scores = _scores(analysis, population, settings)
     found = _choose(analysis, scores)
     if np.diff(found.first).max() >= sheets.FEWEST:
         found = _choose(analysis, scores - _oversize(analysis, found))
     buried = analysis.features[found.candidates, CUT_SHARE] ** 2
+    wholes = _wholes(analysis, population, settings)
     sides = relative_sides(settings.spacing, clumps.ndim)
     expected = None
     if settings.diameter is not None:
-        size = (summary.radius / radius_of(1.0, clumps.ndim)) ** clumps.ndim
+        size = (population.radius / radius_of(1.0, clumps.ndim)) ** clumps.ndim
         expected = max(size / prod(sides), 4**clumps.ndim)
 
     pieces = []
     for t, (index, low, high) in enumerate(
         zip(indices, found.first, found.first[1:], strict=False)
     ):
+        if t in wholes:
+            pieces.append(Pieces(None, np.array([wholes[t]])))
+            continue
         labels, sure = None, found.confidence[low:high] if high > low else np.ones(1)
         if high - low > 1:
-            labels = np.maximum(found.of_atom[analysis.tiles.crop(analysis.atoms, t)] - low, 0)
+            labels = np.maximum(
+                found.of_fragment[analysis.patches.crop(analysis.fragments, t)] - low, 0
+            )
             if rows[index, HOLES] or analysis.factors[t].max() > 1:
                 labels = _on_clump(labels, analysis.factors[t], clumps.crop(index), high - low)
             labels = labels.reshape(labels.shape[-clumps.ndim :])
@@ -96,14 +102,16 @@ def _choose(analysis: Analysis, scores: np.ndarray) -> _Chosen:
     owner, confidence = choose(analysis.graph, analysis.candidates, scores)
     _, leaders, objects = np.unique(owner, return_index=True, return_inverse=True)
     order = np.argsort(leaders)
-    of_atom, leaders = np.append(np.argsort(order)[objects] + 1, 0), leaders[order]
+    of_fragment, leaders = np.append(np.argsort(order)[objects] + 1, 0), leaders[order]
     first = np.searchsorted(leaders, analysis.graph.first).tolist()
-    return _Chosen(first, owner[leaders], confidence[leaders].clip(0, 1), of_atom.astype(np.int32))
+    return _Chosen(
+        first, owner[leaders], confidence[leaders].clip(0, 1), of_fragment.astype(np.int32)
+    )
 
 
 def _oversize(analysis: Analysis, found: _Chosen) -> np.ndarray:
     """In a clump of many objects, a penalty on candidates far larger than those found at first."""
-    logs = analysis.features[:, RADIUS] * np.float64(analysis.tiles.ndim)
+    logs = analysis.features[:, RADIUS] * np.float64(analysis.patches.ndim)
     penalty = np.zeros(len(logs))
     for t in np.flatnonzero(np.diff(found.first) >= sheets.FEWEST):
         own, rows = slice(*found.first[t : t + 2]), slice(*analysis.candidates.first[t : t + 2])
@@ -112,23 +120,42 @@ def _oversize(analysis: Analysis, found: _Chosen) -> np.ndarray:
     return penalty
 
 
-def _scores(analysis: Analysis, summary: Summary, settings: Settings) -> np.ndarray:
-    tiles, rows = analysis.tiles, np.diff(analysis.candidates.first)
-    scores = load_network(NETWORKS[tiles.ndim])(analysis.features)
+def _scores(analysis: Analysis, population: Population, settings: Settings) -> np.ndarray:
+    patches, rows = analysis.patches, np.diff(analysis.candidates.first)
+    scores = load_network(NETWORKS[patches.ndim], FEATURES)(analysis.features)
     scores += _SPLITTING * settings.splitting
-    scores += _WHOLE[tiles.ndim] * (analysis.features[:, SHARE] == 1)
-    if tiles.ndim == 2:
-        scores += np.repeat(np.interp(tiles.thickness * tiles.unit, _COARSE, _COARSE_BONUS), rows)
-    if settings.diameter is not None:
-        ratio = analysis.features[:, RADIUS] + np.repeat(np.log(tiles.unit / summary.radius), rows)
-        scores -= np.minimum(_STIFFNESS * np.maximum(np.abs(ratio) - _LEEWAY, 0) ** 2, 25)
-    return scores
+    scores += _WHOLE[patches.ndim] * (analysis.features[:, SHARE] == 1)
+    if patches.ndim == 2:
+        thickness = patches.thickness * patches.unit
+        scores += np.repeat(np.interp(thickness, _COARSE, _COARSE_BONUS), rows)
+    units = np.repeat(patches.unit, rows)
+    return scores - _size_penalty(analysis.features, units, population, settings)
+
+
+def _wholes(analysis: Analysis, population: Population, settings: Settings) -> dict[int, float]:
+    """The patches of very many fragments that are one object after all, and how surely."""
+    ragged, features = describe_ragged(analysis, population)
+    if not len(ragged):
+        return {}
+    odds = load_network("wholes", FEATURES)(features) - _SPLITTING * settings.splitting
+    odds -= _size_penalty(features, analysis.patches.unit[ragged], population, settings)
+    return dict(zip(ragged[odds > 0].tolist(), expit(odds[odds > 0]).tolist(), strict=True))
+
+
+def _size_penalty(
+    features: np.ndarray, units: np.ndarray, population: Population, settings: Settings
+) -> np.ndarray | float:
+    """For candidates whose size is not the diameter that the user gave."""
+    if settings.diameter is None:
+        return 0.0
+    ratio = features[:, RADIUS] + np.log(units / population.radius)
+    return np.minimum(_STIFFNESS * np.maximum(np.abs(ratio) - _LEEWAY, 0) ** 2, 25)
 
 
 def _on_clump(
     labels: np.ndarray, factors: np.ndarray, inside: np.ndarray, count: int
 ) -> np.ndarray:
-    """Labels of a reduced or filled tile, as connected objects on the clump's own pixels."""
+    """Labels of a reduced or filled patch, as connected objects on the clump's own pixels."""
     inside = as_volume(inside)
     if factors.max() > 1:
         labels = enlarge(labels, factors, inside.shape)

@@ -1,7 +1,7 @@
 """Choose which candidates are the objects.
 
-A partition of a group of atoms is as likely as the exponential of its objects' summed scores.
-Sets of atoms are bit masks, and all partitions are summed exactly, by dynamic programming.
+A partition of a group of fragments is as likely as the exponential of its objects' summed scores.
+Sets of fragments are bit masks, and all partitions are summed exactly, by dynamic programming.
 """
 
 import math
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from demarcate.cells.clumps import find_root
-from demarcate.cells.counting.candidates import MOST_ATOMS, Candidates
+from demarcate.cells.counting.candidates import MOST_FRAGMENTS, Candidates
 from demarcate.cells.counting.graph import NECK, Graph, sort_by
 from demarcate.parallel import kernel
 
@@ -21,49 +21,51 @@ _NEGLIGIBLE = 1e-3
 
 
 class Groups(NamedTuple):
-    """The candidates that lie within one group, ordered by group and then by their lowest atom."""
+    """The candidates that lie within one group, ordered by group and by lowest fragment."""
 
     first: np.ndarray
     """The first row of each group, and the number of rows."""
     candidates: np.ndarray
     masks: np.ndarray
-    """For each row, its atoms as bits."""
-    of_atom: np.ndarray
-    """For each atom, its group."""
+    """For each row, its fragments as bits."""
+    of_fragment: np.ndarray
+    """For each fragment, its group."""
     sizes: np.ndarray
-    """(groups, MOST_ATOMS): the pixel count behind each bit."""
+    """(groups, MOST_FRAGMENTS): the pixel count behind each bit."""
 
 
 def choose(
     graph: Graph, candidates: Candidates, scores: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each atom, the candidate that it belongs to, and the confidence in that candidate."""
-    owner, confidence = -1 - np.arange(len(graph.atoms)), np.ones(len(graph.atoms))
+    """For each fragment, the candidate that it belongs to, and the confidence in that candidate."""
+    owner, confidence = -1 - np.arange(len(graph.fragments)), np.ones(len(graph.fragments))
     counts, (a, b) = np.diff(graph.first), graph.pairs.T
-    large = np.repeat(counts > MOST_ATOMS, counts)
+    large = np.repeat(counts > MOST_FRAGMENTS, counts)
     priority = -graph.contacts[:, NECK]
     for turn in range(_ROUNDS if large.any() else 1):
         active = large if turn else np.ones_like(large)
-        groups = group_atoms(graph, candidates, priority + 100 * (owner[a] == owner[b]), active)
+        groups = group_fragments(graph, candidates, priority + 100 * (owner[a] == owner[b]), active)
         likely = marginals(groups.first, groups.masks, scores[groups.candidates])
         chosen, support = _decide(groups.first, groups.masks, groups.sizes, likely)
         _assign(groups.candidates[chosen], support[chosen], candidates.members, owner, confidence)
-        priority = priority + (groups.of_atom[a] != groups.of_atom[b])
+        priority = priority + (groups.of_fragment[a] != groups.of_fragment[b])
     return owner, confidence
 
 
-def group_atoms(
+def group_fragments(
     graph: Graph, candidates: Candidates, priority: np.ndarray, active: np.ndarray
 ) -> Groups:
-    """Join the `active` atoms into groups, along the contacts of the highest `priority` first."""
+    """Join the `active` fragments into groups, along contacts of the highest `priority` first."""
     pairs = graph.pairs[np.argsort(-priority, kind="stable")]
-    of_atom, bits, count = _join(pairs, active)
-    keys, masks = _place(candidates.members, of_atom, bits)
+    of_fragment, bits, count = _join(pairs, active)
+    keys, masks = _place(candidates.members, of_fragment, bits)
     within = np.flatnonzero(keys >= 0)
-    order, starts = sort_by(keys[within], count * MOST_ATOMS)
-    sizes = np.zeros((count, MOST_ATOMS))
-    sizes[of_atom[active], bits[active]] = graph.atoms[active, 0]
-    return Groups(starts[::MOST_ATOMS].copy(), within[order], masks[within[order]], of_atom, sizes)
+    order, starts = sort_by(keys[within], count * MOST_FRAGMENTS)
+    sizes = np.zeros((count, MOST_FRAGMENTS))
+    sizes[of_fragment[active], bits[active]] = graph.fragments[active, 0]
+    return Groups(
+        starts[::MOST_FRAGMENTS].copy(), within[order], masks[within[order]], of_fragment, sizes
+    )
 
 
 @kernel
@@ -74,23 +76,23 @@ def agreement(overlap: float) -> float:
 
 @kernel
 def _join(pairs: np.ndarray, active: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
-    """Each atom's group or -1, its bit within the group, and the number of groups."""
+    """Each fragment's group or -1, its bit within the group, and the number of groups."""
     n = len(active)
     parent, sizes = np.empty(n, np.int64), np.empty(n, np.int64)
-    for atom in range(n):
-        parent[atom], sizes[atom] = atom, 1
+    for fragment in range(n):
+        parent[fragment], sizes[fragment] = fragment, 1
     for i in range(len(pairs)):
         a, b = find_root(parent, pairs[i, 0]), find_root(parent, pairs[i, 1])
-        if a != b and sizes[a] + sizes[b] <= MOST_ATOMS:
+        if a != b and sizes[a] + sizes[b] <= MOST_FRAGMENTS:
             parent[max(a, b)], sizes[min(a, b)] = min(a, b), sizes[a] + sizes[b]
     group, bits, count = np.full(n, -1, np.int64), np.zeros(n, np.int64), 0
-    for atom in range(n):
-        root = find_root(parent, atom)
-        if active[atom] and root == atom:
-            group[atom], sizes[atom] = count, 1
+    for fragment in range(n):
+        root = find_root(parent, fragment)
+        if active[fragment] and root == fragment:
+            group[fragment], sizes[fragment] = count, 1
             count += 1
-        elif active[atom]:
-            group[atom], bits[atom] = group[root], sizes[root]
+        elif active[fragment]:
+            group[fragment], bits[fragment] = group[root], sizes[root]
             sizes[root] += 1
     return group, bits, count
 
@@ -102,26 +104,26 @@ def _place(
     """Each candidate's sort key, negative unless it lies within one group, and its mask."""
     keys, masks = np.empty(len(members), np.int64), np.zeros(len(members), np.int64)
     for c in range(len(members)):
-        own, lowest = group[members[c, 1]], MOST_ATOMS
+        own, lowest = group[members[c, 1]], MOST_FRAGMENTS
         for k in range(1, members[c, 0] + 1):
             own = own if group[members[c, k]] == own else -1
             masks[c] |= 1 << bits[members[c, k]]
             lowest = min(lowest, bits[members[c, k]])
-        keys[c] = own * MOST_ATOMS + lowest
+        keys[c] = own * MOST_FRAGMENTS + lowest
     return keys, masks
 
 
 @kernel
 def _moves(masks: np.ndarray, seen: np.ndarray, moves: np.ndarray) -> tuple[int, int]:
-    """List rows of (covered atoms, candidate that covers the lowest atom left), sources first.
+    """List rows of (covered fragments, candidate that covers the lowest one left), sources first.
 
-    Returns the number of moves and the mask of all atoms. `seen` is all False before and after.
+    Returns the number of moves and the mask of all fragments. `seen` is all False before and after.
     """
     full, count = 0, 0
     for mask in masks:
         full |= mask
     seen[0], low = True, 0
-    for bit in range(MOST_ATOMS):
+    for bit in range(MOST_FRAGMENTS):
         high, prefix = low, (1 << bit) - 1
         while high < len(masks) and masks[high] >> bit & 1 and not masks[high] & prefix:
             high += 1
@@ -143,8 +145,8 @@ def _workspace(first: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     most = 0
     for group in range(len(first) - 1):
         most = max(most, first[group + 1] - first[group])
-    moves = np.empty((most << min(most, MOST_ATOMS - 3), 2), np.int32)
-    return np.zeros(1 << MOST_ATOMS, np.bool_), moves, np.empty((1 << MOST_ATOMS, 2))
+    moves = np.empty((most << min(most, MOST_FRAGMENTS - 3), 2), np.int32)
+    return np.zeros(1 << MOST_FRAGMENTS, np.bool_), moves, np.empty((1 << MOST_FRAGMENTS, 2))
 
 
 @kernel
@@ -187,7 +189,7 @@ def _decide(
             for other in range(len(own) if likely[low + c] > _NEGLIGIBLE else 0):
                 if own[c] & own[other]:
                     shared = either = 0.0
-                    for bit in range(MOST_ATOMS):
+                    for bit in range(MOST_FRAGMENTS):
                         shared += sizes[group, bit] * ((own[c] & own[other]) >> bit & 1)
                         either += sizes[group, bit] * ((own[c] | own[other]) >> bit & 1)
                     support[low + other] += likely[low + c] * agreement(shared / either)
@@ -218,6 +220,6 @@ def _assign(
     """An object that is chosen again keeps its lowest confidence."""
     for i in range(len(chosen)):
         for k in range(1, members[chosen[i], 0] + 1):
-            atom = members[chosen[i], k]
-            earlier = confidence[atom] if owner[atom] == chosen[i] else 1.0
-            owner[atom], confidence[atom] = chosen[i], min(support[i], earlier)
+            fragment = members[chosen[i], k]
+            earlier = confidence[fragment] if owner[fragment] == chosen[i] else 1.0
+            owner[fragment], confidence[fragment] = chosen[i], min(support[i], earlier)

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from demarcate.cells.counting.outline import BROAD, FINE, NORMAL_X, NORMAL_Y, TIGHT, Outline, X, Y
-from demarcate.cells.counting.tiles import Tiles
+from demarcate.cells.counting.patches import Patches
 from demarcate.parallel import kernel
 
 _FAINTEST = 0.15
@@ -25,20 +25,22 @@ _REACH, _REACH_IN_SHEET = 3.5, 1.0
 """The longest chord, in units of the clump's thickness. In a sheet, long ones cross cells."""
 
 
-def draw_chords(tiles: Tiles, outline: Outline, sheets: np.ndarray) -> np.ndarray:
+def draw_chords(patches: Patches, outline: Outline, sheets: np.ndarray) -> np.ndarray:
     """Per pixel: 0, or for a pixel on a chord the flat step to the side on which it lies."""
-    walls = np.zeros(tiles.inside.size, np.int32)
-    if tiles.ndim == 2:
-        depth = _concavity(outline.points, np.repeat(tiles.thickness, np.diff(outline.first)))
-        notches, owners = _notches(outline.pixels, outline.first, outline.rows, tiles.shapes, depth)
+    walls = np.zeros(patches.inside.size, np.int32)
+    if patches.ndim == 2:
+        depth = _concavity(outline.points, np.repeat(patches.thickness, np.diff(outline.first)))
+        notches, owners = _notches(
+            outline.pixels, outline.first, outline.rows, patches.shapes, depth
+        )
         found = (outline.pixels[notches], outline.points[notches], depth[notches], owners)
-        reaches = np.where(sheets, _REACH_IN_SHEET, _REACH) * np.minimum(tiles.thickness, 30) + 2
+        reaches = np.where(sheets, _REACH_IN_SHEET, _REACH) * np.minimum(patches.thickness, 30) + 2
         grid = (
-            tiles.shapes,
-            tiles.spacing,
+            patches.shapes,
+            patches.spacing,
             reaches,
-            tiles.inside,
-            tiles.distance,
+            patches.inside,
+            patches.distance,
         )
         pairs, merits = _pairs(*found, *grid)
         _draw(pairs[np.argsort(-merits, kind="stable")], *found, *grid, walls)
@@ -56,7 +58,7 @@ def _concavity(points: np.ndarray, thickness: np.ndarray) -> np.ndarray:
 def _notches(
     pixels: np.ndarray, first: np.ndarray, index: np.ndarray, shapes: np.ndarray, depth: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The outline points that are the most concave within two pixels, and their tiles."""
+    """The outline points that are the most concave within two pixels, and their patches."""
     notches, owners = np.empty(len(pixels), np.int64), np.empty(len(pixels), np.int64)
     count = 0
     for t in range(len(shapes)):

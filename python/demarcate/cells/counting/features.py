@@ -6,38 +6,71 @@ import numpy as np
 
 from demarcate.cells.counting import graph as g
 from demarcate.cells.counting.candidates import Candidates
-from demarcate.cells.counting.graph import SHAPE_TRAITS, TRAITS, Graph
+from demarcate.cells.counting.graph import TRAIT_NAMES, TRAITS, Graph
 from demarcate.cells.counting.moments import MOMENTS, WHITE, fit_ellipse, misfit_of, radius_at
-from demarcate.cells.counting.survey import Summary
-from demarcate.cells.counting.tiles import Tiles
+from demarcate.cells.counting.patches import Patches
+from demarcate.cells.counting.population import Population
 from demarcate.parallel import kernel, vector_kernel
 
-RADIUS = 0
-"""The column with the logarithm of the candidate's radius, in its tile's pixels."""
-_OUTLINE, _CONTEXT, _TYPICAL = 16, 27, 36
-_TRAITS = _TYPICAL + 11
-_SHADE = _TRAITS + 4 * TRAITS
-FEATURES = _SHADE + 5
-SHARE = _CONTEXT + 1
-"""The column with the candidate's share of its clump."""
-CUT_SHARE = _CONTEXT + 3
-"""The column with the square root of the share of the outline that touches other atoms."""
+_OF_SHAPE = (
+    *("radius", "coarseness", "fragments", "misfit", "elongation", "length", "height", "peak"),
+    *("depth", "surface", "border", "concave", "pointed", "rough", "notch", "pixel"),
+)
+_OF_OUTLINE = (
+    *("excess", "departure", "inward", "outward", "residual", "residual_share", "pear", "bend"),
+    *("box", "deeper_waist", "shallower_waist"),
+)
+_OF_CONTEXT = (
+    *("by_thickness", "share", "rest_misfit", "cut_share", "seams", "saddle", "waist", "rival"),
+    "cut_radius",
+)
+FROM_SINGLES = (
+    *("singles_trust", "singles", "singles_spread", "singles_share", "singles_misfit"),
+    *("singles_elongation", "by_singles", "by_trusted_singles", "by_singles_spread"),
+    *("from_singles", "peak_by_singles"),
+)
+"""The features that are zero where no object stands alone."""
+_OF_CONTACTS = tuple(
+    f"{kind}_{trait}"
+    for trait in TRAIT_NAMES
+    for kind in ("cut", "weakest_cut", "seam", "strongest_seam")
+)
+_OF_CLUMP = (
+    *("clump_misfit", "clump_concave", "clump_pointed", "clump_rough", "clump_fragments"),
+    *("by_fragments", "by_peaks", "peak_by_peaks"),
+)
+FROM_CLUMPS = (
+    *("clumps", "clumps_low_misfit", "clumps_misfit", "clumps_dent", "clumps_elongation"),
+    *("by_small_clumps", "by_clumps"),
+)
+"""The features that come from all the image's clumps."""
+_BLOCKS = (_OF_SHAPE, _OF_OUTLINE, _OF_CONTEXT, FROM_SINGLES, _OF_CONTACTS, _OF_CLUMP, FROM_CLUMPS)
+FEATURES = tuple(name for block in _BLOCKS for name in block)
+"""The columns that `describe` gives. "by_x" is the logarithm of the radius over that of x."""
+_OUTLINE, _CONTEXT, _SINGLES, _CONTACTS, _CLUMP, _CLUMPS = (
+    FEATURES.index(block[0]) for block in _BLOCKS[1:]
+)
 
-FROM_SUMMARY = slice(_TYPICAL, _TRAITS)
-"""The columns that are zero where no object stands alone."""
-FROM_IMAGE = slice(_TRAITS + 4 * SHAPE_TRAITS, FEATURES)
-"""The columns that are zero where there is no image."""
+RADIUS = FEATURES.index("radius")
+"""The logarithm of the candidate's radius, in its patch's pixels."""
+SHARE = FEATURES.index("share")
+"""The candidate's share of its clump."""
+CUT_SHARE = FEATURES.index("cut_share")
+"""The square root of the share of the outline that touches other fragments."""
+_BY_THICKNESS, _REST_MISFIT, _SEAMS, _SADDLE, _WAIST, _RIVAL, _CUT_RADIUS = (
+    FEATURES.index(name) for name in _OF_CONTEXT if name not in ("share", "cut_share")
+)
 
 
 def describe(
-    tiles: Tiles, graph: Graph, candidates: Candidates, contrast: np.ndarray, summary: Summary
+    patches: Patches, graph: Graph, candidates: Candidates, population: Population
 ) -> np.ndarray:
-    """(candidates, FEATURES), float32."""
-    out = np.zeros((len(candidates.members), FEATURES), np.float32)
+    """A float32 row of `FEATURES` for each candidate."""
+    out = np.zeros((len(candidates.members), len(FEATURES)), np.float32)
     _describe(
-        *candidates, graph.first, graph.atoms, graph.contacts, graph.link_first, graph.links,
-        graph.point_first, graph.points, tiles.ndim, tiles.spacing, tiles.thickness,
-        summary.radius / tiles.unit, np.array(summary), contrast, out,
+        *candidates, graph.first, graph.fragments, graph.contacts, graph.link_first, graph.links,
+        graph.point_first, graph.points, patches.ndim, patches.spacing, patches.thickness,
+        patches.unit, np.array(population), out,
     )  # fmt: skip
     return out
 
@@ -46,8 +79,8 @@ def describe(
 def _describe(
     first: np.ndarray,
     members: np.ndarray,
-    first_atom: np.ndarray,
-    atoms: np.ndarray,
+    first_fragment: np.ndarray,
+    fragments: np.ndarray,
     contacts: np.ndarray,
     link_first: np.ndarray,
     links: np.ndarray,
@@ -56,43 +89,63 @@ def _describe(
     ndim: int,
     spacing: np.ndarray,
     thickness: np.ndarray,
-    typical: np.ndarray,
-    summary: np.ndarray,
-    contrast: np.ndarray,
+    unit: np.ndarray,
+    population: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    sums, whole, rest = np.empty(g.ATOM_COLUMNS), np.empty(MOMENTS), np.empty(MOMENTS)
-    ellipse, marks = np.empty(WHITE), np.full(len(atoms), -1, np.int64)
+    sums, whole, rest = np.empty(g.FRAGMENT_COLUMNS), np.empty(g.PEAK), np.empty(MOMENTS)
+    ellipse, marks = np.empty(WHITE), np.full(len(fragments), -1, np.int64)
     polar, gram = np.empty((11, _MOST_POINTS), np.float32), np.empty((10, 10))
     for t in range(len(first) - 1):
         whole[:] = 0.0
-        for atom in range(first_atom[t], first_atom[t + 1]):
-            for m in range(MOMENTS):
-                whole[m] += atoms[atom, m]
+        sizes = peaks = 0.0
+        for fragment in range(first_fragment[t], first_fragment[t + 1]):
+            for m in range(g.PEAK):
+                whole[m] += fragments[fragment, m]
+            sizes += fragments[fragment, 0] ** 2
+            peaks += fragments[fragment, 0] * fragments[fragment, g.PEAK]
+        clump = (
+            _root(misfit_of(whole, ndim)),
+            _root(whole[g.CONCAVE] / (whole[g.SURFACE] + 1)),
+            _root(whole[g.POINTED] / (whole[g.SURFACE] + 1)),
+            _root(whole[g.ROUGH] / (whole[g.SURFACE] + 1)),
+            math.log(min(first_fragment[t + 1] - first_fragment[t], 100)),
+        )
         for c in range(first[t], first[t + 1]):
             own, row = members[c, 1 : members[c, 0] + 1], out[c]
             sums[:] = 0.0
-            for atom in own:
-                marks[atom] = c
+            for fragment in own:
+                marks[fragment] = c
                 for m in range(g.PEAK):
-                    sums[m] += atoms[atom, m]
-                for m in range(g.PEAK, g.ATOM_COLUMNS):
-                    sums[m] = max(sums[m], atoms[atom, m])
+                    sums[m] += fragments[fragment, m]
+                for m in range(g.PEAK, g.FRAGMENT_COLUMNS):
+                    sums[m] = max(sums[m], fragments[fragment, m])
             radius = _shape(sums, spacing[t], ndim, len(own), ellipse, row)
             _contacts(
-                own, marks, atoms, contacts, link_first, links, sums, ellipse, radius, ndim, row
+                own, marks, fragments, contacts, link_first, links, sums, ellipse, radius, ndim, row
             )
             count = _polar(own, point_first, points, ellipse, polar)
             _departures(polar, count, ndim, gram, row[_OUTLINE:_CONTEXT])
             for m in range(MOMENTS):
                 rest[m] = whole[m] - sums[m]
-            row[_CONTEXT] = math.log(radius / thickness[t])
+            row[_BY_THICKNESS] = math.log(radius / thickness[t])
             row[SHARE] = sums[0] / whole[0]
-            row[_CONTEXT + 2] = _root(misfit_of(rest, ndim)) if rest[0] else 0.0
-            if typical[t] > 0:
-                _against_typical(radius / typical[t], sums[g.PEAK] / typical[t], summary, row)
-            if contrast[t] > 0:
-                _shade(sums, contrast[t], row[_SHADE:])
+            row[_REST_MISFIT] = _root(misfit_of(rest, ndim)) if rest[0] else 0.0
+            for k in range(len(clump)):
+                row[_CLUMP + k] = clump[k]
+            row[_CLUMPS - 3] = _log(sums[0] * whole[0] / sizes) / ndim
+            row[_CLUMPS - 2] = _log(radius * whole[0] / peaks)
+            row[_CLUMPS - 1] = _log(sums[g.PEAK] * whole[0] / peaks)
+            _against_clumps(radius * unit[t], population, row)
+            if population[0] > 0:
+                scale = unit[t] / population[0]
+                _against_singles(radius * scale, sums[g.PEAK] * scale, population, row)
+
+
+@kernel
+def _log(ratio: float) -> float:
+    """A logarithm that stays within the range seen in training."""
+    return min(max(math.log(ratio), -3.0), 3.0)
 
 
 @kernel
@@ -106,11 +159,11 @@ def _shape(
     sums: np.ndarray,
     spacing: np.ndarray,
     ndim: int,
-    atoms: int,
+    fragments: int,
     ellipse: np.ndarray,
     row: np.ndarray,
 ) -> float:
-    """What follows from the atoms' sums. Fits `ellipse`, and returns the candidate's radius."""
+    """What follows from the fragments' sums. Fits `ellipse`, and returns the candidate's radius."""
     size, misfit, longest, shortest = fit_ellipse(sums, spacing, ndim, ellipse)
     radius = math.sqrt(size / math.pi) if ndim == 2 else np.cbrt(size * 0.75 / math.pi)
     ideal, surface = size * ndim / radius, sums[g.SURFACE] + 1
@@ -118,7 +171,7 @@ def _shape(
     values = (
         math.log(radius),
         1 / radius,
-        math.log(atoms),
+        math.log(fragments),
         _root(misfit),
         math.log(longest / shortest),
         math.log(longest / radius),
@@ -142,7 +195,7 @@ def _shape(
 def _contacts(
     own: np.ndarray,
     marks: np.ndarray,
-    atoms: np.ndarray,
+    fragments: np.ndarray,
     contacts: np.ndarray,
     link_first: np.ndarray,
     links: np.ndarray,
@@ -153,13 +206,13 @@ def _contacts(
     row: np.ndarray,
 ) -> None:
     """Four columns a trait: mean and least over the cuts, mean and most over the inner seams."""
-    traits, across = row[_TRAITS:_SHADE], radius if ndim == 2 else radius * radius
+    traits, across = row[_CONTACTS:_CLUMP], radius if ndim == 2 else radius * radius
     cut = seam = cuts = saddle = waist = rival = central = 0.0
-    for atom in own:
-        for link in range(link_first[atom], link_first[atom + 1]):
+    for fragment in own:
+        for link in range(link_first[fragment], link_first[fragment + 1]):
             other, contact = links[link, 0], contacts[links[link, 1]]
             area = contact[g.AREA]
-            if marks[other] != marks[atom]:
+            if marks[other] != marks[fragment]:
                 for k in range(TRAITS):
                     traits[4 * k] += area * contact[k]
                     traits[4 * k + 1] = min(traits[4 * k + 1], contact[k]) if cuts else contact[k]
@@ -169,8 +222,8 @@ def _contacts(
                     cuts + 1,
                     central + area * radius_at(ellipse, z, y, x),
                 )
-                saddle, rival = max(saddle, contact[g.SADDLE]), max(rival, atoms[other, g.PEAK])
-            elif other > atom:
+                saddle, rival = max(saddle, contact[g.SADDLE]), max(rival, fragments[other, g.PEAK])
+            elif other > fragment:
                 weight = min(2 * area / across + max(contact[g.NECK], 0.0), 1.0)
                 for k in range(TRAITS):
                     traits[4 * k + 2] += area * contact[k]
@@ -183,11 +236,11 @@ def _contacts(
         traits[4 * k] /= cut + 1e-9
         traits[4 * k + 2] /= seam + 1e-9
     row[CUT_SHARE] = _root(cut / (cut + sums[g.SURFACE] + 1e-9))
-    row[_CONTEXT + 4] = _root(seam / across)
-    row[_CONTEXT + 5] = saddle / sums[g.PEAK]
-    row[_CONTEXT + 6] = waist
-    row[_CONTEXT + 7] = rival / (rival + sums[g.PEAK])
-    row[_CONTEXT + 8] = central / (cut + 1e-9)
+    row[_SEAMS] = _root(seam / across)
+    row[_SADDLE] = saddle / sums[g.PEAK]
+    row[_WAIST] = waist
+    row[_RIVAL] = rival / (rival + sums[g.PEAK])
+    row[_CUT_RADIUS] = central / (cut + 1e-9)
 
 
 _MOST_POINTS = 512
@@ -203,11 +256,11 @@ def _polar(
     and their products, in such an order that a plane needs only the first five; last, the area.
     """
     total = count = 0
-    for atom in own:
-        total += first[atom + 1] - first[atom]
+    for fragment in own:
+        total += first[fragment + 1] - first[fragment]
     stride = total // (_MOST_POINTS - len(own)) + 1
-    for atom in own:
-        for i in range(first[atom], first[atom + 1], stride):
+    for fragment in own:
+        for i in range(first[fragment], first[fragment + 1], stride):
             for k in range(4):
                 polar[7 + k, np.uint64(count)] = points[k, np.uint64(i)]
             count += 1
@@ -264,8 +317,8 @@ def _departures(
 
 
 @kernel
-def _against_typical(radius: float, peak: float, summary: np.ndarray, row: np.ndarray) -> None:
-    _, spread, number, share, misfit, elongation = summary
+def _against_singles(radius: float, peak: float, population: np.ndarray, row: np.ndarray) -> None:
+    _, spread, number, share, misfit, elongation = population[:6]
     ratio, trust = min(max(math.log(radius), -1.5), 1.5), number / (number + 4)
     values = (
         trust,
@@ -281,11 +334,20 @@ def _against_typical(radius: float, peak: float, summary: np.ndarray, row: np.nd
         min(max(math.log(peak), -1.5), 1.5),
     )
     for k in range(len(values)):
-        row[_TYPICAL + k] = values[k]
+        row[_SINGLES + k] = values[k]
 
 
 @kernel
-def _shade(sums: np.ndarray, contrast: float, out: np.ndarray) -> None:
-    mean = sums[g.SHADE] / sums[0]
-    out[0], out[1], out[2] = contrast, mean - 1, _root(sums[g.SHADE2] / sums[0] - mean * mean)
-    out[3], out[4] = sums[g.CORE] / sums[g.DEPTH] - mean, _root(sums[g.TEXTURE] / sums[g.DEPTH])
+def _against_clumps(radius: float, population: np.ndarray, row: np.ndarray) -> None:
+    number, small, median, low_misfit, misfit, dent, elongation = population[6:]
+    values = (
+        math.log(min(max(number, 1.0), 200.0)),
+        _root(low_misfit),
+        _root(misfit),
+        dent,
+        min(elongation, 2.0),
+        _log(radius / small),
+        _log(radius / median),
+    )
+    for k in range(len(values)):
+        row[_CLUMPS + k] = values[k]

@@ -1,4 +1,4 @@
-"""What is known about each atom, and about each contact between two atoms."""
+"""What is known about each fragment, and about each contact between two fragments."""
 
 import math
 from typing import NamedTuple
@@ -6,81 +6,86 @@ from typing import NamedTuple
 import numpy as np
 
 from demarcate.cells.counting import outline as point
-from demarcate.cells.counting.atoms import border_pixels
+from demarcate.cells.counting.fragments import border_pixels
 from demarcate.cells.counting.moments import MOMENTS, add_run
 from demarcate.cells.counting.outline import BROAD, FINE, NORMAL_Z, TIGHT, Outline
-from demarcate.cells.counting.shading import Shading
-from demarcate.cells.counting.tiles import Tiles, coordinates
+from demarcate.cells.counting.patches import Patches, coordinates
 from demarcate.parallel import kernel
 
-DEPTH, BORDER, SURFACE, CONCAVE, POINTED, ROUGH, SHADE, SHADE2, CORE, TEXTURE, PEAK, NOTCH = range(
-    MOMENTS, MOMENTS + 12
+DEPTH, BORDER, SURFACE, CONCAVE, POINTED, ROUGH, PEAK, NOTCH = range(MOMENTS, MOMENTS + 8)
+"""The columns of `Graph.fragments` after the moments: sums, and from PEAK on maxima."""
+FRAGMENT_COLUMNS = NOTCH + 1
+
+TRAIT_NAMES = (
+    *("neck", "least_tight", "least_fine", "least_broad", "mean_tight", "mean_fine", "mean_broad"),
+    *("deepest_notch", "facing", "closed", "on_chord", "narrow"),
 )
-"""The columns of `Graph.atoms` after the moments. All are sums, but for the maxima from PEAK on."""
-ATOM_COLUMNS = NOTCH + 1
+"""The first columns of `Graph.contacts`, which grow as a contact looks more like a cut.
 
-SHAPE_TRAITS, TRAITS = 12, 17
-NECK, LEAST, MEAN, MOST, FACING, CLOSED, ON_CHORD, NARROW = 0, 1, 4, 7, 8, 9, 10, 11
-VALLEY, TROUGH, DIP, STEP, SLOPE = range(SHAPE_TRAITS, TRAITS)
-"""The first columns of `Graph.contacts`: traits, which grow as a contact looks more like a cut.
-
-LEAST and MEAN are three columns each: concavity at the contact's rim, at the three scales.
+"tight", "fine" and "broad" are the concavity at the contact's rim, at the outline's three scales.
 """
+TRAITS = len(TRAIT_NAMES)
+NECK, LEAST, MEAN, MOST, FACING, CLOSED, ON_CHORD, NARROW = map(
+    TRAIT_NAMES.index, ("neck", "least_tight", "mean_tight", *TRAIT_NAMES[-5:])
+)
 AREA, SADDLE, RIM, CENTRE, SPOKES = TRAITS, TRAITS + 1, TRAITS + 2, TRAITS + 3, TRAITS + 6
 CONTACT_COLUMNS = SPOKES + 3
 
 
 class Graph(NamedTuple):
-    """Atoms and their contacts, tile after tile. Lengths are in units of a tile's pixels."""
+    """Fragments and their contacts, patch after patch. Lengths are in units of a patch's pixels."""
 
     first: np.ndarray
-    """The first atom of each tile, and the number of atoms."""
-    atoms: np.ndarray
+    """The first fragment of each patch, and the number of fragments."""
+    fragments: np.ndarray
     pairs: np.ndarray
-    """(m, 2): the atoms of each contact."""
+    """(m, 2): the fragments of each contact."""
     contacts: np.ndarray
     link_first: np.ndarray
-    """Atom `a` has the links from `link_first[a]` up to `link_first[a + 1]`."""
+    """Fragment `a` has the links from `link_first[a]` up to `link_first[a + 1]`."""
     links: np.ndarray
     """(2m, 2): a neighbour, and the contact with it."""
     point_first: np.ndarray
     points: np.ndarray
-    """(4, k): z, y, x and area of the outline's points, ordered by atom."""
+    """(4, k): z, y, x and area of the outline's points, ordered by fragment."""
 
 
 def build_graph(
-    tiles: Tiles,
+    patches: Patches,
     outline: Outline,
-    shading: Shading,
     walls: np.ndarray,
     labels: np.ndarray,
     first: np.ndarray,
 ) -> Graph:
-    """Measure the atoms in `labels`, which holds -1 outside them."""
+    """Measure the fragments in `labels`, which holds -1 outside them."""
     count = int(first[-1])
-    atoms = np.zeros((count, ATOM_COLUMNS))
+    fragments = np.zeros((count, FRAGMENT_COLUMNS))
     owners = labels[outline.pixels]
     order, point_first = sort_by(np.where(owners < 0, count, owners), count)
     points = outline.points[order[: point_first[-1]]]
-    _measure_atoms(
-        tiles.starts, tiles.shapes, tiles.pad, tiles.cut, tiles.spacing, labels, tiles.distance,
-        shading.levels, atoms,
+    _measure_fragments(
+        patches.starts, patches.shapes, patches.pad, patches.cut, patches.spacing, labels,
+        patches.distance, fragments,
     )  # fmt: skip
-    _measure_outlines(point_first, points, atoms)
+    _measure_outlines(point_first, points, fragments)
 
-    faces = _faces(tiles.starts, tiles.steps, labels)
+    faces = _faces(patches.starts, patches.steps, labels)
     low, high = np.sort(labels[faces[:, 1:3]], axis=1).T.astype(np.int64)
     keys, which = np.unique(low * count + high, return_inverse=True)
     pairs = np.stack(np.divmod(keys, max(count, 1)), axis=1)
     contacts = np.zeros((len(pairs), CONTACT_COLUMNS))
-    grid = (faces, which, tiles.starts, tiles.shapes, tiles.spacing)
-    _measure_contacts(*grid, tiles.ndim, tiles.distance, walls, shading.levels, contacts)
-    _measure_rims(faces, which, tiles.steps, tiles.spacing, outline.rows, outline.points, contacts)
-    _finish_contacts(pairs, atoms, tiles.ndim, contacts)
+    grid = (faces, which, patches.starts, patches.shapes, patches.spacing)
+    _measure_contacts(*grid, patches.ndim, patches.distance, walls, contacts)
+    _measure_rims(
+        faces, which, patches.steps, patches.spacing, outline.rows, outline.points, contacts
+    )
+    _finish_contacts(pairs, fragments, patches.ndim, contacts)
 
     order, link_first = sort_by(pairs.ravel(), count)
     links = np.stack([pairs.ravel()[order ^ 1], order >> 1], axis=1)
-    return Graph(first, atoms, pairs, contacts, link_first, links, point_first, points.T[:4].copy())
+    return Graph(
+        first, fragments, pairs, contacts, link_first, links, point_first, points.T[:4].copy()
+    )
 
 
 def sort_by(keys: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -90,7 +95,7 @@ def sort_by(keys: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def _measure_atoms(
+def _measure_fragments(
     starts: np.ndarray,
     shapes: np.ndarray,
     pad: np.ndarray,
@@ -98,52 +103,46 @@ def _measure_atoms(
     spacing: np.ndarray,
     labels: np.ndarray,
     distance: np.ndarray,
-    levels: np.ndarray,
-    atoms: np.ndarray,
+    fragments: np.ndarray,
 ) -> None:
     for t in range(len(shapes)):
         width, volume = shapes[t, 2], spacing[t, 0] * spacing[t, 1] * spacing[t, 2]
         for row in range(shapes[t, 0] * shapes[t, 1]):
             (z, y), start, end = divmod(row, shapes[t, 1]), starts[t] + row * width, pad[t, 2]
             while end < width - pad[t, 2]:
-                x, atom = end, labels[np.uint64(start + end)]
+                x, fragment = end, labels[np.uint64(start + end)]
                 depth = peak = np.float32(0)
-                while end < width - pad[t, 2] and labels[np.uint64(start + end)] == atom:
+                while end < width - pad[t, 2] and labels[np.uint64(start + end)] == fragment:
                     value = distance[np.uint64(start + end)]
                     depth, peak, end = depth + value, max(peak, value), end + 1
-                if atom < 0:
+                if fragment < 0:
                     continue
-                add_run(atoms[atom], z, y, x, end - x)
-                atoms[atom, DEPTH] += depth
-                atoms[atom, PEAK] = max(atoms[atom, PEAK], peak)
+                add_run(fragments[fragment], z, y, x, end - x)
+                fragments[fragment, DEPTH] += depth
+                fragments[fragment, PEAK] = max(fragments[fragment, PEAK], peak)
                 for axis, low, high in ((0, z, z + 1), (1, y, y + 1), (2, x, end)):
                     faces = np.int64(cut[t, axis, 0] and low == pad[t, axis])
                     faces += cut[t, axis, 1] and high == shapes[t, axis] - pad[t, axis]
                     if faces:
                         faces *= 1 if axis == 2 else end - x
-                        atoms[atom, BORDER] += faces * volume / spacing[t, axis]
-                for p in range(start + x, start + (end if levels.size else x)):
-                    atoms[atom, SHADE] += levels[0, p]
-                    atoms[atom, SHADE2] += levels[0, p] ** 2
-                    atoms[atom, CORE] += levels[0, p] * distance[p]
-                    atoms[atom, TEXTURE] += abs(levels[0, p] - levels[1, p]) * distance[p]
+                        fragments[fragment, BORDER] += faces * volume / spacing[t, axis]
 
 
 @kernel
-def _measure_outlines(first: np.ndarray, points: np.ndarray, atoms: np.ndarray) -> None:
-    for atom in range(len(atoms)):
-        for i in range(first[atom], first[atom + 1]):
+def _measure_outlines(first: np.ndarray, points: np.ndarray, fragments: np.ndarray) -> None:
+    for fragment in range(len(fragments)):
+        for i in range(first[fragment], first[fragment + 1]):
             area, depth = points[i, point.AREA], points[i, FINE] + points[i, BROAD]
-            atoms[atom, SURFACE] += area
-            atoms[atom, CONCAVE] += area * max(depth - 0.15, 0.0)
-            atoms[atom, POINTED] += area * min(depth, 0.0) ** 2
-            atoms[atom, ROUGH] += area * (points[i, FINE] - points[i, BROAD] / 2) ** 2
-            atoms[atom, NOTCH] = max(atoms[atom, NOTCH], depth)
+            fragments[fragment, SURFACE] += area
+            fragments[fragment, CONCAVE] += area * max(depth - 0.15, 0.0)
+            fragments[fragment, POINTED] += area * min(depth, 0.0) ** 2
+            fragments[fragment, ROUGH] += area * (points[i, FINE] - points[i, BROAD] / 2) ** 2
+            fragments[fragment, NOTCH] = max(fragments[fragment, NOTCH], depth)
 
 
 @kernel
 def _faces(starts: np.ndarray, steps: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Rows of tile, two neighbouring pixels of different atoms, and the direction between them."""
+    """Rows of patch, two adjacent pixels of different fragments, and the direction between."""
     border = border_pixels(starts, steps, labels)
     faces, count = np.empty((len(border) * steps.shape[1] // 2, 4), np.int64), 0
     for i in range(len(border)):
@@ -166,7 +165,6 @@ def _measure_contacts(
     ndim: int,
     distance: np.ndarray,
     walls: np.ndarray,
-    levels: np.ndarray,
     contacts: np.ndarray,
 ) -> None:
     """Sums over each contact's area. Pixels that only share a corner add next to none."""
@@ -181,12 +179,6 @@ def _measure_contacts(
         here, there = coordinates(p - starts[t], shapes[t]), coordinates(q - starts[t], shapes[t])
         for axis in range(3):
             contacts[c, CENTRE + axis] += area * (here[axis] + there[axis]) / 2
-        if levels.size:
-            fine, middle = (levels[0, p] + levels[0, q]) / 2, (levels[1, p] + levels[1, q]) / 2
-            contacts[c, VALLEY] += area * (middle - fine)
-            contacts[c, TROUGH] += area * ((levels[2, p] + levels[2, q]) / 2 - middle)
-            contacts[c, DIP] += area * fine
-            contacts[c, SLOPE] += area * abs(levels[0, p] - levels[0, q])
 
 
 @kernel
@@ -229,11 +221,13 @@ def _measure_rims(
 
 
 @kernel
-def _finish_contacts(pairs: np.ndarray, atoms: np.ndarray, ndim: int, contacts: np.ndarray) -> None:
-    """Turn sums into means, and relate them to the two atoms."""
+def _finish_contacts(
+    pairs: np.ndarray, fragments: np.ndarray, ndim: int, contacts: np.ndarray
+) -> None:
+    """Turn sums into means, and relate them to the two fragments."""
     for c in range(len(pairs)):
-        a, b, row = atoms[pairs[c, 0]], atoms[pairs[c, 1]], contacts[c]
-        for column in (ON_CHORD, VALLEY, TROUGH, DIP, SLOPE, CENTRE, CENTRE + 1, CENTRE + 2):
+        a, b, row = fragments[pairs[c, 0]], fragments[pairs[c, 1]], contacts[c]
+        for column in (ON_CHORD, CENTRE, CENTRE + 1, CENTRE + 2):
             row[column] /= row[AREA]
         if row[RIM]:
             for column in (MEAN, MEAN + 1, MEAN + 2, FACING):
@@ -242,5 +236,3 @@ def _finish_contacts(pairs: np.ndarray, atoms: np.ndarray, ndim: int, contacts: 
             row[CLOSED] = 1 - math.sqrt(spokes) / row[RIM]
         peak, width = min(a[PEAK], b[PEAK]), row[AREA] if ndim == 2 else math.sqrt(row[AREA])
         row[NECK], row[NARROW] = 1 - row[SADDLE] / peak, peak / (peak + width)
-        cores = a[CORE] / a[DEPTH], b[CORE] / b[DEPTH]
-        row[DIP], row[STEP] = min(cores) - row[DIP], abs(cores[0] - cores[1])

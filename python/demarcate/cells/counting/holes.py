@@ -6,15 +6,26 @@ from typing import NamedTuple
 import numpy as np
 
 from demarcate.cells.clumps import Clumps
-from demarcate.cells.counting import survey as s
+from demarcate.cells.counting import population as s
 from demarcate.cells.counting.moments import MOMENTS, WHITE, add_run, fit_ellipse
 from demarcate.cells.counting.network import load_network
-from demarcate.cells.counting.survey import Summary
-from demarcate.cells.counting.tiles import Tiles, coordinates, neighbours
+from demarcate.cells.counting.patches import Patches, coordinates, neighbours
+from demarcate.cells.counting.population import Population
 from demarcate.parallel import kernel
 
-FROM_SUMMARY = slice(-6, None)
+_RAYS = ("least_ridge", "greatest_ridge", "shortest_ray", "mean_ray", "longest_ray")
+FROM_SINGLES = (
+    *("radius_by_singles", "ridge_by_singles", "depth_by_singles", "clump_by_singles"),
+    *("singles_trust", "singles_share"),
+)
 """The features that are zero where no object stands alone."""
+FEATURES = (
+    *("radius", "ridge", "radius_by_ridge", "depth_by_ridge", "depth_by_thickness"),
+    *("open_thickness_by_ridge", "thickening", "clump_by_thickness", "holes", "porosity"),
+    *("size_by_holes", *_RAYS, "misfit", "elongation", "saddle", "dome"),
+    *("clump_misfit", "clump_dent", "at_border", "ndim", *FROM_SINGLES),
+)
+"""The columns that `fill_and_describe` gives."""
 
 SHEET_GAPS = 12
 """A clump with this many gaps is a sheet."""
@@ -23,14 +34,14 @@ _SURE = 4.0
 
 
 class Holes(NamedTuple):
-    """The holes of a batch of tiles."""
+    """The holes of a batch of patches."""
 
     pixels: np.ndarray
     """Flat indices, hole after hole."""
     first: np.ndarray
     """The first pixel of each hole, and the number of pixels."""
-    tile: np.ndarray
-    """The tile of each hole."""
+    patch: np.ndarray
+    """The patch of each hole."""
 
     @property
     def middles(self) -> np.ndarray:
@@ -38,32 +49,36 @@ class Holes(NamedTuple):
         return self.pixels[(self.first[:-1] + self.first[1:]) // 2]
 
 
-def fill_holes(holes: Holes, rows: np.ndarray, summary: Summary, tiles: Tiles) -> np.ndarray:
+def fill_holes(
+    holes: Holes, rows: np.ndarray, population: Population, patches: Patches
+) -> np.ndarray:
     """Fill the holes that lie inside an object. Returns one pixel of each gap that is left."""
-    features = fill_and_describe(holes, rows, summary, tiles)
-    scores = load_network("holes")(features)
-    in_sheet = np.bincount(holes.tile, scores < 0)[holes.tile] >= SHEET_GAPS
+    features = fill_and_describe(holes, rows, population, patches)
+    scores = load_network("holes", FEATURES)(features)
+    in_sheet = np.bincount(holes.patch, scores < 0)[holes.patch] >= SHEET_GAPS
     gap = scores < np.where(in_sheet, _SURE, 0)
-    tiles.inside[holes.pixels[np.repeat(gap, np.diff(holes.first))]] = 0
-    tiles.measure(np.unique(holes.tile[gap]))
+    patches.inside[holes.pixels[np.repeat(gap, np.diff(holes.first))]] = 0
+    patches.measure(np.unique(holes.patch[gap]))
     return holes.middles[gap]
 
 
-def list_holes(clumps: Clumps, indices: np.ndarray, rows: np.ndarray, tiles: Tiles) -> Holes:
-    """The holes of the clumps `indices`, of which `tiles` were cut. There must be at least one."""
+def list_holes(clumps: Clumps, indices: np.ndarray, rows: np.ndarray, patches: Patches) -> Holes:
+    """The holes of the clumps `indices`, of which `patches` were cut. There is at least one."""
     holed = np.flatnonzero(rows[indices, s.HOLES])
     runs = _ranges(clumps.first[indices[holed]], clumps.first[indices[holed] + 1])
     runs = runs[clumps.holes[runs] >= 0]
     runs = runs[np.argsort(clumps.holes[runs], kind="stable")]
-    tile = np.searchsorted(clumps.first[indices], runs, side="right") - 1
+    patch = np.searchsorted(clumps.first[indices], runs, side="right") - 1
     z, y, x = (
-        clumps.runs[runs][:, [0, 1, 3]] - clumps.boxes[indices[tile], :, 0] + tiles.pad[tile]
+        clumps.runs[runs][:, [0, 1, 3]] - clumps.boxes[indices[patch], :, 0] + patches.pad[patch]
     ).T
-    starts = tiles.starts[tile] + (z * tiles.shapes[tile, 1] + y) * tiles.shapes[tile, 2] + x
+    starts = (
+        patches.starts[patch] + (z * patches.shapes[patch, 1] + y) * patches.shapes[patch, 2] + x
+    )
     lengths = clumps.runs[runs + 1, 2] - clumps.runs[runs, 3]
     opens = clumps.holes[runs] == runs
     first = np.append((np.cumsum(lengths) - lengths)[opens], lengths.sum())
-    return Holes(_ranges(starts, starts + lengths), first, tile[opens])
+    return Holes(_ranges(starts, starts + lengths), first, patch[opens])
 
 
 def _ranges(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
@@ -72,20 +87,22 @@ def _ranges(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
     return np.arange(ends[-1]) + np.repeat(stops - ends, stops - starts)
 
 
-def fill_and_describe(holes: Holes, rows: np.ndarray, summary: Summary, tiles: Tiles) -> np.ndarray:
-    """Fill every hole, and compare its tile before and after. `rows` has one for each tile."""
-    open_distance, thin = tiles.distance.copy(), tiles.thickness[holes.tile]
-    tiles.inside[holes.pixels] = 1
-    tiles.measure(np.unique(holes.tile))
-    measured = np.zeros((len(holes.tile), 12))
+def fill_and_describe(
+    holes: Holes, rows: np.ndarray, population: Population, patches: Patches
+) -> np.ndarray:
+    """Fill every hole, and compare its patch before and after. `rows` has one for each patch."""
+    open_distance, thin = patches.distance.copy(), patches.thickness[holes.patch]
+    patches.inside[holes.pixels] = 1
+    patches.measure(np.unique(holes.patch))
+    measured = np.zeros((len(holes.patch), 12))
     _probe(
-        *holes, tiles.starts, tiles.shapes, tiles.spacing, neighbours(tiles.ndim), tiles.ndim,
-        open_distance, tiles.distance, measured,
+        *holes, patches.starts, patches.shapes, patches.spacing, neighbours(patches.ndim),
+        patches.ndim, open_distance, patches.distance, measured,
     )  # fmt: skip
     size, misfit, elongation, depth, saddle, dome, *rays = measured.T
-    row, thick = rows[holes.tile].T, tiles.thickness[holes.tile]
-    radius, whole = s.radius_of(size, tiles.ndim), s.radius_of(row[s.SIZE], tiles.ndim)
-    all_holes, ridge = np.bincount(holes.tile, size)[holes.tile], rays[1]
+    row, thick = rows[holes.patch].T, patches.thickness[holes.patch]
+    radius, whole = s.radius_of(size, patches.ndim), s.radius_of(row[s.SIZE], patches.ndim)
+    all_holes, ridge = np.bincount(holes.patch, size)[holes.patch], rays[1]
     ratios = [radius / 4, ridge / 8, radius / ridge, depth / ridge, depth / thick, thin / ridge]
     ratios += [thick / thin, whole / thick, row[s.HOLES] / 8, all_holes / row[s.SIZE]]
     ratios += [size * row[s.HOLES] / all_holes, *(rays[k] / ridge for k in (0, 2, 3, 4, 5))]
@@ -94,12 +111,17 @@ def fill_and_describe(holes: Holes, rows: np.ndarray, summary: Summary, tiles: T
         np.sqrt(row[s.MISFIT].clip(0)),
         row[s.DENT],
         row[s.AT_BORDER],
-        0 * size + tiles.ndim,
+        0 * size + patches.ndim,
     ]
     against = np.zeros((6, len(size)))
-    if summary.radius:
-        against[:4] = np.log(np.array([radius, ridge, depth, whole]) / summary.radius).clip(-4, 2)
-        against[4], against[5] = summary.number / (summary.number + 4), math.sqrt(summary.share)
+    if population.radius:
+        against[:4] = np.log(np.array([radius, ridge, depth, whole]) / population.radius).clip(
+            -4, 2
+        )
+        against[4], against[5] = (
+            population.number / (population.number + 4),
+            math.sqrt(population.share),
+        )
     return np.array([*columns, *against], np.float32).T.copy()
 
 
@@ -107,7 +129,7 @@ def fill_and_describe(holes: Holes, rows: np.ndarray, summary: Summary, tiles: T
 def _probe(
     pixels: np.ndarray,
     first: np.ndarray,
-    tile: np.ndarray,
+    patch: np.ndarray,
     starts: np.ndarray,
     shapes: np.ndarray,
     spacing: np.ndarray,
@@ -123,8 +145,8 @@ def _probe(
     rays cross, and the same of their length to the next background.
     """
     sums, ellipse, heights = np.empty(MOMENTS), np.empty(WHITE), np.empty(len(offsets))
-    for h in range(len(tile)):
-        t, row = tile[h], out[h]
+    for h in range(len(patch)):
+        t, row = patch[h], out[h]
         sums[:] = 0.0
         for i in range(first[h], first[h + 1]):
             z, y, x = coordinates(pixels[i] - starts[t], shapes[t])

@@ -10,7 +10,7 @@ import numpy as np
 from demarcate.parallel import vector_kernel
 
 MODELS = Path(__file__).with_name("models")
-FORMAT = 1
+FORMAT = 2
 
 _ROWS = 4096
 """Scored at once: a confluent sheet has millions."""
@@ -32,24 +32,26 @@ class Network(NamedTuple):
             scores[start : start + _ROWS] = values[:, 0]
         return scores
 
-    def save(self, name: str) -> None:
-        """Write the weights with four significant digits, a line for each input."""
+    def save(self, path: Path, features: tuple[str, ...]) -> None:
+        """Write the features' names, and the weights with four significant digits."""
         layers = (
             ",\n".join("[" + ",".join(f"{w:.4g}" for w in row) + "]" for row in layer)
             for layer in self.layers
         )
-        text = f'{{"format": {FORMAT}, "layers": [[\n' + "\n], [\n".join(layers) + "\n]]}\n"
-        (MODELS / f"{name}.json").write_text(text, encoding="utf-8")
-        load_network.cache_clear()
+        head = f'{{"format": {FORMAT}, "features": {json.dumps(features)}, "layers": [[\n'
+        path.write_text(head + "\n], [\n".join(layers) + "\n]]}\n", encoding="utf-8")
 
 
 @cache
-def load_network(name: str) -> Network:
-    """The shipped network of this name."""
+def load_network(name: str, features: tuple[str, ...]) -> Network:
+    """The shipped network of this name, for rows of `features`. It need not use them all."""
     stored = json.loads((MODELS / f"{name}.json").read_text(encoding="utf-8"))
     if stored["format"] != FORMAT:
         raise ValueError(f"The model {name} has format {stored['format']}, not {FORMAT}.")
-    return Network(tuple(np.array(layer, np.float32, order="F") for layer in stored["layers"]))
+    first, *rest = (np.array(layer, np.float32, order="F") for layer in stored["layers"])
+    arranged = np.zeros((len(features) + 1, first.shape[1]), np.float32, order="F")
+    arranged[[*map(features.index, stored["features"]), -1]] = first
+    return Network((arranged, *rest))
 
 
 @vector_kernel

@@ -1,4 +1,4 @@
-"""The outline of each tile's clump, and how it bends.
+"""The outline of each patch's clump, and how it bends.
 
 A blurred mask is above one half where its outline is concave. The difference between two blurs
 cancels the pixel's own offset from the outline, which leaves the curvature, in 2-D and 3-D alike.
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from demarcate.cells.counting.tiles import Tiles, neighbours
+from demarcate.cells.counting.patches import Patches, neighbours
 from demarcate.parallel import kernel, vector_kernel
 
 SCALES = (0.8, 1.6, 3.0)
@@ -26,40 +26,42 @@ class Outline(NamedTuple):
     pixels: np.ndarray
     """(m,): flat indices."""
     first: np.ndarray
-    """(n + 1,): the first point of each tile."""
+    """(n + 1,): the first point of each patch."""
     points: np.ndarray
     """(m, 10)"""
     rows: np.ndarray
     """Per pixel: its row in `points` plus one, or 0."""
 
 
-def blurs(tiles: Tiles, values: np.ndarray, which: np.ndarray | None = None) -> np.ndarray:
+def blurs(patches: Patches, values: np.ndarray, which: np.ndarray | None = None) -> np.ndarray:
     """(3, pixels): `values` under a Gaussian of each of the `SCALES`.
 
-    With `which`, only those tiles' pixels are set.
+    With `which`, only those patches' pixels are set.
     """
-    which = np.arange(len(tiles)) if which is None else which
+    which = np.arange(len(patches)) if which is None else which
     out = np.empty((len(SCALES), values.size), np.float32)
-    _blur_tiles(which, tiles.starts, tiles.shapes, tiles.spacing, values.astype(np.float32), out)
+    _blur_patches(
+        which, patches.starts, patches.shapes, patches.spacing, values.astype(np.float32), out
+    )
     return out
 
 
-def trace_outline(tiles: Tiles) -> Outline:
-    """Find the outline of every tile."""
-    index = np.zeros(tiles.inside.size, np.int32)
+def trace_outline(patches: Patches) -> Outline:
+    """Find the outline of every patch."""
+    index = np.zeros(patches.inside.size, np.int32)
     pixels, first = _exposed(
-        tiles.starts, tiles.steps, tiles.ndim, tiles.inside, tiles.solid, index
+        patches.starts, patches.steps, patches.ndim, patches.inside, patches.solid, index
     )
     points = np.zeros((len(pixels), 10), np.float32)
     _describe(
-        pixels, first, tiles.starts, tiles.shapes, tiles.spacing, tiles.steps,
-        neighbours(tiles.ndim), tiles.solid, blurs(tiles, tiles.solid), points,
+        pixels, first, patches.starts, patches.shapes, patches.spacing, patches.steps,
+        neighbours(patches.ndim), patches.solid, blurs(patches, patches.solid), points,
     )  # fmt: skip
     return Outline(pixels, first, points, index)
 
 
 @kernel
-def _blur_tiles(
+def _blur_patches(
     which: np.ndarray,
     starts: np.ndarray,
     shapes: np.ndarray,

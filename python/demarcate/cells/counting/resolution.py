@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from demarcate.cells.counting.tiles import Tiles
+from demarcate.cells.counting.patches import Patches
 from demarcate.parallel import kernel
 
 _THICKNESS = {2: 12.0, 3: 8.0}
@@ -13,39 +13,41 @@ _THINNEST = 2.0
 """Below this radius, a clump is taken as made of rectangles, and not as an enlarged one."""
 
 
-def reductions(tiles: Tiles, radii: np.ndarray) -> np.ndarray:
+def reductions(patches: Patches, radii: np.ndarray) -> np.ndarray:
     """(n, 3): how many pixels along each axis become one, for objects of these `radii`.
 
     A mask that was enlarged by repeating pixels first returns to its original grid, so that its
     steps are not mistaken for notches.
     """
-    repeats = _repeats(tiles.starts, tiles.shapes, tiles.pad, tiles.inside, tiles.ndim)
-    repeats[tiles.thickness < _THINNEST * repeats] = 1
-    grid = np.ones_like(tiles.extents)
+    repeats = _repeats(patches.starts, patches.shapes, patches.pad, patches.inside, patches.ndim)
+    repeats[patches.thickness < _THINNEST * repeats] = 1
+    grid = np.ones_like(patches.extents)
     grid[:, 1:] = repeats[:, None]
-    grid[:, 0] = np.where(tiles.spacing[:, 0] * 1.3 < repeats, repeats, 1)
-    wanted = radii[:, None] / _THICKNESS[tiles.ndim] / (tiles.spacing * grid)
+    grid[:, 0] = np.where(patches.spacing[:, 0] * 1.3 < repeats, repeats, 1)
+    wanted = radii[:, None] / _THICKNESS[patches.ndim] / (patches.spacing * grid)
     factors = grid * np.maximum(np.rint(wanted), 1).astype(np.int64)
-    return np.minimum(factors, tiles.extents)
+    return np.minimum(factors, patches.extents)
 
 
-def reduce_tiles(tiles: Tiles, factors: np.ndarray, gaps: np.ndarray) -> Tiles:
-    """Tiles in which a pixel is inside if most of its block is. The pixels in `gaps` stay open."""
-    rounding = np.where(tiles.cut[:, :, 1], 0, factors // 2)
-    small = Tiles(
-        tiles.ndim, (tiles.extents + rounding) // factors, tiles.sides * factors, tiles.cut
+def reduce_patches(patches: Patches, factors: np.ndarray, gaps: np.ndarray) -> Patches:
+    """Patches in which a pixel is inside if most of its block is. Pixels in `gaps` stay open."""
+    rounding = np.where(patches.cut[:, :, 1], 0, factors // 2)
+    small = Patches(
+        patches.ndim, (patches.extents + rounding) // factors, patches.sides * factors, patches.cut
     )
-    votes = tiles.inside.astype(np.float32)
+    votes = patches.inside.astype(np.float32)
     votes[gaps] = -1e9
-    np.greater_equal(block_means(votes, tiles, small, factors), 0.5, out=small.inside.view(bool))
+    np.greater_equal(_block_means(votes, patches, small, factors), 0.5, out=small.inside.view(bool))
     small.measure(np.arange(len(small)))
     return small
 
 
-def block_means(values: np.ndarray, tiles: Tiles, small: Tiles, factors: np.ndarray) -> np.ndarray:
-    """A per-pixel array of `tiles`, averaged to one of `small`."""
+def _block_means(
+    values: np.ndarray, patches: Patches, small: Patches, factors: np.ndarray
+) -> np.ndarray:
+    """A per-pixel array of `patches`, averaged to one of `small`."""
     out = np.zeros(small.inside.size, np.float32)
-    fine, coarse = ((t.starts, t.shapes, t.pad) for t in (tiles, small))
+    fine, coarse = ((t.starts, t.shapes, t.pad) for t in (patches, small))
     _add_blocks(values, *fine, factors, out, *coarse)
     return out
 
@@ -64,7 +66,7 @@ def enlarge(labels: np.ndarray, factors: np.ndarray, shape: tuple[int, ...]) -> 
 def _repeats(
     starts: np.ndarray, shapes: np.ndarray, pad: np.ndarray, inside: np.ndarray, ndim: int
 ) -> np.ndarray:
-    """For each tile, the greatest common divisor of the x and y at which its pixels change."""
+    """For each patch, the greatest common divisor of the x and y at which its pixels change."""
     out = np.ones(len(shapes), np.int64)
     for t in range(len(shapes)):
         width, divisor = shapes[t, 2], 0

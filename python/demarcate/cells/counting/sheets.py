@@ -6,7 +6,9 @@ from scipy.spatial import KDTree
 from demarcate.cells import regions
 from demarcate.cells.clumps import find_clumps
 from demarcate.cells.distance import distance_map
+from demarcate.cells.ellipses import radius_of
 from demarcate.cells.measure import as_volume
+from demarcate.tissue.kmeans import kmeans
 
 FEWEST = 30
 """With fewer objects, a clump is no guide to its own object size."""
@@ -18,6 +20,8 @@ _FAR_TOO_LARGE = 6
 _DOUBTFUL = 0.7
 _GUESSED = 0.3
 """The confidence in an object that was drawn by size alone."""
+_MOST_CENTRES = 60
+"""k-means takes time in the square of its centres, so a patch of more is halved first."""
 
 
 def usual_sizes(logs: np.ndarray, confidence: np.ndarray) -> tuple[float, float]:
@@ -67,17 +71,22 @@ def divide_by_size(
 
 
 def _compact_parts(inside: np.ndarray, count: int, spacing: tuple[float, ...]) -> np.ndarray:
-    """Connected labels 1 to `count`, by k-means on pixels that are weighted by their depth."""
+    """Connected labels 1 to `count`, by k-means on pixels, of which the rim's count less."""
     points = np.argwhere(inside) * spacing
     depth = distance_map(np.pad(inside, 1), spacing)[(slice(1, -1),) * inside.ndim][inside]
-    some = np.random.default_rng(0).permutation(len(points))[: 30 * count]
-    sample, weights = points[some], np.sqrt(depth[some])
-    centres = points[((np.arange(count) + 0.5) * len(points) / count).astype(int)]
-    for _ in range(12):
-        nearest = KDTree(centres).query(sample)[1]
-        mass = np.bincount(nearest, weights, count)
-        sums = np.transpose([np.bincount(nearest, weights * axis, count) for axis in sample.T])
-        centres[mass > 0] = sums[mass > 0] / mass[mass > 0, None]
+    radius = radius_of(len(points) * np.prod(spacing) / count, inside.ndim)
+    chances = np.sqrt(np.minimum(depth, radius), dtype=float)
+    some = np.random.default_rng(0).choice(len(points), 100 * count, p=chances / chances.sum())
+    centres = _centres(points[some], count)
     claims = np.zeros(inside.shape, np.int32)
     claims[inside] = KDTree(centres).query(points)[1] + 1
     return regions.connect(as_volume(claims), count).reshape(inside.shape)
+
+
+def _centres(points: np.ndarray, count: int) -> np.ndarray:
+    if count <= _MOST_CENTRES:
+        return kmeans(points.T, count, seed=0).centres
+    points = points[np.argsort(points[:, np.ptp(points, axis=0).argmax()], kind="stable")]
+    half = count // 2
+    cut = len(points) * half // count
+    return np.vstack([_centres(points[:cut], half), _centres(points[cut:], count - half)])

@@ -1,4 +1,4 @@
-"""A quick look at every clump, and what those looks say about the image's typical object."""
+"""The shape of every clump, and what those shapes say about the image's objects."""
 
 import math
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from demarcate.cells.ellipses import radius_of
 from demarcate.parallel import kernel
 
 SIZE, MISFIT, ELONGATION, DENT, SHORTEST, HOLES, AT_BORDER = range(7)
-"""The columns of a survey, in which holes count as filled.
+"""The columns of `measure_shapes`, in which holes count as filled.
 
 DENT is how far the outline dips into the ellipse with the clump's moments, as a share of its
 radius; SHORTEST is that ellipse's shortest radius.
@@ -23,8 +23,8 @@ _SINGLE_HOLES = 3
 """With more, a round clump may be a colony."""
 
 
-class Summary(NamedTuple):
-    """The clumps that look like one whole object. All zero where there is none."""
+class Population(NamedTuple):
+    """An image's clumps: first those that look like one whole object, if any do, and then all."""
 
     radius: float = 0.0
     """Their typical radius, in units of the pixel's shortest side."""
@@ -38,6 +38,16 @@ class Summary(NamedTuple):
     """How far they typically are from an ellipse."""
     elongation: float = 0.0
     """The logarithm of their typical axis ratio."""
+    clumps: float = 0.0
+    """The effective number of all clumps but specks."""
+    small_radius: float = 1.0
+    """The lower quartile of their radii."""
+    median_radius: float = 1.0
+    low_misfit: float = 0.0
+    """The lower quartile of their misfits. It is high where not even lone objects are convex."""
+    median_misfit: float = 0.0
+    median_dent: float = 0.0
+    median_elongation: float = 0.0
 
 
 def relative_spacing(spacing: tuple[float, ...]) -> np.ndarray:
@@ -52,11 +62,11 @@ def relative_sides(spacing: tuple[float, ...], ndim: int) -> tuple[float, ...]:
     return tuple(relative_spacing(spacing)[-ndim:].tolist())
 
 
-def survey(clumps: Clumps, spacing: tuple[float, ...]) -> np.ndarray:
+def measure_shapes(clumps: Clumps, spacing: tuple[float, ...]) -> np.ndarray:
     """One row of shape statistics for each clump, from its own pixels alone."""
     rows = np.zeros((len(clumps), 7))
     sides = relative_spacing(spacing)
-    _survey(clumps.runs, clumps.holes, clumps.first, clumps.boxes, sides, clumps.ndim, rows)
+    _measure(clumps.runs, clumps.holes, clumps.first, clumps.boxes, sides, clumps.ndim, rows)
     rows[:, AT_BORDER] = clumps.cut.any(axis=(1, 2))
     return rows
 
@@ -69,31 +79,51 @@ def plainly_single(rows: np.ndarray, ndim: int) -> np.ndarray:
     return elliptical | (rows[:, SIZE] < 4**ndim)
 
 
-def pool(rows: np.ndarray, ndim: int) -> Summary:
-    """Summarise survey rows, which may come from many chunks and in any order."""
+def summarise(rows: np.ndarray, ndim: int) -> Population:
+    """Summarise rows of `measure_shapes`, which may come from many chunks and in any order."""
+    rows = rows[np.lexsort(rows.T[::-1])]
     single = (rows[:, DENT] < _SINGLE_DENT) & (rows[:, MISFIT] < _SINGLE_MISFIT[ndim])
-    single &= rows[:, HOLES] <= _SINGLE_HOLES
-    singles = rows[single & (rows[:, AT_BORDER] == 0) & (rows[:, SIZE] >= 3**ndim)]
+    single &= (rows[:, HOLES] <= _SINGLE_HOLES) & (rows[:, AT_BORDER] == 0)
+    singles, clumps = rows[single & (rows[:, SIZE] >= 3**ndim)], rows[rows[:, SIZE] >= 4**ndim]
+    found = Population()
+    if len(clumps):
+        radii = radius_of(clumps[:, SIZE], ndim)
+        small, median = _quantiles(radii, radii, (0.25, 0.5))
+        low_misfit, median_misfit = _quantiles(clumps[:, MISFIT], radii, (0.25, 0.5))
+        found = Population(
+            clumps=float(radii.sum() ** 2 / (radii**2).sum()),
+            small_radius=small,
+            median_radius=median,
+            low_misfit=low_misfit,
+            median_misfit=median_misfit,
+            median_dent=_quantiles(clumps[:, DENT], radii, (0.5,))[0],
+            median_elongation=_quantiles(clumps[:, ELONGATION], radii, (0.5,))[0],
+        )
     if not len(singles):
-        return Summary()
-    singles = singles[np.lexsort(singles.T[::-1])]
+        return found
     radii = radius_of(singles[:, SIZE], ndim)
-    weights = np.cumsum(radii)  # by radius: specks count little, and one giant does not rule
-    low, middle, high = radii[np.searchsorted(weights, weights[-1] * np.array([0.25, 0.5, 0.75]))]
+    low, middle, high = _quantiles(radii, radii, (0.25, 0.5, 0.75))
     typical = np.sort(singles[radii >= low], axis=0)
     typical = typical[len(typical) // 2]
-    return Summary(
-        radius=float(middle),
+    return found._replace(
+        radius=middle,
         spread=math.log(high / low),
-        number=float(weights[-1] ** 2 / (radii**2).sum()),
-        share=float(singles[:, SIZE].sum() / np.sort(rows[:, SIZE]).sum()),
+        number=float(radii.sum() ** 2 / (radii**2).sum()),
+        share=float(singles[:, SIZE].sum() / rows[:, SIZE].sum()),
         misfit=float(typical[MISFIT]),
         elongation=float(typical[ELONGATION]),
     )
 
 
+def _quantiles(values: np.ndarray, radii: np.ndarray, shares: tuple[float, ...]) -> list[float]:
+    """Weighted by radius: specks count little, and one giant does not rule."""
+    order = np.argsort(values, kind="stable")
+    weights = np.cumsum(radii[order])
+    return list(values[order[np.searchsorted(weights, weights[-1] * np.array(shares))]].tolist())
+
+
 @kernel
-def _survey(
+def _measure(
     runs: np.ndarray,
     holes: np.ndarray,
     first: np.ndarray,

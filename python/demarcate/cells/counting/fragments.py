@@ -1,37 +1,37 @@
-"""Cut clumps into atoms: more pieces than objects, so that each object is a union of a few."""
+"""Cut clumps into fragments: more pieces than objects, so that each object is a union of a few."""
 
 import numpy as np
 
 from demarcate.cells.clumps import find_root
-from demarcate.cells.counting.tiles import Tiles, neighbours
+from demarcate.cells.counting.patches import Patches, neighbours
 from demarcate.parallel import kernel
 
 SHALLOWEST = 0.3
 """A basin whose peak is less than this many pixels above its saddle joins its neighbour."""
 
 _SMALLEST = 0.008
-"""The smallest atom, as a share of the square or cube of the clump's thickness."""
+"""The smallest fragment, as a share of the square or cube of the clump's thickness."""
 
 
-def find_atoms(
-    tiles: Tiles, height: np.ndarray, parts: np.ndarray, walls: np.ndarray
+def find_fragments(
+    patches: Patches, height: np.ndarray, parts: np.ndarray, walls: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The basins of `height` within each of the int32 `parts`, where -1 is none.
 
-    Pixels of no part go to an atom afterwards: that on their own side, if they are `walls`.
+    Pixels of no part go to a fragment afterwards: that on their own side, if they are `walls`.
 
-    Returns each pixel's atom, or -1, and the first atom of each tile. Atoms are connected.
+    Returns each pixel's fragment, or -1, and the first of each patch. Fragments are connected.
     """
-    lengths = np.linalg.norm(neighbours(tiles.ndim) * tiles.spacing[:, None], axis=2)
+    lengths = np.linalg.norm(neighbours(patches.ndim) * patches.spacing[:, None], axis=2)
     closeness = (1 / lengths).astype(np.float32)
-    basins, peaks, first = _ascend(tiles.starts, tiles.steps, closeness, height, parts)
-    links, saddles = _shallow_links(tiles.starts, tiles.steps, height, parts, basins, peaks)
+    basins, peaks, first = _ascend(patches.starts, patches.steps, closeness, height, parts)
+    links, saddles = _shallow_links(patches.starts, patches.steps, height, parts, basins, peaks)
     roots = _join(links[np.argsort(-saddles, kind="stable")], peaks, height)
     smallest = np.maximum(
-        _SMALLEST * (2 * tiles.thickness) ** tiles.ndim / tiles.spacing.prod(1), 3
+        _SMALLEST * (2 * patches.thickness) ** patches.ndim / patches.spacing.prod(1), 3
     )
-    first = _number(tiles.starts, first, roots, np.minimum(smallest, 30), basins)
-    _absorb(tiles.starts, tiles.steps, tiles.inside, walls, basins)
+    first = _number(patches.starts, first, roots, np.minimum(smallest, 30), basins)
+    _absorb(patches.starts, patches.steps, patches.inside, walls, basins)
     return basins, first
 
 
@@ -43,7 +43,7 @@ def _ascend(
     height: np.ndarray,
     parts: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """By the steepest way up: each pixel's basin, each basin's peak, each tile's first basin."""
+    """By the steepest way up: each pixel's basin, each basin's peak, each patch's first basin."""
     basins, first = np.full(height.size, -1, np.int32), np.zeros(len(starts), np.int64)
     uphill, slopes = np.zeros(height.size, np.int32), np.empty(2048, np.float32)
     for t in range(len(steps)):
@@ -81,7 +81,7 @@ def _ascend(
 
 @kernel
 def border_pixels(starts: np.ndarray, steps: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Rows of tile and pixel, where a forward neighbour has another label. -1 is no label."""
+    """Rows of patch and pixel, where a forward neighbour has another label. -1 is no label."""
     flags, count = np.zeros(labels.size, np.uint8), 0
     for t in range(len(steps)):
         low, high = starts[t], starts[t + 1] - steps[t, -2]
@@ -154,33 +154,37 @@ def _number(
     smallest: np.ndarray,
     basins: np.ndarray,
 ) -> np.ndarray:
-    """Turn basins into atoms, in place, and unlabel the small ones. Returns each tile's first."""
+    """Turn basins into fragments, in place, and unlabel small ones. Returns each patch's first."""
     sizes, numbers = np.zeros(len(roots) + 1, np.int64), np.full(len(roots) + 1, -1, np.int32)
     for p in range(basins.size):
         if basins[p] >= 0:
             sizes[roots[np.uint32(basins[p])]] += 1
-    first_atom, count = np.zeros(len(starts), np.int64), 0
+    first_fragment, count = np.zeros(len(starts), np.int64), 0
     for t in range(len(smallest)):
         for basin in range(first[t], first[t + 1]):
             if sizes[basin] >= smallest[t]:
                 numbers[basin + 1] = count
                 count += 1
-        first_atom[t + 1] = count
+        first_fragment[t + 1] = count
     for basin in range(len(roots)):
         numbers[basin + 1] = numbers[roots[basin] + 1]
     for p in range(basins.size):
         basins[p] = numbers[np.uint32(basins[p] + 1)]
-    return first_atom
+    return first_fragment
 
 
 @kernel
 def _absorb(
-    starts: np.ndarray, steps: np.ndarray, inside: np.ndarray, walls: np.ndarray, atoms: np.ndarray
+    starts: np.ndarray,
+    steps: np.ndarray,
+    inside: np.ndarray,
+    walls: np.ndarray,
+    fragments: np.ndarray,
 ) -> None:
-    """Let atoms grow over the unlabelled pixels, a layer at a time; walls go to their own side."""
-    waiting, found = np.empty(atoms.size, np.int32), np.empty(atoms.size, np.int32)
+    """Let fragments grow over unlabelled pixels, a layer at a time; walls go to their own side."""
+    waiting, found = np.empty(fragments.size, np.int32), np.empty(fragments.size, np.int32)
     for t in range(len(steps)):
-        own, labels = inside[starts[t] : starts[t + 1]], atoms[starts[t] : starts[t + 1]]
+        own, labels = inside[starts[t] : starts[t + 1]], fragments[starts[t] : starts[t + 1]]
         count, layer = 0, 0
         for p in range(own.size):
             waiting[count] = p

@@ -10,14 +10,8 @@ from demarcate.cells.distance import distance_map
 
 KINDS = ("droplets", "ellipses", "lumps", "grains", "rods")
 Spacing = tuple[float, ...]
-
-
-class Stamp(NamedTuple):
-    """One object in its own box."""
-
-    inside: np.ndarray
-    shade: np.ndarray | None = None
-    """Real intensities above the background, fading out within the box."""
+Stamp = np.ndarray
+"""The mask of one object, in its own box."""
 
 
 class Scene(NamedTuple):
@@ -65,7 +59,7 @@ def shape(
         level = np.maximum(level / 1.28, (u @ normals).max(axis=-1))
     pieces = ndimage.label(level <= max(1, level.min()))[0]
     inside = pieces == pieces.flat[level.argmin()]
-    return Stamp(inside[ndimage.find_objects(inside.view(np.uint8))[0]])
+    return np.asarray(inside[ndimage.find_objects(inside.view(np.uint8))[0]])
 
 
 class Canvas:
@@ -74,13 +68,12 @@ class Canvas:
     def __init__(self, size: Iterable[int], spacing: Spacing) -> None:
         self.labels, self.spacing = np.zeros(tuple(size), np.int32), spacing
         self.depth = np.zeros(self.labels.shape, np.float32)
-        self.shade = np.zeros(self.labels.shape, np.float32)
         self.centres: list[np.ndarray] = []
 
     def _windows(self, stamp: Stamp, centre: np.ndarray) -> tuple[tuple[slice, ...], ...]:
         on_canvas, on_stamp = [], []
         for middle, size, limit in zip(
-            centre.tolist(), stamp.inside.shape, self.labels.shape, strict=True
+            centre.tolist(), stamp.shape, self.labels.shape, strict=True
         ):
             corner = round(middle - size / 2)
             low, high = min(max(corner, 0), limit), max(min(corner + size, limit), 0)
@@ -91,17 +84,14 @@ class Canvas:
     def overlap(self, stamp: Stamp, centre: np.ndarray) -> int:
         """The pixels that the stamp would share with the objects so far."""
         here, part = self._windows(stamp, centre)
-        return int(np.count_nonzero(self.labels[here][stamp.inside[part]]))
+        return int(np.count_nonzero(self.labels[here][stamp[part]]))
 
     def add(self, stamp: Stamp, centre: np.ndarray, on_top: bool = False) -> None:
         here, part = self._windows(stamp, centre)
-        depth = distance_map(np.pad(stamp.inside, 1), self.spacing)[(slice(1, -1),) * len(centre)]
+        depth = distance_map(np.pad(stamp, 1), self.spacing)[(slice(1, -1),) * len(centre)]
         wins = depth[part] > (0 if on_top else self.depth[here])
         self.centres.append(centre)
         self.labels[here][wins], self.depth[here][wins] = len(self.centres), depth[part][wins]
-        if stamp.shade is not None:
-            a, b = self.shade[here], stamp.shade[part]
-            a[:] = np.maximum(a, b) + 0.4 * np.minimum(a, b).clip(0)
 
     def approach(
         self, stamp: Stamp, start: np.ndarray, way: np.ndarray, shared: float
@@ -109,7 +99,7 @@ class Canvas:
         """The place on the ray from `start`, coming from afar, where the overlap is `shared`."""
         near, far = 0.0, 4.0
         while self.overlap(stamp, start + far * way) > shared:
-            near, far = far, far + max(stamp.inside.shape) / 2
+            near, far = far, far + max(stamp.shape) / 2
         while far - near > 0.5:
             middle = (near + far) / 2
             near, far = (
@@ -134,7 +124,7 @@ def scatter(
     sizes: list[int] = []
     for _ in range(count):
         stamp = next_stamp()
-        pixels, centre = int(stamp.inside.sum()), None
+        pixels, centre = int(stamp.sum()), None
         if canvas.centres and rng.random() < touching:
             other = len(sizes) - 1 if rng.random() < 0.5 else int(rng.integers(len(sizes)))
             way = rng.normal(size=len(spacing))
@@ -154,14 +144,14 @@ def pack(
     stamps: Sequence[Stamp], spacing: Spacing, rng: np.random.Generator, overlap: float
 ) -> Canvas:
     """One tight ball: each object comes from the side on which it gets nearest to the middle."""
-    extent = np.mean([stamp.inside.shape for stamp in stamps], axis=0)
+    extent = np.mean([stamp.shape for stamp in stamps], axis=0)
     size = extent * (1 + len(stamps) ** (1 / len(spacing)))
     canvas, middle = Canvas(size.astype(int), spacing), size / 2
     canvas.add(stamps[0], middle)
     for stamp in stamps[1:]:
         ways = rng.normal(size=(3, len(spacing)))
         ways /= np.linalg.norm(ways, axis=1, keepdims=True) * np.array(spacing) / min(spacing)
-        shared = stamp.inside.sum() * overlap * rng.random()
+        shared = stamp.sum() * overlap * rng.random()
         places = np.array([canvas.approach(stamp, middle, way, shared) for way in ways])
         canvas.add(stamp, places[np.linalg.norm((places - middle) * spacing, axis=1).argmin()])
     return canvas
@@ -223,19 +213,6 @@ def smooth_noise(size: tuple[int, ...], grain: float, rng: np.random.Generator) 
     """Noise of unit variance, correlated over `grain` pixels."""
     noise = ndimage.gaussian_filter(rng.standard_normal(size, np.float32), grain, truncate=2.5)
     return noise / noise.std()
-
-
-def render(labels: np.ndarray, spacing: Spacing, rng: np.random.Generator) -> np.ndarray:
-    """A micrograph of the labels. Its seams range from plain, to bright, to absent."""
-    depth = distance_map(labels if rng.random() < 0.75 else labels > 0, spacing)
-    profile = np.tanh(depth / (depth.max() * 10 ** rng.uniform(-1.3, -0.1)))
-    if rng.random() < 0.15:
-        profile = (labels > 0) * (1.4 - profile * rng.uniform(0.2, 0.7))
-    brightness = np.exp(rng.normal(0, one_of(rng, 0, 0.1, 0.3), labels.max() + 1))
-    texture = smooth_noise(labels.shape, rng.uniform(1, 3), rng) * one_of(rng, 0, 0.05, 0.1, 0.2)
-    image = profile * brightness[labels].astype(np.float32) * np.exp(texture)
-    image = ndimage.gaussian_filter(image, rng.uniform(0, 1.5) / np.array(spacing))
-    return image + rng.standard_normal(image.shape, np.float32) * one_of(rng, 0, 0.02, 0.05, 0.15)
 
 
 def punch_holes(truth: np.ndarray, spacing: Spacing, rng: np.random.Generator) -> np.ndarray:

@@ -1,28 +1,80 @@
 """Training scenes: the training folders as they are, altered and recomposed, and simulations."""
 
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 from skimage.filters import threshold_otsu
+from skimage.measure import label as components
+from skimage.segmentation import watershed
 
-from benchmarks.counting import simulate
-from benchmarks.counting.simulate import Scene, Stamp, one_of
-from benchmarks.data import EMBRYO_SPACING, cell_images
-from benchmarks.peers import components
 from demarcate.cells.distance import distance_map
 from demarcate.cells.ellipses import radius_of
 from demarcate.cells.simulate import overlapping_ellipses
+from demarcate.learn.chance import log_uniform
+from demarcate.learn.counting import simulate
+from demarcate.learn.counting.simulate import Scene, Stamp, one_of
+from demarcate.learn.datasets import DATASETS, pairs
 
 Rng = np.random.Generator
 
+SETS = {
+    "bbbc039": (1.0, 1.5),
+    "fluorescence": (1.0, 1.5),
+    "histology": (1.0, 1.2),
+    "bsst265": (0.4, 1.5),
+    "bitdepth": (0.5, 1.0),
+    "tnbc": (0.3, 0.6),
+    "usiigaci": (0.4, 0.7),
+    "qpi": (0.2, 1.0),
+    "deepflash": (0.25, 1.5),
+    "pebbles": (0.2, 1.5),
+    "ecoli_dapi": (0.06, 0.3),
+    "axons": (0.04, 0.3),
+    "bbbc030": (0.03, 1.0),
+    "bbbc009": (0.03, 1.0),
+    "yeast_ac295": (0.03, 1.0),
+    "bbbc050": (1.0, 1.0),
+}
+"""The labelled sets whose masks show their objects: how many scenes are made from each, and how
+much each of their clumps counts, both relatively."""
+_BRIGHT = ("bbbc039", "fluorescence", "bsst265", "bitdepth", "qpi", "ecoli_dapi", "bbbc050")
+"""The sets in which a threshold finds the objects."""
 
-def labelled(name: str, part: str) -> list[Scene]:
-    """A set's true masks, with their images."""
-    spacing = EMBRYO_SPACING if name == "bbbc050" else (1.0, 1.0)
-    pairs = zip(cell_images(name, part), cell_images(name, part, "images"), strict=True)
-    return [Scene(truth.astype(np.int32), truth > 0, spacing, image) for truth, image in pairs]
+
+def labelled(root: Path, name: str, part: str) -> list[Scene]:
+    """The true masks of a set's "train" or "validation" part, with their images."""
+    spacing = DATASETS[name].spacing or (1.0, 1.0)
+    return [Scene(t.astype(np.int32), t > 0, spacing, i) for i, t in pairs(root, name, part)]
+
+
+def otsu(scene: Scene, sigma: float = 1.0, factor: float = 1.0) -> Scene:
+    """The mask that most users bring: a blur, Otsu's threshold times `factor`, and holes filled.
+
+    Each true label is stretched over the nearest pixels, and a clump without one is an object.
+    """
+    assert scene.image is not None
+    blurred = ndimage.gaussian_filter(scene.image.astype(np.float32), sigma)
+    lowest = blurred.min()
+    mask = blurred - lowest > (threshold_otsu(blurred) - lowest) * factor
+    outside = components(np.pad(~mask, 1, constant_values=True), connectivity=1)
+    mask = outside[(slice(1, -1),) * mask.ndim] != 1
+    truth = watershed(np.zeros(mask.shape), scene.truth * mask, mask=mask, connectivity=mask.ndim)
+    others = components(mask & (truth == 0))
+    truth = np.where(others > 0, others + truth.max(), truth).astype(np.int32)
+    return scene._replace(truth=truth, mask=mask)
+
+
+def otsu_masks(real: Sequence[Scene]) -> list[Scene]:
+    """The Otsu masks that are fair ones: those with an IoU of 0.7 or more with the true mask."""
+    return [found for scene in real if _agreement(scene, found := otsu(scene)) >= 0.7]
+
+
+def _agreement(scene: Scene, other: Scene) -> float:
+    """The intersection over union of two scenes' masks."""
+    return float((scene.mask & other.mask).sum() / (scene.mask | other.mask).sum())
 
 
 def _grey(scene: Scene) -> np.ndarray:
@@ -66,12 +118,19 @@ def cropped(scene: Scene, size: Sequence[float], rng: Rng) -> Scene:
     return Scene(scene.truth[box], scene.mask[box], scene.spacing, image)
 
 
+def _enlargement(scene: Scene) -> float:
+    """How many times wider than 35 pixels a plane's objects are; at least 1."""
+    sizes = np.bincount(scene.truth[scene.mask])
+    return max(float(np.sqrt(sizes[sizes > 0].mean())) / 31, 1) if scene.mask.ndim == 2 else 1
+
+
 def warped(scene: Scene, rng: Rng) -> Scene:
     """Turned in the plane, stretched a little and rescaled; a stack also gets a new slice step."""
     d = scene.truth.ndim
-    scale = float(np.exp(rng.uniform(np.log(0.45), np.log(3) if d == 2 else 0.25)))
-    scene = scene._replace(image=_grey(scene))
-    scene = cropped(scene, [(340 if d == 2 else 100) / max(scale, 1) ** 0.7] * d, rng)
+    large = _enlargement(scene)
+    scale = log_uniform(rng, 0.45, 3 if d == 2 else 1.28)
+    scene = cropped(scene, [(340 if d == 2 else 100) * large / max(scale, 1) ** 0.7] * d, rng)
+    scale /= large
     angle = rng.uniform(0, 7) * (rng.random() < 0.6)
     matrix, spacing = np.eye(d), scene.spacing
     matrix[-2:, -2:] = [[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]
@@ -94,7 +153,7 @@ def warped(scene: Scene, rng: Rng) -> Scene:
         )
 
     truth = resample(scene.truth, 0)
-    scene, mask = Scene(truth, truth > 0, spacing, resample(scene.image, 1)), scene.mask  # type: ignore[arg-type]
+    scene, mask = Scene(truth, truth > 0, spacing), scene.mask
     return scene if rng.random() < 0.3 else with_mask(scene, resample(mask.astype("f4"), 1) > 0.5)
 
 
@@ -106,7 +165,7 @@ def shrunk(scene: Scene, rng: Rng) -> Scene:
         return ndimage.zoom(array, scale, order=order, grid_mode=True, mode="nearest")
 
     truth = resized(scene.truth, 0)
-    small = Scene(truth, truth > 0, scene.spacing, resized(_grey(scene), 1))
+    small = Scene(truth, truth > 0, scene.spacing)
     if rng.random() < 0.5:
         small = with_mask(small, resized(scene.mask.astype(np.float32), 1) > rng.uniform(0.4, 0.55))
     return flipped(small, rng)
@@ -125,6 +184,13 @@ def thresholded(scene: Scene, rng: Rng) -> Scene:
     return with_mask(scene, (grey > level) & ndimage.maximum_filter(scene.mask, 7))
 
 
+def near_otsu(real: Sequence[Scene], rng: Rng) -> Scene:
+    """An image's mask by about Otsu's threshold, if that is near enough to its true one."""
+    scene = real[rng.integers(len(real))]
+    found = otsu(scene, rng.uniform(0.6, 1.6), rng.uniform(0.75, 1.15))
+    return flipped(found if _agreement(scene, found) > 0.6 else scene, rng)
+
+
 def roughened(scene: Scene, rng: Rng) -> Scene:
     """The outline as another threshold might leave it: rounder, wider, or ragged."""
     sigma = rng.uniform(0.6, 1.6) * min(scene.spacing) / np.array(scene.spacing)
@@ -137,17 +203,17 @@ def roughened(scene: Scene, rng: Rng) -> Scene:
 
 def real_stamps(scene: Scene) -> list[Stamp]:
     """The whole objects that touch no other."""
-    grey, clump, stamps = _grey(scene), components(scene.mask), []
+    clump, stamps = components(scene.mask), []
     sizes = np.bincount(clump.ravel())
     for label, box in enumerate(ndimage.find_objects(scene.truth), 1):
         if box is None or any(
-            s.start < 2 or s.stop > n - 2 for s, n in zip(box, grey.shape, strict=True)
+            s.start < 2 or s.stop > n - 2 for s, n in zip(box, clump.shape, strict=True)
         ):
             continue
         box = tuple(slice(s.start - 2, s.stop + 2) for s in box)
         inside = scene.truth[box] == label
         if inside.sum() == sizes[clump[box][inside].max()] >= 20:
-            stamps.append(Stamp(inside, grey[box] * ndimage.maximum_filter(inside, 5)))
+            stamps.append(inside)
     return stamps
 
 
@@ -155,28 +221,25 @@ def composed(stamps: list[Stamp], spacing: simulate.Spacing, rng: Rng) -> Scene:
     """New clumps of one image's real objects."""
 
     def next_stamp() -> Stamp:
-        inside, shade = stamps[rng.integers(len(stamps))]
-        assert shade is not None
-        turn = int(rng.integers(4))
-        return Stamp(*(np.rot90(a, turn, (-2, -1)) for a in (inside, shade)))
+        return np.rot90(stamps[rng.integers(len(stamps))], int(rng.integers(4)), (-2, -1))
 
     d, count = len(spacing), 36 if len(spacing) == 2 else 12
-    size = np.mean([stamp.inside.shape for stamp in stamps], axis=0) * 1.5 * count ** (1 / d)
+    size = np.mean([stamp.shape for stamp in stamps], axis=0) * 1.5 * count ** (1 / d)
     touching, overlap = rng.uniform(0.4, 0.9), one_of(rng, 0.05, 0.12, 0.25)
     canvas = simulate.scatter(next_stamp, count, size.astype(int), spacing, rng, touching, overlap)
-    return Scene(canvas.labels, canvas.labels > 0, spacing, canvas.shade)
+    return Scene(canvas.labels, canvas.labels > 0, spacing)
 
 
 def packed(stamps: list[Stamp], spacing: simulate.Spacing, rng: Rng) -> Scene:
     """A crowded ball of real outlines from any image, as in a late embryo."""
     radius, chosen = rng.uniform(5, 8), []
     for index in rng.integers(len(stamps), size=rng.integers(8, 28)):
-        inside = np.rot90(stamps[index].inside, int(rng.integers(4)), (-2, -1))
+        inside = np.rot90(stamps[index], int(rng.integers(4)), (-2, -1))
         own = radius_of(inside.sum() * spacing[0] / spacing[-1], inside.ndim)
         scale = radius * np.exp(rng.normal(0, 0.17)) / own
-        chosen.append(Stamp(ndimage.zoom(inside.astype(np.float32), scale, order=1) > 0.5))
+        chosen.append(ndimage.zoom(inside.astype(np.float32), scale, order=1) > 0.5)
     truth = simulate.pack(chosen, spacing, rng, one_of(rng, 0.06, 0.15, 0.3)).labels
-    return Scene(truth, truth > 0, spacing, simulate.render(truth, spacing, rng))
+    return Scene(truth, truth > 0, spacing)
 
 
 def _random_grid(ndim: int, rng: Rng) -> tuple[simulate.Spacing, float]:
@@ -197,7 +260,7 @@ def simulated(ndim: int, rng: Rng) -> Scene:
         stretch=one_of(rng, 0.25, 0.6, 1.2), touching=one_of(rng, 0.2, 0.5, 0.8, 1),
         overlap=one_of(rng, 0.05, 0.15, 0.3, 0.4) / (2 if kind in ("grains", "rods") else 1),
     )  # fmt: skip
-    return Scene(truth, truth > 0, spacing, simulate.render(truth, spacing, rng))
+    return Scene(truth, truth > 0, spacing)
 
 
 def melted(rng: Rng) -> Scene:
@@ -208,7 +271,7 @@ def melted(rng: Rng) -> Scene:
         spread=one_of(rng, 0.1, 0.2), touching=one_of(rng, 0.3, 0.5), overlap=0.15,
     )  # fmt: skip
     soft = ndimage.gaussian_filter((truth > 0).astype(np.float32), radius * rng.uniform(0.2, 0.42))
-    scene = Scene(truth, truth > 0, (1.0, 1.0), simulate.render(truth, (1.0, 1.0), rng))
+    scene = Scene(truth, truth > 0, (1.0, 1.0))
     return with_mask(scene, soft > rng.uniform(0.33, 0.5))
 
 
@@ -230,7 +293,7 @@ def confluent(ndim: int, rng: Rng) -> Scene:
         stretch=one_of(rng, 0, 0.15, 0.4), kind=str(rng.choice(["ellipses"] * 3 + ["lumps"])),
         spacing=spacing,
     )  # fmt: skip
-    return Scene(truth, truth > 0, spacing, simulate.render(truth, spacing, rng))
+    return Scene(truth, truth > 0, spacing)
 
 
 def varied(scene: Scene, rng: Rng, holes: float) -> Scene:
@@ -259,6 +322,7 @@ def real_families(name: str, real: Sequence[Scene], holes: float) -> Iterator[Fa
     """The families that come from one labelled set."""
     real = [scene for scene in real if scene.mask.any()]
     libraries = [(stamps, scene.spacing) for scene in real if len(stamps := real_stamps(scene)) > 1]
+    number, importance = SETS[name]
     order, flat = iter(range(10**6)), real[0].truth.ndim == 2
 
     def pick(rng: Rng) -> Scene:
@@ -267,21 +331,27 @@ def real_families(name: str, real: Sequence[Scene], holes: float) -> Iterator[Fa
     def recompose(rng: Rng) -> Scene:
         return varied(composed(*libraries[rng.integers(len(libraries))], rng), rng, holes)
 
-    few = 2.0 if name == "histology" else 1.0
-    yield Family(
-        f"{name} true", lambda rng: flipped(real[next(order) % len(real)], rng), 4 * len(real), few
-    )
-    yield Family(f"{name} warped", lambda rng: warped(pick(rng), rng), 500 if flat else 120, 0.7)
-    yield Family(f"{name} composed", recompose, 500 if flat else 250, 0.4)
+    def family(kind: str, make: Callable[[Rng], Scene], scenes: int, weight: float) -> Family:
+        return Family(f"{name} {kind}", make, round(scenes * number), weight * importance)
+
+    def as_labelled(rng: Rng) -> Scene:
+        return flipped(real[next(order) % len(real)], rng)
+
+    yield Family(f"{name} true", as_labelled, 4 * len(real), importance)
+    yield family("warped", lambda rng: warped(pick(rng), rng), 500 if flat else 120, 0.7)
+    if libraries:
+        yield family("composed", recompose, 400 if flat else 250, 0.4)
     if flat:
-        yield Family(f"{name} shrunk", lambda rng: shrunk(pick(rng), rng), 400, 0.7)
+        yield family("shrunk", lambda rng: shrunk(pick(rng), rng), 400, 0.7)
     else:
         stamps = [stamp for own, _ in libraries for stamp in own]
-        yield Family(f"{name} packed", lambda rng: packed(stamps, real[0].spacing, rng), 250, 0.6)
-    if name != "histology":
-        yield Family(
-            f"{name} thresholded", lambda rng: thresholded(pick(rng), rng), 350 if flat else 50, 0.7
+        yield family("packed", lambda rng: packed(stamps, real[0].spacing, rng), 250, 0.6)
+    if name in _BRIGHT:
+        yield family(
+            "thresholded", lambda rng: thresholded(pick(rng), rng), 200 if flat else 50, 0.7
         )
+    if name in _BRIGHT and flat:
+        yield family("Otsu", lambda rng: near_otsu(real, rng), 350, 1.0)
 
 
 def simulated_families(ndim: int, holes: float) -> Iterator[Family]:

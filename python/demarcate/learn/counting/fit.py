@@ -6,10 +6,12 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import expit
 
-from benchmarks.counting.examples import Examples
 from demarcate.cells.counting.choice import marginals
 from demarcate.cells.counting.network import Network
+from demarcate.learn.counting.examples import Examples
 
+Weighted = Sequence[tuple[Examples, float | np.ndarray]]
+"""Examples, with one weight for all their groups or one for each."""
 Gradient = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 """From (each group's first row, masks, targets, scores) to the loss's gradient by the scores."""
 
@@ -44,17 +46,17 @@ def _backward(
 
 
 def fit_network(
-    parts: Sequence[tuple[Examples, float]],
+    parts: Weighted,
     gradient: Gradient,
     hidden: Sequence[int],
     steps: int,
-    optional: Sequence[tuple[slice, float]],
+    optional: Sequence[tuple[np.ndarray, float]],
     jitter: float | np.ndarray,
     decay: float,
 ) -> Network:
     """Learn from weighted examples.
 
-    Each `optional` block of features is zeroed with its chance, and all features get noise of
+    Each `optional` mask of features is zeroed with its chance, and all features get noise of
     `jitter` standard deviations.
     """
     rng = np.random.default_rng(0)
@@ -71,9 +73,9 @@ def fit_network(
         groups = np.searchsorted(chances, rng.random(96) * chances[-1])
         first = np.append(0, np.cumsum(rows[groups]))
         batch = np.arange(first[-1]) + np.repeat(starts[groups] - first[:-1], rows[groups])
-        x = features.take(batch, axis=0)
+        x = features.take(batch, axis=0).astype(np.float32, copy=False)
         for block, chance in optional:
-            x[np.repeat(rng.random(len(groups)) < chance, rows[groups]), block] = 0
+            x[np.repeat(rng.random(len(groups)) < chance, rows[groups])] *= ~block
         x *= scale
         x += noise[rng.integers(len(noise) - len(x)) :][: len(x)]
         inputs = [x]

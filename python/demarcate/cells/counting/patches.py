@@ -25,14 +25,14 @@ def neighbours(ndim: int) -> np.ndarray:
 
 
 @dataclass(eq=False)
-class Tiles:
-    """Per-tile arrays have three axes, z first. Per-pixel arrays are flat."""
+class Patches:
+    """Per-patch arrays have three axes, z first. Per-pixel arrays are flat."""
 
     ndim: int
     extents: np.ndarray
     """(n, 3): the size of each clump's box."""
     sides: np.ndarray
-    """(n, 3): the size of a tile's pixel, in units of the image pixel's shortest side."""
+    """(n, 3): the size of a patch's pixel, in units of the image pixel's shortest side."""
     cut: np.ndarray
     """(n, 3, 2): the faces that are the image border."""
 
@@ -50,7 +50,7 @@ class Tiles:
         """`inside`, continued beyond the image border."""
         self.distance = np.empty(self.starts[-1], np.float32)
         self.thickness = np.zeros(len(self))
-        """The radius of the disc or ball with the tile's mean distance."""
+        """The radius of the disc or ball with the patch's mean distance."""
 
     def __len__(self) -> int:
         return len(self.extents)
@@ -62,33 +62,35 @@ class Tiles:
         strides[:, 0], strides[:, 1] = self.shapes[:, 1] * self.shapes[:, 2], self.shapes[:, 2]
         return strides @ neighbours(self.ndim).T
 
-    def crop(self, values: np.ndarray, tile: int) -> np.ndarray:
-        """A view of one tile's part of a per-pixel array, without the margin."""
-        box = values[self.starts[tile] : self.starts[tile + 1]].reshape(self.shapes[tile])
-        (z, y, x), (depth, height, width) = self.pad[tile], self.extents[tile]
+    def crop(self, values: np.ndarray, patch: int) -> np.ndarray:
+        """A view of one patch's part of a per-pixel array, without the margin."""
+        box = values[self.starts[patch] : self.starts[patch + 1]].reshape(self.shapes[patch])
+        (z, y, x), (depth, height, width) = self.pad[patch], self.extents[patch]
         return box[z : z + depth, y : y + height, x : x + width]
 
     def measure(self, which: np.ndarray) -> None:
-        """Bring `solid`, `distance` and `thickness` of these tiles in line with `inside`."""
+        """Bring `solid`, `distance` and `thickness` of these patches in line with `inside`."""
         _continue(which, self.starts, self.shapes, self.pad, self.cut, self.inside, self.solid)
         _distances(which, self.starts, self.shapes, self.spacing, self.solid, self.distance)
         _mean_distances(which, self.starts, self.inside, self.distance, self.thickness)
         self.thickness[which] *= self.ndim + 1
 
 
-def cut_tiles(clumps: Clumps, indices: np.ndarray, sides: np.ndarray) -> Tiles:
+def cut_patches(clumps: Clumps, indices: np.ndarray, sides: np.ndarray) -> Patches:
     """The given clumps at the image's own resolution."""
     low, high = clumps.boxes[indices, :, 0], clumps.boxes[indices, :, 1]
-    tiles = Tiles(clumps.ndim, high - low, np.tile(sides, (len(low), 1)), clumps.cut[indices])
-    origins = low - tiles.pad
-    _draw(clumps.runs, clumps.first, indices, origins, tiles.starts, tiles.shapes, tiles.inside)
-    tiles.measure(np.arange(len(tiles)))
-    return tiles
+    patches = Patches(clumps.ndim, high - low, np.tile(sides, (len(low), 1)), clumps.cut[indices])
+    origins = low - patches.pad
+    _draw(
+        clumps.runs, clumps.first, indices, origins, patches.starts, patches.shapes, patches.inside
+    )
+    patches.measure(np.arange(len(patches)))
+    return patches
 
 
 @kernel
 def coordinates(index: int, shape: np.ndarray) -> tuple[int, int, int]:
-    """z, y and x of a flat index within one tile."""
+    """z, y and x of a flat index within one patch."""
     row = index // shape[2]
     return row // shape[1], row % shape[1], index - row * shape[2]
 
@@ -124,9 +126,9 @@ def _continue(
 ) -> None:
     """Copy `inside` to `solid`, and repeat each face on the image border through its margin."""
     for t in which:
-        source, tile = inside[starts[t] : starts[t + 1]], solid[starts[t] : starts[t + 1]]
-        for p in range(tile.size):
-            tile[p] = source[p]
+        source, patch = inside[starts[t] : starts[t + 1]], solid[starts[t] : starts[t + 1]]
+        for p in range(patch.size):
+            patch[p] = source[p]
         stride = 1
         for axis in range(2, -1, -1):
             length, margin = shapes[t, axis], pad[t, axis]
@@ -134,10 +136,10 @@ def _continue(
                 if not cut[t, axis, side]:
                     continue
                 face, outward = (length - margin - 1, stride) if side else (margin, -stride)
-                for block in range(face * stride, tile.size, length * stride):
+                for block in range(face * stride, patch.size, length * stride):
                     for k in range(1, margin + 1):
                         for p in range(block, block + stride):
-                            tile[p + k * outward] = tile[p]
+                            patch[p + k * outward] = patch[p]
             stride *= length
 
 
@@ -151,10 +153,10 @@ def _distances(
     distance: np.ndarray,
 ) -> None:
     for t in which:
-        tile = distance[starts[t] : starts[t + 1]]
-        fill_distances(solid[starts[t] : starts[t + 1]], shapes[t], spacing[t], tile)
-        if tile[0] > 1e10:  # the clump fills the image, so there is no background to measure from
-            tile[:] = max(shapes[t, 1], shapes[t, 2]) / 6
+        patch = distance[starts[t] : starts[t + 1]]
+        fill_distances(solid[starts[t] : starts[t + 1]], shapes[t], spacing[t], patch)
+        if patch[0] > 1e10:  # the clump fills the image, so there is no background to measure from
+            patch[:] = max(shapes[t, 1], shapes[t, 2]) / 6
 
 
 @kernel

@@ -1,0 +1,1 @@
+"""Training of the networks with which `split` counts objects by their shape."""

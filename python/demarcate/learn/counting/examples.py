@@ -1,0 +1,122 @@
+"""Turn a scene into what the networks learn from."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from demarcate.cells.clumps import Clumps, find_clumps
+from demarcate.cells.counting import holes
+from demarcate.cells.counting.analysis import Analysis, analyse, describe_ragged
+from demarcate.cells.counting.choice import group_fragments
+from demarcate.cells.counting.patches import Patches, cut_patches
+from demarcate.cells.counting.population import (
+    HOLES,
+    Population,
+    measure_shapes,
+    plainly_single,
+    relative_spacing,
+    summarise,
+)
+from demarcate.cells.measure import as_volume
+from demarcate.cells.settings import Settings
+from demarcate.learn.counting.simulate import Scene
+
+
+class Examples(NamedTuple):
+    """Groups of rows. A row is a candidate; for holes and wholes, a group is one row."""
+
+    rows: np.ndarray
+    """The number of rows in each group."""
+    features: np.ndarray
+    targets: np.ndarray
+    """A candidate's best intersection over union with a true object; else the chance of a yes."""
+    masks: np.ndarray
+    """A candidate's fragments, as bits."""
+
+
+def _true_patches(
+    scene: Scene, clumps: Clumps, indices: np.ndarray, patches: Patches, factors: np.ndarray
+) -> np.ndarray:
+    """The true label at each pixel of the patches."""
+    out = np.zeros(patches.inside.size, np.int64)
+    for t, (index, steps) in enumerate(zip(indices, factors, strict=True)):
+        crop, box = patches.crop(out, t), as_volume(scene.truth[clumps.box(index)])
+        box = box[tuple(slice((step - 1) // 2, None, step) for step in steps)]
+        crop[:] = box[tuple(map(slice, crop.shape))]
+    return out
+
+
+def hole_examples(scene: Scene) -> Examples | None:
+    clumps = find_clumps(scene.mask)
+    rows = measure_shapes(clumps, scene.spacing)
+    indices = np.flatnonzero(rows[:, HOLES])
+    if not len(indices):
+        return None
+    patches = cut_patches(clumps, indices, relative_spacing(scene.spacing))
+    found = holes.list_holes(clumps, indices, rows, patches)
+    features = holes.fill_and_describe(found, rows[indices], summarise(rows, clumps.ndim), patches)
+    truth = _true_patches(scene, clumps, indices, patches, np.ones_like(patches.extents))
+    steps = patches.steps[np.repeat(found.patch, np.diff(found.first)), : 2 * patches.ndim]
+    around = truth[found.pixels[:, None] + steps]
+    lowest = np.minimum.reduceat(np.where(around > 0, around, 2**31).min(axis=1), found.first[:-1])
+    inside = lowest == np.maximum.reduceat(around.max(axis=1), found.first[:-1])
+    some = np.flatnonzero(~inside | (np.cumsum(inside) % (inside.sum() // 40 + 1) == 0))
+    return Examples(np.ones(len(some), int), features[some], inside[some] * 1.0, some)
+
+
+def _shared(analysis: Analysis, truth: np.ndarray) -> np.ndarray:
+    """The pixels that each fragment shares with each true object."""
+    known, width = (analysis.fragments >= 0) & (truth > 0), truth.max() + 1
+    keys = analysis.fragments[known] * width + truth[known]
+    counts = np.bincount(keys, minlength=len(analysis.graph.fragments) * width)
+    return counts.reshape(-1, width).astype(np.float32)
+
+
+def _overlaps(analysis: Analysis, shared: np.ndarray) -> np.ndarray:
+    """Each candidate's best intersection over union with a true object."""
+    best, (first, members) = [np.empty(0)], analysis.candidates
+    for t, (low, high) in enumerate(pairwise(analysis.graph.first)):
+        own, sets = shared[low:high, shared[low:high].any(axis=0)], members[first[t] : first[t + 1]]
+        used = np.arange(1, sets.shape[1]) <= sets[:, :1]
+        common = np.vstack([own, np.zeros(own.shape[1])])[
+            np.where(used, sets[:, 1:] - low, -1)
+        ].sum(axis=1)
+        union = common.sum(axis=1, keepdims=True) + own.sum(axis=0) - common
+        best.append((common / union).max(axis=1, initial=0))
+    return np.concatenate(best)
+
+
+def _wholes(analysis: Analysis, population: Population, shared: np.ndarray) -> Examples:
+    """The clumps of very many fragments, and whether one object makes up nearly all of each."""
+    ragged, features = describe_ragged(analysis, population)
+    first = analysis.graph.first
+    sizes = [shared[first[t] : first[t + 1]].sum(axis=0) for t in ragged]
+    largest = np.array([own.max() / max(own.sum(), 1) for own in sizes])
+    ones = np.ones(len(ragged), int)
+    return Examples(ones, features, np.interp(largest, (0.6, 0.9), (0, 1)), ones)
+
+
+def object_examples(scene: Scene, rng: np.random.Generator) -> tuple[Examples, Examples] | None:
+    """The scene's candidate objects, and its wholes."""
+    clumps = find_clumps(scene.mask)
+    rows = measure_shapes(clumps, scene.spacing)
+    indices = np.flatnonzero(~plainly_single(rows, clumps.ndim))
+    if not len(indices):
+        return None
+    population = summarise(rows, clumps.ndim)
+    analysis = analyse(clumps, indices, rows, population, Settings(scene.spacing))
+    truth = _true_patches(scene, clumps, indices, analysis.patches, analysis.factors)
+    shared = _shared(analysis, truth)
+    main, overlaps = shared.argmax(axis=1), _overlaps(analysis, shared)
+    a, b = analysis.graph.pairs.T
+    priority = (main[a] == main[b]) + rng.random(len(a))
+    groups = group_fragments(
+        analysis.graph, analysis.candidates, priority, np.ones(len(main), bool)
+    )
+    sizes = np.diff(groups.first)
+    open_choice = np.repeat(sizes > 1, sizes)
+    kept = groups.candidates[open_choice]
+    features = analysis.features[kept]
+    objects = Examples(sizes[sizes > 1], features, overlaps[kept], groups.masks[open_choice])
+    return objects, _wholes(analysis, population, shared)
