@@ -10,10 +10,23 @@ from typing import Any
 import numpy as np
 from rich.progress import track
 
-from benchmarks.tissue.images import SETS, Labelled, accuracy, dice, five_colours, labelled_set
+from benchmarks.tissue.images import (
+    NUCLEI,
+    SETS,
+    Labelled,
+    accuracy,
+    dice,
+    five_colours,
+    labelled_set,
+)
 from benchmarks.tissue.rivals import Method, kmeans, random_forest
 from benchmarks.tissue.strokes import simulate_strokes
 from demarcate.tissue.classify import classify
+from demarcate.tissue.clustering import suggest_classes
+from demarcate.tissue.inputs import as_source
+from demarcate.tissue.sample import draw_sample
+from demarcate.tissue.scaling import Scaling
+from demarcate.tissue.settings import DEFAULT_CLASSES, Settings
 
 DRAWS = 5
 """Sets of strokes for each image."""
@@ -24,6 +37,11 @@ Learner = Callable[[np.ndarray], Callable[[np.ndarray], np.ndarray]]
 
 def ours(image: np.ndarray, classes: int, **options: Any) -> np.ndarray:
     return classify(image, classes=classes, **options).labels
+
+
+def suggested(image: np.ndarray) -> int:
+    sample = draw_sample([as_source(image, -1, None, None)], seed=0)
+    return suggest_classes(sample, Scaling.fit(sample.gather(), DEFAULT_CLASSES), Settings())
 
 
 def our_learner(image: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
@@ -71,6 +89,12 @@ def main() -> None:
     print_header()
     for name, row in scores.items():
         print_row(name, row)
+    print(f"\nOn {NUCLEI}:")
+    for name, score in rows.items():
+        print(f"{name}: {score(labelled_set(NUCLEI)):.3f}")
+    misses = np.array([suggested(e.image) - e.classes for s in SETS for e in labelled_set(s)])
+    right, near = (np.count_nonzero(abs(misses) <= most) for most in (0, 1))
+    print(f"\nThe suggested number is right in {right} of {len(misses)}, within one in {near}.")
     print("\nPixels right in the five-colour image, worst of five draws of the noise:")
     for name, snr, method in (
         ("default", 10, ours),

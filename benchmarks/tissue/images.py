@@ -1,6 +1,7 @@
 """The labelled tissue sets, the paper's five-colour image, and how results are scored."""
 
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from benchmarks.data import SHARED
 
 TISSUE = SHARED / "data" / "tissue"
 SETS = ("unstained-darkfield", "blood-smear", "islets", "ovary", "hyperspectral")
+NUCLEI = "tnbc"
+"""A sixth set: the validation images of these H&E nuclei, as nuclei against the rest."""
 
 FIVE_COLOURS = np.array(
     [
@@ -39,14 +42,20 @@ class Labelled(NamedTuple):
 @cache
 def labelled_set(name: str) -> list[Labelled]:
     """The images of one set, in name order."""
-    paths = sorted((TISSUE / name / "images").glob("*.tif"))
+    folder = SHARED / "data" / "cells" / name / "validation" if name == NUCLEI else TISSUE / name
+    paths = sorted((folder / "images").glob("*.tif"))
     if not paths:
-        raise FileNotFoundError(f"no images in {TISSUE / name}")
+        raise FileNotFoundError(f"no images in {folder}")
+
+    def truth(path: Path) -> np.ndarray:
+        labels = tifffile.imread(folder / "labels" / path.name)
+        return (labels > 0) + np.uint8(1) if name == NUCLEI else labels
+
     return [
         Labelled(
             path.stem,
             np.moveaxis(tifffile.imread(path), 0 if name == "hyperspectral" else -1, -1),
-            tifffile.imread(TISSUE / name / "labels" / path.name),
+            truth(path),
         )
         for path in paths
     ]

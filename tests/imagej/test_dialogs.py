@@ -101,8 +101,9 @@ def test_a_title_like_code_is_recorded_as_text(window, title):
     line = window.recorded(SPLIT)
     window.idle(SPLIT)
     assert line.isascii()
+    window.results().reset()
     assert window.macro(f"selectImage({imp.getID()}); {line} return 'went on';") == "went on"
-    assert window.column("mean_c1").tolist() == [7] * 6
+    assert window.column("mean_c1").tolist() == [7] * 3
     assert "injected" not in window.log()
 
 
@@ -120,3 +121,34 @@ def test_the_tutorials_first_steps(window):
 def test_a_person_gets_a_plain_message(window):
     window.choose(SPLIT)
     assert "There is no image" in window.words(window.dialog())
+
+
+def test_class_buttons_keep_scribbles_and_redraw_the_classes(window):
+    truth = np.repeat([1, 2, 3], 40)[None].repeat(90, axis=0)
+    noise = np.random.default_rng(0).integers(0, 9, truth.shape)
+    imp = window.image((np.array([0, 200, 60, 130])[truth] + noise).astype(np.uint8))
+    window.choose("Classify Tissue...")
+    dialog = window.dialog()
+    status = window.field(dialog, "status")
+    window.enter(dialog, names="fat,stroma,tumour", stained=False, spectra=False)
+    wait_for(lambda: window.field(dialog, "2").getLabel() == "stroma", 20)
+    window.press(dialog, "fat")
+    wait_for(lambda: "Draw on the tissue" in str(status.getText()), 60)
+    steps = [(20, "fat", "another class"), (100, "tumour", "2 classes"), (60, "fat", "2 classes")]
+    for x, button, said in [*steps, (None, "Undo", "2 classes"), (60, "stroma", "3 classes")]:
+        status.setText("")
+        if x:
+            imp.setRoi(JClass("ij.gui.Line")(x, 10, x, 80))
+        window.press(dialog, button)
+        wait_for(lambda said=said: said in str(status.getText()), 100)
+    assert (window.filled(imp)[0, 0] == truth).mean() > 0.98
+    window.press(dialog, "OK")
+    window.idle("Classify Tissue...")
+    assert [str(r.getName()) for r in window.objects(imp.getOverlay())] == [
+        "fat",
+        "stroma",
+        "tumour",
+    ]
+    assert imp.getOverlay().size() == 6
+    assert JClass("ij.measure.ResultsTable").getResultsTable("Class areas").size() == 3
+    window.windows.getWindow("Class areas").close(False)

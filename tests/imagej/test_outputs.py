@@ -43,8 +43,8 @@ def test_what_the_user_had_stays_unless_they_ask(window):
     assert imp.getOverlay().get(0) == own
     assert imp.getOverlay().size() == 1 + 3
     assert window.manager().getCount() == 1 + 2 * 3
-    assert np.array_equal(window.column("Weight"), [7] + [np.nan] * 6, equal_nan=True)
-    assert np.array_equal(window.column("id"), [np.nan, 1, 2, 3, 1, 2, 3], equal_nan=True)
+    assert np.array_equal(window.column("Weight"), [7] + [np.nan] * 3, equal_nan=True)
+    assert np.array_equal(window.column("id"), [np.nan, 1, 2, 3], equal_nan=True)
 
     window.run(imp, SPLIT, "table roi_manager replace")
     assert imp.getOverlay().size() == window.manager().getCount() == window.results().size() == 3

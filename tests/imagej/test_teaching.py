@@ -35,7 +35,7 @@ def test_the_loop_stays_in_one_window(window, demo, models):
     window.press(window.dialog(), "More options")
     window.enter(window.dialog(), steps=2, out=models / "first")
     window.press(window.dialog(), "OK")
-    wait_for(lambda: window.log() or window.dialogs())
+    wait_for(lambda: TRAIN in str(window.recorder().getText()) or window.dialogs())
     assert not window.dialogs(), window.words(window.dialog())
     window.idle(TRAIN)
     assert "steps=2" in window.recorded(TRAIN)

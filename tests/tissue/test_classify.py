@@ -239,3 +239,22 @@ def test_any_image_gets_at_most_the_classes_asked_for(image, classes, method, fl
     assert len(result.table) <= classes
     assert result.table["pixels"].sum() == image[..., 0].size or result.source.alpha
     assert np.isfinite(result.scores).all()
+
+
+@pytest.mark.parametrize("count", [2, 3, 5])
+def test_a_note_suggests_the_number_of_classes_where_it_is_not_three(count):
+    colours = np.array([(40, 40, 90), (200, 90, 60), (90, 190, 80), (230, 220, 90), (90, 90, 230)])
+    truth = np.arange(150)[None].repeat(80, axis=0) * count // 150
+    image = colours[truth] + np.random.default_rng(0).normal(0, 6, (*truth.shape, 3))
+    suggested = [note for note in classify(image).notes if "suggest" in note]
+    assert [f"suggest {count} classes" in note for note in suggested] == [True] * (count != 3)
+
+
+def test_two_classes_of_a_stained_section_are_its_nuclei_and_the_rest():
+    y, x = np.mgrid[:160, :160]
+    nuclei = (np.hypot(y % 40 - 20, x % 40 - 20) < 7) & (x < 80)
+    image = np.where(x[..., None] < 80, (215, 165, 200), (240, 238, 242))
+    image[nuclei] = 110, 70, 150
+    tissue = classify(image + np.random.default_rng(0).normal(0, 5, image.shape), classes=2)
+    assert np.mean((tissue.labels == 1) == nuclei) > 0.99
+    assert tissue.table["id"].tolist() == [1, 2]

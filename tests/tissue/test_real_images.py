@@ -5,7 +5,7 @@ import tifffile
 
 from benchmarks.tissue import kopriva
 from benchmarks.tissue.accuracy import our_learner, ours, scribbled_dice, unaided_dice
-from benchmarks.tissue.images import SETS, dice, labelled_set
+from benchmarks.tissue.images import NUCLEI, SETS, dice, labelled_set
 from benchmarks.tissue.rivals import kmeans
 from demarcate import classify
 
@@ -16,6 +16,7 @@ def test_the_default_beats_kmeans():
     own, peer = (np.array([unaided_dice(m, labelled_set(s)) for s in SETS]) for m in (ours, kmeans))
     assert own.mean() >= 0.80
     assert (own >= peer - 0.01).all()
+    assert unaided_dice(ours, labelled_set(NUCLEI)) >= 0.70
 
 
 def test_scribbles_beat_the_default():

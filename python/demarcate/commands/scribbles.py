@@ -16,6 +16,14 @@ _NUMBER = re.compile(r"(?:class[ _-]?)?0*([1-9]\d?)(?:[ _-]\d+)*", re.IGNORECASE
 _COPY_SUFFIX = re.compile(r"(?<=.)(-\d+)+$")
 _COUNTING_SUFFIX = re.compile(r"(?<=.)[ _.]\d+$")
 
+BUTTON_PROPERTY = "scribble"
+
+
+def button_of(roi: ImagejRoi) -> int | None:
+    """The class whose button kept this ROI as a scribble, if one did."""
+    match = re.search(rf"(?m)^{BUTTON_PROPERTY}: (\d+)$", roi.props)
+    return int(match[1]) if match else None
+
 
 class Scribbled(NamedTuple):
     """What a list of ROIs means."""

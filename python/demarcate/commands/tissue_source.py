@@ -8,6 +8,7 @@ import numpy as np
 from roifile import ImagejRoi
 
 from demarcate.commands.contract import Request
+from demarcate.commands.scribbles import button_of
 from demarcate.errors import InputError
 from demarcate.io.image import Image
 from demarcate.io.raster import is_area, is_points, roi_pixels, roi_points
@@ -147,7 +148,8 @@ def scribble_rois(request: Request) -> list[ImagejRoi]:
     rois = [roi for roi in request.marks["scribbles"] if _outline(roi) not in regions]
     if not rois:
         raise InputError("'scribbles' holds no ROI to learn from. Draw on each class.")
-    return [roi for roi in rois if "demarcate:" not in roi.props] or rois
+    own = [roi for roi in rois if "demarcate:" not in roi.props]
+    return list(filter(button_of, own)) or own or rois
 
 
 def _opaque(layout: Layout) -> Any:

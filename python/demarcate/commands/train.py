@@ -14,6 +14,7 @@ from demarcate.commands.findings import Findings, Openers
 from demarcate.commands.outlined import Outlined, complete_area
 from demarcate.commands.overlaid import is_object, outlines_of, own_properties
 from demarcate.commands.picking import is_planar
+from demarcate.commands.scribbles import button_of
 from demarcate.errors import InputError
 from demarcate.io.image import Image
 from demarcate.io.raster import is_area
@@ -46,7 +47,11 @@ def run(inputs: Openers, options: TrainOptions) -> Findings:
 def overlaid_cells(image: Image) -> list[ImagejRoi]:
     """The overlay's objects if any was corrected, else the user's own areas if there are any."""
     drawn = (roi for roi in image.overlay if is_area(roi) and not own_properties(roi))
-    own = [] if read_edits(image) else [roi for roi in drawn if roi.name != _SCALE_BAR]
+    own = (
+        []
+        if read_edits(image)
+        else [roi for roi in drawn if roi.name != _SCALE_BAR and not button_of(roi)]
+    )
     return own or list(filter(is_object, image.overlay))
 
 

@@ -1,6 +1,5 @@
 """Correct Objects in ImageJ: the overlay changes, and the other results follow it."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, cast
@@ -166,18 +165,10 @@ class CorrectionTask(ImageTask):
 
     def _follow_in_results(self, correction: correct.Correction, removed: list[Outline]) -> bool:
         """Replace the changed objects' rows, if the Results table has this image's."""
-        label = self.window.properties.get(out.RESULTS_LABEL)
-        rows = results.rows(self.host, ("frame", "id", "pixels")) if label else []
-        latest = {
-            row[1:]: i for i, row in enumerate(rows) if row[0] == label and not math.isnan(row[2])
-        }
-        if label is None or not latest:
+        stale = out.rows_of(self.window, removed)
+        if stale is None:
             return False
-        keys = [
-            (*key, sum(len(outline.pixels[0]) for outline in parts))
-            for key, parts in by_object(removed).items()
-        ]
-        stale = [latest[key] for key in keys if key in latest]
+        label = self.window.properties[out.RESULTS_LABEL]
         results.edit(self.host, stale, label, correction.added_table())
         return True
 

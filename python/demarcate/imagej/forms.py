@@ -43,6 +43,10 @@ class Form:
     tips: Sequence[str] = ()
     folders: Sequence[str] = ()
     """Further options that name a folder."""
+    idle: Sequence[str] = ()
+    """Options that this image has no use for. They go among the advanced ones."""
+    top: Sequence[Row] = ()
+    """Rows above the options."""
 
     @property
     def fields(self) -> dict[str, FieldInfo]:
@@ -51,9 +55,12 @@ class Form:
     def needs_more(self, values: Mapping[str, Any]) -> bool:
         """Whether an advanced option is set. One that acts is never out of sight."""
         return any(
-            traits(info).advanced and show(values.get(name, info.default)) != show(info.default)
+            self._is_advanced(name) and show(values.get(name, info.default)) != show(info.default)
             for name, info in self.fields.items()
         )
+
+    def _is_advanced(self, name: str) -> bool:
+        return traits(self.fields[name]).advanced or name in self.idle
 
     def given(self, answers: Mapping[str, str]) -> dict[str, str]:
         """The answers as options, with "" for one that is left out."""
@@ -65,11 +72,11 @@ class Form:
         rows = [Row("note", "\n".join([_wrapped(self.summary), *self.tips]))]
         if error:
             rows.append(Row("error", _wrapped(error)))
-        rows.append(_COLUMN)
+        rows += [*self.top, _COLUMN]
         for heading, part in self.sections.items():
-            shown = [self._row(n, i, values) for n, i in part.items() if not traits(i).advanced]
+            shown = [self._row(n, i, values) for n, i in part.items() if not self._is_advanced(n)]
             rows += _section(heading, shown)
-        advanced = [self._row(n, i, values) for n, i in self.fields.items() if traits(i).advanced]
+        advanced = [self._row(n, i, values) for n, i in self.fields.items() if self._is_advanced(n)]
         if more:
             rows += [_COLUMN, *_section("More options", advanced)]
         elif advanced:
@@ -92,6 +99,8 @@ class Form:
         elif role != "value":
             is_folder = name in (*_FOLDERS, *self.folders) or role in ("image", "marks")
             return Row("folder" if is_folder else role, label, name, value)
+        elif _range(info):
+            return Row("slider", label, name, value, _range(info))
         elif not choices:
             return Row("text" if str in kinds else "number", label, name, value)
         choices = [_unset(info)] * (type(None) in kinds) + choices
@@ -99,11 +108,8 @@ class Form:
 
     def _unit(self, info: FieldInfo) -> str:
         """For a dial that has no unit, its range."""
-        low, high = (
-            [getattr(m, end) for m in info.metadata if hasattr(m, end)] for end in ("ge", "le")
-        )
-        if not traits(info).unit and float in types_of(info) and low and high:
-            return f"{low[0]:g} to {high[0]:g}"
+        if _range(info):
+            return " to ".join(_range(info))
         return {
             "calibrated length": self.unit,
             "calibrated area or volume": f"{self.unit}² or ³",
@@ -119,6 +125,13 @@ class Form:
             f"<html><body style='width: 460px'><p>{html.escape(self.summary)}</p>"
             f"<p>Under each option is its name in macros.</p><table>{rows}</table></body></html>"
         )
+
+
+def _range(info: FieldInfo) -> list[str]:
+    """The ends of a dial: a number that has a default, two limits and no unit."""
+    ends = [getattr(m, end) for end in ("ge", "le") for m in info.metadata if hasattr(m, end)]
+    is_dial = not traits(info).unit and types_of(info) == (float,) and len(ends) == 2
+    return [f"{end:g}" for end in ends] if is_dial else []
 
 
 def _unset(info: FieldInfo) -> str:

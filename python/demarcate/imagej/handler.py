@@ -4,7 +4,7 @@ import json
 import traceback
 from collections.abc import Mapping
 from pkgutil import resolve_name
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from demarcate.errors import Cancelled, InputError
 from demarcate.imagej import macro
@@ -16,10 +16,13 @@ from demarcate.options import commands
 from demarcate.options.base import traits
 from demarcate.progress import listening
 
+if TYPE_CHECKING:
+    from demarcate.imagej.tissue import TissueTask
+
 _TASKS = {
     "objects": "task:ImageTask",
-    "classes": "task:ImageTask",
     "measurements": "measuring:MeasuringTask",
+    "classes": "tissue:TissueTask",
     "correction": "correction:CorrectionTask",
     "model": "training:TrainingTask",
     "scores": "scoring:ScoringTask",
@@ -90,6 +93,9 @@ def _dispatch(request: list[str], host: Host) -> list[Any]:
         values = macro.parse(rest[0], lambda name: host.text("variable", name))
     else:
         values = dict(zip(rest[::2], rest[1::2], strict=True))
+    if kind == "press":
+        cast("TissueTask", _Dialog(host, **json.loads(subject)).task).press(values["button"])
+        return ["done"]
     if kind in ("ok", "other", "preview"):
         return _Dialog(host, **json.loads(subject)).answered(kind, values)
     name, _, action = subject.partition(":")
@@ -107,11 +113,14 @@ def _dispatch(request: list[str], host: Host) -> list[Any]:
     return _run(task, values, host)
 
 
-def _run(task: Task, values: Mapping[str, Any], host: Host) -> list[Any]:
+def _run(task: Task, values: Mapping[str, Any], host: Host, logged: bool = False) -> list[Any]:
+    """The status bar lasts only until the mouse moves, so the line may be `logged` too."""
     checked = task.check(values)
     status = task.run(values)
     host.call("record", macro.run_arguments(task.menu, task.shown | checked))
     host.call("status", status)
+    if logged:
+        host.log(f"{task.menu.rstrip('.')}: {status}")
     return ["done"]
 
 
@@ -183,21 +192,22 @@ class _Dialog:
         if self.step + 1 < len(self.task.forms(values)):
             return _Dialog(self.host, self.name, self.step + 1, earlier=values).opened()
         checked = self.task.check(values)
-        reply = _run(self.task, values, self.host)
-        self._hand_to_folder(self.task.shown | checked)
+        gives_labels = self.name in commands() and commands()[self.name].gives_labels
+        reply = _run(self.task, values, self.host, logged=gives_labels)
+        if gives_labels:
+            self._hand_to_folder(self.task.shown | checked)
         return reply
 
     def _hand_to_folder(self, values: Mapping[str, Any]) -> None:
         """Process Folder opens with what was just tuned on one image, but for windows and ROIs."""
-        if self.name in commands() and commands()[self.name].gives_labels:
-            options = commands()[self.name].options
-            fields, saving = options.model_fields, options.saving()
-            lasting = {
-                name: value
-                for name, value in values.items()
-                if name in fields.keys() - saving and traits(fields[name]).role in ("value", "file")
-            }
-            self.host.call("remember", f"{FOLDER}.{self.name}", macro.compose(lasting))
+        options = commands()[self.name].options
+        fields, saving = options.model_fields, options.saving()
+        lasting = {
+            name: value
+            for name, value in values.items()
+            if name in fields.keys() - saving and traits(fields[name]).role in ("value", "file")
+        }
+        self.host.call("remember", f"{FOLDER}.{self.name}", macro.compose(lasting))
 
     def _remember(self, values: Mapping[str, Any]) -> None:
         key, form = self._form()

@@ -1,6 +1,7 @@
 """A command's outcome, put into ImageJ."""
 
 from collections.abc import Iterable
+from math import isnan
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,7 +9,7 @@ import numpy as np
 from roifile import ImagejRoi
 
 from demarcate.commands.contract import Outcome
-from demarcate.commands.overlaid import own_properties
+from demarcate.commands.overlaid import Outline, by_object, own_properties
 from demarcate.imagej import results
 from demarcate.imagej.options import ImageJOptions
 from demarcate.imagej.window import Window
@@ -62,9 +63,26 @@ def add_to_manager(window: Window, rois: list[ImagejRoi], clear: bool) -> None:
     host.edit_manager(range(len(host.manager()) if clear else 0), rois)
 
 
-def add_to_results(window: Window, outcome: Outcome, clear: bool) -> None:
+def rows_of(window: Window, outlines: list[Outline]) -> list[int] | None:
+    """Where the Results table has these objects of the image. None if it has no row of its."""
+    label = window.properties.get(RESULTS_LABEL)
+    rows = results.rows(window.host, ("frame", "id", "pixels")) if label else []
+    latest = {row[1:]: i for i, row in enumerate(rows) if row[0] == label and not isnan(row[2])}
+    if not latest:
+        return None
+    keys = [
+        (*key, sum(len(outline.pixels[0]) for outline in parts))
+        for key, parts in by_object(outlines).items()
+    ]
+    return [latest[key] for key in keys if key in latest]
+
+
+def add_to_results(
+    window: Window, outcome: Outcome, clear: bool, stale: list[int] | None = None
+) -> None:
+    """`stale` are the rows of the objects that the new ones replace."""
     label = results.cell(window.title)
-    removed = range(len(results.rows(window.host)) if clear else 0)
+    removed = range(len(results.rows(window.host))) if clear else stale or []
     results.edit(window.host, removed, label, outcome.table())
 
 

@@ -13,7 +13,7 @@ from demarcate.batch.new_files import NewFile, new_files
 from demarcate.commands.contract import Outcome, Request
 from demarcate.commands.corrections import PROPERTY, read_edits
 from demarcate.commands.measured import PROPERTY as MEASURES
-from demarcate.commands.overlaid import own_properties
+from demarcate.commands.overlaid import outlines_of, own_properties
 from demarcate.errors import InputError
 from demarcate.imagej import outputs as out
 from demarcate.imagej import results, settings
@@ -24,6 +24,9 @@ from demarcate.imagej.options import ImageJOptions, offered_outputs, output_opti
 from demarcate.imagej.preview import shown_part
 from demarcate.imagej.window import Window
 from demarcate.options.base import Command, Options
+
+_NEEDS = {"stack": "slices", "slices": "slices", "channel": "channels"}
+"""Options that matter only where the image has several of something."""
 
 
 class ImageTask:
@@ -52,6 +55,7 @@ class ImageTask:
             list(dict.fromkeys(self.host.texts("titles"))),
             has_preview=not self.command.movie,
             tips=self.tips,
+            idle=[name for name, size in _NEEDS.items() if self.window.number(size) == 1],
         )
         return {self.command.name: form}
 
@@ -83,6 +87,8 @@ class ImageTask:
             saver.save(outcome, corrected=bool(read_edits(request.image)))
         for file in files:
             file.write()
+        replaced = [] if self.finds_classes else outlines_of(window.overlay, request.image)
+        stale = out.rows_of(window, replaced) if outputs.table and replaced else None
         out.replace_overlay(window, rois + drawn, self.finds_classes, outputs.replace)
         if not self.finds_classes:
             window.set_property(PROPERTY, request.image.properties.get(PROPERTY, ""))
@@ -93,11 +99,18 @@ class ImageTask:
         if outputs.roi_manager:
             out.add_to_manager(window, rois, outputs.replace)
         if outputs.table:
-            out.add_to_results(window, outcome, outputs.replace)
-        out.show_images(window, outcome, outputs, "classes" if self.finds_classes else "labels")
+            out.add_to_results(window, outcome, outputs.replace, stale)
+        self.show_further(outcome, outputs)
         for note in outcome.notes:
             self.host.log(f"{window.title}: {note}")
         return self._tally(rois)
+
+    def show_further(self, outcome: Outcome, outputs: ImageJOptions) -> None:
+        out.show_images(self.window, outcome, outputs, "labels")
+
+    def previewed(self, roi: ImagejRoi) -> ImagejRoi:
+        """A ROI as the preview shows it."""
+        return roi
 
     def _find(
         self, request: Request, options: Options, inputs: list[Path]
@@ -133,7 +146,8 @@ class ImageTask:
         request = Inputs(self.window, self.command).request(options, outputs.rois)
         part, put_back = shown_part(request, self.window.number("frame") - 1)
         outcome = self.command.run(part, options)
-        rois = [put_back(roi) for roi in [*outcome.rois(), *out.drawings(outcome, outputs)]]
+        found = [*map(self.previewed, outcome.rois()), *out.drawings(outcome, outputs)]
+        rois = list(map(put_back, found))
         out.replace_overlay(self.window, rois, self.finds_classes, outputs.replace)
         return self._tally(rois)
 

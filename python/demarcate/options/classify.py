@@ -13,7 +13,7 @@ class ClassifyOptions(Options):
     classes: int | None = option(
         None,
         "Number of classes",
-        "Left out, as many as are scribbled, or else 3. Without scribbles, class 1 is the darkest.",
+        "Left out, as many as are scribbled, or else 3, and a note suggests a number.",
         ge=1,
         le=MAX_CLASSES,
     )
@@ -142,15 +142,15 @@ class ClassifyOptions(Options):
 
     def style(self) -> tuple[list[list[str]], list[str], list[str]]:
         """The arguments of `Model.styled`."""
-        return _groups(self.merge), _items(self.names), _items(self.colours)
+        return _groups(self.merge), items(self.names), items(self.colours)
 
 
-def _items(text: str | None) -> list[str]:
+def items(text: str | None) -> list[str]:
     return [item.strip() for item in re.split("[,;]", text)] if text else []
 
 
 def _groups(text: str | None) -> list[list[str]]:
-    return [[key.strip() for key in item.split("+")] for item in _items(text)]
+    return [[key.strip() for key in item.split("+")] for item in items(text)]
 
 
 COMMAND = Command(

@@ -19,6 +19,8 @@ _DIRECTIONS = 3
 """The scatter within classes is taken to fill this many directions, as it does in RGB."""
 _FLOOR = 0.01
 """The share of the total variance below which a direction's spread earns no more credit."""
+_MOST_SUGGESTED = 7
+_SUGGESTION_STRIDE = 4
 
 
 class _Candidate(NamedTuple):
@@ -56,6 +58,30 @@ def _cluster(
     return _Candidate(spread, members, weights, offset)
 
 
+def _colours(sample: Sample, scaling: Scaling, settings: Settings) -> list[np.ndarray]:
+    """The sample's compressed colours, sharp and blurred."""
+    knee, sigma = scaling.of_peak(settings.tuning.knee), settings.smoothing
+
+    def describe(values: np.ndarray, usable: np.ndarray) -> np.ndarray:
+        colours = compress(scaling(values), knee)
+        return np.concatenate([colours, Blur(sigma, usable)(colours)])
+
+    return np.split(sample.gather(describe, reach(sigma)), 2)
+
+
+def suggest_classes(sample: Sample, scaling: Scaling, settings: Settings) -> int:
+    """The number of classes beyond which another tightens them too little to be worth it."""
+    sharp, blurred = (c[:, ::_SUGGESTION_STRIDE] for c in _colours(sample, scaling, settings))
+    costs = {}
+    for classes in range(2, _MOST_SUGGESTED + 1):
+        # Blurring makes mixtures at edges, which are no classes.
+        if len(kmeans(sharp, classes, settings.seed).centres) < classes:
+            break
+        spread = _cluster(blurred, 1.0, sharp, classes, settings.seed).spread
+        costs[classes] = spread + settings.tuning.class_cost * classes
+    return min(costs, key=costs.__getitem__, default=1)
+
+
 class ClusterRule(Record):
     """Log-likelihoods that are linear in the compressed colour."""
 
@@ -77,12 +103,7 @@ class ClusterRule(Record):
         """
         tuning, sigma = settings.tuning, settings.smoothing
         knee = scaling.of_peak(tuning.knee)
-
-        def describe(values: np.ndarray, usable: np.ndarray) -> np.ndarray:
-            colours = compress(scaling(values), knee)
-            return np.concatenate([colours, Blur(sigma, usable)(colours)])
-
-        sharp, blurred = np.split(sample.gather(describe, reach(sigma)), 2)
+        sharp, blurred = _colours(sample, scaling, settings)
         weights = tuning.brightness_weights if len(sharp) > 1 else (1.0,)
         tries = [(points, weight) for points in (sharp, blurred) for weight in weights]
         candidates = thread_map(

@@ -9,7 +9,7 @@ import numpy as np
 
 from demarcate.errors import InputError
 from demarcate.tissue.applying import adapted
-from demarcate.tissue.clustering import ClusterRule
+from demarcate.tissue.clustering import ClusterRule, suggest_classes
 from demarcate.tissue.ekm import KernelMap, KernelRule
 from demarcate.tissue.exposure import equally_exposed
 from demarcate.tissue.flat_field import evenly_lit
@@ -23,6 +23,10 @@ from demarcate.tissue.settings import DEFAULT_CLASSES, MAX_CLASSES, Settings
 from demarcate.tissue.source import Shading, Source
 
 _PIXELS_OF_AN_UNMARKED_CLASS = 200
+_JOINED = (
+    "The colours suggest more than 2 classes. Class 2 joins the brighter two of three, which are "
+    "the most alike. To part those, ask for 3."
+)
 
 
 class Fit(NamedTuple):
@@ -73,6 +77,7 @@ def fit_model(sources: Sequence[Source], settings: Settings) -> Fit:
     kernel = KernelMap.fit(scaling(values).astype(float), settings)
 
     rule: Rule
+    notes: tuple[str, ...] = ()
     if scribbled:
         if wanted > len(np.unique(marks)):
             marked, marks = _add_unmarked(sample, marked, marks, scaling, wanted, settings.seed)
@@ -84,19 +89,59 @@ def fit_model(sources: Sequence[Source], settings: Settings) -> Fit:
             rule = KernelRule.of_known_classes(kernel, colours, members)
     else:
         rule, members = _discover(sample, values, scaling, kernel, wanted, settings)
-        sums = values.T.clip(scaling.low, scaling.high).sum(axis=1)
-        brightness = np.bincount(members, sums) / np.bincount(members)
-        numbers = np.argsort(np.argsort(brightness, kind="stable")) + 1
+        numbers = _dark_to_bright(_means(values, members, scaling))
+        if settings.classes is None:
+            notes = _suggestion(suggest_classes(sample, scaling, settings), len(numbers))
+        elif wanted == 2 and (apart := _darkest_apart(sample, values, scaling, settings)):
+            (rule, numbers), notes = apart, (_JOINED,)
 
     model = Model(
-        classes=tuple(TissueClass.numbered(int(numbers[c]), int(c)) for c in np.argsort(numbers)),
+        classes=tuple(
+            TissueClass.numbered(number, *np.flatnonzero(numbers == number).tolist())
+            for number in np.unique(numbers).tolist()
+        ),
         pixel_type=np.dtype(sources[0].pixels.dtype).name,
         flat_field=settings.flat_field,
         scaling=scaling,
         kernel=kernel,
         rule=rule,
     )
-    return Fit(model, _shortfall(len(numbers), wanted, values, settings), sources[0].shading)
+    notes = _shortfall(len(numbers), wanted, values, settings) or notes
+    return Fit(model, notes, sources[0].shading)
+
+
+def _means(values: np.ndarray, members: np.ndarray, scaling: Scaling) -> np.ndarray:
+    """(classes, channels)"""
+    clipped = values.T.clip(scaling.low, scaling.high).T
+    return np.array([np.bincount(members, row) / np.bincount(members) for row in clipped]).T
+
+
+def _dark_to_bright(means: np.ndarray) -> np.ndarray:
+    return np.argsort(np.argsort(means.sum(axis=1), kind="stable")) + 1
+
+
+def _darkest_apart(
+    sample: Sample, values: np.ndarray, scaling: Scaling, settings: Settings
+) -> tuple[ClusterRule, np.ndarray] | None:
+    """Three clusters as two classes, if the two brightest are the most alike.
+
+    A stained section has nuclei, paler tissue and glass. Two clusters part the two that cover
+    most, and leave the nuclei with the tissue, however distinct their colour.
+    """
+    if settings.method != "auto" or suggest_classes(sample, scaling, settings) < 3:
+        return None
+    rule, members = ClusterRule.fit(sample, scaling, 3, settings)
+    if len(means := _means(values, members, scaling)) < 3:
+        return None
+    numbers = _dark_to_bright(means)
+    dark, middle, bright = means[np.argsort(numbers)]
+    alike = np.linalg.norm(bright - middle) < np.linalg.norm([middle - dark, bright - dark], axis=1)
+    return (rule, np.minimum(numbers, 2)) if alike.all() else None
+
+
+def _suggestion(suggested: int, made: int) -> tuple[str, ...]:
+    told = f"The colours suggest {suggested} classes, and {made} were made. To try that, set "
+    return (f"{told}the number of classes.",) * (suggested != made)
 
 
 def _discover(

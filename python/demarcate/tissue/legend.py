@@ -30,9 +30,9 @@ class TissueClass(Record):
     """The rows of the model's scores that belong to it."""
 
     @classmethod
-    def numbered(cls, number: int, component: int) -> Self:
+    def numbered(cls, number: int, *components: int) -> Self:
         colour = _PALETTE[(number - 1) % len(_PALETTE)]
-        return cls(id=number, name=f"Class {number}", colour=colour, components=(component,))
+        return cls(id=number, name=f"Class {number}", colour=colour, components=components)
 
 
 Legend = tuple[TissueClass, ...]

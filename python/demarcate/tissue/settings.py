@@ -23,6 +23,8 @@ class Tuning:
     """How much brightness counts beside hue. Each is tried."""
     agreement: float = 24.0
     """What neighbours that all agree add to a class's log-likelihood."""
+    class_cost: float = 0.5
+    """By how much a further class must lower the log-volume of the scatter, to be suggested."""
     context: float = 0.7
     """With scribbles: how much the wider surroundings count beside the pixel."""
     texture: float = 0.2

@@ -3,6 +3,7 @@ package org.demarcate;
 import ij.IJ;
 import ij.ImagePlus;
 import ij.gui.GenericDialog;
+import ij.gui.HTMLDialog;
 import ij.gui.MultiLineLabel;
 import ij.gui.NonBlockingGenericDialog;
 import ij.io.DirectoryChooser;
@@ -20,6 +21,7 @@ import java.awt.Insets;
 import java.awt.Label;
 import java.awt.Panel;
 import java.awt.TextField;
+import java.awt.event.ActionEvent;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.function.Supplier;
@@ -36,12 +38,23 @@ final class Form {
     private Column column;
     private Checkbox previewTick;
     private Preview preview;
+    private Buttons buttonRow;
+    private String captions;
 
     Form(Message description, ImagePlus image) {
         this.image = image;
-        dialog = new NonBlockingGenericDialog(description.text());
+        String title = description.text();
         state = description.text();
-        dialog.addHelp(description.text());
+        String help = description.text();
+        dialog = new NonBlockingGenericDialog(title) {
+            /** ImageJ's own help box would open behind this dialog. */
+            @Override
+            public void actionPerformed(ActionEvent event) {
+                if (!"Help".equals(event.getActionCommand())) super.actionPerformed(event);
+                else new HTMLDialog(title + " Help", help, false).setAlwaysOnTop(true);
+            }
+        };
+        dialog.addHelp(help);
         while (description.hasMore()) {
             add(description.text(), description.text(), description.text(), description.text(), description.texts());
         }
@@ -67,11 +80,13 @@ final class Form {
             case "error": addAcross(bold(new MultiLineLabel(label))).setForeground(Color.RED.darker()); break;
             case "button": dialog.enableYesNoCancel("  OK  ", label); break;
             case "preview": addPreview(label); break;
+            case "buttons": addButtons(label, name, choices); break;
             case "column": addColumn(); break;
             case "heading": column.addHeading(bold(new Label(label))); break;
             case "tick": column.addTick(tick(name, label, value)); break;
             case "choice": column.addField(label, choice(name, value, choices)); break;
             case "number": column.addField(label, text(name, value, 7)); break;
+            case "slider": column.addField(label, new Slider(text(name, value, 4), choices)); break;
             case "text": column.addField(label, text(name, value, 18)); break;
             default: column.addField(label, withBrowse(text(name, value, 18), label, kind));
         }
@@ -91,6 +106,16 @@ final class Form {
         else place.insets.left = 20;
         column = new Column();
         columns.add(column.panel, place);
+    }
+
+    /** Each button tells Python, and turns the preview on. The field {@code captions} names them. */
+    private void addButtons(String label, String captions, String[] buttons) {
+        this.captions = captions;
+        buttonRow = new Buttons(label, buttons, pressed -> {
+            previewTick.setState(true);
+            preview.show(answers("preview"), new Message("press", state, "button", pressed));
+        });
+        addAcross(buttonRow);
     }
 
     private void addPreview(String label) {
@@ -138,6 +163,7 @@ final class Form {
         TextField field = watched(name, new TextField(value, width));
         if (IJ.isLinux()) field.setBackground(Color.WHITE);
         field.addTextListener(event -> changed());
+        if (name.equals(captions)) buttonRow.follow(field);
         values.put(name, field::getText);
         return field;
     }
@@ -162,6 +188,6 @@ final class Form {
     }
 
     private void changed() {
-        if (preview != null) preview.show(previewTick.getState() ? answers("preview") : null);
+        if (preview != null) preview.show(previewTick.getState() ? answers("preview") : null, null);
     }
 }

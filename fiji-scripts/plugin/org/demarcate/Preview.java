@@ -26,8 +26,8 @@ final class Preview {
         this.status = status;
     }
 
-    /** Replaces the preview by that of {@code request}, or by none for null. */
-    synchronized void show(Message request) {
+    /** Replaces the preview by that of {@code request}, or by none for null. What {@code first} changes stays. */
+    synchronized void show(Message request, Message first) {
         if (queue.isShutdown()) return;
         if (latest != null) latest.supersede();
         Host host = new Host(image);
@@ -35,6 +35,7 @@ final class Preview {
         IJ.resetEscape();
         queue.execute(() -> {
             restore();
+            if (first != null && !succeeds(first)) return;
             say(request == null ? "" : "Working...");
             if (request != null && !host.isCancelled()) say(run(request, host));
         });
@@ -43,7 +44,7 @@ final class Preview {
     /** Returns once the image is as it was. */
     void close() {
         synchronized (this) {
-            show(null);
+            show(null, null);
             queue.shutdown();
         }
         try {
@@ -51,6 +52,17 @@ final class Preview {
         } catch (InterruptedException interruption) {
             Thread.currentThread().interrupt();
         }
+    }
+
+    private boolean succeeds(Message request) {
+        try {
+            Message reply = Bridge.converse(request, new Host(image));
+            if (reply.text().equals("done")) return true;
+            say(reply.text());
+        } catch (Failure failure) {
+            say(failure.getMessage());
+        }
+        return false;
     }
 
     private String run(Message request, Host host) {

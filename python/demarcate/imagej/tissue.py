@@ -1,0 +1,90 @@
+"""Classify Tissue in ImageJ, where a button for each class keeps the selection as a scribble."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from roifile import ImagejRoi
+
+from demarcate.commands.contract import Outcome
+from demarcate.commands.scribbles import BUTTON_PROPERTY, button_of
+from demarcate.errors import InputError
+from demarcate.imagej import outputs as out
+from demarcate.imagej import results, settings
+from demarcate.imagej.forms import Form, Row
+from demarcate.imagej.options import OVERLAY, ImageJOptions
+from demarcate.imagej.task import ImageTask
+from demarcate.io.rois import Place, position_fields
+from demarcate.options.base import Options
+from demarcate.options.classify import items
+from demarcate.tissue.legend import TissueClass
+
+_BUTTONS = 6
+_UNDO = "Undo"
+_OPACITY = 90
+
+
+class TissueTask(ImageTask):
+    tips = ("Or teach it: draw on a tissue with any selection tool, and press its class.",)
+
+    def forms(self, values: Mapping[str, Any]) -> dict[str, Form]:
+        buttons = [f"{n} {_colour(n)}" for n in range(1, _BUTTONS + 1)]
+        row = Row("buttons", "Scribble is class", "names", choices=[*buttons, _UNDO])
+        return {key: replace(form, top=[row]) for key, form in super().forms(values).items()}
+
+    def parse(self, values: Mapping[str, Any]) -> tuple[Options, ImageJOptions]:
+        """The buttons' scribbles count unless others are named. Their classes keep their names."""
+        if (numbers := self._scribbled()) and not _named(values):
+            values = {**values, "scribbles": OVERLAY}
+            for option in ("names", "colours"):
+                if given := dict(enumerate(items(str(values.get(option) or "")), 1)):
+                    values[option] = ",".join(given.get(number, "") for number in numbers)
+        return super().parse(values)
+
+    def check(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """The scribbles belong to this image, so they are not remembered for the next."""
+        return settings.changed(*super().parse(values))
+
+    def press(self, button: str) -> None:
+        window = self.window
+        if button == _UNDO:
+            last = [index for index, roi in enumerate(window.overlay) if button_of(roi)][-1:]
+            window.edit_overlay(last, [])
+            return
+        if window.selection is None:
+            raise InputError("Draw on the tissue first, with a line, point or area tool.")
+        place = Place(window.number("frame") - 1, window.number("slice") - 1)
+        drawn: dict[str, Any] = position_fields(place, window.image(lazy=True))
+        drawn |= {"group": 0, "name": f"Class {button}", "props": f"{BUTTON_PROPERTY}: {button}\n"}
+        colour = bytes.fromhex(f"ff{_colour(int(button))[1:]}")
+        window.edit_overlay([], [replace(window.selection, stroke_color=colour, **drawn)])
+        self.host.call("corrected", window.handle)
+
+    def preview(self, values: Mapping[str, Any]) -> str:
+        if self._scribbled() and _named(values):
+            return f"{super().preview(values)}, not from the buttons: '{_named(values)}' is set."
+        if len(self._scribbled()) == 1 and not values.get("classes"):
+            return "Now scribble on another class."
+        return super().preview(values)
+
+    def previewed(self, roi: ImagejRoi) -> ImagejRoi:
+        """Tinted, since an outline does not show on which side its class lies."""
+        return replace(roi, fill_color=bytes([_OPACITY]) + (roi.stroke_color or bytes(4))[1:])
+
+    def show_further(self, outcome: Outcome, outputs: ImageJOptions) -> None:
+        if not outputs.table:
+            label = results.cell(self.window.title)
+            results.show(self.host, "Class areas", label, outcome.table())
+        out.show_images(self.window, outcome, outputs, "classes")
+
+    def _scribbled(self) -> list[int]:
+        return sorted(set(filter(None, map(button_of, self.window.overlay))))
+
+
+def _named(values: Mapping[str, Any]) -> str | None:
+    """The option that says where else the classes come from."""
+    return next((name for name in ("scribbles", "model") if values.get(name)), None)
+
+
+def _colour(number: int) -> str:
+    return TissueClass.numbered(number, 0).colour
