@@ -1,12 +1,15 @@
 """Train on My Cells and Evaluate, in ImageJ."""
 
 from importlib.util import find_spec
+from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import pytest
 from jpype import JClass
 
+import demarcate
 from demarcate import Model
 from tests.imagej.scenes import SPLIT, pair_and_single
 from tests.imagej.session import wait_for
@@ -101,3 +104,13 @@ def test_evaluate_scores_the_overlay_against_the_roi_manager(window):
     assert [str(r.getName()) for r in imp.getOverlay() if r.getProperty("error")] == ["merged"]
     assert len(window.objects(imp.getOverlay())) == 2
     window.windows.getWindow("Evaluation").close(False)
+
+
+def test_with_nothing_set_each_model_gets_a_new_file_at_home(scyjava, demo, models):
+    imp = scyjava.open(demo / "image.tif")
+    demarcate.imagej.segment(imp)
+    with patch.object(Path, "home", return_value=models):
+        for _ in range(2):
+            demarcate.imagej.train(imp, steps=1)
+    names = sorted(path.name for path in (models / "Demarcate models").iterdir())
+    assert names == ["image-1.safetensors", "image-2.safetensors"]
