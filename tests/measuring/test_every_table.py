@@ -61,7 +61,7 @@ def test_tracked_cells_are_measured_alike(culture):
 def test_corrected_cells_are_measured_alike(culture):
     labels, image = culture()
     request = request_for(labels, image)
-    found = run("split", request, ring=3, positive="ratio_c2")
+    found = run("split", request, shape=True, ring=3, positive="ratio_c2")
     shown = replace(found.backdrop, overlay=list(found.rois()))
     merged = run("correct", Request(shown), action="merge", objects="2,4")
 

@@ -84,3 +84,11 @@ def test_the_translocation_plate(shell, shared, tmp_path):
     told = shell("segment", *files, *how, "--ring", 3, "--out", tmp_path)[2]
     assert "median_ratio_c1" in told[-1]
     assert float(told[-1].split()[2]) >= 0.68
+
+
+def test_a_map_that_fits_no_image_is_told_and_loses_no_row(shell, screen):
+    (screen / "plate/A1_s1_w1.tif").rename(screen / "cells.tif")
+    how = ["--plate-map", screen / "map.csv", "--out", screen / "out"]
+    status, _, told = shell("split", screen / "cells.tif", *how)
+    assert status == 0 and "says nothing of 1 image" in told[0]
+    assert pd.read_csv(screen / "out/summary.csv")["count"].tolist() == [1]

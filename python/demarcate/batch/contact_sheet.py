@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from html import escape
 from pathlib import Path
+from types import MappingProxyType
 
 from demarcate.batch.heat_map import preview_link
 from demarcate.batch.results import Summary
@@ -50,15 +51,15 @@ def write_contact_sheet(
     path: Path,
     summaries: Mapping[str, Summary],
     failures: Mapping[str, str],
-    reviews: Mapping[str, str | None],
-    plates: str,
+    reviews: Mapping[str, str | None] = MappingProxyType({}),
+    plates: str = "",
 ) -> None:
     """`plates` is the HTML of the heat maps and the plot, which come before the previews."""
     page = _PAGE.format(
         count=len(summaries),
         failures="".join(f"<li>{escape(f'{name}: {why}')}</li>" for name, why in failures.items()),
         plates=plates,
-        figures="\n".join(_figure(n, summaries[n], reviews[n]) for n in worst_first(summaries)),
+        figures="\n".join(_figure(n, summaries[n], reviews.get(n)) for n in worst_first(summaries)),
     )
     path.write_text(page, "utf-8", errors="replace")
 

@@ -124,7 +124,7 @@ def propose(names: Sequence[str]) -> str | None:
         return None
     words = {"channel": "c|ch|channel|w|d", "site": "s|f|fld|site|field|xy", "slice": "z|p"}
     words |= {"frame": "t|time|sk", "row": "r"}
-    pattern, used = "", []
+    pattern, used = "", list[str]()
     for index, values in enumerate(zip(*split, strict=True)):
         if len(set(values)) == 1:
             pattern += values[0]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +17,7 @@ from demarcate.chunked.objects import write_measured
 from demarcate.chunked.overview import write_preview
 from demarcate.chunked.pyramid import Pyramid, create_labels
 from demarcate.chunked.tiles import Grid, Tile, affordable, check_fields, enclosing, read
-from demarcate.chunked.work import Crew, Target, Work, crew_for
+from demarcate.chunked.work import Target, Work, crew_for
 from demarcate.commands.contract import Request
 from demarcate.commands.fields import image_notes, list_fields, with_calibration_of
 from demarcate.errors import InputError
@@ -38,7 +37,6 @@ def write(
 ) -> Summary:
     """Measure the labels of an image that stays on disk."""
     opener = partial(_Source, open_request, options)
-    crew: Crew[Any]
     with crew_for(opener, target.folder.parent, engine) as crew:
         source = crew.work.source
         fields = list_fields(source.image, options.stack, [0])
@@ -92,7 +90,7 @@ def _batches(grid: Grid, tiles: list[Tile], found: list[np.ndarray]) -> list[Num
         rows = pd.DataFrame(np.vstack(own)).assign(
             tile=np.repeat(range(len(own)), [*map(len, own)])
         )
-        ends = dict(zip(range(1, 7), ("min", "max") * 3, strict=True))
+        ends: dict[int | str, str] = dict(zip(range(1, 7), ("min", "max") * 3, strict=True))
         objects = rows.groupby(0).agg({**ends, "tile": "min"})
         groups = [
             (enclosing(group.to_numpy()[:, :6].reshape(-1, 3, 2)), group.index.to_numpy())

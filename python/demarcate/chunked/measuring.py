@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import pandas as pd
 
@@ -20,7 +21,7 @@ from demarcate.measuring.totals import Measured, gather
 
 
 def measure_batches(
-    crew: Crew[Source], grid: Grid, labels: Pyramid, parts: Sequence[Numbered], intensities: bool
+    crew: Crew[Any], grid: Grid, labels: Pyramid, parts: Sequence[Numbered], intensities: bool
 ) -> Measured:
     """The tables of a whole-image run. `parts` has at least one batch of each field."""
     source = crew.work.source

@@ -43,7 +43,8 @@ class OverlaidObjects:
     def objects(self, field: Field, only: list[Outline] | None = None) -> Objects:
         labels = np.zeros([side.stop for side in field.whole(self.image)], np.int32)
         stated = {}
-        for outline in only or self._by_field.get(field, ()):
+        here: list[Outline] = self._by_field.get(field, [])
+        for outline in only or here:
             (labels if field.ndim == 2 else labels[outline.z])[outline.pixels] = outline.id
             known = outline.properties
             keys = _STATED + _OF_TRACKS * ("frame" in known)

@@ -33,7 +33,7 @@ def geometry(scene: Scene) -> Columns:
 
 def brightness(scene: Scene) -> Columns:
     """Each channel's statistics and, for a stained slide, each stain's mean optical density."""
-    columns = {}
+    columns: Columns = {}
     for signal, statistics in _signals(scene, scene.labels):
         wanted = statistics if signal[1:].isdigit() else ["mean"]
         columns |= {f"{name}_{signal}": statistics[name] for name in wanted}
@@ -42,7 +42,7 @@ def brightness(scene: Scene) -> Columns:
 
 def compartments(scene: Scene) -> Columns:
     """The ring, the cell and its cytoplasm; and nucleus over ring, less the background."""
-    parts, free = {}, scene.labels == 0
+    parts, free = dict[str, np.ndarray](), scene.labels == 0
     if scene.cells is not None:
         parts |= {"cell": scene.cells, "cytoplasm": scene.cells * free}
     if scene.rings is not None:

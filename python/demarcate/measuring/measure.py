@@ -123,7 +123,7 @@ def _labels(data: Any) -> np.ndarray:
 
 def _intensities(
     image: Any, shape: tuple[int, ...], channel_axis: int | None
-) -> tuple[np.ndarray, bool]:
+) -> tuple[np.ndarray | None, bool]:
     if isinstance(image, Image):
         return channels_first(only_frame(image).channels, shape, 0), image.rgb
     array = np.asarray(image)

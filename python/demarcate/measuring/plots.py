@@ -16,7 +16,7 @@ def draw_histogram(axes: Axes, table: pd.DataFrame, column: str, cutoff: float |
     if cutoff is None:
         axes.hist(values, 50)
         return
-    colours = [np.divide(positive_colour(side), 255) for side in (False, True)]
+    colours = [f"#{bytes(positive_colour(side)).hex()}" for side in (False, True)]
     axes.hist([values[values < cutoff], values[values >= cutoff]], 50, color=colours, stacked=True)
     axes.axvline(cutoff, color="black", linestyle="--")
     axes.set_title(f"{np.sum(values >= cutoff):,} of {len(values):,} positive, from {cutoff:.4g}")

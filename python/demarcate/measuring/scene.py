@@ -81,13 +81,14 @@ class Context:
         return Baseline(tuple(levels), None if text == NO_STAINS else Stains.parse(text))
 
 
-class InMemory(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class InMemory:
     """Reads boxes from the last axes of an array."""
 
     array: np.ndarray
 
     def __call__(self, box: Box) -> np.ndarray:
-        return self.array[..., *box]
+        return self.array[(slice(None),) * (self.array.ndim - len(box)) + box]
 
 
 @dataclass(frozen=True, eq=False)

@@ -41,6 +41,9 @@ def gather(parts: Sequence[tuple[Context, Rows]], unit: str) -> Measured:
     own = [_without_unstained_ratios(rows.objects) for _, rows in parts]
     own = list(map(_with_nearest, own)) if measures.shape else own
     table = pd.concat(own, ignore_index=True)
+    edited = table.pop("edited") if "edited" in table else 0  # only an overlay's objects say
+    if measures.shape:
+        table["edited"] = edited
     totals, notes, tables = {}, [], {}
     if measures.positive is not None:
         values, cutoff = values_of(table, measures.positive), measures.cutoff

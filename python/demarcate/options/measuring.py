@@ -87,7 +87,8 @@ class MeasuringOptions(Options):
 def in_front(name: str, default: Any = None) -> Any:
     """One of these options, for a command in which it is not set apart as advanced."""
     field = MeasuringOptions.model_fields[name]
-    own, limits = traits(field), {}
+    own = traits(field)
+    limits: dict[str, Any] = {}
     for limit in field.metadata:
         limits |= {end: getattr(limit, end) for end in ("gt", "ge", "le") if hasattr(limit, end)}
     return option(
