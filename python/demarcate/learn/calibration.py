@@ -1,7 +1,8 @@
 """Fit the regressions for confidence and quality, on a model that some sets were kept from.
 
 A model is surer and more often right on images that it has learned from, so the regressions are
-fitted on an earlier stage of it, for which about half the sets are another laboratory's.
+fitted on an earlier stage of it, for which about half the sets are another laboratory's. That for
+confidence takes the model's own objects too.
 """
 
 import argparse
@@ -100,13 +101,14 @@ def main() -> None:
     given = parser.parse_args()
     names = [name for name, set_ in DATASETS.items() if not set_.spacing and name != "baby_yeast"]
     earlier = Model.load(given.earlier)
-    confidence = regression(list(object_rows(earlier, given.data, names)))
-    quality = regression(
-        list(image_rows(described(earlier, confidence=confidence), given.data, names))
-    )
-    print(confidence, quality, sep="\n")
+    unseen = list(object_rows(earlier, given.data, names))
+    fitted = described(earlier, confidence=regression(unseen))
+    quality = regression(list(image_rows(fitted, given.data, names)))
     for path in given.models:
-        described(Model.load(path), confidence=confidence, quality=quality).save(path)
+        model = Model.load(path)
+        confidence = regression([*unseen, *object_rows(model, given.data, names)])
+        described(model, confidence=confidence, quality=quality).save(path)
+        print(path, confidence, quality, sep="\n")
 
 
 if __name__ == "__main__":

@@ -13,8 +13,9 @@ LEAST_CONFIDENCE = 0.35
 
 POOR_QUALITY = 0.65
 
-_SUMS = ("area", "y", "x", "cell", "flow", "inward", "rim", "contact", "rise", "contrast")
-_AREA, _Y, _X, _CELL, _FLOW, _INWARD, _RIM, _CONTACT, _RISE, _CONTRAST = range(len(_SUMS))
+_MEANS = ("rise", "contrast", "strength")
+_SUMS = ("area", "y", "x", "cell", "flow", "inward", "rim", "contact", *_MEANS)
+_AREA, _Y, _X, _CELL, _FLOW, _INWARD, _RIM, _CONTACT, _FIRST_MEAN = range(9)
 
 Features = dict[str, np.ndarray]
 
@@ -25,9 +26,12 @@ def chance(weights: Mapping[str, float], features: Mapping[str, np.ndarray]) -> 
     return np.asarray(expit(weights.get("intercept", 0.0) + np.sum(terms, axis=0)))
 
 
-def describe(labels: np.ndarray, outputs: np.ndarray, contrast: np.ndarray) -> Features:
-    """For each label from 0: its area, and the means of the network's answers within it."""
-    sums = _summed(labels, outputs, contrast).T
+def describe(labels: np.ndarray, outputs: np.ndarray) -> Features:
+    """For each label from 0: its area, and the means of the network's answers within it.
+
+    After the network's `OUTPUTS` come the local contrast and the distance from the image's median.
+    """
+    sums = _summed(labels, outputs).T
     means = dict(zip(_SUMS, sums / np.maximum(sums[_AREA], 1), strict=True))
     return means | {"area": sums[_AREA], "contact": sums[_CONTACT] / np.maximum(sums[_RIM], 1)}
 
@@ -35,14 +39,15 @@ def describe(labels: np.ndarray, outputs: np.ndarray, contrast: np.ndarray) -> F
 def object_features(described: Features) -> Features:
     """What an object's confidence is computed from."""
     size = np.log2(2 * np.sqrt(np.maximum(described["area"], 1) / np.pi) / DIAMETER)
+    strength = described["strength"] + 1e-9
+    strong = np.quantile(strength, 0.8, weights=described["area"] + 1e-9, method="inverted_cdf")
     return {
+        "faint": np.clip(np.log10(strong / strength), 0, 1.3),
         "cell": logit(np.clip(described["cell"], 0.5, 0.995)),
-        "doubt": 1 - described["cell"],
         "flow": described["flow"],
         "inward": described["inward"],
         "contact": described["contact"],
         "small": np.maximum(-size, 0),
-        "tiny": np.maximum(-size - 1.5, 0),
         "large": np.maximum(size, 0),
     }
 
@@ -60,7 +65,7 @@ def image_features(kept: np.ndarray, missed: float, agreement: float) -> Feature
 
 
 @kernel
-def _summed(labels: np.ndarray, outputs: np.ndarray, contrast: np.ndarray) -> np.ndarray:
+def _summed(labels: np.ndarray, outputs: np.ndarray) -> np.ndarray:
     height, width = labels.shape
     sums = np.zeros((labels.max() + 1, len(_SUMS)))
     for y in range(height):
@@ -80,8 +85,8 @@ def _summed(labels: np.ndarray, outputs: np.ndarray, contrast: np.ndarray) -> np
             own[_CELL] += 1 / (1 + np.exp(-outputs[0, y, x]))
             own[_FLOW] += np.sqrt(flow_y * flow_y + flow_x * flow_x)
             own[_INWARD] += (flow_y * dy + flow_x * dx) / np.sqrt(dy * dy + dx * dx + 0.25)
-            own[_RISE] += outputs[3, y, x]
-            own[_CONTRAST] += contrast[y, x]
+            for k in range(len(_MEANS)):
+                own[_FIRST_MEAN + k] += outputs[3 + k, y, x]
             for v, u in ((y - 1, x), (y + 1, x), (y, x - 1), (y, x + 1)):
                 if 0 <= v < height and 0 <= u < width and labels[v, u] != label:
                     own[_RIM] += 1

@@ -140,13 +140,14 @@ class Finder:
 
         def look(z: int) -> np.ndarray:
             inputs = network_inputs(planes[np.clip(z + around, 0, len(planes) - 1)], self.levels)
-            return np.concatenate([model.runtime.pixels(inputs[None])[0], inputs[3:4]])
+            strength = np.abs(planes[z]).max(axis=0, keepdims=True)
+            return np.concatenate([model.runtime.pixels(inputs[None])[0], inputs[3:4], strength])
 
         def outline(outputs: np.ndarray) -> Sections:
             labels = cells_of(outputs, self.splitting)
             return Sections(
                 redrawn(labels, outputs[0], *stored.shape[2:]),
-                confidence.describe(labels, outputs, outputs[-1]),
+                confidence.describe(labels, outputs),
                 expit(outputs[0, ::2, ::2]) * (labels[::2, ::2] == 0),
             )
 
