@@ -58,7 +58,7 @@ def test_haematoxylin_is_told_from_patches_of_eosin(ovals, photo, errors, alpha)
     rgb = (240 * np.exp(-density)).clip(0, 255).astype(np.uint8)
     objects = segment(np.dstack([rgb, np.full(truth.shape, 255, np.uint8)]) if alpha else rgb)
     assert errors(truth, objects.labels) == 0
-    assert list(objects.table.filter(like="mean")) == ["mean_c1", "mean_c2", "mean_c3"]
+    assert list(objects.table.filter(like="mean_c")) == ["mean_c1", "mean_c2", "mean_c3"]
 
 
 @pytest.mark.parametrize("diameter", [24, 60])

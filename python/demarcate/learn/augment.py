@@ -71,9 +71,13 @@ def stored(rng: Generator, planes: np.ndarray, jpeg: bool) -> np.ndarray:
     low, span = planes.min(), np.ptp(planes) or 1.0
     top = log_uniform(rng, 90 if jpeg else 20, 255)
     planes = ((planes - low) * np.float32(top / span)).round()
-    if jpeg:
-        file = io.BytesIO()
-        picture = Image.fromarray(np.moveaxis(planes[0], 0, -1).astype(np.uint8).squeeze())
-        picture.save(file, "JPEG", quality=int(rng.integers(60, 96)))
-        planes = np.moveaxis(np.atleast_3d(np.asarray(Image.open(file), np.float32)), -1, 0)[None]
+    planes = as_jpeg(rng, planes[0])[None] if jpeg else planes
     return planes * np.float32(span / top) + low
+
+
+def as_jpeg(rng: Generator, plane: np.ndarray) -> np.ndarray:
+    """Channels of 8-bit values, saved and opened again."""
+    file = io.BytesIO()
+    picture = Image.fromarray(np.moveaxis(plane, 0, -1).clip(0, 255).astype(np.uint8).squeeze())
+    picture.save(file, "JPEG", quality=int(rng.integers(60, 96)))
+    return np.moveaxis(np.atleast_3d(np.asarray(Image.open(file), np.float32)), -1, 0)

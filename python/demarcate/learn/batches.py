@@ -17,6 +17,7 @@ from demarcate.segmentation.network import BLOCK, DIAMETER, SIZES, SMALLEST_VIEW
 from demarcate.segmentation.resizing import resized
 
 SIDE = 128
+_BLANK_SCALES = np.array([(0.07, 0.2), (0.2, 9), (2.5, 9)])
 
 
 class Batch(NamedTuple):
@@ -42,9 +43,9 @@ def batch(rng: Generator, near: list[Example], anywhere: list[Example], draw: Dr
     widths = [DIAMETER * 2 ** np.clip(rng.normal(0, 0.3), -0.8, 0.8) for _ in near]
     widths += [_any_width(rng, example) for example in anywhere]
     examples = near + anywhere
-    # An image without cells may be looked at for cells of any size.
+    # In an image without cells, its grain or its whole vignette is what could pass for one.
     scales = [
-        width / e.diameter if e.diameter else log_uniform(rng, 0.15, 9)
+        width / e.diameter if e.diameter else log_uniform(rng, *_BLANK_SCALES[rng.integers(3)])
         for e, width in zip(examples, widths, strict=True)
     ]
     drawn = [draw(rng, e, scale) for e, scale in zip(examples, scales, strict=True)]

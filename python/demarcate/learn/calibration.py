@@ -74,7 +74,7 @@ def image_rows(
     for name, segmenter, truth in _cases(model, root, names, part):
         objects, missed = segmenter.found(segmenter.finders(segmenter.fields[0])[0])
         if len(objects):
-            features = image_features(objects.confidence, missed, segmenter.appearance.agreement)
+            features = image_features(objects.confidence, missed)
             score = f1(Overlaps.of(truth, objects.labels).counts(least=LEAST_PIXELS))
             yield Row(name, features, np.array([score]))
 

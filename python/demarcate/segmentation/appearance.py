@@ -25,8 +25,6 @@ class Appearance:
     """One channel, or those that are looked at together."""
     diameter: float
     """Of the typical cell, in the image's unit of length."""
-    agreement: float = 1.0
-    """See `Estimate`."""
 
     @property
     def channel(self) -> int | None:
@@ -69,7 +67,7 @@ def find_appearance(
     best = max(estimates, key=lambda channels: merit(estimates[channels]))
     width = float(np.clip(estimates[best].diameter, SIZES[0], _WIDEST))
     # Three digits can be written down, and then give the same result again.
-    return Appearance(best, diameter or float(f"{width * pixel:.3g}"), estimates[best].agreement)
+    return Appearance(best, diameter or float(f"{width * pixel:.3g}"))
 
 
 def _candidates(

@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 from demarcate.parallel import kernel
 from demarcate.segmentation.network import DIAMETER
 
-LEAST_CONFIDENCE = 0.35
+LEAST_CONFIDENCE = 0.4
 """Less likely objects are dropped: keeping one raises the expected F1 only above half that F1."""
 
 POOR_QUALITY = 0.65
@@ -40,9 +40,9 @@ def object_features(described: Features) -> Features:
     """What an object's confidence is computed from."""
     size = np.log2(2 * np.sqrt(np.maximum(described["area"], 1) / np.pi) / DIAMETER)
     strength = described["strength"] + 1e-9
-    strong = np.quantile(strength, 0.8, weights=described["area"] + 1e-9, method="inverted_cdf")
+    strong = np.quantile(strength, 0.7, weights=described["area"] + 1e-9, method="inverted_cdf")
     return {
-        "faint": np.clip(np.log10(strong / strength), 0, 1.3),
+        "faint": np.clip(np.log10(strong / strength) - 0.4, 0, 0.5),
         "cell": logit(np.clip(described["cell"], 0.5, 0.995)),
         "flow": described["flow"],
         "inward": described["inward"],
@@ -52,15 +52,12 @@ def object_features(described: Features) -> Features:
     }
 
 
-def image_features(kept: np.ndarray, missed: float, agreement: float) -> Features:
-    """From the kept objects' confidences, the cells that the rest of the image may hold, and the
-    share of the votes for the cells' size that the winner got.
-    """
+def image_features(kept: np.ndarray, missed: float) -> Features:
+    """From the kept objects' confidences, and the cells that the rest of the image may hold."""
     expected = 2 * kept.sum() / (len(kept) + kept.sum() + missed)
     return {
         "expected": logit(np.clip(expected, 0.01, 0.99)),
         "missed": np.array(missed / (missed + len(kept))),
-        "agreement": np.array(agreement),
     }
 
 

@@ -11,7 +11,7 @@ _STEP = (1.0, 2.0, 6.0)
 """The pixels moved for a flow of 1, at a splitting of -1, 0 and 1. Where a step comes to less than
 half a pixel the flow is still, and sinks that are joined by still pixels are one."""
 
-_WEAKEST_SEAM = (1.2, 0.3, 0.0)
+_WEAKEST_SEAM = (1.2, 0.35, 0.0)
 """Neighbours stay apart if their flows part by this much, out of 2, along their border."""
 
 

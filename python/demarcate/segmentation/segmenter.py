@@ -160,7 +160,7 @@ class Segmenter:
         """Of one field, from what `paint_tiles` returned."""
         if not len(confidence):
             return 0.0
-        features = image_features(confidence, missed, self.appearance.agreement)
+        features = image_features(confidence, missed)
         return round(float(chance(self.model.description.quality, features)), 3)
 
     def verdict(self, qualities: Sequence[float | None]) -> tuple[dict[str, Any], list[str]]:

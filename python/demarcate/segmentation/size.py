@@ -18,14 +18,15 @@ from demarcate.segmentation.resizing import resized
 
 _PATCH = 128
 _PATCHES = 3
+_LEAST_COVER = 0.03
+"""An image is not much enlarged unless cells then cover this much of its busiest patches."""
+
 _OCTAVES = np.log2(SIZES / DIAMETER)
 
 
 class Estimate(NamedTuple):
     diameter: float
     """In pixels."""
-    agreement: float
-    """From 0 to 1: the share of the votes that are for about this size."""
     cover: float
     """The share of the busiest patches that cells cover."""
     nuclei: float
@@ -37,7 +38,7 @@ def estimate(
 ) -> Estimate:
     """From scaled planes with axes channel, y, x. A given `diameter` is kept."""
     views = _pyramid(planes)
-    found, agreement = _vote(model, views, levels) if diameter is None else (diameter, 1.0)
+    found = diameter or _vote(model, views, levels)
     level = int(np.clip(np.log2(found / DIAMETER), 0, len(views) - 1))
     scale = DIAMETER / found * 2**level
     patches = [
@@ -47,13 +48,13 @@ def estimate(
     sizes, nuclei = _look(model, patches, levels)
     near = sizes * (np.abs(_OCTAVES) <= 1) + 1e-4 * (_OCTAVES == 0)
     refined = found * 2 ** np.average(_OCTAVES, weights=near)
-    return Estimate(diameter or float(refined), agreement, float(near.sum()), nuclei)
+    if found < DIAMETER / 2 and near.sum() < _LEAST_COVER:
+        refined = DIAMETER
+    return Estimate(diameter or float(refined), float(near.sum()), nuclei)
 
 
-def _vote(
-    model: Model, views: Sequence[Sequence[np.ndarray]], levels: Levels
-) -> tuple[float, float]:
-    """The diameter that the views point to, and its share of their votes.
+def _vote(model: Model, views: Sequence[Sequence[np.ndarray]], levels: Levels) -> float:
+    """The diameter that the views point to.
 
     Each view that shows cells has one vote, and one of few pixels has less. So has the size that
     a user taught, which holds unless the magnification has plainly changed.
@@ -66,19 +67,12 @@ def _vote(
     for level, view in enumerate(views):
         patches = _patches(view, _PATCH)
         cover = _look(model, patches, levels)[0]
-        # The smallest size stands for any below it too, and tells only that the view is too coarse.
-        votes = (
-            cover
-            * (SIZES > SIZES[0])
-            / (cover.sum() + 0.01)
-            * np.sqrt(len(patches) * patches[0][0].size)
-            / _PATCH
-        )
+        weight = np.sqrt(len(patches) * patches[0][0].size) / _PATCH / (cover.sum() + 0.01)
+        # The smallest size stands for any below it too, so from a shrunk view it says nothing.
+        votes = weight * cover * ((SIZES[0] < SIZES) | (level == 0))
         near = np.exp(-0.5 * ((octaves[:, None] - level - _OCTAVES) / 0.4) ** 2)
         totals += near @ (votes * np.exp(-0.5 * (_OCTAVES / 3) ** 2))
-    best = octaves[totals.argmax()]
-    agreement = totals[np.abs(octaves - best) <= 0.75].sum() / totals.sum()
-    return float(DIAMETER * 2**best), float(agreement)
+    return float(DIAMETER * 2 ** octaves[totals.argmax()])
 
 
 def _pyramid(planes: Sequence[np.ndarray]) -> list[list[np.ndarray]]:

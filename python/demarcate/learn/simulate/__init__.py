@@ -56,8 +56,8 @@ KINDS: dict[str, tuple[float, Sequence[str], Painter, bool | None]] = {
     "fluorescent rods": (3, ("rods",), fluorescence.nuclei, False),
     "smear": (3, ("round",), stains.smear, False),
     "dyed cells": (1, ("spread", "round", "rods"), stains.dyed_cells, False),
-    "colonies": (3, ("round",), stains.colonies, False),
-    "blank": (8, ("empty",), stains.blank, None),
+    "colonies": (4, ("round",), stains.colonies, False),
+    "blank": (20, ("empty",), stains.blank, None),
 }
 """Each kind's weight, its layouts, its painter, and whether its objects are nuclei."""
 

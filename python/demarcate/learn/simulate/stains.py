@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from demarcate.learn.augment import as_jpeg
 from demarcate.learn.simulate.fluorescence import chromatin, cytoplasm, junctions
 from demarcate.learn.simulate.scene import Scene
 
@@ -105,14 +106,21 @@ def colonies(s: Scene) -> np.ndarray:
 
 def blank(s: Scene) -> np.ndarray:
     """Empty glass or a dark frame: uneven light, a camera's noise, and few grey levels."""
-    y, x = np.indices(s.labels.shape, np.float32) / len(s.labels) - s.rng.random((2, 1, 1))
-    shapes = (y, np.exp(-(y * y + x * x) * s.wide(1, 8)), s.noise(1, 4) / 4, 0 * y)
+    y, x = np.indices(s.labels.shape, np.float32) / len(s.labels) - s.rng.normal(
+        0.5, 0.1, (2, 1, 1)
+    )
+    vignette = np.exp(-y * y * s.wide(1.5, 6) - x * x * s.wide(1.5, 6))
+    shapes = (y, vignette, vignette, s.noise(1, 4) / 4, 0 * y)
     light = shapes[int(s.rng.integers(len(shapes)))] * s.wide(0.3, 200) * s.rng.choice((-1, 1))
     if s.maybe(0.25):  # stripes of the sensor
         light = light + s.wide(0.1, 0.7) * s.noise(0.01, 0.02)[:, :1] + s.noise(0.01, 1)[:1] / 3
     colours = s.rng.uniform(0.3, 1, (s.rng.choice((1, 1, 3)), 1, 1))
-    if s.maybe(0.15):  # single photons, or hot pixels
-        return s.rng.poisson(s.wide(0.0005, 1), (len(colours), *y.shape)).astype(np.float32)
+    if s.maybe(0.2):  # single photons, or hot pixels
+        return s.rng.poisson(s.wide(0.002, 1), (len(colours), *y.shape)).astype(np.float32)
     grain = 0.012 if s.maybe(0.6) else s.wide(0.02, 0.06)
     image = np.stack([c * light + s.maybe(0.9) * s.noise(grain, grain) for c in colours])
+    if s.maybe(0.3):
+        return as_jpeg(
+            s.rng, (image - image.mean()) * min(s.wide(0.7, 4), 100 / (np.ptp(image) + 1)) + 128
+        )
     return (image * s.wide(0.15, 4) + s.rng.random()).round() if s.maybe(0.5) else image
