@@ -46,6 +46,7 @@ def test_the_scripts(headless, demo, tmp_path):
     imp = headless.image(pair_and_single())
     assert run_script(SPLIT, imp=imp) == [3]
     assert headless.results().size() == 3
+    assert run_script("Measure Objects...", imp=imp) == [3]
     assert run_script("Correct Objects...", imp=imp, action="delete", objects="1,3") == [1]
     assert run_script("Segment Cells...", imp=headless.open(demo / "image.tif"))[0] > 20
     assert run_script("Classify Tissue...", imp=headless.open(demo / "image.tif")) == [3]

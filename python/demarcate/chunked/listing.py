@@ -45,9 +45,9 @@ def write_object_table(
     kinds = dict.fromkeys(found.columns for found in divided)
     headers = [locate(pd.DataFrame(columns=kind), numbered[0].batch.field, unit) for kind in kinds]
     header = pd.concat(headers)
-    write_table(path, header, encoding_for([unit]))
-    kept: dict[str, Path] = {}
     pages = list(_pages(numbered))
+    write_table(path, header, encoding_for([unit] if pages else []))
+    kept: dict[str, Path] = {}
     with path.open("ab") as file:
         for parts, first in steps(pages, "Writing the table", len(pages)):
             rows = pd.concat([_rows(work, part, first) for part in parts]).sort_values("id")
