@@ -13,6 +13,7 @@ from demarcate.imagej.macro import show
 from demarcate.imagej.options import MANAGER, OVERLAY
 from demarcate.imagej.settings import choices_of, types_of
 from demarcate.options.base import traits
+from demarcate.options.measuring import MeasuringOptions
 
 _FOLDERS = {"input", "output", "save"}
 _LINE_WIDTH = 76
@@ -78,7 +79,10 @@ class Form:
             rows += _section(heading, shown)
         advanced = [self._row(n, i, values) for n, i in self.fields.items() if self._is_advanced(n)]
         if more:
-            rows += [_COLUMN, *_section("More options", advanced)]
+            measuring = [row for row in advanced if row.name in MeasuringOptions.model_fields]
+            others = [row for row in advanced if row not in measuring]
+            for heading, column in (("More options", others), ("Measure", measuring)):
+                rows += [_COLUMN, *_section(heading, column)] if column else []
         elif advanced:
             rows.append(Row("button", "More options"))
         if self.has_preview:

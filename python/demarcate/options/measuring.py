@@ -12,7 +12,7 @@ from demarcate.options.base import Options, option, traits
 class MeasuringOptions(Options):
     shape: bool = option(
         False,
-        "Shape",
+        "Shape measurements",
         "Add perimeter or surface, circularity or sphericity, solidity, Feret diameters, "
         "'on_edge', and the distance to the nearest neighbour.",
         advanced=True,
