@@ -9,7 +9,7 @@ from jpype import JArray, JByte, JClass, JFloat, JObject, JProxy, JShort
 from demarcate.options import commands
 
 
-def wait_for(condition, seconds=300):
+def wait_for(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "waited in vain"
@@ -210,8 +210,8 @@ class Session:
         buttons = (p for p in self.parts(dialog) if isinstance(p, JClass("java.awt.Button")))
         self._fire(next(b for b in buttons if b.getLabel().strip() == label), label)
 
-    def point_and_key(self, imp, x, y, key):
-        """Move the real pointer over a pixel, and press a real key."""
+    def point(self, imp, x, y):
+        """Move the real pointer over a pixel."""
         robot, canvas = JClass("java.awt.Robot")(), imp.getCanvas()
         wait_for(
             lambda: canvas.requestFocus() or imp.getWindow().toFront() or canvas.hasFocus(), 20
@@ -225,6 +225,17 @@ class Session:
             return canvas.cursorOverImage() and canvas.getCursorLoc().distance(x, y) < 2
 
         wait_for(arrived, 20)
+        return robot
+
+    def point_and_click(self, imp, x, y):
+        robot, button = self.point(imp, x, y), JClass("java.awt.event.InputEvent").BUTTON1_DOWN_MASK
+        robot.mousePress(button)
+        robot.mouseRelease(button)
+        robot.waitForIdle()
+        robot.delay(500)  # ImageJ takes a second click within 300 ms for a double one
+
+    def point_and_key(self, imp, x, y, key):
+        robot = self.point(imp, x, y)
         code = getattr(JClass("java.awt.event.KeyEvent"), f"VK_{key}")
         robot.keyPress(code)
         robot.keyRelease(code)

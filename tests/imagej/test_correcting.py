@@ -133,9 +133,11 @@ def test_tracks_are_mended_by_key_and_stay_mended(window, tmp_path):
     assert window.recorded("unlink") == f'run("{CORRECT}", "action=unlink objects=3 frame=3");'
     assert window.filled(imp)[2, 0, 35, 100] > 3
 
-    window.macro(
-        "setSlice(2); makePoint(40, 25); setSlice(3); setKeyDown('shift'); makePoint(100, 35);"
-    )
+    window.IJ.setTool("multipoint")
+    for frame, x, y in ((2, 40, 25), (3, 100, 35)):
+        imp.setT(frame)
+        window.point_and_click(imp, x, y)
+    window.IJ.setTool("rectangle")
     window.point_and_key(imp, 5, 5, "F7")
     assert "objects=1," in window.recorded("action=link")
     mended = window.filled(imp)
