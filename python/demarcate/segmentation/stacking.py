@@ -46,10 +46,10 @@ def join_sections(planes: Sequence[np.ndarray], area: np.ndarray, rise: np.ndarr
         if low == high:
             continue
         ours, theirs = set(depths[members[low]]), set(depths[members[high]])
-        both = members[low] + members[high]
+        whole = members[low] + members[high]
         beside = len(ours & theirs) > max(len(ours), len(theirs)) * _BESIDE
-        if not beside and _largest_turn(depths[both], area[both], rise[both]) < _TURN:
-            owner[both], members[low] = low, both
+        if not beside and _largest_turn(depths[whole], area[whole], rise[whole]) < _TURN:
+            owner[whole], members[low] = low, whole
     return owner
 
 
