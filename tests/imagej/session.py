@@ -50,6 +50,14 @@ class Session:
         self.IJ.log("\\Clear")
         for dialog in self.dialogs():
             self.press(dialog, None)
+        tables = [
+            frame
+            for frame in self.windows.getNonImageWindows()
+            if isinstance(frame, JClass("ij.text.TextWindow"))
+            and frame.getTitle() not in ("Log", "Results")
+        ]
+        for table in tables:
+            table.close(False)
         for frame in (self.manager(create=False), self.recorder(create=False)):
             if frame is not None:
                 frame.close()

@@ -151,3 +151,10 @@ def test_tracks_are_mended_by_key_and_stay_mended(window, tmp_path):
     window.run(again, CORRECT, "action=undo")
     window.run(again, CORRECT, "action=undo")
     assert window.filled(again)[:, 0, 35, 100].tolist() == [3] * 4
+
+
+def test_a_macro_saves_the_results_and_not_the_table_of_tracks(window, tmp_path):
+    for name in ("first.csv", "second.csv"):
+        window.run(window.image(crossing(), shape=(1, 1, 4)), "Track Cells...", "table replace")
+        window.IJ.saveAs("Results", str(tmp_path / name))
+        assert len((tmp_path / name).read_text().splitlines()) == 1 + 12

@@ -98,9 +98,9 @@ class ImageTask:
             window.link(out.MEASURED, inputs.windows.get("image"))
         if outputs.roi_manager:
             out.add_to_manager(window, rois, outputs.replace)
-        if outputs.table:
-            out.add_to_results(window, outcome, outputs.replace, stale)
         self.show_further(outcome, outputs)
+        if outputs.table:  # last, since a macro's saveAs("Results") takes the table in front
+            out.add_to_results(window, outcome, outputs.replace, stale)
         for note in outcome.notes:
             self.host.log(f"{window.title}: {note}")
         return self._tally(rois)
