@@ -25,7 +25,7 @@ _DIAMETERS = (3, 999)
 """In pixels."""
 _COVER = 0.5
 """The cells have no say in an object of which they cover less."""
-_TRUST = 5.0
+_TRUST = 2.0
 """The factor on the odds of the cells, when they are weighed against those of an object's shape."""
 _SLIVER = 0.1
 """A smaller share of a typical cell is no object."""

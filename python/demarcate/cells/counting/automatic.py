@@ -26,7 +26,6 @@ _SPLITTING = 5.0
 _STIFFNESS = 40.0
 """How hard the score falls as an object's size leaves the `_LEEWAY` around a given diameter."""
 _LEEWAY = 0.2
-_OVERSIZE = 8.0
 _WHOLE = {2: 1.5, 3: 0.0}
 """Added to the score of a whole clump: cutting a lone cell is the error that users mind most."""
 _COARSE, _COARSE_BONUS = (4.0, 7.0), (1.5, 0.0)
@@ -64,10 +63,7 @@ def find_objects(
 ) -> list[Pieces]:
     """Split the clumps `indices`, which are in rising order."""
     analysis = analyse(clumps, indices, rows, population, settings)
-    scores = _scores(analysis, population, settings)
-    found = _choose(analysis, scores)
-    if np.diff(found.first).max() >= sheets.FEWEST:
-        found = _choose(analysis, scores - _oversize(analysis, found))
+    found = _choose(analysis, _scores(analysis, population, settings))
     buried = analysis.features[found.candidates, CUT_SHARE] ** 2
     wholes = _wholes(analysis, population, settings)
     sides = relative_sides(settings.spacing, clumps.ndim)
@@ -107,17 +103,6 @@ def _choose(analysis: Analysis, scores: np.ndarray) -> _Chosen:
     return _Chosen(
         first, owner[leaders], confidence[leaders].clip(0, 1), of_fragment.astype(np.int32)
     )
-
-
-def _oversize(analysis: Analysis, found: _Chosen) -> np.ndarray:
-    """In a clump of many objects, a penalty on candidates far larger than those found at first."""
-    logs = analysis.features[:, RADIUS] * np.float64(analysis.patches.ndim)
-    penalty = np.zeros(len(logs))
-    for t in np.flatnonzero(np.diff(found.first) >= sheets.FEWEST):
-        own, rows = slice(*found.first[t : t + 2]), slice(*analysis.candidates.first[t : t + 2])
-        middle, limit = sheets.usual_sizes(logs[found.candidates[own]], found.confidence[own])
-        penalty[rows] = _OVERSIZE * np.clip(logs[rows] - middle - limit + 0.1, 0, 1.5)
-    return penalty
 
 
 def _scores(analysis: Analysis, population: Population, settings: Settings) -> np.ndarray:

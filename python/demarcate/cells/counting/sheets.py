@@ -24,7 +24,7 @@ _MOST_CENTRES = 60
 """k-means takes time in the square of its centres, so a patch of more is halved first."""
 
 
-def usual_sizes(logs: np.ndarray, confidence: np.ndarray) -> tuple[float, float]:
+def _usual_sizes(logs: np.ndarray, confidence: np.ndarray) -> tuple[float, float]:
     """From the logarithms of the surer objects' sizes: their middle, and how far is unusual."""
     trusted = logs[confidence >= np.median(confidence)]
     middle = float(np.quantile(trusted, 0.5, method="lower"))
@@ -47,7 +47,7 @@ def divide_by_size(
     odd = loose = np.zeros(len(sizes), bool)
     typical = expected or 0.0
     if len(sizes) >= FEWEST:
-        middle, limit = usual_sizes(np.log(sizes), confidence)
+        middle, limit = _usual_sizes(np.log(sizes), confidence)
         logs = np.log(sizes) - middle
         odd = (np.abs(logs) > limit) & (buried > _BURIED)
         loose = (logs < -limit) | (confidence < _DOUBTFUL)

@@ -10,8 +10,7 @@ from demarcate.cells.counting.choice import marginals
 from demarcate.cells.counting.network import Network
 from demarcate.learn.counting.examples import Examples
 
-Weighted = Sequence[tuple[Examples, float | np.ndarray]]
-"""Examples, with one weight for all their groups or one for each."""
+Weighted = Sequence[tuple[Examples, float]]
 Gradient = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 """From (each group's first row, masks, targets, scores) to the loss's gradient by the scores."""
 

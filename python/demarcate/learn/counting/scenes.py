@@ -186,7 +186,7 @@ def thresholded(scene: Scene, rng: Rng) -> Scene:
 
 def near_otsu(real: Sequence[Scene], rng: Rng) -> Scene:
     """An image's mask by about Otsu's threshold, if that is near enough to its true one."""
-    scene = real[rng.integers(len(real))]
+    scene = real[int(rng.integers(len(real)))]
     found = otsu(scene, rng.uniform(0.6, 1.6), rng.uniform(0.75, 1.15))
     return flipped(found if _agreement(scene, found) > 0.6 else scene, rng)
 
@@ -261,6 +261,16 @@ def simulated(ndim: int, rng: Rng) -> Scene:
         overlap=one_of(rng, 0.05, 0.15, 0.3, 0.4) / (2 if kind in ("grains", "rods") else 1),
     )  # fmt: skip
     return Scene(truth, truth > 0, spacing)
+
+
+def coarse(rng: Rng) -> Scene:
+    """Ovals of a few pixels, which hide their notches."""
+    truth = simulate.clumps(
+        "ellipses", rng.uniform(2.4, 5), rng, count=int(rng.integers(15, 70)),
+        stretch=one_of(rng, 0.25, 0.6), spread=one_of(rng, 0.1, 0.2),
+        touching=one_of(rng, 0.3, 0.5, 0.7), overlap=one_of(rng, 0.05, 0.15),
+    )  # fmt: skip
+    return Scene(truth, truth > 0, (1.0, 1.0))
 
 
 def melted(rng: Rng) -> Scene:
@@ -342,7 +352,7 @@ def real_families(name: str, real: Sequence[Scene], holes: float) -> Iterator[Fa
     if libraries:
         yield family("composed", recompose, 400 if flat else 250, 0.4)
     if flat:
-        yield family("shrunk", lambda rng: shrunk(pick(rng), rng), 400, 0.7)
+        yield family("shrunk", lambda rng: shrunk(pick(rng), rng), 400, 1.05)
     else:
         stamps = [stamp for own, _ in libraries for stamp in own]
         yield family("packed", lambda rng: packed(stamps, real[0].spacing, rng), 250, 0.6)
@@ -357,13 +367,14 @@ def real_families(name: str, real: Sequence[Scene], holes: float) -> Iterator[Fa
 def simulated_families(ndim: int, holes: float) -> Iterator[Family]:
     scale = 1 if ndim == 2 else 0.4
     if ndim == 2:
-        yield Family("melted", melted, 900, 1.5)
+        yield Family("melted", melted, 900, 5.0)
+        yield Family("coarse", coarse, 500, 1.0)
     yield Family(f"{ndim}-D piles", lambda rng: piled(ndim, rng), int(1000 * scale**2), 0.4)
     yield Family(
         f"{ndim}-D clumps",
         lambda rng: varied(simulated(ndim, rng), rng, holes),
         int(1500 * scale),
-        0.4,
+        1.0 if ndim == 2 else 0.4,
     )
     yield Family(
         f"{ndim}-D sheets",

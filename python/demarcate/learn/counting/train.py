@@ -9,10 +9,10 @@ from typing import TypeVar
 import numpy as np
 
 from demarcate.cells.counting import holes
-from demarcate.cells.counting.features import FEATURES, FROM_CLUMPS, FROM_SINGLES, SHARE
+from demarcate.cells.counting.features import FEATURES, FROM_CLUMPS, FROM_SINGLES
 from demarcate.cells.counting.network import Network
 from demarcate.learn.counting import scenes
-from demarcate.learn.counting.examples import Examples, hole_examples, object_examples
+from demarcate.learn.counting.examples import hole_examples, object_examples
 from demarcate.learn.counting.fit import (
     Weighted,
     fit_network,
@@ -26,8 +26,6 @@ T = TypeVar("T")
 
 HOLED = 0.1
 """The share of made-up scenes that get holes, when objects are learnt."""
-_LONE = {2: 1.5, 3: 1.0}
-"""How much more a lone object counts: cutting one is the error that users mind most."""
 _STEPS, _JITTER, _DECAY = {2: 26_000, 3: 1_500}, {2: 0.09, 3: 0.15}, {2: 0.1, 3: 0.25}
 _NETWORKS = ("holes", "planes", "volumes")
 
@@ -65,15 +63,8 @@ def _noise(ndim: int) -> np.ndarray:
     return np.where(np.isin(FEATURES, FROM_CLUMPS), 3, 1) * _JITTER[ndim]
 
 
-def _lone(examples: Examples) -> np.ndarray:
-    """For each group, whether it is a whole clump and one object."""
-    right = (examples.features[:, SHARE] == 1) & (examples.targets > 0.9)
-    return np.logical_or.reduceat(right, np.cumsum(examples.rows) - examples.rows)
-
-
 def fit_objects(parts: Weighted, ndim: int, steps: int) -> Network:
     """The network that scores candidate objects."""
-    parts = [(e, weight * np.where(_lone(e), _LONE[ndim], 1)) for e, weight in parts if len(e.rows)]
     optional = [(np.isin(FEATURES, FROM_SINGLES), 0.15)]
     return fit_network(
         parts, partition_gradient, (96, 48), steps, optional, _noise(ndim), _DECAY[ndim]
