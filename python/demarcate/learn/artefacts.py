@@ -44,9 +44,9 @@ def hot_pixels(rng: Generator, planes: np.ndarray) -> np.ndarray:
 
 
 def debris(rng: Generator, planes: np.ndarray) -> np.ndarray:
-    """A patch that is far brighter than any cell."""
+    """A patch that is far brighter than any cell, and wider."""
     side = planes.shape[-1]
-    radius = log_uniform(rng, 5, 50)
+    radius = log_uniform(rng, 24, 60)
     distance = _distance(rng.uniform(0, side, 2), side, log_uniform(rng, 0.6, 1.6))
     distance = distance + radius * rng.uniform(0, 0.2) * noise(rng, planes.shape, radius / 3)
     cover = 0.5 + 0.5 * np.tanh((radius - distance) / rng.uniform(0.5, 2.5))

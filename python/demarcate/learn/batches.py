@@ -17,6 +17,7 @@ from demarcate.segmentation.network import BLOCK, DIAMETER, SIZES, SMALLEST_VIEW
 from demarcate.segmentation.resizing import resized
 
 SIDE = 128
+_AS_TAKEN = 0.35
 _BLANK_SCALES = np.array([(0.07, 0.2), (0.2, 9), (2.5, 9)])
 
 
@@ -90,6 +91,9 @@ def varied(rng: Generator, example: Example, scale: float) -> tuple[Crop, Levels
     crop = example.crop(rng, scale, SIDE)
     # Blocks from all over the image go along, so that the crop is scaled as the image would be.
     others = np.concatenate(np.split(example.blocks(rng, 4 * SIDE // BLOCK), 4, axis=2), axis=1)
+    if rng.random() < _AS_TAKEN:
+        levels = jittered(rng, Levels.of([crop.planes[0, :, ::2], others]))
+        return replace(crop, planes=levels.scaled(crop.planes)), levels
     others = np.broadcast_to(others, (len(crop.planes), *others.shape))
     both = augment.retoned(rng, np.concatenate([crop.planes, others], axis=2))
     planes, others = augment.lit(rng, both[:, :, :SIDE]), both[:1, :, SIDE:]

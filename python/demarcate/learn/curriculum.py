@@ -12,7 +12,7 @@ from demarcate.learn.example import Example
 from demarcate.learn.simulate import in_unit_range, simulated
 
 _NEAR, _ANYWHERE = 12, 5
-_REAL_SHARE = 0.55
+_REAL_SHARE = 0.6
 _REPAINTED = {
     "nuclei": ("bbbc039", "fluorescence", "bsst265", "bitdepth"),
     "outlines of nuclei": ("tnbc", "histology", "bitdepth"),

@@ -20,8 +20,8 @@ class Dataset(NamedTuple):
 
 
 DATASETS = {
-    "bbbc039": Dataset("bbbc039/{}", 5.5, True),
-    "fluorescence": Dataset("bbbc038/fluorescence-{}", 7.5, True),
+    "bbbc039": Dataset("bbbc039/{}", 10, True),
+    "fluorescence": Dataset("bbbc038/fluorescence-{}", 10, True),
     "histology": Dataset("bbbc038/histology-{}", 3.5, True),
     "bsst265": Dataset("bsst265/{}", 4, True),
     "bitdepth": Dataset("bitdepth/{}", 4, True),
@@ -36,9 +36,9 @@ DATASETS = {
     "ecoli_dapi": Dataset("ecoli_dapi/{}", 1.8, False),
     "fly_sheets": Dataset("fly_sheets/{}", 1.8, False),
     "axons": Dataset("axons/{}", 2.5, False),
-    "pebbles": Dataset("pebbles/{}", 2.5, False),
-    "bbbc050": Dataset("bbbc050/{}", 3, True, (1.75, 0.8, 0.8)),
-    "ovule3d": Dataset("ovule3d/{}", 1.2, True, (0.28, 0.127, 0.127)),
+    "pebbles": Dataset("pebbles/{}", 3, False),
+    "bbbc050": Dataset("bbbc050/{}", 6, True, (1.75, 0.8, 0.8)),
+    "ovule3d": Dataset("ovule3d/{}", 1.5, True, (0.28, 0.127, 0.127)),
 }
 
 

@@ -18,8 +18,14 @@ from demarcate.segmentation.resizing import resized
 
 _PATCH = 128
 _PATCHES = 3
-_LEAST_COVER = 0.03
-"""An image is not much enlarged unless cells then cover this much of its busiest patches."""
+_SMALLEST = 2.5
+"""In pixels. Narrower things are single photons or hot pixels."""
+
+_CONFIRMED = 0.7
+"""The share of the cells that must be of about the size voted for, once the image is enlarged."""
+
+_LEAST_COVER = 0.05
+"""Cells as wide as a patch cover at least this much of the busiest ones. A vignette does not."""
 
 _OCTAVES = np.log2(SIZES / DIAMETER)
 
@@ -48,8 +54,8 @@ def estimate(
     sizes, nuclei = _look(model, patches, levels)
     near = sizes * (np.abs(_OCTAVES) <= 1) + 1e-4 * (_OCTAVES == 0)
     refined = found * 2 ** np.average(_OCTAVES, weights=near)
-    if found < DIAMETER / 2 and near.sum() < _LEAST_COVER:
-        refined = DIAMETER
+    if found < DIAMETER / 2 and (refined < _SMALLEST or near.sum() < _CONFIRMED * sizes.sum()):
+        refined = DIAMETER  # it was noise, which enlarging would turn into cells
     return Estimate(diameter or float(refined), float(near.sum()), nuclei)
 
 
@@ -67,6 +73,8 @@ def _vote(model: Model, views: Sequence[Sequence[np.ndarray]], levels: Levels) -
     for level, view in enumerate(views):
         patches = _patches(view, _PATCH)
         cover = _look(model, patches, levels)[0]
+        if not level and cover.sum() < _LEAST_COVER:
+            totals[DIAMETER * 2**octaves > _PATCH * 0.7] = -np.inf
         weight = np.sqrt(len(patches) * patches[0][0].size) / _PATCH / (cover.sum() + 0.01)
         # The smallest size stands for any below it too, so from a shrunk view it says nothing.
         votes = weight * cover * ((SIZES[0] < SIZES) | (level == 0))

@@ -21,7 +21,7 @@ def _unstained(phase: Painter) -> Painter:
 
 
 KINDS: dict[str, tuple[float, Sequence[str], Painter, bool | None]] = {
-    "nuclei": (7, ("oval", "oval", "real outlines of nuclei"), fluorescence.nuclei, True),
+    "nuclei": (11, ("oval", "oval", "real outlines of nuclei"), fluorescence.nuclei, True),
     "merged": (5, ("oval", "real nuclei"), fluorescence.merged, True),
     "H&E": (6, ("oval", "real nuclei"), stains.haematoxylin_and_eosin, True),
     "restained": (4, ("real sections",), stains.restained, True),
@@ -57,7 +57,7 @@ KINDS: dict[str, tuple[float, Sequence[str], Painter, bool | None]] = {
     "smear": (3, ("round",), stains.smear, False),
     "dyed cells": (1, ("spread", "round", "rods"), stains.dyed_cells, False),
     "colonies": (4, ("round",), stains.colonies, False),
-    "blank": (20, ("empty",), stains.blank, None),
+    "blank": (14, ("empty",), stains.blank, None),
 }
 """Each kind's weight, its layouts, its painter, and whether its objects are nuclei."""
 

@@ -38,6 +38,8 @@ def _background(s: Scene, signal: np.ndarray) -> np.ndarray:
 
 
 def nuclei(s: Scene) -> np.ndarray:
+    if s.maybe(0.25):  # beads, and nuclei that are saturated or evenly stained
+        return s.recorded(s.each(s.uniform(0, 1.2)), 0.001, 0.1)[None]
     stain = chromatin(s)
     if s.maybe(0.12):  # only the envelope, or a bacterium's wall
         stain = s.each(0.3) * (s.rim(0.02, 0.08) * s.texture(0.03, 0.1, 0.6) + s.wide(0.02, 0.4))
