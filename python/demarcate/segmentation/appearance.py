@@ -57,7 +57,8 @@ def find_appearance(
         shape = tuple(np.round(spacing / pixel * planes[0].shape[1:]).astype(int).tolist())
         square = [resized(levels.scaled(plane), shape) for plane in planes]
         width = None if diameter is None else diameter / pixel
-        return estimate(model, square, levels, width)
+        found = estimate(model, square, levels, width)
+        return found if levels.peak else found._replace(cover=0.0)
 
     def merit(found: Estimate) -> float:
         wanted = 1 - found.nuclei if kind == "texture" else found.nuclei

@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 from demarcate.parallel import kernel
 from demarcate.segmentation.network import DIAMETER
 
-LEAST_CONFIDENCE = 0.4
+LEAST_CONFIDENCE = 0.35
 """Less likely objects are dropped: keeping one raises the expected F1 only above half that F1."""
 
 POOR_QUALITY = 0.65

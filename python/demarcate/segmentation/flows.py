@@ -11,7 +11,7 @@ _STEP = (1.0, 2.0, 6.0)
 """The pixels moved for a flow of 1, at a splitting of -1, 0 and 1. Where a step comes to less than
 half a pixel the flow is still, and sinks that are joined by still pixels are one."""
 
-_WEAKEST_SEAM = (1.2, 0.35, 0.0)
+_WEAKEST_SEAM = (1.4, 0.45, 0.0)
 """Neighbours stay apart if their flows part by this much, out of 2, along their border."""
 
 
@@ -22,7 +22,12 @@ def cells_of(outputs: np.ndarray, splitting: float) -> np.ndarray:
     found = find_clumps(sinks)
     labels = np.append(found.paint(np.arange(1, len(found) + 1)), np.int32(0))[ends]
     pairs, strengths = seams(labels, outputs)
-    weak = pairs[:, strengths < weakest]
+    # A piece joins one larger neighbour at most, so that a scrap cannot bridge two cells.
+    areas = np.bincount(labels.ravel())
+    smaller = np.where(areas[pairs[0]] < areas[pairs[1]], *pairs)
+    order = np.argsort(strengths, kind="stable")
+    best = order[np.unique(smaller[order], return_index=True)[1]]
+    weak = pairs[:, best[strengths[best] < weakest]]
     graph = coo_array((np.ones(weak.shape[1], bool), tuple(weak)), (len(found) + 1,) * 2)
     return connected_components(graph, directed=False)[1].astype(np.int32)[labels]
 

@@ -70,17 +70,18 @@ def _vote(model: Model, views: Sequence[Sequence[np.ndarray]], levels: Levels) -
     if model.description.diameter is not None:
         taught = np.log2(model.description.diameter / DIAMETER)
         totals += 2 * np.exp(-0.5 * ((octaves - taught) / 0.4) ** 2)
+    covers = []
     for level, view in enumerate(views):
         patches = _patches(view, _PATCH)
         cover = _look(model, patches, levels)[0]
-        if not level and cover.sum() < _LEAST_COVER:
-            totals[DIAMETER * 2**octaves > _PATCH * 0.7] = -np.inf
+        covers.append(cover.sum())
         weight = np.sqrt(len(patches) * patches[0][0].size) / _PATCH / (cover.sum() + 0.01)
         # The smallest size stands for any below it too, so from a shrunk view it says nothing.
         votes = weight * cover * ((SIZES[0] < SIZES) | (level == 0))
         near = np.exp(-0.5 * ((octaves[:, None] - level - _OCTAVES) / 0.4) ** 2)
         totals += near @ (votes * np.exp(-0.5 * (_OCTAVES / 3) ** 2))
-    return float(DIAMETER * 2 ** octaves[totals.argmax()])
+    winner = float(DIAMETER * 2 ** octaves[totals.argmax()])
+    return DIAMETER if winner > _PATCH and covers[0] < _LEAST_COVER else winner
 
 
 def _pyramid(planes: Sequence[np.ndarray]) -> list[list[np.ndarray]]:

@@ -29,8 +29,11 @@ from demarcate.segmentation.stacking import join_sections
 _MARGIN = 3.0
 """In diameters. A cell of up to twice this length is seen whole by the tile that gives it."""
 
-_Z_BLUR = 0.05
+_Z_BLUR = 0.08
 """In diameters: the answers for nearby planes are averaged."""
+
+_THINNEST = 0.8
+"""In diameters: a thinner object is doubted in proportion, as the cap of another cell."""
 
 _LONGEST = {2: (1, 40 * DIAMETER, 4096), 3: (96, 20 * DIAMETER, 768)}
 """For planes and for volumes: a tile's slices, and its side as resized and as stored."""
@@ -107,7 +110,7 @@ class Finder:
         if area is not None:
             allowed &= area[window[-area.ndim :]]
         sections = self.sections(model, stored)
-        labels, sure, contrast = _joined(sections, model)
+        labels, sure, contrast = _joined(sections, model, self._widths[0])
 
         keep = sure >= confidence.LEAST_CONFIDENCE
         if self.kind in ("bright", "dark"):
@@ -157,8 +160,11 @@ class Finder:
         return thread_map(outline, list(answers), "Outlining cells")
 
 
-def _joined(sections: Sequence[Sections], model: Model) -> tuple[np.ndarray, ...]:
-    """A volume of labels, and each label's confidence and mean contrast."""
+def _joined(sections: Sequence[Sections], model: Model, depth: float) -> tuple[np.ndarray, ...]:
+    """A volume of labels, and each label's confidence and mean contrast.
+
+    A typical cell is `depth` planes deep.
+    """
     described = {
         name: np.concatenate([plane.described[name] for plane in sections])
         for name in sections[0].described
@@ -171,8 +177,10 @@ def _joined(sections: Sequence[Sections], model: Model) -> tuple[np.ndarray, ...
     areas = sum(np.bincount(plane[plane > 0], minlength=len(sure)) for plane in planes)
     owner = join_sections(planes, np.asarray(areas), described["rise"]).astype(np.int32)
     sizes = np.maximum(np.bincount(owner, areas), 1)
-    means = (np.bincount(owner, areas * values) / sizes for values in (sure, described["contrast"]))
-    return np.stack([owner[plane] for plane in planes]), *means
+    sure, contrast = (np.bincount(owner, areas * v) / sizes for v in (sure, described["contrast"]))
+    thickness = np.bincount(owner, np.asarray(areas) > 0) / min(depth, len(planes))
+    sure *= np.minimum(thickness / _THINNEST, 1)
+    return np.stack([owner[plane] for plane in planes]), sure, contrast
 
 
 def paint_tiles(
