@@ -37,7 +37,7 @@ def test_a_mask_that_imagej_made_with_either_background(anywhere, black):
         makeRectangle(10, 10, 20, 20); setColor(900); fill(); run("Select None");
         setThreshold(500, 65535); run("Convert to Mask");
         run("{SPLIT}", "table");
-        resetThreshold();
+        resetThreshold(); Overlay.remove;
         run("{SPLIT}", "table");
         return "" + nResults + " " + getResult("pixels", 0) + " " + getResult("pixels", 1);"""
     )

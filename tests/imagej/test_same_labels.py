@@ -96,7 +96,8 @@ def test_files_as_users_saved_them(headless, user_files, name, tmp_path):
     assert np.array_equal(headless.pixels(labels)[:, :, 0], expected)
     for size in ("pixelWidth", "pixelHeight", "pixelDepth"):
         ours, theirs = (getattr(i.getCalibration(), size) for i in (labels, imp))
-        assert ours == pytest.approx(theirs, rel=1e-6)
+        # 80 pixels to the inch are a screen's resolution, and no calibration.
+        assert ours == pytest.approx(1 if "inch" in name else theirs, rel=1e-6)
 
 
 def test_rois_are_those_of_imagej_itself_holes_and_stray_pixels_included(headless):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from demarcate.learn import augment
-from demarcate.learn.artefacts import ARTEFACTS
+from demarcate.learn.artefacts import ARTEFACTS, debris
 from demarcate.learn.chance import log_uniform
 from demarcate.learn.example import UNKNOWN, Crop, Example
 from demarcate.learn.targets import flows
@@ -113,7 +113,8 @@ def varied(rng: Generator, example: Example, scale: float) -> tuple[Crop, Levels
     planes, labels = resized(planes.astype(np.float32), (SIDE, SIDE)), crop.labels
 
     for artefact, share in ARTEFACTS:
-        if rng.random() < share:
+        # With no cells to compare it with, a bright patch is a cell.
+        if rng.random() < share and (artefact is not debris or len(np.unique(labels)) > 3):
             labels = np.where(artefact(rng, planes), 0, labels)
     levels = Levels.of([planes[0, :, ::2], others[0]] if rng.random() < 0.8 else [planes[0]])
     levels = jittered(rng, levels)

@@ -21,7 +21,13 @@ def _unstained(phase: Painter) -> Painter:
 
 
 KINDS: dict[str, tuple[float, Sequence[str], Painter, bool | None]] = {
-    "nuclei": (11, ("oval", "oval", "real outlines of nuclei"), fluorescence.nuclei, True),
+    "even": (14, ("lone", "lone", "lone", "oval", "round"), fluorescence.even, None),
+    "nuclei": (
+        8,
+        ("lone", "oval", "oval", "oval", "real outlines of nuclei"),
+        fluorescence.nuclei,
+        True,
+    ),
     "merged": (5, ("oval", "real nuclei"), fluorescence.merged, True),
     "H&E": (6, ("oval", "real nuclei"), stains.haematoxylin_and_eosin, True),
     "restained": (4, ("real sections",), stains.restained, True),
@@ -57,7 +63,7 @@ KINDS: dict[str, tuple[float, Sequence[str], Painter, bool | None]] = {
     "smear": (3, ("round",), stains.smear, False),
     "dyed cells": (1, ("spread", "round", "rods"), stains.dyed_cells, False),
     "colonies": (4, ("round",), stains.colonies, False),
-    "blank": (14, ("empty",), stains.blank, None),
+    "blank": (12, ("empty",), stains.blank, None),
 }
 """Each kind's weight, its layouts, its painter, and whether its objects are nuclei."""
 
@@ -106,6 +112,10 @@ def _scene(rng: Generator, layout: str, real: Mapping[str, Sequence[Example]]) -
         # Beyond the image's edge the cells would be mirrored into one another.
         inside = ~crop.mirrored
         return Scene(rng, crop.labels * inside, None if picture is None else picture * inside)
+    if layout == "lone":
+        labels = layouts.rounded(rng, _SIDE, diameter * rng.uniform(1, 2), 1.6)
+        kept = rng.choice(np.unique(labels), rng.integers(1, 4))
+        return Scene(rng, labels * np.isin(labels, kept))
     if layout == "empty":
         return Scene(rng, np.zeros((_SIDE, _SIDE), np.int32))
     if layout in ("oval", "round"):

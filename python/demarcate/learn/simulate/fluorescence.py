@@ -37,9 +37,15 @@ def _background(s: Scene, signal: np.ndarray) -> np.ndarray:
     return light
 
 
+def even(s: Scene) -> np.ndarray:
+    """Beads, and cells that are saturated or evenly stained, at times with no blur or noise."""
+    image = s.each(s.uniform(0, 1.2))
+    if s.maybe(0.5):
+        return s.recorded(image, 0.001, 0.2)[None]
+    return (image + s.maybe(0.6) * s.wide(0.005, 0.1) * s.noise(0.001, 0.002))[None]
+
+
 def nuclei(s: Scene) -> np.ndarray:
-    if s.maybe(0.25):  # beads, and nuclei that are saturated or evenly stained
-        return s.recorded(s.each(s.uniform(0, 1.2)), 0.001, 0.1)[None]
     stain = chromatin(s)
     if s.maybe(0.12):  # only the envelope, or a bacterium's wall
         stain = s.each(0.3) * (s.rim(0.02, 0.08) * s.texture(0.03, 0.1, 0.6) + s.wide(0.02, 0.4))
