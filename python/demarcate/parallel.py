@@ -4,11 +4,15 @@ Kernels release the GIL and run on Python threads. Numba's own `parallel=True` i
 default threading layer aborts the process when two Java threads enter it at once.
 """
 
+import hashlib
 import os
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -26,15 +30,28 @@ _POOL_NAME = "demarcate-kernel"
 
 def kernel(function: F) -> F:
     """Compile `function` on first use, keep the code on disk, and run it without the GIL."""
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return _compiled(function, fastmath=False)
 
 
 def vector_kernel(function: F) -> F:
     """Like `kernel`, but sums may be reordered, so that loops over floats vectorise."""
-    flags = {"reassoc", "contract", "arcp", "nsz"}
-    return cast(
-        F, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=flags)(function)
-    )
+    return _compiled(function, fastmath={"reassoc", "contract", "arcp", "nsz"})
+
+
+def _compiled(function: F, fastmath: bool | set[str]) -> F:
+    compiled: Any = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
+    with suppress(RuntimeError):  # no folder can be written to, so each process compiles anew
+        compiled.enable_caching()
+        # Numba would check only the kernel's own file, whose code holds that of its callees.
+        package = function.__module__.partition(".")[0]
+        compiled._cache._cache_file._source_stamp = _source_digest(package)
+    return cast(F, compiled)
+
+
+@cache
+def _source_digest(package: str) -> str:
+    sources = sorted(Path(sys.modules[package].__file__ or "").parent.rglob("*.py"))
+    return hashlib.sha256(b"\0".join(path.read_bytes() for path in sources)).hexdigest()
 
 
 def thread_count() -> int:

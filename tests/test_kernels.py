@@ -1,0 +1,48 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from demarcate import InputError
+from demarcate.parallel import thread_count
+
+HEAD = "from demarcate.parallel import kernel\n"
+RUN = "from small.outer import outer; print(outer(), sum(outer.stats.cache_hits.values()))"
+
+
+@pytest.fixture
+def package(tmp_path):
+    """A kernel that calls one in another file."""
+    (folder := tmp_path / "small").mkdir()
+    (folder / "__init__.py").touch()
+    (folder / "inner.py").write_text(HEAD + "@kernel\ndef inner(): return 1")
+    (folder / "outer.py").write_text(
+        HEAD + "from small.inner import inner\n@kernel\ndef outer(): return inner()"
+    )
+    return folder
+
+
+def run(package, **variables):
+    """What the kernel returns, and whether its code came from the cache."""
+    environment = {k: v for k, v in os.environ.items() if k != "NUMBA_CACHE_DIR"} | variables
+    command = [sys.executable, "-B", "-c", RUN]
+    return subprocess.check_output(command, cwd=package.parent, env=environment, text=True).split()
+
+
+def test_a_change_in_another_file_compiles_a_kernel_anew(package):
+    assert [run(package), run(package)] == [["1", "0"], ["1", "1"]]
+    (package / "inner.py").write_text(HEAD + "@kernel\ndef inner(): return 2")
+    assert run(package) == ["2", "0"]
+
+
+def test_kernels_run_where_nothing_can_be_written(package):
+    (blocked := package / "__pycache__").touch()
+    assert run(package, HOME=str(blocked), XDG_CACHE_HOME=str(blocked)) == ["1", "0"]
+
+
+@pytest.mark.parametrize("text", ["auto", "0", "-2", "1.5"])
+def test_a_bad_number_of_threads_is_named(monkeypatch, text):
+    monkeypatch.setenv("DEMARCATE_THREADS", text)
+    with pytest.raises(InputError, match="DEMARCATE_THREADS"):
+        thread_count()
