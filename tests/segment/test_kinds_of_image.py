@@ -131,6 +131,13 @@ def test_one_small_cell_in_a_wide_empty_field(photo, errors):
     assert errors(truth, segment(photo(truth, noise=8)).labels) == 0
 
 
+@pytest.mark.parametrize("radius", [10, 24, 40])
+def test_a_lone_cell_of_any_size(photo, errors, radius):
+    y, x = np.mgrid[:256, :256]
+    truth = (np.hypot(y - 128, x - 121) < radius).astype(int)
+    assert errors(truth, segment(photo(truth, blur=0)).labels) == 0
+
+
 def test_real_files_are_read_the_right_way(user_files):
     assert len(segment(tifffile.imread(user_files / "grey-touching-nuclei.tif"))) == 8
     assert 92 <= len(segment(tifffile.imread(user_files / "grey-grains.tif"))) <= 104

@@ -6,6 +6,8 @@ import numpy as np
 from scipy.special import expit, logit
 
 from demarcate.parallel import kernel
+from demarcate.segmentation.intensity import Levels, network_inputs
+from demarcate.segmentation.model import Model
 from demarcate.segmentation.network import DIAMETER
 
 LEAST_CONFIDENCE = 0.35
@@ -26,11 +28,17 @@ def chance(weights: Mapping[str, float], features: Mapping[str, np.ndarray]) -> 
     return np.asarray(expit(weights.get("intercept", 0.0) + np.sum(terms, axis=0)))
 
 
-def describe(labels: np.ndarray, outputs: np.ndarray) -> Features:
-    """For each label from 0: its area, and the means of the network's answers within it.
+def answers(model: Model, planes: np.ndarray, levels: Levels) -> np.ndarray:
+    """The network's `OUTPUTS` for the first of `planes`, which are as for `network_inputs`.
 
-    After the network's `OUTPUTS` come the local contrast and the distance from the image's median.
+    After them come the local contrast and the distance from the image's median.
     """
+    inputs, strength = network_inputs(planes, levels), np.abs(planes[0]).max(axis=0, keepdims=True)
+    return np.concatenate([model.runtime.pixels(inputs[None])[0], inputs[3:4], strength])
+
+
+def describe(labels: np.ndarray, outputs: np.ndarray) -> Features:
+    """For each label from 0: its area, and the means of the `answers` within it."""
     sums = _summed(labels, outputs).T
     means = dict(zip(_SUMS, sums / np.maximum(sums[_AREA], 1), strict=True))
     return means | {"area": sums[_AREA], "contact": sums[_CONTACT] / np.maximum(sums[_RIM], 1)}

@@ -11,6 +11,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, softmax
 
+from demarcate.segmentation.confidence import (
+    LEAST_CONFIDENCE,
+    answers,
+    chance,
+    describe,
+    object_features,
+)
+from demarcate.segmentation.flows import cells_of
 from demarcate.segmentation.intensity import Levels, network_inputs
 from demarcate.segmentation.model import Model
 from demarcate.segmentation.network import DIAMETER, SIZES, SMALLEST_VIEW
@@ -26,6 +34,11 @@ _CONFIRMED = 0.7
 
 _LEAST_COVER = 0.05
 """Cells as wide as a patch cover at least this much of the busiest ones. A vignette does not."""
+
+_FEW = 0.12
+"""Where cells cover less of the busiest patches, the size that was voted for is tried out."""
+
+_SURE = 0.7
 
 _OCTAVES = np.log2(SIZES / DIAMETER)
 
@@ -45,18 +58,45 @@ def estimate(
     """From scaled planes with axes channel, y, x. A given `diameter` is kept."""
     views = _pyramid(planes)
     found = diameter or _vote(model, views, levels)
-    level = int(np.clip(np.log2(found / DIAMETER), 0, len(views) - 1))
-    scale = DIAMETER / found * 2**level
-    patches = [
-        resized(patch, tuple(max(round(side * scale), 1) for side in patch.shape[1:]))
-        for patch in _patches(views[level], max(round(_PATCH / scale), 1))
-    ]
-    sizes, nuclei = _look(model, patches, levels)
+    sizes, nuclei = _look(model, _resized_patches(views, found), levels)
     near = sizes * (np.abs(_OCTAVES) <= 1) + 1e-4 * (_OCTAVES == 0)
     refined = found * 2 ** np.average(_OCTAVES, weights=near)
     if found < DIAMETER / 2 and (refined < _SMALLEST or near.sum() < _CONFIRMED * sizes.sum()):
         refined = DIAMETER  # it was noise, which enlarging would turn into cells
+    if diameter is None and (near.sum() < _FEW or refined > _PATCH):
+        refined = _tried(model, views, levels, refined)
     return Estimate(diameter or float(refined), float(near.sum()), nuclei)
+
+
+def _tried(
+    model: Model, views: Sequence[Sequence[np.ndarray]], levels: Levels, voted: float
+) -> float:
+    """A lone cell has no others to tell its size. So if `voted` finds nothing, try other sizes."""
+
+    def surest(diameter: float) -> float:
+        best = 0.0
+        for patch in _resized_patches(views, diameter):
+            outputs = answers(model, patch[None], levels)
+            labels = cells_of(outputs, 0.0)
+            sure = chance(model.description.confidence, object_features(describe(labels, outputs)))
+            best = max(best, sure[np.unique(labels[labels > 0])].max(initial=0))
+        return best
+
+    # A cloud of light as wide as a patch passes for a doubtful cell.
+    if surest(voted) >= (_SURE if voted > _PATCH else LEAST_CONFIDENCE):
+        return voted
+    sure, best = max((surest(DIAMETER * factor), DIAMETER * factor) for factor in (0.5, 2, 4))
+    return best if sure >= _SURE else DIAMETER if voted > _PATCH else voted
+
+
+def _resized_patches(views: Sequence[Sequence[np.ndarray]], diameter: float) -> list[np.ndarray]:
+    """The busiest patches, at the size that the network wants for cells of this diameter."""
+    level = int(np.clip(np.log2(diameter / DIAMETER), 0, len(views) - 1))
+    scale = DIAMETER / diameter * 2**level
+    return [
+        resized(patch, tuple(max(round(side * scale), 1) for side in patch.shape[1:]))
+        for patch in _patches(views[level], max(round(_PATCH / scale), 1))
+    ]
 
 
 def _vote(model: Model, views: Sequence[Sequence[np.ndarray]], levels: Levels) -> float:

@@ -20,7 +20,7 @@ from demarcate.parallel import thread_map
 from demarcate.segmentation import confidence
 from demarcate.segmentation.appearance import Appearance
 from demarcate.segmentation.flows import cells_of, redrawn
-from demarcate.segmentation.intensity import Levels, neighbour_offset, network_inputs
+from demarcate.segmentation.intensity import Levels, neighbour_offset
 from demarcate.segmentation.model import Model
 from demarcate.segmentation.network import DIAMETER
 from demarcate.segmentation.resizing import resized
@@ -142,9 +142,8 @@ class Finder:
         around = np.array([0, -offset, offset] if len(planes) > 1 else [0])
 
         def look(z: int) -> np.ndarray:
-            inputs = network_inputs(planes[np.clip(z + around, 0, len(planes) - 1)], self.levels)
-            strength = np.abs(planes[z]).max(axis=0, keepdims=True)
-            return np.concatenate([model.runtime.pixels(inputs[None])[0], inputs[3:4], strength])
+            near = planes[np.clip(z + around, 0, len(planes) - 1)]
+            return confidence.answers(model, near, self.levels)
 
         def outline(outputs: np.ndarray) -> Sections:
             labels = cells_of(outputs, self.splitting)
