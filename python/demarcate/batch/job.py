@@ -27,7 +27,7 @@ from demarcate.limits import LARGE_PIXELS
 from demarcate.options import commands
 
 _PROCESS_BYTES, _BYTES_PER_PIXEL = 400 * 10**6, 34
-"""`segment`, which needs the most, takes 4.5 GB just below `LARGE_PIXELS`."""
+"""A generous allowance for any command and all its results: 5 GB just below `LARGE_PIXELS`."""
 _CHUNK_PIXELS = 2**25
 
 
