@@ -221,9 +221,19 @@ class Session:
     def point(self, imp, x, y):
         """Move the real pointer over a pixel."""
         robot, canvas = JClass("java.awt.Robot")(), imp.getCanvas()
-        wait_for(
-            lambda: canvas.requestFocus() or imp.getWindow().toFront() or canvas.hasFocus(), 20
-        )
+
+        def keeps_focus():
+            """A window that has just been opened may yet take it."""
+            imp.getWindow().toFront()
+            canvas.requestFocus()
+            for _ in range(5):
+                robot.delay(150)
+                robot.waitForIdle()
+                if not canvas.hasFocus():
+                    return False
+            return True
+
+        wait_for(keeps_focus, 30)
 
         def arrived():
             corner = canvas.getLocationOnScreen()
