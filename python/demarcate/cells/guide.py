@@ -1,7 +1,6 @@
 """Let the cells that the cell model finds in the image guide the splitting of a mask."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +13,11 @@ from demarcate.cells.measure import as_volume
 from demarcate.cells.settings import Settings
 from demarcate.commands.fields import Field
 from demarcate.io.image import Calibration, Image
-from demarcate.parallel import thread_count, thread_map
 from demarcate.segmentation.appearance import find_appearance
 from demarcate.segmentation.intensity import Levels
 from demarcate.segmentation.model import Model
 from demarcate.segmentation.sample import sample_planes
-from demarcate.segmentation.tiles import Finder, Found, Tile, paint_tiles
+from demarcate.segmentation.tiles import Finder, Found, Tile
 
 _DIAMETERS = (3, 999)
 """In pixels."""
@@ -83,8 +81,7 @@ class Guide:
         """Find them in memory."""
         finder = self.finder()
         labels = np.zeros([side.stop for side in finder.box], np.int32)
-        each = partial(thread_map, partial(self.find, finder), task="Finding cells")
-        confidence, _ = paint_tiles(finder.tiles(), each, as_volume(labels), 4 * thread_count())
+        confidence, _ = finder.paint(self.image, self.model, None, as_volume(labels))
         return Cells(labels, confidence, typical_size(finder))
 
 

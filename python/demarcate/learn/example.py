@@ -11,6 +11,7 @@ from scipy import ndimage
 from demarcate.parallel import kernel
 from demarcate.segmentation.intensity import neighbour_offset
 from demarcate.segmentation.network import BLOCK
+from demarcate.segmentation.resizing import halved
 
 UNKNOWN = -1
 """The label of pixels that nobody has looked at."""
@@ -65,9 +66,7 @@ class Example:
     def _pyramid(self) -> list[np.ndarray]:
         levels = [self.image]
         while min(levels[-1].shape[2:]) >= 16:
-            last = levels[-1]
-            rows = last[:, :, :-1:2] + last[:, :, 1::2]
-            levels.append((rows[..., :-1:2] + rows[..., 1::2]) / np.float32(4))
+            levels.append(halved(levels[-1]))
         return levels
 
     def crop(self, rng: Generator, scale: float, side: int, stretch: float = 0.15) -> Crop:

@@ -14,3 +14,9 @@ def resized(planes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return np.stack([np.asarray(picture) for picture in pictures]).reshape(
         *planes.shape[:-2], *shape
     )
+
+
+def halved(planes: np.ndarray) -> np.ndarray:
+    """The means of 2 x 2 pixels along the last two axes, without an odd last row or column."""
+    rows = planes[..., :-1:2, :] + planes[..., 1::2, :]
+    return (rows[..., :-1:2] + rows[..., 1::2]) / np.float32(4)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,6 @@ from demarcate.cells.split import filter_objects, split
 from demarcate.commands.fields import Box, Field
 from demarcate.errors import InputError
 from demarcate.io.image import Image
-from demarcate.parallel import thread_count, thread_map
 from demarcate.segmentation.appearance import KINDS, Appearance, find_appearance
 from demarcate.segmentation.confidence import POOR_QUALITY, chance, image_features
 from demarcate.segmentation.intensity import Levels
@@ -23,7 +22,7 @@ from demarcate.segmentation.model import Model
 from demarcate.segmentation.numbering import numbered
 from demarcate.segmentation.sample import sample_planes
 from demarcate.segmentation.threshold import Threshold, thresholded
-from demarcate.segmentation.tiles import Finder, paint_tiles
+from demarcate.segmentation.tiles import Finder
 
 _TEACH = "Outline some of the cells, and teach a model with Train on My Cells... (demarcate train)."
 
@@ -184,9 +183,7 @@ class Segmenter:
         """The cells that `finder` finds, and how many it may have missed."""
         shape = tuple(side.stop for side in finder.field.whole(self.image))
         labels = np.zeros((1, *shape)[-3:], np.int32)
-        find = partial(finder.find, self.image, self.model, self.area)
-        each = partial(thread_map, find, task="Finding cells")
-        confidence, missed = paint_tiles(finder.tiles(), each, labels, 4 * thread_count())
+        confidence, missed = finder.paint(self.image, self.model, self.area, labels)
         return numbered(labels.reshape(shape), confidence, self.spacing), missed
 
     def _appearance(self, channel: int | None, kind: str) -> Appearance:

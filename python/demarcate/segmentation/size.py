@@ -22,7 +22,7 @@ from demarcate.segmentation.flows import cells_of
 from demarcate.segmentation.intensity import Levels, network_inputs
 from demarcate.segmentation.model import Model
 from demarcate.segmentation.network import DIAMETER, SIZES, SMALLEST_VIEW
-from demarcate.segmentation.resizing import resized
+from demarcate.segmentation.resizing import halved, resized
 
 _PATCH = 128
 _PATCHES = 3
@@ -127,13 +127,8 @@ def _vote(model: Model, views: Sequence[Sequence[np.ndarray]], levels: Levels) -
 def _pyramid(planes: Sequence[np.ndarray]) -> list[list[np.ndarray]]:
     views = [list(planes)]
     while min(views[-1][0].shape[1:]) >= 2 * SMALLEST_VIEW and len(views) < 6:
-        views.append([_halved(plane) for plane in views[-1]])
+        views.append([halved(plane) for plane in views[-1]])
     return views
-
-
-def _halved(plane: np.ndarray) -> np.ndarray:
-    rows = plane[:, :-1:2] + plane[:, 1::2]
-    return (rows[..., :-1:2] + rows[..., 1::2]) / np.float32(4)
 
 
 def _patches(planes: Sequence[np.ndarray], side: int) -> list[np.ndarray]:

@@ -6,6 +6,7 @@ the cells whose middles lie in it. So an image on disk gets the labels that it w
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise, product
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from scipy.special import expit
 from demarcate.cells.clumps import find_clumps, paint_runs
 from demarcate.commands.fields import Box, Field
 from demarcate.io.image import Image
-from demarcate.parallel import thread_map
+from demarcate.parallel import thread_count, thread_map
 from demarcate.segmentation import confidence
 from demarcate.segmentation.appearance import Appearance
 from demarcate.segmentation.flows import cells_of, redrawn
@@ -132,6 +133,13 @@ class Finder:
         missed = doubt * np.prod(np.diff(tile.core)) / cell_pixels
         missed += sure[owners[largest[own[largest]]]].sum() - sure[owners[given]].sum()
         return Found(pieces.runs[cells > 0], cells[cells > 0], sure[owners[given]], float(missed))
+
+    def paint(
+        self, image: Image, model: Model, area: np.ndarray | None, labels: np.ndarray
+    ) -> tuple[np.ndarray, float]:
+        """`paint_tiles` for a volume in memory, on this process's threads."""
+        each = partial(thread_map, partial(self.find, image, model, area), task="Finding cells")
+        return paint_tiles(self.tiles(), each, labels, 4 * thread_count())
 
     def sections(self, model: Model, stored: np.ndarray) -> list[Sections]:
         """The objects of each plane of `stored`, which has axes z, channel, y, x."""
