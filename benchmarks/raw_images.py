@@ -11,11 +11,11 @@ from sklearn.metrics import roc_auc_score
 import demarcate
 from benchmarks import peers
 from benchmarks.data import SHARED, cell_images, score
-from demarcate.cells.objects import Objects
 from demarcate.evaluation.matching import Overlaps
 from demarcate.learn import calibration
 from demarcate.learn.datasets import DATASETS, pairs
 from demarcate.learn.example import typical_diameter
+from demarcate.objects.result import Objects
 from demarcate.segmentation.confidence import chance
 from demarcate.segmentation.model import Model, as_model
 

@@ -5,9 +5,9 @@ import sys
 import pytest
 
 from demarcate import InputError
-from demarcate.parallel import thread_count
+from demarcate.core.parallel import thread_count
 
-HEAD = "from demarcate.parallel import kernel\n"
+HEAD = "from demarcate.core.parallel import kernel\n"
 RUN = "from small.outer import outer; print(outer(), sum(outer.stats.cache_hits.values()))"
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from skimage.segmentation import clear_border
 
-from demarcate.cells.ellipses import unit_ball
+from demarcate.objects.ellipses import unit_ball
 
 KINDS = ("nuclei", "nuclei", "nuclei", "sheet", "sheet", "rods", "rods", "buds")
 _SUBSTEPS = 3

@@ -12,7 +12,7 @@ from scipy.linalg import expm
 from scipy.spatial import KDTree
 
 from benchmarks.data import EMBRYO_SPACING, cell_images
-from demarcate.cells.ellipses import unit_ball
+from demarcate.objects.ellipses import unit_ball
 
 
 @dataclass(frozen=True)

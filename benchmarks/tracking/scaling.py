@@ -17,10 +17,10 @@ import tifffile
 
 from benchmarks.data import OUTPUT
 from benchmarks.tracking.movies import Scene, frames
-from demarcate.batch.results import write_results
 from demarcate.commands.contract import Request
 from demarcate.io.read import read_image
 from demarcate.options.track import COMMAND, TrackOptions
+from demarcate.run.results import write_results
 
 SCENE = Scene(shape=(768, 768), radius=24, cover=0.12, frames=400, division=0.003, death=0.003)
 LENGTHS = (40, 400)

@@ -9,7 +9,7 @@ from sklearn.neural_network import MLPClassifier
 
 import demarcate
 from benchmarks.tracking.movies import Scene, simulate
-from demarcate.cells.counting.network import Network
+from demarcate.core.perceptron import Network
 from demarcate.learn.counting.simulate import one_of
 from demarcate.tracking.comparing import label_sizes
 from demarcate.tracking.following import by_network, follow

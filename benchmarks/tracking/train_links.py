@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.tracking.cultures import Clip, clip
 from benchmarks.tracking.lineages import Node, real_movie, true_links
-from demarcate.cells.counting.network import Network
+from demarcate.core.perceptron import Network
 from demarcate.tracking.comparing import numbered
 from demarcate.tracking.detections import detect
 from demarcate.tracking.linking.beliefs import Beliefs, Graph, propagate

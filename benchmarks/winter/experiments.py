@@ -8,8 +8,8 @@ import pandas as pd
 from scipy import stats
 
 from benchmarks.winter.rivals import METHODS
-from demarcate.cells.simulate import balanced_error, overlapping_ellipses
-from demarcate.parallel import thread_map
+from demarcate.core.parallel import thread_map
+from demarcate.splitting.simulate import balanced_error, overlapping_ellipses
 
 COUNTS = (2, 3, 4, 5)
 

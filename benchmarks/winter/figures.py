@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from benchmarks.winter.rivals import METHODS
-from demarcate.cells.simulate import balanced_error, overlapping_ellipses
+from demarcate.splitting.simulate import balanced_error, overlapping_ellipses
 
 _LABEL = "Balanced error (%), with 95 % interval"
 _COLOURS = {name: f"C{i}" for i, name in enumerate(METHODS)}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from demarcate.parallel import vector_kernel
+from demarcate.core.parallel import vector_kernel
 
 _ROUND = 10
 _MOST_ROUNDS = 60

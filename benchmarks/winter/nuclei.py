@@ -9,7 +9,7 @@ import demarcate
 from benchmarks.data import CELL_SETS, EMBRYO_SPACING, cell_images, score
 from benchmarks.peers import components
 from demarcate.cli.display import showing_progress
-from demarcate.progress import steps
+from demarcate.core.progress import steps
 
 SPECK = 20
 """The scorer's least size of an object, in pixels."""

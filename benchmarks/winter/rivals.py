@@ -13,10 +13,10 @@ from skimage.segmentation import watershed
 
 import demarcate
 from benchmarks.winter import level_sets
-from demarcate.cells import regions
-from demarcate.cells.distance import distance_map
-from demarcate.cells.partition import partition
-from demarcate.cells.samples import Clump
+from demarcate.objects.distance import distance_map
+from demarcate.splitting import regions
+from demarcate.splitting.partition import partition
+from demarcate.splitting.samples import Clump
 
 Method = Callable[[np.ndarray, int, Sequence[float]], np.ndarray]
 

@@ -18,12 +18,12 @@ from threadpoolctl import threadpool_limits
 import demarcate
 from benchmarks.winter.experiments import COUNTS
 from benchmarks.winter.rivals import METHODS, Method
-from demarcate.cells.fits import RESTARTS
-from demarcate.cells.mixture import ITERATIONS, TOLERANCE
-from demarcate.cells.samples import SAMPLINGS
-from demarcate.cells.simulate import SimulatedClump, balanced_error, overlapping_ellipses
 from demarcate.cli.display import showing_progress
-from demarcate.progress import listening, steps
+from demarcate.core.progress import listening, steps
+from demarcate.splitting.fits import RESTARTS
+from demarcate.splitting.mixture import ITERATIONS, TOLERANCE
+from demarcate.splitting.samples import SAMPLINGS
+from demarcate.splitting.simulate import SimulatedClump, balanced_error, overlapping_ellipses
 
 LITERAL_CLUMPS = {2: 5 * COUNTS, 3: (2,)}
 """The K of each clump that is replicated literally; one in 3-D takes about a minute."""

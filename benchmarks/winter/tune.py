@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from benchmarks.winter.rivals import RIVALS, Method
-from demarcate.cells.simulate import SimulatedClump, balanced_error, overlapping_ellipses
 from demarcate.cli.display import showing_progress
-from demarcate.parallel import thread_map
+from demarcate.core.parallel import thread_map
+from demarcate.splitting.simulate import SimulatedClump, balanced_error, overlapping_ellipses
 
 CLUMPS = {2: 60, 3: 4}
 """For each K, by dimension."""

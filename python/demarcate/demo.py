@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from demarcate.io.image import Calibration, Image
+from demarcate.core.image import Calibration, Image
 
 _CLUMP_SIZES = (2, 1, 3, 2, 4, 1, 2, 3, 1, 2, 5, 2)
 _CELL = 150

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from demarcate.commands.contract import Request
+from demarcate.core.image import Image
+from demarcate.core.progress import listening, steps
 from demarcate.demo import demo_scene
-from demarcate.io.image import Image
 from demarcate.options import commands
-from demarcate.progress import listening, steps
 
 
 def warm() -> None:

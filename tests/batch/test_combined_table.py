@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import tifffile
 
-from demarcate.batch.units import CALIBRATED_COLUMNS
+from demarcate.run.units import CALIBRATED_COLUMNS
 
 
 def rows(out):

@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 
 from demarcate import classify
-from demarcate.batch.records import Record
 from demarcate.commands.corrections import read_edits
 from demarcate.commands.overlaid import own_properties
 from demarcate.io.read import read_image
 from demarcate.io.rois import read_rois
+from demarcate.run.records import Record
 from demarcate.tissue.model import Model
 
 RUNS = {"split": "mask", "split-zarr": "mask", "segment": "raw", "track": "movie"}

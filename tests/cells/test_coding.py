@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from demarcate import InputError, split
-from demarcate.cells.coding import Coding, find_coding
+from demarcate.objects.coding import Coding, find_coding
 
 DISC = np.hypot(*np.mgrid[-10:10, -10:10] + 0.5) < 6
 DISCS = np.tile(DISC, (3, 4))

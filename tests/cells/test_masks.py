@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from benchmarks.data import CELL_SETS, cell_images
 from demarcate import InputError
-from demarcate.cells.masks import as_regions, channels_first, check_spacing, is_mask
+from demarcate.objects.masks import as_regions, channels_first, check_spacing, is_mask
 
 
 @pytest.mark.parametrize("name", CELL_SETS)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from roifile import ImagejRoi
 
 from demarcate.commands.contract import Request
-from demarcate.io.image import Calibration, Image
+from demarcate.core.image import Calibration, Image
 from demarcate.io.read import read_image
 
 COLOURS = np.array([(150, 90, 160), (170, 120, 170), (220, 200, 215)])

@@ -4,8 +4,8 @@ import tifffile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from demarcate.errors import InputError
-from demarcate.io.lazy import read_window
+from demarcate.core.errors import InputError
+from demarcate.core.lazy import read_window
 from demarcate.io.read import read_image
 
 GREY = {"photometric": "minisblack"}

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from demarcate.commands.contract import Request
-from demarcate.io.image import Calibration, Image
+from demarcate.core.image import Calibration, Image
 
 
 def photograph(labels, seed=0):

@@ -8,8 +8,8 @@ import tifffile
 import yaozarrs
 import zarr
 
-from demarcate.errors import InputError
-from demarcate.io.image import Calibration
+from demarcate.core.errors import InputError
+from demarcate.core.image import Calibration
 from demarcate.io.read import count_series, read_image
 
 TYPES = {"t": "time", "c": "channel"}

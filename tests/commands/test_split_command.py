@@ -6,14 +6,14 @@ import tifffile
 from roifile import ROI_TYPE, ImagejRoi
 
 from benchmarks.jars import imagej_class
-from demarcate.batch.units import in_unit
 from demarcate.commands.contract import Request
-from demarcate.io.image import Calibration, Image
+from demarcate.core.image import Calibration, Image
 from demarcate.io.outlines import label_rois
 from demarcate.io.read import read_image
 from demarcate.io.rois import read_rois, write_rois
 from demarcate.io.write import write_image
 from demarcate.options.split import COMMAND, SplitOptions
+from demarcate.run.units import in_unit
 
 
 def plane(array):

@@ -6,13 +6,12 @@ import tifffile
 from scipy import ndimage
 
 import demarcate
-from demarcate.cells.counting import automatic
-from demarcate.cells.counting.features import FEATURES
-from demarcate.cells.counting.network import load_network
 from demarcate.demo import demo_scene
 from demarcate.learn.counting import simulate, train
 from demarcate.learn.counting.examples import object_examples
 from demarcate.learn.counting.scenes import simulated_families
+from demarcate.splitting.counting import automatic, shipped_network
+from demarcate.splitting.counting.features import FEATURES
 
 
 def matched(truth, labels):
@@ -123,7 +122,7 @@ def test_training_learns_to_split(field, monkeypatch):
     found = []
     for steps in (1, 150):
         network = train.fit_objects(examples, 2, steps)
-        own = {"planes": network, "wholes": load_network("wholes", FEATURES)}
+        own = {"planes": network, "wholes": shipped_network("wholes", FEATURES)}
         monkeypatch.setattr(automatic, "load_network", lambda name, _, own=own: own[name])
         found.append(matched(field, demarcate.split(field > 0).labels))
     assert found[0] < 0.8 < found[1]

@@ -8,11 +8,11 @@ from scipy import ndimage
 from skimage.measure import label
 
 import demarcate
-from demarcate.cells.counting.automatic import Pieces
-from demarcate.cells.distance import distance_map
-from demarcate.cells.guide import Cells, follow
 from demarcate.evaluation.matching import Overlaps
 from demarcate.learn.counting import simulate
+from demarcate.objects.distance import distance_map
+from demarcate.splitting.counting.automatic import Pieces
+from demarcate.splitting.guide import Cells, follow
 
 BAR = np.ones((10, 60), bool)
 

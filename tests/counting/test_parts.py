@@ -9,13 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from demarcate.cells.clumps import find_clumps
-from demarcate.cells.counting.choice import marginals
-from demarcate.cells.counting.population import HOLES, SIZE, measure_shapes, summarise
-from demarcate.cells.distance import distance_map
-from demarcate.cells.divide import divide
-from demarcate.cells.settings import Settings
 from demarcate.learn.counting import simulate
+from demarcate.objects.clumps import find_clumps
+from demarcate.objects.distance import distance_map
+from demarcate.splitting.counting.choice import marginals
+from demarcate.splitting.counting.population import HOLES, SIZE, measure_shapes, summarise
+from demarcate.splitting.divide import divide
+from demarcate.splitting.settings import Settings
 
 
 @st.composite

@@ -9,9 +9,9 @@ from skimage.measure import label
 
 import demarcate
 from demarcate import InputError
-from demarcate.errors import Cancelled
+from demarcate.core.errors import Cancelled
+from demarcate.core.progress import listening
 from demarcate.learn.counting import simulate
-from demarcate.progress import listening
 
 
 def discs(shape, centres, radius, spacing=1.0):

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from demarcate.batch.run import run_batch
 from demarcate.io.read import read_image
 from demarcate.options import commands
 from demarcate.options.run import RunOptions
+from demarcate.run.folder import run_batch
 
 SPLIT, CORRECT = "Split Touching Objects...", "Correct Objects..."
 

@@ -13,7 +13,7 @@ from demarcate.commands import correct, split
 from demarcate.commands.contract import Request
 from demarcate.commands.corrections import PROPERTY, corrected_frames
 from demarcate.commands.overlaid_results import Results
-from demarcate.io.image import Calibration, Image
+from demarcate.core.image import Calibration, Image
 from demarcate.options.correct import CorrectOptions
 from demarcate.options.split import SplitOptions
 from tests.imagej.scenes import balls, pair_and_single

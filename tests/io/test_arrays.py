@@ -4,8 +4,8 @@ import tifffile
 
 import demarcate
 from demarcate import InputError
+from demarcate.core.image import Calibration
 from demarcate.io.arrays import as_image
-from demarcate.io.image import Calibration
 from demarcate.io.read import read
 
 

@@ -5,9 +5,9 @@ import pytest
 import tifffile
 
 from demarcate import InputError
-from demarcate.batch.plan import plan
 from demarcate.io.read import count_series, read_image
 from demarcate.io.vendor import can_read
+from demarcate.run.plan import plan
 
 
 @pytest.fixture

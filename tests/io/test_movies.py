@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import tifffile
 
-from demarcate.batch.pairing import pair
-from demarcate.batch.plan import plan
-from demarcate.batch.sources import Source
+from demarcate.run.pairing import pair
+from demarcate.run.plan import plan
+from demarcate.run.sources import Source
 
 
 def save(folder, names, shape=(6, 7)):

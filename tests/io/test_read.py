@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from benchmarks.jars import imagej_class
 from demarcate import InputError
-from demarcate.io.image import Calibration, Image
+from demarcate.core.image import Calibration, Image
 from demarcate.io.read import count_series, decode_image, read_frames, read_image
 from demarcate.io.write import encode_image, write_image
 

@@ -7,8 +7,8 @@ from roifile import ROI_TYPE, ImagejRoi
 
 from benchmarks.jars import imagej_class
 from demarcate import InputError
+from demarcate.core.image import Image
 from demarcate.io.ellipses import ellipse_rois
-from demarcate.io.image import Image
 from demarcate.io.outlines import label_rois
 from demarcate.io.raster import is_area, roi_mask, roi_pixels
 from demarcate.io.rois import Place, place_of, read_rois, write_rois

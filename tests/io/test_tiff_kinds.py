@@ -6,8 +6,8 @@ import pytest
 import tifffile
 
 from benchmarks.jars import imagej_class
+from demarcate.core.image import Calibration
 from demarcate.io.axes import with_planes_as
-from demarcate.io.image import Calibration
 from demarcate.io.read import count_series, read_image
 
 

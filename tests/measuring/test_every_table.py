@@ -8,12 +8,12 @@ import pytest
 from roifile import ImagejRoi
 
 import demarcate
-from demarcate.batch.engine import Engine
-from demarcate.batch.results import write_results
-from demarcate.chunked import write_chunked
 from demarcate.commands.contract import Request
 from demarcate.io.arrays import as_image
 from demarcate.options import commands
+from demarcate.run.chunked import write_chunked
+from demarcate.run.engine import Engine
+from demarcate.run.results import write_results
 
 EVERYTHING = {"shape": True, "ring": 9, "spots": 3, "positive": "ratio_c2", "by_region": "given"}
 LEFT = ImagejRoi.frompoints([(0, 0), (100, 0), (100, 150), (0, 150)], name="left")

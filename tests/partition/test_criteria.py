@@ -3,7 +3,7 @@ import pytest
 from scipy import ndimage
 
 from demarcate import InputError
-from demarcate.cells.criteria import RULES, choose_count
+from demarcate.splitting.criteria import RULES, choose_count
 
 
 def chain(count, radius, ndim):

@@ -3,10 +3,10 @@ import pytest
 from scipy import ndimage
 from sklearn.mixture import GaussianMixture
 
-from demarcate.cells import mixture
-from demarcate.cells.samples import SAMPLINGS, Clump, sample
-from demarcate.cells.simulate import overlapping_ellipses
-from demarcate.cells.starts import random_centres
+from demarcate.splitting import mixture
+from demarcate.splitting.samples import SAMPLINGS, Clump, sample
+from demarcate.splitting.simulate import overlapping_ellipses
+from demarcate.splitting.starts import random_centres
 
 
 def samples_of(mask, count, sampling):

@@ -7,10 +7,10 @@ from skimage.measure import label
 
 import demarcate
 from demarcate import InputError
-from demarcate.cells.ellipses import Ellipses
-from demarcate.cells.partition import METHODS, partition
-from demarcate.cells.samples import SAMPLINGS
-from demarcate.cells.simulate import balanced_error, overlapping_ellipses
+from demarcate.objects.ellipses import Ellipses
+from demarcate.splitting.partition import METHODS, partition
+from demarcate.splitting.samples import SAMPLINGS
+from demarcate.splitting.simulate import balanced_error, overlapping_ellipses
 
 
 def run(inside, count, spacing=None, **options):

@@ -8,10 +8,10 @@ from skimage.measure import label
 from skimage.segmentation import expand_labels, find_boundaries
 
 from demarcate import InputError, segment
-from demarcate.commands.fields import Field
+from demarcate.core.fields import Field
+from demarcate.core.image import Image
+from demarcate.core.lazy import lazy_pixels
 from demarcate.io.arrays import as_image
-from demarcate.io.image import Image
-from demarcate.io.lazy import lazy_pixels
 from demarcate.segmentation.model import Model
 from demarcate.segmentation.segmenter import Segmenter
 

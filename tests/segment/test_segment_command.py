@@ -9,7 +9,7 @@ from roifile import ROI_TYPE, ImagejRoi
 
 from demarcate import InputError, segment
 from demarcate.commands.contract import Request
-from demarcate.io.image import Image
+from demarcate.core.image import Image
 from demarcate.options.segment import COMMAND, SegmentOptions
 
 

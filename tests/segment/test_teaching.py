@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from demarcate import InputError, Model, segment, train
-from demarcate.commands.fields import Field
+from demarcate.core.fields import Field
 from demarcate.io.arrays import as_image
 from demarcate.learn import teaching
 from demarcate.learn.example import UNKNOWN

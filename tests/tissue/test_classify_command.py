@@ -10,14 +10,14 @@ import tifffile
 from roifile import ROI_TYPE, ImagejRoi
 
 from demarcate import InputError, classify
-from demarcate.batch.run import run_batch
 from demarcate.commands.contract import Request
 from demarcate.commands.scribbles import scribbled_classes
-from demarcate.io.image import Calibration, Image
+from demarcate.core.image import Calibration, Image
 from demarcate.io.raster import roi_mask
 from demarcate.io.rois import Place, place_of, write_rois
 from demarcate.options.classify import COMMAND
 from demarcate.options.run import RunOptions
+from demarcate.run.folder import run_batch
 
 
 @pytest.fixture

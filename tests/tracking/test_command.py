@@ -9,17 +9,17 @@ import tifffile
 from traccuracy.loaders import load_ctc_data
 
 from demarcate import InputError, track
-from demarcate.batch.results import write_results
 from demarcate.commands import correct
 from demarcate.commands.contract import Request
 from demarcate.commands.overlaid import outlines_of
+from demarcate.core.image import Calibration, Image
 from demarcate.io.colours import label_colour
-from demarcate.io.image import Calibration, Image
 from demarcate.io.outlines import stroke
 from demarcate.io.read import read_image
 from demarcate.io.rois import place_of, read_rois
 from demarcate.options.correct import CorrectOptions
 from demarcate.options.track import COMMAND, TrackOptions
+from demarcate.run.results import write_results
 
 
 def movie_of(labels, axis="T", **fields):

@@ -12,7 +12,7 @@ from demarcate.commands import correct
 from demarcate.commands.contract import Request
 from demarcate.commands.overlaid import outlines_of
 from demarcate.commands.relinking import trail_of
-from demarcate.io.image import Image
+from demarcate.core.image import Image
 from demarcate.io.read import read_image
 from demarcate.options.correct import CorrectOptions
 from demarcate.options.track import COMMAND, TrackOptions

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from skimage.draw import polygon2mask
 
 from demarcate import InputError, track
-from demarcate.io.image import Calibration, Image
+from demarcate.core.image import Calibration, Image
 
 
 @pytest.fixture(scope="module")

@@ -13,8 +13,8 @@ from benchmarks.data import score
 from benchmarks.tracking.movies import Movie, Scene, simulate
 from benchmarks.tracking.scoring import link_errors
 from demarcate import InputError, split, track
-from demarcate.errors import Cancelled
-from demarcate.progress import listening
+from demarcate.core.errors import Cancelled
+from demarcate.core.progress import listening
 
 
 def identities(truth, labels):

@@ -10,7 +10,7 @@ from demarcate import __version__
 from demarcate.cli import imagej
 from demarcate.cli.demo import demo
 from demarcate.cli.runs import pooled_command, replay, shell_command
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
 from demarcate.options import commands
 
 

@@ -41,7 +41,7 @@ def demo(
 
 def _keep(path: Path, content: bytes) -> Path:
     """Write the file, unless another of that name is in the way."""
-    from demarcate.errors import InputError
+    from demarcate.core.errors import InputError
     from demarcate.io.atomic import atomically
 
     if path.exists() and path.read_bytes() != content:

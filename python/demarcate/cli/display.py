@@ -9,7 +9,7 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TaskID
 
-from demarcate.progress import listening
+from demarcate.core.progress import listening
 
 _LOG_INTERVAL = 15.0
 

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Group, Parameter
 
 from demarcate import __version__
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
 from demarcate.options import commands
 from demarcate.options.base import Command, Options, traits
 from demarcate.options.run import RunOptions
 
 if TYPE_CHECKING:
-    from demarcate.batch.settings import Decided
+    from demarcate.run.settings import Decided
 
 _FILES, _OPTIONS, _ADVANCED, _RUN = (
     Group.create_ordered(name) for name in ("Files", "Options", "Advanced options", "The run")
@@ -47,8 +47,8 @@ def pooled_command(command: Command) -> Callable[..., int]:
         options = command.options.parse(values)
         if not inputs:
             raise InputError("Name at least one image file or folder.")
-        from demarcate.batch.pooled import run_pooled
         from demarcate.cli.display import showing_progress
+        from demarcate.run.pooled import run_pooled
 
         with showing_progress() as tell:
             findings = run_pooled(command, _expanded(inputs), options, how, tell=tell)
@@ -99,7 +99,7 @@ def replay(
     scheduler: str | None = None,
 ) -> int:
     """Run saved settings again, on the same inputs or on those named."""
-    from demarcate.batch.settings import Settings
+    from demarcate.run.settings import Settings
 
     saved = Settings.read(settings / "settings.json" if settings.is_dir() else settings)
     if saved.version != __version__:
@@ -138,8 +138,8 @@ def execute(
     """Run with progress on the terminal, and end with one line on the outcome."""
     if not inputs:
         raise InputError("Name at least one image file or folder.")
-    from demarcate.batch.run import run_batch
     from demarcate.cli.display import showing_progress
+    from demarcate.run.folder import run_batch
 
     with showing_progress() as tell:
         report = run_batch(command, inputs, out, options, run, decided=decided, tell=tell)

@@ -20,8 +20,8 @@ from demarcate.commands.tissue_source import (
     scribble_rois,
     tissue_source,
 )
-from demarcate.errors import InputError
-from demarcate.io.image import Image
+from demarcate.core.errors import InputError
+from demarcate.core.image import Image
 from demarcate.io.outlines import Style, label_roi, outlines
 from demarcate.io.rois import Place, position_fields
 from demarcate.options.base import Decision

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from demarcate.commands.contract import Request
-from demarcate.commands.fields import Field
-from demarcate.errors import InputError
-from demarcate.io.image import Image
-from demarcate.io.lazy import read_window
-from demarcate.limits import LARGE_PIXELS
+from demarcate.core.errors import InputError
+from demarcate.core.fields import Field
+from demarcate.core.image import Image
+from demarcate.core.lazy import read_window
+from demarcate.core.limits import LARGE_PIXELS
+from demarcate.core.progress import listening
 from demarcate.measuring.levels import sample_boxes
 from demarcate.options.base import Command, Decision
 from demarcate.options.measuring import MeasuringOptions
-from demarcate.progress import listening
 
 _SAMPLE_PIXELS = 2**24
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from roifile import ImagejRoi
 
-from demarcate.io.image import Image
+from demarcate.core.image import Image
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -14,9 +14,9 @@ from demarcate.commands.overlaid_results import Results
 from demarcate.commands.picking import Scene
 from demarcate.commands.pieces import Piece, divide, ellipse_of, outline_rois, voxels_of
 from demarcate.commands.relinking import Overlaid, trail_of
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
+from demarcate.core.image import Image
 from demarcate.io.colours import confidence_colour, label_colour
-from demarcate.io.image import Image
 from demarcate.io.outlines import Style
 from demarcate.io.raster import is_area, roi_mask
 from demarcate.io.rois import Place, place_of

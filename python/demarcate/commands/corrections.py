@@ -7,8 +7,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from roifile import ImagejRoi
 
 from demarcate.commands.overlaid import Outline, is_object, outlines_of
-from demarcate.errors import InputError
-from demarcate.io.image import Image
+from demarcate.core.errors import InputError
+from demarcate.core.image import Image
 from demarcate.tracking.edits import TrackEdit
 
 PROPERTY = "demarcate.corrections"

@@ -12,23 +12,23 @@ from roifile import ImagejRoi
 from skimage.segmentation import expand_labels
 
 from demarcate import __version__
-from demarcate.cells.masks import is_mask
 from demarcate.citation import references
 from demarcate.commands.contract import Request
-from demarcate.commands.fields import Field, list_fields
 from demarcate.commands.findings import Findings, Openers
 from demarcate.commands.outlined import Outlined, complete_area
 from demarcate.commands.overlaid import is_object, own_properties
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
+from demarcate.core.fields import Field, list_fields
+from demarcate.core.image import Image
+from demarcate.core.progress import steps
 from demarcate.evaluation.comparison import Comparison
 from demarcate.evaluation.scores import score_table, summary
-from demarcate.io.image import Image
 from demarcate.io.outlines import FORMAT_VERSION, area_roi, outlines
 from demarcate.io.rois import Place, position_fields
 from demarcate.io.tables import write_table
 from demarcate.io.write import encode_image
+from demarcate.objects.masks import is_mask
 from demarcate.options.evaluate import COMMAND, EvaluateOptions
-from demarcate.progress import steps
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from roifile import ImagejRoi
 
-from demarcate.cells.masks import as_regions
 from demarcate.commands.contract import Request
-from demarcate.commands.fields import Box, Field, check_same_size
-from demarcate.errors import InputError
-from demarcate.io.image import Image
+from demarcate.core.errors import InputError
+from demarcate.core.fields import Box, Field, check_same_size
+from demarcate.core.image import Image
 from demarcate.io.raster import is_area, is_points, roi_mask, roi_pixels, roi_points
 from demarcate.io.rois import place_of
+from demarcate.objects.masks import as_regions
 
 
 def selected_area(request: Request) -> np.ndarray | None:

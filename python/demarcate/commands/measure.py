@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
-from demarcate.cells.masks import is_mask, packed
-from demarcate.cells.objects import Objects
 from demarcate.commands.contract import Outcome, Request
-from demarcate.commands.fields import Field, list_fields, with_calibration_of
 from demarcate.commands.objects import find_objects
 from demarcate.commands.outlined import Outlined
 from demarcate.commands.overlaid import is_object, own_properties
 from demarcate.commands.overlaid_objects import OverlaidObjects
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
+from demarcate.core.fields import Field, list_fields, with_calibration_of
 from demarcate.io.raster import is_area
+from demarcate.objects.masks import is_mask, packed
+from demarcate.objects.result import Objects
 from demarcate.options.measure import MeasureOptions
 from demarcate.options.measuring import MeasuringOptions
 

@@ -10,10 +10,10 @@ from pydantic import BaseModel, ValidationError
 from roifile import ROI_TYPE, ImagejRoi
 
 from demarcate.commands.contract import Outcome
-from demarcate.commands.fields import Field
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
+from demarcate.core.fields import Field
+from demarcate.core.image import Image
 from demarcate.io.colours import positive_colour
-from demarcate.io.image import Image
 from demarcate.io.outlines import FORMAT_VERSION, area_roi, outlines, stroke
 from demarcate.io.rois import Place, place_of, position_fields
 from demarcate.measuring.settings import Measures

@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 from roifile import ImagejRoi
 
-from demarcate.cells.objects import Objects
 from demarcate.commands.contract import Outcome, Request
-from demarcate.commands.fields import Field, image_notes
 from demarcate.commands.measured import located, with_measurements
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
+from demarcate.core.fields import Field, image_notes
+from demarcate.core.image import Image
+from demarcate.core.progress import report
 from demarcate.io.arrays import as_image
 from demarcate.io.colours import INVERTING_LUT, LABEL_LUT, confidence_colour
 from demarcate.io.ellipses import ellipse_rois
-from demarcate.io.image import Image
 from demarcate.io.outlines import Style, label_rois, plain_style
 from demarcate.io.rois import Place
 from demarcate.io.write import label_dtype
+from demarcate.objects.result import Objects
 from demarcate.options.measuring import MeasuringOptions
-from demarcate.progress import report
 
 if TYPE_CHECKING:
     from demarcate.measuring.totals import Measured
@@ -193,7 +193,7 @@ class _Found:
             yield from ellipse_rois(objects.ellipses, ids, objects.spacing, place, self.backdrop)
 
     def cut_mask(self) -> Image:
-        from demarcate.cells.cuts import cut_mask
+        from demarcate.objects.cuts import cut_mask
 
         image = self._assemble(np.dtype(np.uint8), lambda part: 255 * cut_mask(part.objects.labels))
         return replace(image, lut=INVERTING_LUT)

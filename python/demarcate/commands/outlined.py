@@ -7,16 +7,16 @@ from functools import cached_property
 import numpy as np
 from roifile import ImagejRoi
 
-from demarcate.cells.clumps import find_clumps
-from demarcate.cells.masks import NotAMask, as_regions, packed
 from demarcate.commands.contract import Request
-from demarcate.commands.fields import Field, check_same_size
 from demarcate.commands.marks import marks_image
 from demarcate.commands.overlaid import own_properties
-from demarcate.errors import InputError
-from demarcate.io.image import Image
+from demarcate.core.errors import InputError
+from demarcate.core.fields import Field, check_same_size
+from demarcate.core.image import Image
 from demarcate.io.raster import is_area, is_points, roi_mask, roi_pixels, roi_points
 from demarcate.io.rois import Place, place_of, same_shape
+from demarcate.objects.clumps import find_clumps
+from demarcate.objects.masks import NotAMask, as_regions, packed
 from demarcate.segmentation.stacking import join_sections
 
 

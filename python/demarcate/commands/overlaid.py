@@ -6,8 +6,8 @@ from functools import cached_property, lru_cache
 
 from roifile import ImagejRoi
 
-from demarcate.errors import InputError
-from demarcate.io.image import Image
+from demarcate.core.errors import InputError
+from demarcate.core.image import Image
 from demarcate.io.outlines import FORMAT_VERSION
 from demarcate.io.raster import Pixels, is_area, roi_pixels
 from demarcate.io.rois import place_of

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from demarcate.cells.masks import is_mask
-from demarcate.cells.objects import Objects
 from demarcate.commands.corrections import decoded, read_edits
-from demarcate.commands.fields import Field, list_fields, with_calibration_of
 from demarcate.commands.overlaid import Outline, outlines_of
 from demarcate.commands.picking import is_planar
-from demarcate.io.image import Image
+from demarcate.core.fields import Field, list_fields, with_calibration_of
+from demarcate.core.image import Image
+from demarcate.objects.masks import is_mask
+from demarcate.objects.result import Objects
 
 _STATED = ("clump", "k", "confidence")
 _OF_TRACKS = ("parent", "link_confidence")

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from demarcate.commands.fields import Field
 from demarcate.commands.measured import located, stored_measures
 from demarcate.commands.overlaid import Outline
 from demarcate.commands.overlaid_objects import OverlaidObjects
+from demarcate.core.fields import Field
+from demarcate.core.image import Image
 from demarcate.io.colours import LABEL_LUT
-from demarcate.io.image import Image
 from demarcate.io.write import label_dtype
 from demarcate.measuring.settings import Measures
 

@@ -7,8 +7,8 @@ import numpy as np
 from roifile import ImagejRoi
 
 from demarcate.commands.overlaid import Outline, by_object
-from demarcate.errors import InputError
-from demarcate.io.image import Image
+from demarcate.core.errors import InputError
+from demarcate.core.image import Image
 from demarcate.io.raster import is_area, is_points, roi_mask, roi_points
 
 Voxel = tuple[int, int, int]

@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from roifile import ImagejRoi
 
-from demarcate.cells.measure import moments
-from demarcate.cells.split import split
 from demarcate.commands.overlaid import Outline
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
+from demarcate.core.image import Image
 from demarcate.io.ellipses import ellipse_rois
-from demarcate.io.image import Image
 from demarcate.io.outlines import Style, label_roi, outlines
 from demarcate.io.rois import Place, position_fields
+from demarcate.objects.moments import moments
+from demarcate.splitting.split import split
 
 
 class Piece(NamedTuple):

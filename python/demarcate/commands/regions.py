@@ -5,15 +5,15 @@ from functools import partial
 import numpy as np
 from roifile import ImagejRoi
 
-from demarcate.cells.masks import packed
 from demarcate.commands.contract import Request
-from demarcate.commands.fields import Box, Field, check_same_size
 from demarcate.commands.overlaid import is_object
-from demarcate.errors import InputError
-from demarcate.io.image import Image
+from demarcate.core.errors import InputError
+from demarcate.core.fields import Box, Field, check_same_size
+from demarcate.core.image import Image
 from demarcate.io.raster import is_area, roi_pixels
 from demarcate.io.rois import place_of
 from demarcate.measuring.scene import Regions
+from demarcate.objects.masks import packed
 
 _OPTION = "by_region"
 

@@ -9,9 +9,9 @@ from roifile import ImagejRoi
 from demarcate.commands.overlaid import Outline, by_object, outlines_of, own_properties
 from demarcate.commands.picking import Scene
 from demarcate.commands.pieces import voxels_of
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
+from demarcate.core.image import Calibration, Image
 from demarcate.io.colours import label_colour
-from demarcate.io.image import Calibration, Image
 from demarcate.io.outlines import stroke
 from demarcate.io.raster import is_points, roi_points
 from demarcate.io.rois import Place

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
-from demarcate.cells.objects import Objects
 from demarcate.commands.contract import Outcome, Request
-from demarcate.commands.fields import Field, check_channel, list_fields
 from demarcate.commands.marks import seed_points, selected_area
 from demarcate.commands.objects import find_objects
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
+from demarcate.core.fields import Field, check_channel, list_fields
+from demarcate.objects.result import Objects
 from demarcate.options.base import Decision
 from demarcate.options.segment import SegmentOptions
 from demarcate.segmentation.model import as_model

@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from demarcate.cells.coding import Coding, check_no_frame, find_coding
-from demarcate.cells.masks import as_regions, colour_name, is_mask, packed
-from demarcate.cells.objects import Objects
-from demarcate.cells.split import split
 from demarcate.commands.contract import Outcome, Request
-from demarcate.commands.fields import Box, Field, check_channel, list_fields, with_calibration_of
 from demarcate.commands.marks import clump_labels, marks_image, seed_points, selected_area
 from demarcate.commands.objects import find_objects
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
+from demarcate.core.fields import Box, Field, check_channel, list_fields, with_calibration_of
+from demarcate.objects.coding import Coding, check_no_frame, find_coding
+from demarcate.objects.masks import as_regions, colour_name, is_mask, packed
+from demarcate.objects.result import Objects
 from demarcate.options.split import SplitOptions
+from demarcate.splitting.split import split
 
 _SAMPLE_PIXELS = 2**22
 _MOST_SAMPLES = 64

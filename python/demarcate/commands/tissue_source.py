@@ -9,11 +9,11 @@ from roifile import ImagejRoi
 
 from demarcate.commands.contract import Request
 from demarcate.commands.scribbles import button_of
-from demarcate.errors import InputError
-from demarcate.io.image import Image
+from demarcate.core.errors import InputError
+from demarcate.core.image import Image
+from demarcate.core.limits import MAX_CHANNELS
 from demarcate.io.raster import is_area, is_points, roi_pixels, roi_points
 from demarcate.io.rois import Place, place_of
-from demarcate.limits import MAX_CHANNELS
 from demarcate.tissue import padding
 from demarcate.tissue.inputs import in_colour
 from demarcate.tissue.source import Source

@@ -5,12 +5,12 @@ from typing import Any
 
 from demarcate.commands.contract import Outcome, Request
 from demarcate.commands.corrections import corrected_frames, read_edits
-from demarcate.commands.fields import Field, check_channel
 from demarcate.commands.marks import selected_area
 from demarcate.commands.measured import with_measurements
 from demarcate.commands.regions import regions_of
 from demarcate.commands.tracked import Results, label_movie
-from demarcate.io.image import Image
+from demarcate.core.fields import Field, check_channel
+from demarcate.core.image import Image
 from demarcate.options.track import TrackOptions
 from demarcate.tracking.finding import Choices, Finder
 from demarcate.tracking.movie import Movie, check_one_channel, movie_of_images

@@ -13,9 +13,9 @@ import pandas as pd
 from roifile import ImagejRoi
 
 from demarcate.commands.contract import Outcome
+from demarcate.core.image import Image
 from demarcate.io.colours import LABEL_LUT, label_colour
 from demarcate.io.graphs import Graph, write_geff, write_trackmate
-from demarcate.io.image import Image
 from demarcate.io.outlines import Style, label_rois
 from demarcate.io.rois import Place, place_of
 from demarcate.io.tracks import track_rois, write_challenge

@@ -9,18 +9,18 @@ from roifile import ImagejRoi
 
 from demarcate.commands.contract import Request
 from demarcate.commands.corrections import corrected_frames, read_edits
-from demarcate.commands.fields import Field, list_fields
 from demarcate.commands.findings import Findings, Openers
 from demarcate.commands.outlined import Outlined, complete_area
 from demarcate.commands.overlaid import is_object, outlines_of, own_properties
 from demarcate.commands.picking import is_planar
 from demarcate.commands.scribbles import button_of
-from demarcate.errors import InputError
-from demarcate.io.image import Image
+from demarcate.core.errors import InputError
+from demarcate.core.fields import Field, list_fields
+from demarcate.core.image import Image
+from demarcate.core.progress import steps
 from demarcate.io.raster import is_area
 from demarcate.learn.teaching import STEPS, Labelled, teach
 from demarcate.options.train import TrainOptions
-from demarcate.progress import steps
 from demarcate.segmentation.model import as_model
 
 _SCALE_BAR = "|SB|"

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from roifile import ROI_TYPE, ImagejRoi
 
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
+from demarcate.core.image import Image
 from demarcate.io.arrays import as_image, has_named_axes
-from demarcate.io.image import Image
 from demarcate.io.names import ROI_SUFFIXES
 from demarcate.io.rois import read_rois
 
@@ -38,7 +38,7 @@ class Evaluation:
 
     def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write what `demarcate evaluate` writes. `overwrite` moves earlier files aside."""
-        from demarcate.batch.pooled import Destination
+        from demarcate.run.pooled import Destination
 
         Destination(Path(folder), self._inputs, overwrite).write(self._findings)
 

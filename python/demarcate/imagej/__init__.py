@@ -30,7 +30,7 @@ def register(ij: Any = None) -> None:
     >>> demarcate.imagej.register(ij)  # doctest: +SKIP
     >>> ij.IJ.run(imp, "Split Touching Objects...", "count=2")  # doctest: +SKIP
     """
-    from demarcate.errors import InputError
+    from demarcate.core.errors import InputError
     from demarcate.imagej import bridge
 
     if ij is not None and not (ij.legacy and ij.legacy.isActive()):

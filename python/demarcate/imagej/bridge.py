@@ -10,14 +10,14 @@ from typing import Any
 import jpype
 from jpype import JClass
 
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
+from demarcate.core.progress import listening
 from demarcate.imagej import wire
 from demarcate.imagej.handler import handle, task_for
 from demarcate.imagej.host import Host
 from demarcate.imagej.macro import show
 from demarcate.imagej.menu import entries
 from demarcate.imagej.plugin import JAR_NAME, build, plugin_version
-from demarcate.progress import listening
 
 
 @cache

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, cast
 
-from demarcate.batch.results import DOUBTFUL_BELOW
 from demarcate.commands import correct
 from demarcate.commands.corrections import PROPERTY
 from demarcate.commands.overlaid import Outline, by_object, is_object, outlines_of, own_properties
@@ -21,6 +20,7 @@ from demarcate.imagej.window import Window
 from demarcate.io.rois import same_shape
 from demarcate.options.base import Options
 from demarcate.options.correct import CorrectOptions
+from demarcate.run.results import DOUBTFUL_BELOW
 
 _KEYS = ", ".join(f"{key} {action}" for action, (_, key) in KEYSTROKES.items())
 _OF_ONE_OBJECT = ("split", "delete", "unlink", "delete-track", "next")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from demarcate import __version__
-from demarcate.errors import Cancelled, InputError
+from demarcate.core.errors import Cancelled, InputError
 from demarcate.imagej import wire
 from demarcate.imagej.places import App, app_at, find_apps
 from demarcate.imagej.plugin import NO_COMPILER, find_compiler, plugin_version, read_facts

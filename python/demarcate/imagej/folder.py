@@ -7,22 +7,22 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from demarcate.batch.patterns import describe_grouping
-from demarcate.batch.run import run_batch
-from demarcate.batch.sources import Reader, image_suffixes
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
+from demarcate.core.image import Image
+from demarcate.core.progress import listening
 from demarcate.imagej import settings
 from demarcate.imagej.forms import Form
 from demarcate.imagej.host import Host
 from demarcate.imagej.menu import FOLDER, FOLDER_MENU
 from demarcate.imagej.options import folder_options
 from demarcate.imagej.window import Window
-from demarcate.io.image import Image
 from demarcate.io.names import list_files
 from demarcate.options import commands
 from demarcate.options.base import Command, Options
 from demarcate.options.run import RunOptions
-from demarcate.progress import listening
+from demarcate.run.folder import run_batch
+from demarcate.run.patterns import describe_grouping
+from demarcate.run.sources import Reader, image_suffixes
 
 _IMAGE_FORMATS = (
     "czi nd2 lif lof lsm zvi oib oif oir vsi ims dv r3d stk ics ome nrrd mrc dm3 dm4 dcm pic ipl "

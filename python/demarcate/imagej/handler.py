@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
-from demarcate.errors import Cancelled, InputError
+from demarcate.core.errors import Cancelled, InputError
+from demarcate.core.progress import listening
 from demarcate.imagej import macro
 from demarcate.imagej.forms import Form
 from demarcate.imagej.host import Host
@@ -14,7 +15,6 @@ from demarcate.imagej.menu import CHECK, FOLDER, HELPERS, REVIEW
 from demarcate.imagej.options import ONE_TIME
 from demarcate.options import commands
 from demarcate.options.base import traits
-from demarcate.progress import listening
 
 if TYPE_CHECKING:
     from demarcate.imagej.tissue import TissueTask

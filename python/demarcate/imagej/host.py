@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from roifile import ImagejRoi
 
-from demarcate.errors import Cancelled, InputError
+from demarcate.core.errors import Cancelled, InputError
 from demarcate.imagej import macro, wire
 
 _REPORT_SECONDS = 0.05

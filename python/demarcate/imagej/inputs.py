@@ -9,10 +9,10 @@ from roifile import ImagejRoi
 
 from demarcate.commands.contract import Request
 from demarcate.commands.overlaid import is_object, own_properties
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
+from demarcate.core.image import Image
 from demarcate.imagej.options import MANAGER, OVERLAY, SELECTION
 from demarcate.imagej.window import Window
-from demarcate.io.image import Image
 from demarcate.io.names import ROI_SUFFIXES, TIFF_SUFFIXES
 from demarcate.io.outlines import area_roi, outlines
 from demarcate.io.raster import is_area, is_points, roi_pixels

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
 from demarcate.imagej.doctor import worker_version
 from demarcate.imagej.places import App, choose_app
 from demarcate.imagej.plugin import build, plugin_version, read_facts

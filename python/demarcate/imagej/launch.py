@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
 from demarcate.imagej import register
 from demarcate.imagej.places import App, app_at
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
 
 _NAME = re.compile(r"\s*([^\s=]+)(=?)")
 _WORD = re.compile(r"\S*")

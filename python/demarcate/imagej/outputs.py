@@ -10,13 +10,13 @@ from roifile import ImagejRoi
 
 from demarcate.commands.contract import Outcome
 from demarcate.commands.overlaid import Outline, by_object, own_properties
+from demarcate.core.image import Image
 from demarcate.imagej import results
 from demarcate.imagej.options import ImageJOptions
 from demarcate.imagej.window import Window
-from demarcate.io.image import Image
 
 if TYPE_CHECKING:
-    from demarcate.batch.saving import Saver
+    from demarcate.run.saving import Saver
 
 LABELS, MEASURED = "demarcate.labels", "demarcate.measured"
 """Links from an image to its label image, and to the image whose intensities were measured."""
@@ -34,7 +34,7 @@ def saver(window: Window, outputs: ImageJOptions, inputs: Iterable[Path]) -> "Sa
     """What writes the shell's files, if `save` asks for them."""
     if outputs.save is None:
         return None
-    from demarcate.batch.saving import Saver
+    from demarcate.run.saving import Saver
 
     return Saver(outputs.save, window.name, outputs.overwrite, inputs, window.host.log)
 

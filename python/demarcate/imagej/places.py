@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
 from demarcate.imagej.plugin import JAR_NAME
 
 _IJ_FOLDERS = (

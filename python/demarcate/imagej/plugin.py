@@ -14,7 +14,7 @@ from io import BytesIO
 from pathlib import Path
 
 from demarcate import __version__
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
 from demarcate.imagej.menu import plugins_config
 
 JAR_NAME = "Demarcate_.jar"

@@ -6,10 +6,9 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from demarcate.batch.pooled import Destination, run_pooled
 from demarcate.commands.contract import Request
 from demarcate.commands.findings import Findings
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
 from demarcate.imagej import settings
 from demarcate.imagej.forms import Form
 from demarcate.imagej.host import Host
@@ -19,6 +18,7 @@ from demarcate.imagej.window import Window
 from demarcate.io.names import file_name
 from demarcate.options.base import Command, Options
 from demarcate.options.run import RunOptions
+from demarcate.run.pooled import Destination, run_pooled
 
 
 class PooledTask:

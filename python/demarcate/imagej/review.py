@@ -6,8 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-from demarcate.batch.review import Verdict, review
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
 from demarcate.imagej import settings
 from demarcate.imagej.forms import Form
 from demarcate.imagej.host import Host
@@ -16,6 +15,7 @@ from demarcate.imagej.window import Window, temporary_tiff
 from demarcate.io.guard import fingerprint
 from demarcate.io.read import read_image
 from demarcate.options.base import Options, option
+from demarcate.run.review import Verdict, review
 
 _PROPERTY = "demarcate.review"
 """Of an image under review: its folder, its name, and the fingerprint of its overlay file."""

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
 from demarcate.imagej.macro import show
 from demarcate.options.base import Options
 

@@ -9,12 +9,11 @@ from typing import Any
 
 from roifile import ImagejRoi
 
-from demarcate.batch.new_files import NewFile, new_files
 from demarcate.commands.contract import Outcome, Request
 from demarcate.commands.corrections import PROPERTY, read_edits
 from demarcate.commands.measured import PROPERTY as MEASURES
 from demarcate.commands.overlaid import outlines_of, own_properties
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
 from demarcate.imagej import outputs as out
 from demarcate.imagej import results, settings
 from demarcate.imagej.forms import Form
@@ -24,6 +23,7 @@ from demarcate.imagej.options import ImageJOptions, offered_outputs, output_opti
 from demarcate.imagej.preview import shown_part
 from demarcate.imagej.window import Window
 from demarcate.options.base import Command, Options
+from demarcate.run.new_files import NewFile, new_files
 
 _NEEDS = {"stack": "slices", "slices": "slices", "channel": "channels"}
 """Options that matter only where the image has several of something."""
@@ -118,7 +118,7 @@ class ImageTask:
         """The outcome, and the files that options ask for. Those hold what the command decides."""
         if not any(getattr(options, name) for name in options.saving()):
             return self.command.run(request, options), []
-        from demarcate.batch.decisions import applied
+        from demarcate.run.decisions import applied
 
         decided, notes = self.command.decide([request], options)
         files = new_files(options, decided, inputs, self.host.log)

@@ -8,7 +8,7 @@ from roifile import ImagejRoi
 
 from demarcate.commands.contract import Outcome
 from demarcate.commands.scribbles import BUTTON_PROPERTY, button_of
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
 from demarcate.imagej import outputs as out
 from demarcate.imagej import results, settings
 from demarcate.imagej.forms import Form, Row

@@ -13,12 +13,12 @@ from uuid import uuid4
 import numpy as np
 from roifile import ImagejRoi
 
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
+from demarcate.core.image import Calibration, Image
 from demarcate.imagej import wire
 from demarcate.imagej.host import Host
 from demarcate.io.axes import check_size
 from demarcate.io.calibration import convert, of_specimen
-from demarcate.io.image import Calibration, Image
 from demarcate.io.intensity import measured, value_table
 from demarcate.io.pictures import as_palette
 from demarcate.io.write import write_image

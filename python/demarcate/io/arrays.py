@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
+from demarcate.core.image import Calibration, Image
 from demarcate.io.axes import to_five_axes
-from demarcate.io.image import Calibration, Image
 
 ImageLike: TypeAlias = ArrayLike | Image | str | os.PathLike[str]
 

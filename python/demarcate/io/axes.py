@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from demarcate.errors import InputError
-from demarcate.io.image import Image
-from demarcate.limits import MAX_CHANNELS, MAX_PIXELS, MAX_PIXELS_IN_MEMORY, MAX_SIDE
+from demarcate.core.errors import InputError
+from demarcate.core.image import Image
+from demarcate.core.limits import MAX_CHANNELS, MAX_PIXELS, MAX_PIXELS_IN_MEMORY, MAX_SIDE
 
 
 def name_axes(axes: str, shape: Sequence[int]) -> str:

@@ -8,8 +8,8 @@ from typing import Any
 
 from tifffile import imagej_description
 
-from demarcate.errors import InputError
-from demarcate.io.image import Calibration
+from demarcate.core.errors import InputError
+from demarcate.core.image import Calibration
 
 _MICRONS = {
     **dict.fromkeys(("µm", "μm", "um", "micron", "microns", "micrometer"), 1.0),

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 from roifile import ROI_OPTIONS, ROI_SUBTYPE, ROI_TYPE, ImagejRoi
 
-from demarcate.io.image import Image
+from demarcate.core.image import Image
 from demarcate.io.outlines import FORMAT_VERSION, stroke
 from demarcate.io.rois import Place, position_fields
 

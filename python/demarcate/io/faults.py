@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 import numpy as np
 
-from demarcate.io.image import Image
+from demarcate.core.image import Image
 from demarcate.io.outlines import outlines
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from datetime import datetime
 from itertools import count
 from pathlib import Path
 
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
 from demarcate.io.atomic import patiently
 
 SET_ASIDE = "set-aside"

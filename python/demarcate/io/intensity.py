@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
 
 _NONE = 20
 _SIGNED = (0, -(2**15), 1)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from tifffile import TiffPageSeries
 
-from demarcate.io.lazy import Window, check_chunks, lazy_pixels
+from demarcate.core.lazy import Window, check_chunks, lazy_pixels
 
 _MAPPED_BYTES = 2**25
 """Uncompressed rows are mapped so many at a time: mapped pages count as the process's memory."""

@@ -5,9 +5,9 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
+from demarcate.core.image import Calibration
 from demarcate.io.calibration import convert, in_seconds, positive
-from demarcate.io.image import Calibration
 from demarcate.io.names import natural_key
 
 

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
 
+from demarcate.core.image import Image
+from demarcate.core.parallel import kernel
 from demarcate.io.colours import Colour, label_colour
-from demarcate.io.image import Image
 from demarcate.io.rois import Place, position_fields
-from demarcate.parallel import kernel
 
 FORMAT_VERSION = 1
 """Of the properties on an object's ROI: `demarcate` (this number), `id`, and its style's."""

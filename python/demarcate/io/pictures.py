@@ -7,8 +7,8 @@ import numpy as np
 import PIL.Image
 from PIL import ImageSequence
 
+from demarcate.core.image import Image
 from demarcate.io.axes import check_size, to_five_axes
-from demarcate.io.image import Image
 
 # Demarcate's own limits apply, and Pillow's would refuse a stitched mask.
 PIL.Image.MAX_IMAGE_PIXELS = None

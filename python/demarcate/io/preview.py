@@ -7,8 +7,8 @@ from imagecodecs import png_encode
 from roifile import ImagejRoi
 from skimage.segmentation import find_boundaries
 
+from demarcate.core.image import Image
 from demarcate.io.colours import LABEL_LUT, paint_labels
-from demarcate.io.image import Image
 
 _LONGEST_SIDE = 1400
 _SHORTEST_WIDTH = 500

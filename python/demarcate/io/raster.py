@@ -5,10 +5,10 @@ from math import comb
 import numpy as np
 from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
 
-from demarcate.io.image import Image
+from demarcate.core.image import Image
+from demarcate.core.limits import MAX_SIDE
 from demarcate.io.outlines import CLOSE, MOVE
 from demarcate.io.rois import Place, place_of, place_of_index
-from demarcate.limits import MAX_SIDE
 
 _AREAS = (ROI_TYPE.POLYGON, ROI_TYPE.RECT, ROI_TYPE.OVAL, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)
 _CURVE_STEPS = np.linspace(0, 1, 33)[1:, None]

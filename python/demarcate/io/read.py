@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
+from demarcate.core.image import Image
 from demarcate.io import pictures, tiff, vendor, zarr
 from demarcate.io.faults import reading
-from demarcate.io.image import Image
 from demarcate.io.names import PICTURE_SUFFIXES, TIFF_SUFFIXES, VENDOR_SUFFIXES, image_name, is_zarr
 
 

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from roifile import ImagejRoi
 
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
+from demarcate.core.image import Image
+from demarcate.core.limits import MAX_SIDE
 from demarcate.io.faults import reading
-from demarcate.io.image import Image
-from demarcate.limits import MAX_SIDE
 
 _LARGEST_ROI_BYTES = 2**28
 

@@ -9,14 +9,14 @@ import numpy as np
 from roifile import ImagejRoi
 from tifffile import EXTRASAMPLE, PHOTOMETRIC, TiffPageSeries
 
+from demarcate.core.image import Image
+from demarcate.core.limits import LARGE_PIXELS
 from demarcate.io.axes import check_size, name_axes, to_five_axes
-from demarcate.io.image import Image
 from demarcate.io.intensity import measured, value_table
 from demarcate.io.lazy_tiff import lazy_tiff
 from demarcate.io.pictures import as_palette, with_alpha
 from demarcate.io.tiff_calibration import tiff_calibration
 from demarcate.io.tiff_series import check_complete, list_images, opened, planes_of
-from demarcate.limits import LARGE_PIXELS
 
 _COLOURED = (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
 _FEW_CHANNELS = 16

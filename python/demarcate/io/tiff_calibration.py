@@ -6,8 +6,8 @@ from typing import Any
 
 from tifffile import RESUNIT, TiffFile, TiffPageSeries
 
+from demarcate.core.image import Calibration
 from demarcate.io.calibration import imagej_calibration, of_specimen, positive
-from demarcate.io.image import Calibration
 from demarcate.io.ome import ome_calibration
 
 _UNITS = {RESUNIT.INCH: "inch", RESUNIT.CENTIMETER: "cm"}

@@ -11,7 +11,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 from tifffile import COMPRESSION, TiffFile, TiffPageSeries, tiffcomment
 
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
 from demarcate.io.ome import metadata_file, set_files
 
 _POSITIONS = "RPM"

@@ -9,8 +9,8 @@ import numpy as np
 import tifffile
 from roifile import ROI_TYPE, ImagejRoi
 
+from demarcate.core.image import Calibration, Image
 from demarcate.io.colours import label_colour
-from demarcate.io.image import Calibration, Image
 from demarcate.io.outlines import FORMAT_VERSION, stroke
 from demarcate.io.rois import Place, position_fields
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
+from demarcate.core.image import Calibration, Image
+from demarcate.core.limits import LARGE_PIXELS
 from demarcate.io.axes import check_size, name_axes, to_five_axes
-from demarcate.io.image import Calibration, Image
-from demarcate.limits import LARGE_PIXELS
 
 _ONE_IMAGE = "TCZYXS"
 

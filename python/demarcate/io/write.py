@@ -8,10 +8,10 @@ from typing import IO, Any
 import numpy as np
 import tifffile
 
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
+from demarcate.core.image import Image
+from demarcate.core.limits import MAX_OBJECTS
 from demarcate.io.calibration import imagej_fields
-from demarcate.io.image import Image
-from demarcate.limits import MAX_OBJECTS
 
 _CLASSIC_TIFF_BYTES = 2**32 - 2**25
 

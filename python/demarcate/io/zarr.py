@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
+from demarcate.core.image import Calibration, Image
+from demarcate.core.lazy import check_chunks, lazy_pixels
+from demarcate.core.limits import LARGE_PIXELS
 from demarcate.io.axes import check_size, name_axes, to_five_axes
 from demarcate.io.calibration import convert
-from demarcate.io.image import Calibration, Image
-from demarcate.io.lazy import check_chunks, lazy_pixels
-from demarcate.limits import LARGE_PIXELS
 
 LENGTH_UNITS = {
     **{"angstrom": "Å", "nanometer": "nm", "micrometer": "µm", "millimeter": "mm"},

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from demarcate.commands.fields import Field
+from demarcate.core.fields import Field
 from demarcate.evaluation.matching import Overlaps, f1
 from demarcate.learn.datasets import DATASETS, pairs
 from demarcate.segmentation.confidence import Features, image_features, object_features

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
 
-from demarcate.parallel import kernel
+from demarcate.core.parallel import kernel
 from demarcate.segmentation.intensity import neighbour_offset
 from demarcate.segmentation.network import BLOCK
 from demarcate.segmentation.resizing import halved

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from demarcate.parallel import kernel
+from demarcate.core.parallel import kernel
 
 _FAR = 1e6
 _INWARD = 0.8

@@ -7,15 +7,15 @@ from importlib.util import find_spec
 import numpy as np
 from numpy.random import Generator
 
-from demarcate.commands.fields import Field
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
+from demarcate.core.fields import Field
+from demarcate.core.image import Image
+from demarcate.core.progress import listening, steps
 from demarcate.evaluation.matching import Overlaps, f1
-from demarcate.io.image import Image
 from demarcate.learn import augment
 from demarcate.learn.batches import SIDE, Batch, batch, jittered
 from demarcate.learn.chance import blur, log_uniform
 from demarcate.learn.example import UNKNOWN, Crop, Example, typical_diameter
-from demarcate.progress import listening, steps
 from demarcate.segmentation.intensity import Levels
 from demarcate.segmentation.model import Check, Model
 from demarcate.segmentation.sample import sample_planes

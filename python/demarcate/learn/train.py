@@ -8,9 +8,9 @@ from os import PathLike
 import numpy as np
 from numpy.typing import ArrayLike
 
-from demarcate.commands.fields import Field
 from demarcate.commands.outlined import as_labels
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
+from demarcate.core.fields import Field
 from demarcate.io.arrays import ImageLike, as_image, has_named_axes, only_frame
 from demarcate.learn.teaching import Labelled, teach
 from demarcate.segmentation.model import Model, as_model

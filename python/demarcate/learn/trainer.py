@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from demarcate.core.parallel import thread_count
 from demarcate.learn.batches import Batch
-from demarcate.parallel import thread_count
 from demarcate.segmentation import network
 
 Weights = Mapping[str, np.ndarray]

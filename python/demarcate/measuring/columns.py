@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from demarcate.cells.measure import moments
+from demarcate.core.parallel import kernel
 from demarcate.measuring.levels import Level
 from demarcate.measuring.scene import Columns, Scene
 from demarcate.measuring.shape import shape
-from demarcate.parallel import kernel
+from demarcate.objects.moments import moments
 
 
 def geometry(scene: Scene) -> Columns:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from demarcate.cells.measure import as_volume
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
+from demarcate.core.parallel import kernel
 from demarcate.measuring.levels import Level
-from demarcate.parallel import kernel
+from demarcate.objects.moments import as_volume
 
 CELL_REACH = 150
 """The most pixels that a cell extends from its nucleus."""

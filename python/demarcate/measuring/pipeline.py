@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
 from demarcate.measuring.columns import MEASUREMENTS
 from demarcate.measuring.levels import Box
 from demarcate.measuring.scene import Baseline, Context, Scene

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
 
 _DAB_GRADE = 0.2
 """The optical density from one grade of the H-score to the next, and the usual first cut-off."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import TypedDict
 
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
 
 
 class MeasureKeywords(TypedDict, total=False):

@@ -7,9 +7,9 @@ from scipy import ndimage
 from scipy.optimize import nnls
 from scipy.spatial import ConvexHull, distance
 
+from demarcate.core.parallel import kernel
 from demarcate.io.outlines import trace
 from demarcate.measuring.scene import Columns, Scene
-from demarcate.parallel import kernel
 
 _DIRECTIONS = np.array(list(product((-1, 0, 1), repeat=3))[:13])
 _HEIGHTS, _TURNS = (np.arange(500) + 0.5) / 500, np.arange(500) * np.pi * (3 - np.sqrt(5))

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
 from demarcate.measuring.levels import level_of
 from demarcate.tissue.nmf import refine_l0, unit_columns
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
 from demarcate.io.calibration import convert
 from demarcate.measuring.pipeline import Rows
 from demarcate.measuring.positive import propose_cutoff, values_of, with_positive

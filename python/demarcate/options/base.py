@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, cast
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.fields import FieldInfo
 
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
 
 if TYPE_CHECKING:
     from demarcate.commands.contract import Outcome, Request

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import field_validator
 
-from demarcate.limits import MAX_COUNT
+from demarcate.core.limits import MAX_COUNT
 from demarcate.options.base import Command, Options, option
 
 TRACK_ACTIONS = ("link", "unlink", "parent", "delete-track")

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
-from demarcate.limits import MAX_CHANNELS
+from demarcate.core.limits import MAX_CHANNELS
 from demarcate.measuring.settings import Measures
 from demarcate.options.base import Options, option, traits
 

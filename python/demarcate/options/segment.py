@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from demarcate.limits import MAX_CHANNELS
+from demarcate.core.limits import MAX_CHANNELS
 from demarcate.options.base import Command, option
 from demarcate.options.objects import ObjectOptions
 

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import field_validator, model_validator
 
-from demarcate.limits import MAX_CHANNELS, MAX_COUNT
+from demarcate.core.limits import MAX_CHANNELS, MAX_COUNT
 from demarcate.options.base import Command, option
 from demarcate.options.objects import ObjectOptions
 

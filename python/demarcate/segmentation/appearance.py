@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from demarcate.errors import InputError
-from demarcate.io.image import Image
+from demarcate.core.errors import InputError
+from demarcate.core.image import Image
 from demarcate.segmentation.intensity import Levels
 from demarcate.segmentation.model import Model
 from demarcate.segmentation.network import SIZES

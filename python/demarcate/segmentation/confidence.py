@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from scipy.special import expit, logit
 
-from demarcate.parallel import kernel
+from demarcate.core.parallel import kernel
 from demarcate.segmentation.intensity import Levels, network_inputs
 from demarcate.segmentation.model import Model
 from demarcate.segmentation.network import DIAMETER

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from demarcate.cells.clumps import find_clumps
-from demarcate.parallel import kernel
+from demarcate.core.parallel import kernel
+from demarcate.objects.clumps import find_clumps
 
 _STEP = (1.0, 2.0, 6.0)
 """The pixels moved for a flow of 1, at a splitting of -1, 0 and 1. Where a step comes to less than

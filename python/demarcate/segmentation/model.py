@@ -14,9 +14,9 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationErr
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
+from demarcate.core.limits import MAX_SIDE
 from demarcate.io.atomic import atomically
-from demarcate.limits import MAX_SIDE
 from demarcate.segmentation.network import INPUTS, weight_shapes
 
 if TYPE_CHECKING:

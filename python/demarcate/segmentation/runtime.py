@@ -9,7 +9,7 @@ import numpy as np
 import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
-from demarcate.parallel import thread_count
+from demarcate.core.parallel import thread_count
 from demarcate.segmentation import network
 
 

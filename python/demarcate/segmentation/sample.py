@@ -5,8 +5,8 @@ from itertools import product
 
 import numpy as np
 
-from demarcate.commands.fields import Box, Field
-from demarcate.io.image import Image
+from demarcate.core.fields import Box, Field
+from demarcate.core.image import Image
 
 _MOST_PIXELS = 2**24
 _MOST_PLANES = 7

@@ -8,18 +8,18 @@ from typing import Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from demarcate.cells.given import Count
-from demarcate.cells.masks import check_spacing
-from demarcate.cells.objects import Objects
-from demarcate.commands.fields import Field
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
+from demarcate.core.fields import Field
+from demarcate.core.image import Image
+from demarcate.core.limits import MAX_CHANNELS, MAX_PIXELS_IN_MEMORY
 from demarcate.io.arrays import ImageLike, as_image, has_named_axes
-from demarcate.io.image import Image
-from demarcate.limits import MAX_CHANNELS, MAX_PIXELS_IN_MEMORY
 from demarcate.measuring.settings import MeasureKeywords, Measures
+from demarcate.objects.masks import check_spacing
+from demarcate.objects.result import Objects
 from demarcate.segmentation.model import Model, as_model
 from demarcate.segmentation.segmenter import Segmenter
 from demarcate.segmentation.threshold import Threshold
+from demarcate.splitting.given import Count
 
 
 def segment(

@@ -8,13 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from demarcate.cells.given import Count
-from demarcate.cells.objects import Objects
-from demarcate.cells.settings import Settings, check_choice, is_finite
-from demarcate.cells.split import filter_objects, split
-from demarcate.commands.fields import Box, Field
-from demarcate.errors import InputError
-from demarcate.io.image import Image
+from demarcate.core.errors import InputError
+from demarcate.core.fields import Box, Field
+from demarcate.core.image import Image
+from demarcate.objects.result import Objects
 from demarcate.segmentation.appearance import KINDS, Appearance, find_appearance
 from demarcate.segmentation.confidence import POOR_QUALITY, chance, image_features
 from demarcate.segmentation.intensity import Levels
@@ -23,6 +20,9 @@ from demarcate.segmentation.numbering import numbered
 from demarcate.segmentation.sample import sample_planes
 from demarcate.segmentation.threshold import Threshold, thresholded
 from demarcate.segmentation.tiles import Finder
+from demarcate.splitting.given import Count
+from demarcate.splitting.settings import Settings, check_choice, is_finite
+from demarcate.splitting.split import filter_objects, split
 
 _TEACH = "Outline some of the cells, and teach a model with Train on My Cells... (demarcate train)."
 

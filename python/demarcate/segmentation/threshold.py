@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
 
 Threshold = float | tuple[float, float]
 

@@ -14,10 +14,10 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.special import expit
 
-from demarcate.cells.clumps import find_clumps, paint_runs
-from demarcate.commands.fields import Box, Field
-from demarcate.io.image import Image
-from demarcate.parallel import thread_count, thread_map
+from demarcate.core.fields import Box, Field
+from demarcate.core.image import Image
+from demarcate.core.parallel import thread_count, thread_map
+from demarcate.objects.clumps import find_clumps, paint_runs
 from demarcate.segmentation import confidence
 from demarcate.segmentation.appearance import Appearance
 from demarcate.segmentation.flows import cells_of, redrawn

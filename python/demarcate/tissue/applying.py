@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from demarcate.errors import InputError
-from demarcate.parallel import thread_map
+from demarcate.core.errors import InputError
+from demarcate.core.parallel import thread_map
 from demarcate.tissue.exposure import divided, exposure_of
 from demarcate.tissue.flat_field import evenly_lit
 from demarcate.tissue.model import Model

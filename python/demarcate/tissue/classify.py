@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from numpy.typing import ArrayLike
 
-from demarcate.cells.masks import check_spacing
 from demarcate.io.arrays import ImageLike, as_image, has_named_axes
+from demarcate.objects.masks import check_spacing
 from demarcate.tissue.applying import label_image, nan_notes
 from demarcate.tissue.fitting import model_for
 from demarcate.tissue.inputs import alpha_notes, as_source, image_source, without_padding

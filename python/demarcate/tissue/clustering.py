@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 from pydantic import Field
 
-from demarcate.parallel import thread_map
-from demarcate.tissue.kmeans import kmeans
+from demarcate.core.kmeans import kmeans
+from demarcate.core.parallel import thread_map
 from demarcate.tissue.planes import Blur, mix, reach
 from demarcate.tissue.potts import Potts
 from demarcate.tissue.record import Matrix, Record, Vector

@@ -11,8 +11,8 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 from pydantic import Field
 
+from demarcate.core.kmeans import kmeans
 from demarcate.tissue import nmf
-from demarcate.tissue.kmeans import kmeans
 from demarcate.tissue.planes import mix_mapped
 from demarcate.tissue.record import Matrix, Record
 from demarcate.tissue.settings import Settings

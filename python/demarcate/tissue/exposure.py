@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from demarcate.tissue.kmeans import kmeans
+from demarcate.core.kmeans import kmeans
 from demarcate.tissue.sample import draw_sample
 from demarcate.tissue.source import Shading, Source
 

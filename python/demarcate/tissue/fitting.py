@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
+from demarcate.core.kmeans import kmeans
 from demarcate.tissue.applying import adapted
 from demarcate.tissue.clustering import ClusterRule, suggest_classes
 from demarcate.tissue.ekm import KernelMap, KernelRule
 from demarcate.tissue.exposure import equally_exposed
 from demarcate.tissue.flat_field import evenly_lit
-from demarcate.tissue.kmeans import kmeans
 from demarcate.tissue.legend import TissueClass
 from demarcate.tissue.model import Model, Rule
 from demarcate.tissue.sample import Sample, draw_sample, scribbled_sample

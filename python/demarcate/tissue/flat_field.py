@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from demarcate.tissue.kmeans import kmeans
+from demarcate.core.kmeans import kmeans
 from demarcate.tissue.planes import Blur, reach
 from demarcate.tissue.sample import draw_sample
 from demarcate.tissue.scaling import Scaling

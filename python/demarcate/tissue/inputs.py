@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
+from demarcate.core.image import Image
+from demarcate.core.limits import MAX_CHANNELS
 from demarcate.io.arrays import only_frame
-from demarcate.io.image import Image
-from demarcate.limits import MAX_CHANNELS
 from demarcate.tissue.padding import NOTE, Common, find_padding
 from demarcate.tissue.source import Source, Window
 

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
 from demarcate.tissue.record import Record
 
 _PALETTE = (

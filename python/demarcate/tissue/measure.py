@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from demarcate.parallel import thread_map
+from demarcate.core.parallel import thread_map
 from demarcate.tissue.legend import Legend
 from demarcate.tissue.source import Source
 

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
 from demarcate.io.atomic import atomically
 from demarcate.tissue.clustering import ClusterRule
 from demarcate.tissue.ekm import KernelMap, KernelRule

@@ -8,8 +8,8 @@ non-negative matrix underapproximation (2010).
 
 import numpy as np
 
-from demarcate import progress
-from demarcate.tissue.kmeans import Lottery
+from demarcate.core import progress
+from demarcate.core.kmeans import Lottery
 
 _TASK = "Finding the classes"
 _TINY = 1e-300

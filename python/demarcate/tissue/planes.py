@@ -6,7 +6,7 @@ what makes tiles, chunks and threads agree to the last bit.
 
 import numpy as np
 
-from demarcate.parallel import kernel
+from demarcate.core.parallel import kernel
 
 _BLOCK = 512
 """Pixels that are worked on at once, so that the intermediate rows stay in the cache."""

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from demarcate import progress
-from demarcate.errors import InputError
-from demarcate.parallel import thread_map
+from demarcate.core import progress
+from demarcate.core.errors import InputError
+from demarcate.core.parallel import thread_map
 from demarcate.tissue.source import Source, Window
 
 SAMPLE_PIXELS = 10_000

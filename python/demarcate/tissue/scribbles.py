@@ -9,8 +9,8 @@ from typing import Literal, Self
 
 import numpy as np
 
+from demarcate.core.kmeans import kmeans
 from demarcate.tissue.ekm import KernelMap
-from demarcate.tissue.kmeans import kmeans
 from demarcate.tissue.planes import mix, winners
 from demarcate.tissue.potts import Potts
 from demarcate.tissue.record import Matrix, Record, Vector

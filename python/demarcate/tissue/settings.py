@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from numbers import Integral, Real
 
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
 
 METHODS = ("auto", "ekm-l0", "ekm-nmu")
 NMU_VARIANTS = ("recursive", "global")

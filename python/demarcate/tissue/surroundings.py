@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from pydantic import Field
 
-from demarcate.parallel import kernel
+from demarcate.core.parallel import kernel
 from demarcate.tissue.planes import Blur, floats, reach
 from demarcate.tissue.record import Record
 from demarcate.tissue.scaling import Scaling, compress

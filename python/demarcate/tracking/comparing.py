@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from demarcate.parallel import kernel
+from demarcate.core.parallel import kernel
 
 
 class Partners(NamedTuple):

@@ -9,11 +9,11 @@ import numpy as np
 from scipy import ndimage, sparse
 from scipy.sparse.csgraph import connected_components
 
-from demarcate.cells.clumps import find_clumps
-from demarcate.cells.ellipses import Ellipses
-from demarcate.cells.measure import moments
-from demarcate.errors import InputError
-from demarcate.progress import report
+from demarcate.core.errors import InputError
+from demarcate.core.progress import report
+from demarcate.objects.clumps import find_clumps
+from demarcate.objects.ellipses import Ellipses
+from demarcate.objects.moments import moments
 from demarcate.tracking.comparing import numbered
 from demarcate.tracking.detections import detect
 from demarcate.tracking.motion import Motion

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from demarcate.cells.ellipses import Ellipses, radius_of
-from demarcate.cells.measure import moments
+from demarcate.objects.ellipses import Ellipses, radius_of
+from demarcate.objects.moments import moments
 
 
 @dataclass(eq=False)

@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
 from demarcate.tracking.lineage import Links
 
 Action = Literal["link", "unlink", "parent", "delete-track"]

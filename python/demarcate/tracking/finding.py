@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from demarcate.cells.clumps import find_clumps
-from demarcate.cells.coding import Coding, find_coding
-from demarcate.cells.masks import as_regions, colour_name, is_mask, packed
-from demarcate.cells.objects import Objects
-from demarcate.cells.settings import check_choice, is_finite
-from demarcate.cells.split import split
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
+from demarcate.objects.clumps import find_clumps
+from demarcate.objects.coding import Coding, find_coding
+from demarcate.objects.masks import as_regions, colour_name, is_mask, packed
+from demarcate.objects.result import Objects
+from demarcate.splitting.settings import check_choice, is_finite
+from demarcate.splitting.split import split
 from demarcate.tracking.comparing import numbered
 from demarcate.tracking.movie import Movie
 from demarcate.tracking.raw import segmenter

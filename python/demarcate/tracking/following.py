@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy.special import expit
 
-from demarcate.progress import steps
+from demarcate.core.progress import steps
 from demarcate.tracking.cells import NEVER, Cells, log_sizes
 from demarcate.tracking.detections import forms
 from demarcate.tracking.hypotheses import Frame, Hypotheses

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from demarcate.cells.ellipses import unit_ball
+from demarcate.objects.ellipses import unit_ball
 from demarcate.tracking.cells import NEVER, Cells, log_sizes
 from demarcate.tracking.comparing import Partners, label_sizes, partners, shared_pixels
 from demarcate.tracking.motion import Motion

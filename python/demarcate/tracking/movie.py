@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from demarcate.cells.masks import channels_first, check_spacing
-from demarcate.cells.settings import check_choice
-from demarcate.errors import InputError
-from demarcate.io.image import Calibration, Image
-from demarcate.io.lazy import read_window
+from demarcate.core.errors import InputError
+from demarcate.core.image import Calibration, Image
+from demarcate.core.lazy import read_window
+from demarcate.objects.masks import channels_first, check_spacing
+from demarcate.splitting.settings import check_choice
 
 Reader = Callable[[int], np.ndarray]
 """Gives a frame with the axes C, (Z,) Y, X."""

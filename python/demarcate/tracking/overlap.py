@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from demarcate.cells.ellipses import Ellipses
-from demarcate.cells.measure import as_volume
-from demarcate.parallel import kernel
+from demarcate.core.parallel import kernel
+from demarcate.objects.ellipses import Ellipses
+from demarcate.objects.moments import as_volume
 from demarcate.tracking.comparing import label_sizes, partners, shared_pixels
 
 _ROUNDS = 8

@@ -12,9 +12,9 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
+from demarcate.core.image import Calibration
 from demarcate.io.colours import paint_labels
-from demarcate.io.image import Calibration
 from demarcate.tracking.tables import edges_of
 
 _UNITS = {

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from demarcate.cells.objects import Objects
-from demarcate.commands.fields import Field
+from demarcate.core.fields import Field
+from demarcate.core.progress import listening
 from demarcate.io.arrays import as_image
-from demarcate.progress import listening
+from demarcate.objects.result import Objects
 from demarcate.segmentation.model import as_model
 from demarcate.segmentation.segmenter import Segmenter
 from demarcate.tracking.movie import Movie

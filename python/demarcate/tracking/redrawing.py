@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from demarcate.cells import regions
-from demarcate.cells.measure import as_volume
+from demarcate.objects.moments import as_volume
+from demarcate.splitting import regions
 from demarcate.tracking.cells import Cells
 from demarcate.tracking.comparing import label_sizes, partners, shared_pixels
 from demarcate.tracking.overlap import Field

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from demarcate.errors import InputError
-from demarcate.io.image import Calibration
+from demarcate.core.errors import InputError
+from demarcate.core.image import Calibration
+from demarcate.core.progress import steps
 from demarcate.measuring.pipeline import Rows, measure_box
 from demarcate.measuring.scene import Context, InMemory
 from demarcate.measuring.totals import Measured, gather
-from demarcate.progress import steps
 from demarcate.tracking.edits import DOUBTFUL_BELOW, Action, Editor, TrackEdit, inner_pixel
 from demarcate.tracking.lineage import Lineage, Links
 from demarcate.tracking.store import FrameStore
@@ -227,8 +227,8 @@ class Tracks:
 
         Raises `InputError` if one is there already, unless `overwrite` is set.
         """
-        from demarcate.batch.saving import Saver
         from demarcate.commands.tracked import outcome_of
+        from demarcate.run.saving import Saver
 
         Saver(folder, name, overwrite).save(outcome_of(self, name), corrected=bool(self.edits))
 

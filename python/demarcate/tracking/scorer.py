@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from demarcate.cells.counting.network import Network
+from demarcate.core.perceptron import Network
 
 FORMAT_VERSION = 2
 MODELS = Path(__file__).with_name("models")

@@ -7,11 +7,11 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from demarcate.cells.settings import is_finite
-from demarcate.errors import InputError
+from demarcate.core.errors import InputError
+from demarcate.core.progress import listening, steps
 from demarcate.io.arrays import as_image, has_named_axes
 from demarcate.measuring.settings import MeasureKeywords, Measures
-from demarcate.progress import listening, steps
+from demarcate.splitting.settings import is_finite
 from demarcate.tracking.corrections import Corrector
 from demarcate.tracking.detections import detect
 from demarcate.tracking.edits import TrackEdit, as_edits

@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from demarcate.cells.clumps import Clumps, find_clumps
-from demarcate.cells.counting import holes
-from demarcate.cells.counting.analysis import Analysis, analyse, describe_ragged
-from demarcate.cells.counting.choice import group_fragments
-from demarcate.cells.counting.patches import Patches, cut_patches
-from demarcate.cells.counting.population import (
+from demarcate.learn.counting.simulate import Scene
+from demarcate.objects.clumps import Clumps, find_clumps
+from demarcate.objects.moments import as_volume
+from demarcate.splitting.counting import holes
+from demarcate.splitting.counting.analysis import Analysis, analyse, describe_ragged
+from demarcate.splitting.counting.choice import group_fragments
+from demarcate.splitting.counting.patches import Patches, cut_patches
+from demarcate.splitting.counting.population import (
     HOLES,
     Population,
     measure_shapes,
@@ -18,9 +20,7 @@ from demarcate.cells.counting.population import (
     relative_spacing,
     summarise,
 )
-from demarcate.cells.measure import as_volume
-from demarcate.cells.settings import Settings
-from demarcate.learn.counting.simulate import Scene
+from demarcate.splitting.settings import Settings
 
 
 class Examples(NamedTuple):

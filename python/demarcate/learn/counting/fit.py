@@ -6,9 +6,9 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import expit
 
-from demarcate.cells.counting.choice import marginals
-from demarcate.cells.counting.network import Network
+from demarcate.core.perceptron import Network
 from demarcate.learn.counting.examples import Examples
+from demarcate.splitting.counting.choice import marginals
 
 Weighted = Sequence[tuple[Examples, float]]
 Gradient = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], np.ndarray]

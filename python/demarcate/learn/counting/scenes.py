@@ -10,13 +10,13 @@ from skimage.filters import threshold_otsu
 from skimage.measure import label as components
 from skimage.segmentation import watershed
 
-from demarcate.cells.distance import distance_map
-from demarcate.cells.ellipses import radius_of
-from demarcate.cells.simulate import overlapping_ellipses
 from demarcate.learn.chance import log_uniform
 from demarcate.learn.counting import simulate
 from demarcate.learn.counting.simulate import Scene, Stamp, one_of
 from demarcate.learn.datasets import DATASETS, pairs
+from demarcate.objects.distance import distance_map
+from demarcate.objects.ellipses import radius_of
+from demarcate.splitting.simulate import overlapping_ellipses
 
 Rng = np.random.Generator
 

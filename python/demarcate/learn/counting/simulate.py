@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from demarcate.cells.distance import distance_map
+from demarcate.objects.distance import distance_map
 
 KINDS = ("droplets", "ellipses", "lumps", "grains", "rods")
 Spacing = tuple[float, ...]

@@ -8,9 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from demarcate.cells.counting import holes
-from demarcate.cells.counting.features import FEATURES, FROM_CLUMPS, FROM_SINGLES
-from demarcate.cells.counting.network import Network
+from demarcate.core.perceptron import Network
 from demarcate.learn.counting import scenes
 from demarcate.learn.counting.examples import hole_examples, object_examples
 from demarcate.learn.counting.fit import (
@@ -21,6 +19,8 @@ from demarcate.learn.counting.fit import (
 )
 from demarcate.learn.counting.scenes import Family, Rng
 from demarcate.learn.counting.simulate import Scene
+from demarcate.splitting.counting import holes
+from demarcate.splitting.counting.features import FEATURES, FROM_CLUMPS, FROM_SINGLES
 
 T = TypeVar("T")
 

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.random import Generator
 from skimage.measure import label as connected
 
+from demarcate.core.parallel import kernel
 from demarcate.learn.chance import log_uniform, noise
-from demarcate.parallel import kernel
 
 _ANGLES = 96
 

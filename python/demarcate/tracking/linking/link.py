@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
-from demarcate.progress import steps
+from demarcate.core.progress import steps
 from demarcate.tracking.detections import Detections
 from demarcate.tracking.lineage import Links
 from demarcate.tracking.linking.beliefs import Beliefs, Graph, propagate

@@ -1,1 +1,0 @@
-"""Touching cells: arrays in, arrays out, with one code path for 2-D and 3-D."""

@@ -1,0 +1,1 @@
+"""What everything else stands on: the image, its fields, errors, progress and threads."""

@@ -1,0 +1,93 @@
+"""Run compiled code on all cores.
+
+Kernels release the GIL and run on Python threads. Numba's own `parallel=True` is avoided: its
+default threading layer aborts the process when two Java threads enter it at once.
+"""
+
+import hashlib
+import os
+import re
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+from demarcate.core.errors import InputError
+from demarcate.core.progress import steps
+
+T = TypeVar("T")
+R = TypeVar("R")
+F = TypeVar("F", bound=Callable[..., Any])
+
+_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_POOL_NAME = "demarcate-kernel"
+
+
+def kernel(function: F) -> F:
+    """Compile `function` on first use, keep the code on disk, and run it without the GIL."""
+    return _compiled(function, fastmath=False)
+
+
+def vector_kernel(function: F) -> F:
+    """Like `kernel`, but sums may be reordered, so that loops over floats vectorise."""
+    return _compiled(function, fastmath={"reassoc", "contract", "arcp", "nsz"})
+
+
+def _compiled(function: F, fastmath: bool | set[str]) -> F:
+    compiled: Any = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
+    with suppress(RuntimeError):  # no folder can be written to, so each process compiles anew
+        compiled.enable_caching()
+        # Numba would check only the kernel's own file, whose code holds that of its callees.
+        compiled._cache._cache_file._source_stamp = _source_digest(function.__module__)
+    return cast(F, compiled)
+
+
+@cache
+def _source_digest(module: str) -> str:
+    """Of a module's source, and of all that it imports from its package, however indirectly."""
+    package = module.partition(".")[0]
+    root = Path(sys.modules[package].__file__ or "").parents[1]
+    sources, waiting = {}, [module]
+    while waiting:
+        path = root.joinpath(*waiting.pop().split(".")).with_suffix(".py")
+        if path not in sources and path.is_file():
+            sources[path] = text = path.read_text("utf-8")
+            for origin, names in re.findall(rf"(?m)^from ({package}\S*) import (.*)", text):
+                waiting += [origin, *(f"{origin}.{name}" for name in re.findall(r"\w+", names))]
+    return hashlib.sha256("".join(sources.values()).encode()).hexdigest()
+
+
+def thread_count() -> int:
+    """The cores that this process may use, or `DEMARCATE_THREADS` where that is set."""
+    given = os.environ.get("DEMARCATE_THREADS", "").strip() or str(_CORES)
+    if not given.isdecimal() or not int(given):
+        raise InputError(
+            f"DEMARCATE_THREADS is {given!r}. Set it to a whole number, or unset it for all cores."
+        )
+    return int(given)
+
+
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """One pool for each process: a forked child inherits the object but not its threads."""
+    return ThreadPoolExecutor(threads, _POOL_NAME)
+
+
+def thread_map(function: Callable[[T], R], items: Sequence[T], task: str) -> list[R]:
+    """Apply `function` to `items` on all cores, in order, with progress under the name `task`."""
+    threads = thread_count()
+    nested = threading.current_thread().name.startswith(_POOL_NAME)
+    if threads == 1 or len(items) < 2 or nested:
+        return list(steps(map(function, items), task, len(items)))
+    futures = [_pool(threads, os.getpid()).submit(function, item) for item in items]
+    try:
+        return [future.result() for future in steps(futures, task, len(futures))]
+    finally:
+        for future in futures:
+            future.cancel()

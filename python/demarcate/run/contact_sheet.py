@@ -1,0 +1,76 @@
+"""The page of previews on which a run is reviewed."""
+
+from collections.abc import Mapping
+from html import escape
+from pathlib import Path
+from types import MappingProxyType
+
+from demarcate.run.heat_map import preview_link
+from demarcate.run.results import Summary
+
+_PAGE = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<title>Demarcate: contact sheet</title>
+<style>
+body {{ font: 15px sans-serif; margin: 1.5em }}
+main {{ display: grid; gap: 1em; grid-template-columns: repeat(auto-fill, minmax(300px, 1fr)) }}
+figure {{ margin: 0; overflow-wrap: anywhere; content-visibility: auto }}
+figure {{ contain-intrinsic-size: auto 300px }}
+section img {{ display: block; max-width: 100% }}
+table {{ font-size: 12px; margin: 1em 0; border-spacing: 2px }}
+td {{ background: #eee; padding: 0; min-width: 3.6em; height: 2.4em }}
+td a {{ display: block; line-height: 2.4em; text-align: center; text-decoration: none }}
+main img {{ width: 100%; height: 240px; object-fit: contain; background: #222 }}
+li {{ color: #a00 }}
+</style>
+<section>{plates}</section>
+<h1>{count} results, the most doubtful first</h1>
+<p>Cyan outlines are sure, yellow ones less so, and magenta ones doubtful. Where cells are called
+positive, those are orange and the others blue.</p>
+<ul>{failures}</ul>
+<main>
+{figures}
+</main>
+</html>
+"""
+
+
+def worst_first(summaries: Mapping[str, Summary]) -> list[str]:
+    """Results that are empty or have a note, and then the poorest."""
+
+    def rank(name: str) -> tuple[bool, float, float]:
+        summary = summaries[name]
+        quality = float(summary.facts.get("quality", 1))
+        return bool(summary.rows and not summary.notes), quality, -summary.doubt
+
+    return sorted(summaries, key=rank)
+
+
+def write_contact_sheet(
+    path: Path,
+    summaries: Mapping[str, Summary],
+    failures: Mapping[str, str],
+    reviews: Mapping[str, str | None] = MappingProxyType({}),
+    plates: str = "",
+) -> None:
+    """`plates` is the HTML of the heat maps and the plot, which come before the previews."""
+    page = _PAGE.format(
+        count=len(summaries),
+        failures="".join(f"<li>{escape(f'{name}: {why}')}</li>" for name, why in failures.items()),
+        plates=plates,
+        figures="\n".join(_figure(n, summaries[n], reviews.get(n)) for n in worst_first(summaries)),
+    )
+    path.write_text(page, "utf-8", errors="replace")
+
+
+def _figure(name: str, summary: Summary, review: str | None) -> str:
+    link = preview_link(name)
+    lines = [f"{summary.rows:,} found, {summary.doubtful:,} doubtful"]
+    if "quality" in summary.facts:
+        lines[0] += f", quality {float(summary.facts['quality']):.2f}"
+    caption = "<br>".join(map(escape, [*lines, *filter(None, [review]), *summary.notes]))
+    return (
+        f'<figure><a href="{link}"><img src="{link}" alt="" loading="lazy"></a>'
+        f"<figcaption><b>{escape(name)}</b><br>{caption}</figcaption></figure>"
+    )

@@ -1,0 +1,218 @@
+"""Apply a command to files and folders."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from demarcate import __version__
+from demarcate.core.errors import InputError
+from demarcate.core.progress import steps
+from demarcate.io.guard import Guard, fingerprint
+from demarcate.options.base import Command, Options, traits
+from demarcate.options.run import RunOptions
+from demarcate.run.corrected import follow_corrections
+from demarcate.run.decisions import applied, settle
+from demarcate.run.engine import Engine, guarded
+from demarcate.run.failures import explain, is_full, saying_when_full
+from demarcate.run.job import Draft, NeedsChunks, memory_needed, open_request, process
+from demarcate.run.lock import holding
+from demarcate.run.new_files import NewFile, new_files
+from demarcate.run.overview import TABLE
+from demarcate.run.pairing import pair
+from demarcate.run.plan import Item, plan
+from demarcate.run.plate_map import read_plate_map
+from demarcate.run.plates import Row
+from demarcate.run.report import write_report
+from demarcate.run.results import Summary
+from demarcate.run.settings import Decided, Settings
+from demarcate.run.sources import Reader
+from demarcate.run.store import Store
+from demarcate.run.units import mismatch
+
+
+@dataclass
+class Report:
+    """How each item of a run ended, by name."""
+
+    made: dict[str, Summary] = field(default_factory=dict)
+    kept: dict[str, Summary] = field(default_factory=dict)
+    """Done by an earlier run."""
+    failed: dict[str, str] = field(default_factory=dict)
+
+
+def run_batch(
+    command: Command,
+    inputs: Sequence[Path],
+    out: Path,
+    options: Options,
+    run: RunOptions,
+    *,
+    decided: Decided | None = None,
+    reader: Reader | None = None,
+    tell: Callable[[str], None] = lambda line: None,
+) -> Report:
+    """Write the results of all inputs to `out`, going on past those that fail.
+
+    `decided` are the decisions of a run that is replayed.
+    `tell` gets each failure and note as it happens. Progress is reported as the task "Files".
+    """
+    if command.movie and run.chunk_size is not None:
+        raise InputError(f"{command.name} works frame by frame. Leave 'chunk_size' out.")
+    out = _absolute(out)
+    inputs = [_absolute(path) for path in inputs]
+    settings = _settings(command, inputs, options, run)
+    if settings.plate_map is not None:
+        read_plate_map(Path(settings.plate_map))  # a fault in it shows before the work
+    items = plan(
+        inputs,
+        out,
+        movie=command.movie,
+        recursive=run.recursive,
+        reader=reader,
+        tell=tell,
+        pattern=run.pattern,
+    )
+    for name, declared in command.options.model_fields.items():
+        role, value = traits(declared).role, settings.options[name]
+        if role in ("image", "marks") and value is not None:
+            items = pair(
+                items, name, role, Path(value), out, recursive=run.recursive, reader=reader
+            )
+    images = [path for item in items for path in item.paths]
+    with saying_when_full(out), holding(out, tell) as drafts:
+        read = [*images, *options.files().values(), *run.files().values()]
+        store = Store(Guard(out, read, tell), drafts, run.overwrite)
+        decided = settle(settings, items, decided or _earlier_decisions(store, items), tell)
+        settings = settings.model_copy(update={"decided": decided})
+        items = store.admit(settings, items)
+        files = new_files(options, decided.options, images, tell)
+        each = applied(options, decided.options, drafts)
+        settings = settings.model_copy(update={"options": each.model_dump()})
+        needed = partial(memory_needed, items, settings)
+        with Engine(run.workers, run.scheduler, needed, tell) as engine:
+            return _Run(settings, store, engine, tell).finish(items, files)
+
+
+def _earlier_decisions(store: Store, items: list[Item]) -> Decided | None:
+    """Those of the output folder, unless none of the results that they were made for can stay."""
+    earlier = store.settings
+    if earlier is None or earlier.version != __version__ or store.would_replace_all(items):
+        return None
+    return earlier.decided
+
+
+def _absolute(path: Path) -> Path:
+    """With its folder resolved, and its own name kept even if it is a link."""
+    path = path.expanduser()
+    return path.resolve() if path.name in ("", "..") else path.parent.resolve() / path.name
+
+
+def _settings(command: Command, inputs: list[Path], options: Options, run: RunOptions) -> Settings:
+    values = options.model_dump()
+    for name, declared in command.options.model_fields.items():
+        if traits(declared).role != "value" and values[name] is not None:
+            values[name] = str(_absolute(Path(values[name])))
+    return Settings(
+        version=__version__,
+        command=command.name,
+        options=values,
+        inputs=[str(path) for path in inputs],
+        **run.model_dump(
+            include={"voxel_size", "planes", "chunk_size", "recursive", "pattern", "readout"}
+        ),
+        plate_map=run.plate_map and str(_absolute(Path(run.plate_map))),
+    )
+
+
+@dataclass
+class _Run:
+    settings: Settings
+    """With the options that each input gets."""
+    store: Store
+    engine: Engine
+    tell: Callable[[str], None]
+    report: Report = field(default_factory=Report)
+
+    def finish(self, items: list[Item], files: list[NewFile]) -> Report:
+        todo = [item for item in steps(items, "Earlier results", len(items)) if self._is_due(item)]
+        for item, result in steps(self._drafts(todo), "Files", len(todo)):
+            error = result if isinstance(result, Exception) else self._publish(item, result)
+            if error:
+                self._fail(item, error)
+        for file in files if self.report.made or self.report.kept else ():
+            file.write()
+        for item in items:
+            if item.name not in self.report.failed:
+                self._follow_corrections(item)
+        self._write_overview(items)
+        return self.report
+
+    def _is_due(self, item: Item) -> bool:
+        done = InputError(item.fault) if item.fault else guarded(self.store.is_done, item)
+        if isinstance(done, Exception):
+            self._fail(item, done)
+            self.store.mark_stale(item.name)
+        elif done:
+            self.report.kept[item.name] = self.store.records[item.name].summary
+        return done is False
+
+    def _drafts(self, items: list[Item]) -> Iterator[tuple[Item, Draft | Exception]]:
+        work = partial(process, settings=self.settings, drafts=self.store.drafts)
+        portable = [item for item in items if item.portable]
+        here = [item for item in items if not item.portable]
+        for index, result in self.engine.attempt(work, portable):
+            if isinstance(result, NeedsChunks):
+                here.append(portable[index])
+            else:
+                yield portable[index], result
+        for item in here:
+            yield item, guarded(partial(work, engine=self.engine), item)
+
+    def _publish(self, item: Item, draft: Draft) -> Exception | None:
+        error = guarded(partial(self.store.publish, item), draft)
+        if error is None:
+            if not self.report.made:
+                self.store.write_settings()
+            self.report.made[item.name] = draft.summary
+            for note in draft.summary.notes:
+                self.tell(f"{item.name}: {note}")
+        return error
+
+    def _fail(self, item: Item, error: Exception) -> None:
+        if is_full(error):
+            raise error
+        self.report.failed[item.name] = explain(error)
+        self.tell(f"{item.name}: {explain(error)}")
+
+    def _follow_corrections(self, item: Item) -> None:
+        name, opener = item.name, partial(open_request, item, self.settings)
+        follow = partial(follow_corrections, self.store, name, self.settings)
+        if isinstance(followed := guarded(follow, opener), Exception):
+            if is_full(followed):
+                raise followed
+            self.tell(f"overlays/{name}.tif has changes that were not used: {explain(followed)}")
+        elif followed:
+            done = self.report.made if name in self.report.made else self.report.kept
+            done[name] = self.store.records[name].summary
+            self.tell(f"{name}: Its results now follow the corrections in overlays/{name}.tif.")
+
+    def _write_overview(self, items: list[Item]) -> None:
+        store, records = self.store, self.store.current()
+        if not store.has_results():
+            return
+        for name in self.report.kept:
+            file = f"tables/{name}.csv"
+            if guarded(fingerprint, store.root / file) != records[name].files.get(file):
+                self.tell(f"{file} has changes of yours. {TABLE} has its rows as they were found.")
+        problems = self.report.failed
+        failed = {
+            i.name: Row(None, i.fields, problems[i.name]) for i in items if i.name in problems
+        }
+        unit = write_report(store, failed, self.tell)
+        for name, summary in self.report.made.items():
+            if summary.unit != unit:
+                self.tell(
+                    f"{name}: {mismatch(summary.unit, unit)}. In {TABLE} its sizes have columns "
+                    f"of their own, whose names end in _{summary.unit}."
+                )

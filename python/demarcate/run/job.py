@@ -1,0 +1,130 @@
+"""The work on one item, in whichever process it lands."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from demarcate.commands.contract import Request
+from demarcate.commands.corrections import read_edits
+from demarcate.core.errors import InputError
+from demarcate.core.image import Image
+from demarcate.core.limits import LARGE_PIXELS
+from demarcate.io.atomic import new_folder
+from demarcate.io.axes import with_planes_as
+from demarcate.io.names import ROI_SUFFIXES
+from demarcate.io.rois import read_rois
+from demarcate.options import commands
+from demarcate.run.chunked import write_chunked
+from demarcate.run.engine import Engine
+from demarcate.run.plan import Item
+from demarcate.run.results import Summary, fingerprints, write_results
+from demarcate.run.settings import Settings
+from demarcate.run.sources import Source
+from demarcate.run.units import check_lengths, in_unit, unit_of
+
+_PROCESS_BYTES, _BYTES_PER_PIXEL = 400 * 10**6, 34
+"""A generous allowance for any command and all its results: 5 GB just below `LARGE_PIXELS`."""
+_CHUNK_PIXELS = 2**25
+
+
+@dataclass(frozen=True)
+class Draft:
+    """An item's finished files, not yet moved to their places."""
+
+    folder: Path
+    summary: Summary
+    digests: list[str]
+    files: dict[str, str]
+    """Fingerprints by path within `folder`."""
+
+
+def digests(item: Item) -> list[str]:
+    """Of everything that is read for `item`."""
+    return [source.digest() for source in (item.source, *item.companions.values())]
+
+
+def open_request(item: Item, settings: Settings) -> Request:
+    """Open the item's image and its companions. Movies and huge images stay on disk."""
+    lazy = commands()[settings.command].movie or settings.chunk_size is not None
+
+    def is_rois(source: Source) -> bool:
+        return source.paths[0].suffix.lower() in ROI_SUFFIXES
+
+    def opened(source: Source) -> Image:
+        image = source.open(lazy)
+        # A second image that names its frames or channels keeps them.
+        if source is item.source or image.frames == image.channels == 1:
+            image = with_planes_as(image, settings.planes)
+        return in_unit(image, settings.decided.unit) if settings.decided else image
+
+    companions = item.companions.items()
+    return Request(
+        replace(_calibrated(opened(item.source), settings.voxel_size), name=item.name),
+        images={option: opened(source) for option, source in companions if not is_rois(source)},
+        marks={
+            option: read_rois(source.paths[0]) for option, source in companions if is_rois(source)
+        },
+    )
+
+
+class NeedsChunks(Exception):
+    """The item is to be divided among the workers, not given to one."""
+
+
+def process(item: Item, settings: Settings, drafts: Path, engine: Engine | None = None) -> Draft:
+    """Run the command on `item`, and write the results to a new folder in `drafts`.
+
+    A huge image needs `engine` for its chunks.
+    """
+    command, options = commands()[settings.command], settings.parsed_options()
+    request = open_request(item, settings)
+    if command.gives == "objects" and not command.movie and read_edits(request.image):
+        raise InputError(
+            "Its objects were corrected by hand, which this would discard. To measure them, use "
+            "measure. To bring its results folder up to date, run that folder's command again."
+        )
+    unit = unit_of(request)
+    if settings.decided and unit != settings.decided.unit:
+        check_lengths(options, unit, settings.decided.unit)
+    huge = request.image.pixels.size > LARGE_PIXELS and not isinstance(
+        request.image.pixels, np.ndarray
+    )
+    in_chunks = (huge or settings.chunk_size is not None) and item.portable and not command.movie
+    if in_chunks and engine is None:
+        raise NeedsChunks
+    hashes, folder = digests(item), new_folder(drafts)
+    if in_chunks and engine is not None:
+        opener = partial(open_request, item, settings)
+        summary = write_chunked(
+            command.name, opener, options, folder, item.name, settings.chunk_size, engine
+        )
+    else:
+        summary = write_results(command.run(request, options), folder, item.name)
+    summary = summary.model_copy(update={"unit": unit, "fields": item.fields})
+    return Draft(folder, summary, hashes, fingerprints(folder))
+
+
+def memory_needed(items: Sequence[Item], settings: Settings) -> int:
+    """The bytes that a worker takes at most, judged by the largest file."""
+
+    def size(item: Item) -> int:
+        return item.paths[0].stat().st_size if item.paths[0].is_file() else 0
+
+    pixels = _CHUNK_PIXELS
+    with suppress(InputError):
+        image = open_request(max(items, key=size), settings).image
+        at_once = image.pixels.size // (image.frames if commands()[settings.command].movie else 1)
+        pixels = at_once if at_once <= LARGE_PIXELS else _CHUNK_PIXELS
+    return _PROCESS_BYTES + _BYTES_PER_PIXEL * int(pixels)
+
+
+def _calibrated(image: Image, voxel_size: str | None) -> Image:
+    if voxel_size is None:
+        return image
+    x, y, *depth = map(float, voxel_size.split(","))
+    z = depth[0] if depth else x
+    return replace(image, calibration=replace(image.calibration, z=z, y=y, x=x, unit="µm"))

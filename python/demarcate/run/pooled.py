@@ -1,0 +1,146 @@
+"""Run a command that makes one result of all its inputs, such as a model or a table of scores."""
+
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from demarcate import __version__
+from demarcate.commands.contract import Request
+from demarcate.commands.corrections import read_edits
+from demarcate.commands.findings import Findings
+from demarcate.core.errors import InputError
+from demarcate.io.guard import Guard
+from demarcate.io.names import ROI_SUFFIXES, TIFF_SUFFIXES, list_files
+from demarcate.io.read import read_image
+from demarcate.options.base import Command, Options, traits
+from demarcate.options.run import RunOptions
+from demarcate.run.job import open_request
+from demarcate.run.lock import PRIVATE
+from demarcate.run.new_files import NewFile
+from demarcate.run.pairing import pair
+from demarcate.run.plan import Item, is_folder, plan, walk
+from demarcate.run.records import Record
+from demarcate.run.settings import Settings
+from demarcate.run.sources import Reader, image_suffixes
+
+
+class Destination:
+    """The file or folder that the option `out` names."""
+
+    def __init__(
+        self,
+        out: Path,
+        inputs: Iterable[Path],
+        overwrite: bool,
+        tell: Callable[[str], None] = warnings.warn,
+    ) -> None:
+        self.out, self.overwrite = out.expanduser().absolute(), overwrite
+        self._guards = [Guard(root, list(inputs), tell) for root in (self.out.parent, self.out)]
+
+    def check(self, name: str) -> None:
+        """Refuse, before the work, if there is no room for this file."""
+        self._file(name, b"").check()
+
+    def write(self, findings: Findings) -> None:
+        for name in findings.files:
+            self.check(name)
+        for name, content in findings.files.items():
+            self._file(name, content()).write()
+
+    def _file(self, name: str, content: bytes) -> NewFile:
+        guard = self._guards[bool(name)]
+        return NewFile(self.out / name, content, "overwrite", self.overwrite, guard)
+
+
+def run_pooled(
+    command: Command,
+    inputs: Sequence[Path],
+    options: Options,
+    run: RunOptions,
+    *,
+    reader: Reader | None = None,
+    tell: Callable[[str], None] = lambda line: None,
+) -> Findings:
+    """Run on all of `inputs` that have their companions, and write the findings to `out`."""
+    values = options.model_dump()
+    if values["out"] is None and not command.writes:
+        raise InputError(f"Name the file for the {command.gives} in 'out'.")
+    out = Path(values["out"] or PRIVATE).expanduser()
+    paths = [each for path in inputs for each in _unpacked(path.expanduser(), command)]
+    items = plan(paths, out, movie=False, recursive=run.recursive, reader=reader)
+    for item in items:
+        if item.fault:
+            raise InputError(item.fault)
+    for name, declared in command.options.model_fields.items():
+        if traits(declared).role == "marks" and values[name] is not None:
+            items = _paired(items, name, Path(values[name]).expanduser(), out, run, reader, tell)
+
+    read = [*(path for item in items for path in item.paths), *options.files().values()]
+    destination = Destination(out, read, run.overwrite, tell) if values["out"] else None
+    if destination:
+        destination.check(command.writes)
+    how = run.model_dump(include={"voxel_size", "planes"})
+    settings = Settings(version=__version__, command=command.name, options=values, inputs=[], **how)
+    findings = command.pool([partial(_open, item, settings) for item in items], options)
+    if destination:
+        destination.write(findings)
+    return findings
+
+
+def _open(item: Item, settings: Settings) -> Request:
+    request = open_request(item, settings)
+    return replace(request, selection=request.image.selection)
+
+
+def _unpacked(path: Path, command: Command) -> list[Path]:
+    """A results folder stands for its labels or, to learn from, for its reviewed images."""
+    if not (path / PRIVATE).is_dir():
+        return [path]
+    if command.gives != "model":
+        return [path / "labels"]
+    overlays = list_files(path / "overlays", TIFF_SUFFIXES) if (path / "overlays").is_dir() else []
+    if reviewed := list(filter(_is_reviewed, overlays)):
+        return reviewed
+    raise InputError(
+        f"No image in {path} has been reviewed. Correct some of its overlays in ImageJ first."
+    )
+
+
+def _is_reviewed(overlay: Path) -> bool:
+    """Accepted, or corrected and not excluded."""
+    path = overlay.parents[1] / PRIVATE / "records" / f"{overlay.stem}.json"
+    if path.is_file() and (record := Record.read(path)) and record.review:
+        return record.review == "accepted"
+    return bool(read_edits(read_image(overlay, lazy=True)))
+
+
+def _paired(
+    items: list[Item],
+    option: str,
+    path: Path,
+    out: Path,
+    run: RunOptions,
+    reader: Reader | None,
+    tell: Callable[[str], None],
+) -> list[Item]:
+    """The items that have a companion in `path`. What is left over on either side is told."""
+    if path.is_file() and option != "within" and len({item.source.paths for item in items}) > 1:
+        raise InputError(f"There are several inputs, so '{option}' must be a folder.")
+    items = pair(items, option, "marks", path, out, recursive=run.recursive, reader=reader)
+    # Where a.tif and a_masks.tif share a folder, each pairs with the other.
+    partners = {i.source.paths: i.companions[option].paths for i in items if not i.fault}
+    marks = {b for a, b in partners.items() if len(b[0].stem) > len(a[0].stem)}
+    items = [item for item in items if item.source.paths not in marks]
+    paired, faulty = [i for i in items if not i.fault], [i for i in items if i.fault]
+    if not paired:
+        raise InputError(f"{faulty[0].name}: {faulty[0].fault}")
+    if faulty:
+        tell(f"Left out: {len(faulty)} of the inputs. {faulty[0].name}: {faulty[0].fault}")
+    if is_folder(path):
+        used = {file.resolve() for item in items for file in item.paths}
+        folders = walk(path, image_suffixes(reader) + ROI_SUFFIXES, run.recursive, out)
+        if spare := [file for files in folders for file in files if file.resolve() not in used]:
+            tell(f"Left out: {len(spare)} in '{option}' with no input, such as {spare[0].name}.")
+    return paired

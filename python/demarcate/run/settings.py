@@ -1,0 +1,89 @@
+"""What was run, as saved beside the results for replaying it."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ValidationError
+
+from demarcate.core.errors import InputError
+from demarcate.options import commands
+from demarcate.options.base import Options, traits
+
+
+class Decided(BaseModel):
+    """What a run has settled for all its files."""
+
+    unit: str
+    options: dict[str, Any]
+    """They take the place of the user's. One that names a file has the file's text."""
+    given: dict[str, Any]
+    """The settings that this was decided under. With others, it is decided anew."""
+    read: list[str] = []
+    """The digests of the files, such as scribbles, that `options` have taken the place of."""
+
+
+class Settings(BaseModel):
+    """The content of `settings.json`."""
+
+    format: Literal[1] = 1
+    version: str
+    command: str
+    options: dict[str, Any]
+    voxel_size: str | None = None
+    planes: Literal["slices", "frames", "channels", "colours"] | None = None
+    chunk_size: int | None = None
+    recursive: bool = False
+    pattern: str | None = None
+    plate_map: str | None = None
+    readout: str | None = None
+    inputs: list[str]
+    decided: Decided | None = None
+
+    @classmethod
+    def read(cls, path: Path) -> "Settings":
+        try:
+            stored = json.loads(path.read_bytes())
+            if isinstance(stored, dict) and stored.get("format", 1) != 1:
+                raise InputError(f"{path} is from a newer Demarcate. Update this one.")
+            settings = cls.model_validate(stored)
+        except (ValidationError, json.JSONDecodeError, UnicodeDecodeError, RecursionError):
+            raise InputError(f"{path} is not the settings.json of a Demarcate run.") from None
+        if settings.command not in commands():
+            raise InputError(f"{path} names the unknown command {settings.command!r}.")
+        return settings
+
+    def write(self, path: Path) -> None:
+        path.write_text(json.dumps(self.model_dump(), indent=2) + "\n", "ascii")
+
+    def parsed_options(self) -> Options:
+        return commands()[self.command].options.parse(self.options)
+
+    def added_to(self, earlier: "Settings") -> Self:
+        """These settings, for the inputs of both runs that are still there."""
+        inputs = dict.fromkeys([*filter(os.path.exists, earlier.inputs), *self.inputs])
+        recursive = self.recursive or earlier.recursive
+        kept: dict[str, Any] = {"inputs": list(inputs), "recursive": recursive}
+        if self.plate_map is None and earlier.plate_map and Path(earlier.plate_map).exists():
+            kept["plate_map"] = earlier.plate_map
+        return self.model_copy(update=kept)
+
+    def essentials(self) -> dict[str, Any]:
+        """What shapes the results. Of a file, only that one was given: its content counts apart."""
+        options = self.parsed_options()
+        values = options.model_dump(exclude=options.saving())
+        for name, value in values.items():
+            if (role := traits(type(options).model_fields[name]).role) != "value" and value:
+                values[name] = role
+        return values | self.model_dump(include={"command", "voxel_size", "planes", "pattern"})
+
+    def identity(self) -> str:
+        """Equal for runs whose results may share a folder."""
+        from demarcate.run.sources import file_digest
+
+        files = {name: file_digest(path) for name, path in self.parsed_options().files().items()}
+        decided = self.decided and [self.decided.unit, self.decided.options]
+        text = json.dumps([self.version, self.essentials(), files, self.chunk_size, decided])
+        return hashlib.sha256(text.encode()).hexdigest()

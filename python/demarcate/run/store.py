@@ -1,0 +1,244 @@
+"""The output folder: which results it holds, and how new ones get in whole.
+
+Results are written under `.demarcate/drafts` and then renamed into place. A record claims the
+names first and is marked done last, so a run that is killed at any point can be resumed.
+"""
+
+import json
+import os
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from demarcate.core.errors import InputError
+from demarcate.io.atomic import atomically
+from demarcate.io.guard import SET_ASIDE, Guard, fingerprint
+from demarcate.run.job import Draft, digests
+from demarcate.run.lock import PRIVATE
+from demarcate.run.overview import OVERVIEW, SETTINGS, Overview
+from demarcate.run.plan import Item
+from demarcate.run.records import Record, match, whereabouts
+from demarcate.run.results import FOLDERS
+from demarcate.run.settings import Settings
+
+_OR_OVERWRITE = "Choose another output folder, or set 'overwrite', which"
+
+
+class Store:
+    """An output folder, as seen by the one run that holds it."""
+
+    def __init__(self, guard: Guard, drafts: Path, overwrite: bool) -> None:
+        self.guard, self.root, self.drafts, self.overwrite = guard, guard.root, drafts, overwrite
+        self.private = self.root / PRIVATE
+        self.overview = Overview(guard, drafts)
+        self.records: dict[str, Record] = {}
+        self.settings: Settings | None = None
+        """Those of the results that the folder holds."""
+        self._identity, self._begun = "", False
+        self._earlier: dict[str, str] = {}
+        self._load()
+
+    def reopen(self) -> Settings:
+        """Take the folder's own settings, to change its results outside a run."""
+        identities = [record.identity for record in self.records.values() if record.done]
+        if self.settings is None or len(set(identities)) != 1:
+            raise InputError(f"{self.root} holds no finished results. Run Process Folder first.")
+        self._identity = identities[0]
+        return self.settings
+
+    def would_replace_all(self, items: Sequence[Item]) -> bool:
+        """Whether 'overwrite' is set, and every result here is of one of `items`, since changed."""
+        if not self.overwrite:
+            return False
+        named, earlier = match(items, self.records, self.root, "")
+        own = {earlier[i.name]: i for i in named if i.name in earlier and not i.fault}
+        return all(n in own and r.digests != digests(own[n]) for n, r in self.records.items())
+
+    def admit(self, settings: Settings, items: Sequence[Item]) -> list[Item]:
+        """Take results of these settings, or refuse. Returns `items` with their names here."""
+        earlier, self._identity = self.settings, settings.identity()
+        named, self._earlier = match(items, self.records, self.root, self._identity)
+        kinds = {Path(file).parts[0] for record in self.records.values() for file in record.files}
+        for place in (*sorted({*FOLDERS, *kinds}), *OVERVIEW):
+            self.guard.check(self.root / place)
+        if self._outdated() and not self.overwrite:
+            raise InputError(
+                f"{self.root} holds results from other settings or another version. "
+                f"{_OR_OVERWRITE} replaces the untouched results of these inputs, and moves all "
+                f"others to {self.root / SET_ASIDE}."
+            )
+        for file in () if self.records else OVERVIEW:
+            self._check_free(file)
+        self.settings = settings
+        if earlier is not None and self.has_results():
+            self.settings = settings.added_to(earlier)
+        return named
+
+    def is_done(self, item: Item) -> bool:
+        """Whether the folder holds the results of exactly this input."""
+        record = self.records.get(item.name)
+        if record is None or record.identity != self._identity or not record.done:
+            return False
+        if item.name not in self._earlier or record.digests != digests(item):
+            if self.overwrite:
+                return False
+            raise InputError(
+                f"{self.root} holds results of this name from another or a changed input. "
+                f"{_OR_OVERWRITE} makes them again, and keeps those that you have edited in "
+                f"{self.root / SET_ASIDE}. The other inputs' results stay as they are."
+            )
+        self._save(item.name, record.model_copy(update=whereabouts(item, self.root)))
+        paths = [self.table(item.name), *(self.root / file for file in record.files)]
+        return all(map(os.path.lexists, paths))
+
+    def publish(self, item: Item, draft: Draft) -> None:
+        """Move a draft's files to their places."""
+        name, files = item.name, draft.files
+        known = self.records.get(name)
+        for file in files:
+            self.guard.check(self.root / file)
+            if not (known and file in known.files) and fingerprint(self.root / file) != files[file]:
+                self._check_free(file)
+        self._begin()
+        # Where results are only being completed, those still there may hold the user's edits.
+        kept = {}
+        if known and known.corrected and not os.path.lexists(self.overlay(name)):
+            self._drop(name, replaced=False)  # they follow corrections that are gone
+        elif (
+            known
+            and known.done
+            and (known.identity, known.digests) == (self._identity, draft.digests)
+        ):
+            kept = {f: was for f, was in known.files.items() if os.path.lexists(self.root / f)}
+        else:
+            for earlier in {name, self._earlier.get(name, name)} & self.records.keys():
+                self._drop(earlier, replaced=earlier == self._earlier.get(name))
+        with atomically(self.table(name), self.drafts) as copy:
+            shutil.copyfile(draft.folder / "tables" / f"{name}.csv", copy)
+        record = Record(
+            identity=self._identity,
+            digests=draft.digests,
+            **whereabouts(item, self.root),
+            files=files | kept,
+            summary=draft.summary,
+            done=bool(kept),
+            review=known.review if known and kept else None,
+        )
+        self._save(name, record)
+        for file in sorted(files.keys() - kept.keys()):
+            self.guard.put(draft.folder / file, self.root / file)
+        self._save(name, record.model_copy(update={"done": True}))
+        shutil.rmtree(draft.folder, ignore_errors=True)
+
+    def overlay(self, name: str) -> Path:
+        """The file in which an input's objects are corrected."""
+        return self.root / "overlays" / f"{name}.tif"
+
+    def follow(self, name: str, draft: Draft, corrected: str) -> None:
+        """Put in place the results of the overlay file that has the fingerprint `corrected`.
+
+        That file stays the user's. If this is cut short, the next run does it again.
+        """
+        record = self.records[name]
+        files = {f: new for f, new in draft.files.items() if self.root / f != self.overlay(name)}
+        for file, new in files.items():
+            if fingerprint(self.root / file) != new:
+                self.guard.put(draft.folder / file, self.root / file, record.files.get(file))
+            if file == f"tables/{name}.csv":
+                with atomically(self.table(name), self.drafts) as copy:
+                    shutil.copyfile(self.root / file, copy)
+        changes = {"files": record.files | files, "summary": draft.summary, "corrected": corrected}
+        self._save(name, record.model_copy(update=changes))
+        shutil.rmtree(draft.folder, ignore_errors=True)
+
+    def mark_reviewed(self, name: str, review: str | None) -> None:
+        self._save(name, self.records[name].model_copy(update={"review": review}))
+
+    def mark_stale(self, name: str) -> None:
+        """Leave an input's results out of the overview, until it is run again."""
+        record = self.records.get(name)
+        if record and record.identity == self._identity and name in self._earlier:
+            self._save(name, record.model_copy(update={"stale": True}))
+
+    def has_results(self) -> bool:
+        """Whether any result here is of these settings."""
+        return len(self._outdated()) < len(self.records)
+
+    def current(self) -> dict[str, Record]:
+        """The finished results of these settings. If there are any, all others are moved aside."""
+        current = {
+            name: record
+            for name, record in self.records.items()
+            if record.identity == self._identity and record.done and not record.stale
+        }
+        for name in self._outdated() if current else ():
+            self._drop(name, replaced=False)
+        return {name: record for name, record in current.items() if self.table(name).exists()}
+
+    def table(self, name: str) -> Path:
+        """A copy of an input's table that no spreadsheet has saved over."""
+        return self.private / "tables" / f"{name}.csv"
+
+    def write_settings(self) -> None:
+        self.overview.write(SETTINGS, self._keep_settings().write)
+
+    def _keep_settings(self) -> Settings:
+        """A later run reads this copy, which nobody edits."""
+        assert self.settings is not None
+        with atomically(self.private / SETTINGS, self.drafts) as draft:
+            self.settings.write(draft)
+        return self.settings
+
+    def _load(self) -> None:
+        with suppress(InputError, FileNotFoundError):
+            self.settings = Settings.read(self.private / SETTINGS)
+        for path in sorted(self.private.glob("records/*.json")):
+            if (record := Record.read(path)) is not None:
+                self.records[path.stem] = record
+            elif not (self.overwrite or path.name.startswith("._")):  # macOS leaves those
+                raise InputError(
+                    f"{path} is damaged or from a newer Demarcate. {_OR_OVERWRITE} makes those "
+                    f"results again, and moves the old ones to {self.root / SET_ASIDE}."
+                )
+
+    def _outdated(self) -> list[str]:
+        return [name for name, record in self.records.items() if record.identity != self._identity]
+
+    def _check_free(self, file: str) -> None:
+        if os.path.lexists(self.root / file) and not self.overwrite:
+            raise InputError(
+                f"{self.root / file} exists already. {_OR_OVERWRITE} moves it to "
+                f"{self.root / SET_ASIDE}."
+            )
+
+    def _begin(self) -> None:
+        """Only once there is a new result, so that a run that fails outright changes nothing."""
+        if self._begun:
+            return
+        if others := sorted({*self._outdated()} - {*self._earlier.values()}):
+            self.guard.clear(self.root / SETTINGS)
+        for name in others:
+            self._drop(name, replaced=False)
+        self.overview.withdraw()
+        self._keep_settings()
+        self._begun = True
+
+    def _drop(self, name: str, replaced: bool) -> None:
+        """Take results away. They are deleted only if they are untouched, and being `replaced`."""
+        record = self.records[name]
+        self._save(name, record.model_copy(update={"done": False}))
+        for file, written in record.files.items():
+            self.guard.clear(self.root / file, written if replaced else None)
+        self.table(name).unlink(missing_ok=True)
+        self._record_path(name).unlink()
+        del self.records[name]
+
+    def _save(self, name: str, record: Record) -> None:
+        if record != self.records.get(name):
+            with atomically(self._record_path(name), self.drafts) as path:
+                path.write_text(json.dumps(record.model_dump()), "ascii")
+            self.records[name] = record
+
+    def _record_path(self, name: str) -> Path:
+        return self.private / "records" / f"{name}.json"

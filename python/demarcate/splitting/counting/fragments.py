@@ -1,0 +1,204 @@
+"""Cut clumps into fragments: more pieces than objects, so that each object is a union of a few."""
+
+import numpy as np
+
+from demarcate.core.parallel import kernel
+from demarcate.objects.clumps import find_root
+from demarcate.splitting.counting.patches import Patches, neighbours
+
+SHALLOWEST = 0.3
+"""A basin whose peak is less than this many pixels above its saddle joins its neighbour."""
+
+_SMALLEST = 0.008
+"""The smallest fragment, as a share of the square or cube of the clump's thickness."""
+
+
+def find_fragments(
+    patches: Patches, height: np.ndarray, parts: np.ndarray, walls: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The basins of `height` within each of the int32 `parts`, where -1 is none.
+
+    Pixels of no part go to a fragment afterwards: that on their own side, if they are `walls`.
+
+    Returns each pixel's fragment, or -1, and the first of each patch. Fragments are connected.
+    """
+    lengths = np.linalg.norm(neighbours(patches.ndim) * patches.spacing[:, None], axis=2)
+    closeness = (1 / lengths).astype(np.float32)
+    basins, peaks, first = _ascend(patches.starts, patches.steps, closeness, height, parts)
+    links, saddles = _shallow_links(patches.starts, patches.steps, height, parts, basins, peaks)
+    roots = _join(links[np.argsort(-saddles, kind="stable")], peaks, height)
+    smallest = np.maximum(
+        _SMALLEST * (2 * patches.thickness) ** patches.ndim / patches.spacing.prod(1), 3
+    )
+    first = _number(patches.starts, first, roots, np.minimum(smallest, 30), basins)
+    _absorb(patches.starts, patches.steps, patches.inside, walls, basins)
+    return basins, first
+
+
+@kernel
+def _ascend(
+    starts: np.ndarray,
+    steps: np.ndarray,
+    closeness: np.ndarray,
+    height: np.ndarray,
+    parts: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """By the steepest way up: each pixel's basin, each basin's peak, each patch's first basin."""
+    basins, first = np.full(height.size, -1, np.int32), np.zeros(len(starts), np.int64)
+    uphill, slopes = np.zeros(height.size, np.int32), np.empty(2048, np.float32)
+    for t in range(len(steps)):
+        margin = steps[t, -2]
+        for low in range(starts[t] + margin, starts[t + 1] - margin, 2048):
+            high = min(low + 2048, starts[t + 1] - margin)
+            own, way, part = height[low:high], uphill[low:high], parts[low:high]
+            slopes[:] = 0
+            for s in range(steps.shape[1]):
+                step, weight = np.int32(steps[t, s]), closeness[t, s]
+                other, beside = height[low + step : high + step], parts[low + step : high + step]
+                for p in range(own.size):
+                    slope, best, known = (other[p] - own[p]) * weight, slopes[p], way[p]
+                    slope = slope if beside[p] == part[p] else best
+                    way[p] = step if slope > best else known
+                    slopes[p] = slope if slope > best else best
+    peaks, count = np.empty(height.size, np.int32), 0
+    for t in range(len(steps)):
+        for start in range(starts[t], starts[t + 1]):
+            if parts[np.uint64(start)] < 0:
+                continue
+            p = start
+            while basins[np.uint64(p)] < 0 and uphill[np.uint64(p)]:
+                p += uphill[np.uint64(p)]
+            if basins[p] < 0:
+                basins[p], peaks[count] = count, p
+                count += 1
+            basin, p = basins[p], start
+            while basins[np.uint64(p)] < 0:
+                basins[np.uint64(p)] = basin
+                p += uphill[np.uint64(p)]
+        first[t + 1] = count
+    return basins, peaks[:count], first
+
+
+@kernel
+def border_pixels(starts: np.ndarray, steps: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Rows of patch and pixel, where a forward neighbour has another label. -1 is no label."""
+    flags, count = np.zeros(labels.size, np.uint8), 0
+    for t in range(len(steps)):
+        low, high = starts[t], starts[t + 1] - steps[t, -2]
+        own, marks = labels[low:high], flags[low:high]
+        for s in range(0, steps.shape[1], 2):
+            other = labels[low + steps[t, s] : high + steps[t, s]]
+            for p in range(own.size):
+                marks[p] |= (own[p] != other[p]) & ((own[p] | other[p]) >= 0)
+    for p in range(flags.size):
+        count += flags[p]
+    found, count = np.empty((count, 2), np.int64), 0
+    for t in range(len(steps)):
+        marks = flags[starts[t] : starts[t + 1]]
+        for p in range(marks.size):
+            if marks[p]:
+                found[count, 0], found[count, 1] = t, starts[t] + p
+                count += 1
+    return found
+
+
+@kernel
+def _shallow_links(
+    starts: np.ndarray,
+    steps: np.ndarray,
+    height: np.ndarray,
+    parts: np.ndarray,
+    basins: np.ndarray,
+    peaks: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rows of two basins and a pixel between them that is nearly as high as the lower peak."""
+    border = border_pixels(starts, steps, basins)
+    room = len(border) * steps.shape[1] // 2
+    links, saddles, count = np.empty((room, 3), np.int32), np.empty(room, np.float32), 0
+    for i in range(len(border)):
+        t, p = border[i, 0], border[i, 1]
+        for s in range(0, steps.shape[1], 2):
+            q = p + steps[t, s]
+            a, b, lower = basins[p], basins[q], p if height[p] < height[q] else q
+            if a == b or parts[p] != parts[q]:
+                continue
+            if min(height[peaks[a]], height[peaks[b]]) - height[lower] < SHALLOWEST:
+                links[count, 0], links[count, 1], links[count, 2] = a, b, lower
+                saddles[count] = height[lower]
+                count += 1
+    return links[:count], saddles[:count]
+
+
+@kernel
+def _join(links: np.ndarray, peaks: np.ndarray, height: np.ndarray) -> np.ndarray:
+    """For each basin, the highest one that it drains into. Links come highest first."""
+    parent = np.empty(len(peaks), np.int64)
+    for basin in range(len(peaks)):
+        parent[basin] = basin
+    for i in range(len(links)):
+        a, b = find_root(parent, np.int64(links[i, 0])), find_root(parent, np.int64(links[i, 1]))
+        if height[peaks[a]] < height[peaks[b]]:
+            a, b = b, a
+        if height[peaks[b]] - height[links[i, 2]] < SHALLOWEST:
+            parent[b] = a
+    for basin in range(len(peaks)):
+        parent[basin] = find_root(parent, basin)
+    return parent
+
+
+@kernel
+def _number(
+    starts: np.ndarray,
+    first: np.ndarray,
+    roots: np.ndarray,
+    smallest: np.ndarray,
+    basins: np.ndarray,
+) -> np.ndarray:
+    """Turn basins into fragments, in place, and unlabel small ones. Returns each patch's first."""
+    sizes, numbers = np.zeros(len(roots) + 1, np.int64), np.full(len(roots) + 1, -1, np.int32)
+    for p in range(basins.size):
+        if basins[p] >= 0:
+            sizes[roots[np.uint32(basins[p])]] += 1
+    first_fragment, count = np.zeros(len(starts), np.int64), 0
+    for t in range(len(smallest)):
+        for basin in range(first[t], first[t + 1]):
+            if sizes[basin] >= smallest[t]:
+                numbers[basin + 1] = count
+                count += 1
+        first_fragment[t + 1] = count
+    for basin in range(len(roots)):
+        numbers[basin + 1] = numbers[roots[basin] + 1]
+    for p in range(basins.size):
+        basins[p] = numbers[np.uint32(basins[p] + 1)]
+    return first_fragment
+
+
+@kernel
+def _absorb(
+    starts: np.ndarray,
+    steps: np.ndarray,
+    inside: np.ndarray,
+    walls: np.ndarray,
+    fragments: np.ndarray,
+) -> None:
+    """Let fragments grow over unlabelled pixels, a layer at a time; walls go to their own side."""
+    waiting, found = np.empty(fragments.size, np.int32), np.empty(fragments.size, np.int32)
+    for t in range(len(steps)):
+        own, labels = inside[starts[t] : starts[t + 1]], fragments[starts[t] : starts[t + 1]]
+        count, layer = 0, 0
+        for p in range(own.size):
+            waiting[count] = p
+            count += own[p] & (labels[p] < 0)
+        while count:
+            for i in range(count):
+                p = waiting[i]
+                found[i] = labels[p + walls[starts[t] + p]]
+                for s in range(steps.shape[1] if layer else 0):
+                    if found[i] < 0:
+                        found[i] = labels[p + steps[t, s]]
+            left = 0
+            for i in range(count):
+                labels[waiting[i]], waiting[left] = found[i], waiting[i]
+                left += found[i] < 0
+            count = 0 if layer and left == count else left
+            layer += 1

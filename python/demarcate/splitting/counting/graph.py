@@ -1,0 +1,238 @@
+"""What is known about each fragment, and about each contact between two fragments."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from demarcate.core.parallel import kernel
+from demarcate.splitting.counting import outline as point
+from demarcate.splitting.counting.fragments import border_pixels
+from demarcate.splitting.counting.moments import MOMENTS, add_run
+from demarcate.splitting.counting.outline import BROAD, FINE, NORMAL_Z, TIGHT, Outline
+from demarcate.splitting.counting.patches import Patches, coordinates
+
+DEPTH, BORDER, SURFACE, CONCAVE, POINTED, ROUGH, PEAK, NOTCH = range(MOMENTS, MOMENTS + 8)
+"""The columns of `Graph.fragments` after the moments: sums, and from PEAK on maxima."""
+FRAGMENT_COLUMNS = NOTCH + 1
+
+TRAIT_NAMES = (
+    *("neck", "least_tight", "least_fine", "least_broad", "mean_tight", "mean_fine", "mean_broad"),
+    *("deepest_notch", "facing", "closed", "on_chord", "narrow"),
+)
+"""The first columns of `Graph.contacts`, which grow as a contact looks more like a cut.
+
+"tight", "fine" and "broad" are the concavity at the contact's rim, at the outline's three scales.
+"""
+TRAITS = len(TRAIT_NAMES)
+NECK, LEAST, MEAN, MOST, FACING, CLOSED, ON_CHORD, NARROW = map(
+    TRAIT_NAMES.index, ("neck", "least_tight", "mean_tight", *TRAIT_NAMES[-5:])
+)
+AREA, SADDLE, RIM, CENTRE, SPOKES = TRAITS, TRAITS + 1, TRAITS + 2, TRAITS + 3, TRAITS + 6
+CONTACT_COLUMNS = SPOKES + 3
+
+
+class Graph(NamedTuple):
+    """Fragments and their contacts, patch after patch. Lengths are in units of a patch's pixels."""
+
+    first: np.ndarray
+    """The first fragment of each patch, and the number of fragments."""
+    fragments: np.ndarray
+    pairs: np.ndarray
+    """(m, 2): the fragments of each contact."""
+    contacts: np.ndarray
+    link_first: np.ndarray
+    """Fragment `a` has the links from `link_first[a]` up to `link_first[a + 1]`."""
+    links: np.ndarray
+    """(2m, 2): a neighbour, and the contact with it."""
+    point_first: np.ndarray
+    points: np.ndarray
+    """(4, k): z, y, x and area of the outline's points, ordered by fragment."""
+
+
+def build_graph(
+    patches: Patches,
+    outline: Outline,
+    walls: np.ndarray,
+    labels: np.ndarray,
+    first: np.ndarray,
+) -> Graph:
+    """Measure the fragments in `labels`, which holds -1 outside them."""
+    count = int(first[-1])
+    fragments = np.zeros((count, FRAGMENT_COLUMNS))
+    owners = labels[outline.pixels]
+    order, point_first = sort_by(np.where(owners < 0, count, owners), count)
+    points = outline.points[order[: point_first[-1]]]
+    _measure_fragments(
+        patches.starts, patches.shapes, patches.pad, patches.cut, patches.spacing, labels,
+        patches.distance, fragments,
+    )  # fmt: skip
+    _measure_outlines(point_first, points, fragments)
+
+    faces = _faces(patches.starts, patches.steps, labels)
+    low, high = np.sort(labels[faces[:, 1:3]], axis=1).T.astype(np.int64)
+    keys, which = np.unique(low * count + high, return_inverse=True)
+    pairs = np.stack(np.divmod(keys, max(count, 1)), axis=1)
+    contacts = np.zeros((len(pairs), CONTACT_COLUMNS))
+    grid = (faces, which, patches.starts, patches.shapes, patches.spacing)
+    _measure_contacts(*grid, patches.ndim, patches.distance, walls, contacts)
+    _measure_rims(
+        faces, which, patches.steps, patches.spacing, outline.rows, outline.points, contacts
+    )
+    _finish_contacts(pairs, fragments, patches.ndim, contacts)
+
+    order, link_first = sort_by(pairs.ravel(), count)
+    links = np.stack([pairs.ravel()[order ^ 1], order >> 1], axis=1)
+    return Graph(
+        first, fragments, pairs, contacts, link_first, links, point_first, points.T[:4].copy()
+    )
+
+
+def sort_by(keys: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """A stable order of `keys`, and where each of the keys 0 to `count` starts in it."""
+    order = np.argsort(keys.astype(np.min_scalar_type(count)), kind="stable")
+    return order, np.searchsorted(keys[order], np.arange(count + 1))
+
+
+@kernel
+def _measure_fragments(
+    starts: np.ndarray,
+    shapes: np.ndarray,
+    pad: np.ndarray,
+    cut: np.ndarray,
+    spacing: np.ndarray,
+    labels: np.ndarray,
+    distance: np.ndarray,
+    fragments: np.ndarray,
+) -> None:
+    for t in range(len(shapes)):
+        width, volume = shapes[t, 2], spacing[t, 0] * spacing[t, 1] * spacing[t, 2]
+        for row in range(shapes[t, 0] * shapes[t, 1]):
+            (z, y), start, end = divmod(row, shapes[t, 1]), starts[t] + row * width, pad[t, 2]
+            while end < width - pad[t, 2]:
+                x, fragment = end, labels[np.uint64(start + end)]
+                depth = peak = np.float32(0)
+                while end < width - pad[t, 2] and labels[np.uint64(start + end)] == fragment:
+                    value = distance[np.uint64(start + end)]
+                    depth, peak, end = depth + value, max(peak, value), end + 1
+                if fragment < 0:
+                    continue
+                add_run(fragments[fragment], z, y, x, end - x)
+                fragments[fragment, DEPTH] += depth
+                fragments[fragment, PEAK] = max(fragments[fragment, PEAK], peak)
+                for axis, low, high in ((0, z, z + 1), (1, y, y + 1), (2, x, end)):
+                    faces = np.int64(cut[t, axis, 0] and low == pad[t, axis])
+                    faces += cut[t, axis, 1] and high == shapes[t, axis] - pad[t, axis]
+                    if faces:
+                        faces *= 1 if axis == 2 else end - x
+                        fragments[fragment, BORDER] += faces * volume / spacing[t, axis]
+
+
+@kernel
+def _measure_outlines(first: np.ndarray, points: np.ndarray, fragments: np.ndarray) -> None:
+    for fragment in range(len(fragments)):
+        for i in range(first[fragment], first[fragment + 1]):
+            area, depth = points[i, point.AREA], points[i, FINE] + points[i, BROAD]
+            fragments[fragment, SURFACE] += area
+            fragments[fragment, CONCAVE] += area * max(depth - 0.15, 0.0)
+            fragments[fragment, POINTED] += area * min(depth, 0.0) ** 2
+            fragments[fragment, ROUGH] += area * (points[i, FINE] - points[i, BROAD] / 2) ** 2
+            fragments[fragment, NOTCH] = max(fragments[fragment, NOTCH], depth)
+
+
+@kernel
+def _faces(starts: np.ndarray, steps: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Rows of patch, two adjacent pixels of different fragments, and the direction between."""
+    border = border_pixels(starts, steps, labels)
+    faces, count = np.empty((len(border) * steps.shape[1] // 2, 4), np.int64), 0
+    for i in range(len(border)):
+        t, p = border[i, 0], border[i, 1]
+        for s in range(0, steps.shape[1], 2):
+            q = p + steps[t, s]
+            if labels[q] >= 0 and labels[q] != labels[p]:
+                faces[count, 0], faces[count, 1], faces[count, 2], faces[count, 3] = t, p, q, s // 2
+                count += 1
+    return faces[:count]
+
+
+@kernel
+def _measure_contacts(
+    faces: np.ndarray,
+    which: np.ndarray,
+    starts: np.ndarray,
+    shapes: np.ndarray,
+    spacing: np.ndarray,
+    ndim: int,
+    distance: np.ndarray,
+    walls: np.ndarray,
+    contacts: np.ndarray,
+) -> None:
+    """Sums over each contact's area. Pixels that only share a corner add next to none."""
+    for i in range(len(faces)):
+        t, p, q, direction, c = faces[i, 0], faces[i, 1], faces[i, 2], faces[i, 3], which[i]
+        area = 0.01
+        if direction < ndim:
+            area = 0.8 * spacing[t, 0] * spacing[t, 1] * spacing[t, 2] / spacing[t, 2 - direction]
+        contacts[c, AREA] += area
+        contacts[c, SADDLE] = max(contacts[c, SADDLE], min(distance[p], distance[q]))
+        contacts[c, ON_CHORD] += area * ((walls[p] != 0) | (walls[q] != 0))
+        here, there = coordinates(p - starts[t], shapes[t]), coordinates(q - starts[t], shapes[t])
+        for axis in range(3):
+            contacts[c, CENTRE + axis] += area * (here[axis] + there[axis]) / 2
+
+
+@kernel
+def _measure_rims(
+    faces: np.ndarray,
+    which: np.ndarray,
+    steps: np.ndarray,
+    spacing: np.ndarray,
+    index: np.ndarray,
+    points: np.ndarray,
+    contacts: np.ndarray,
+) -> None:
+    """Where a contact meets the outline: at two ends in a plane, along a ring in a volume."""
+    for i in range(len(faces)):
+        t, c = faces[i, 0], which[i]
+        p = faces[i, 1] if index[faces[i, 1]] else faces[i, 2]
+        if not index[p]:
+            continue
+        best = index[p] - 1
+        for s in range(steps.shape[1]):
+            j = index[p + steps[t, s]] - 1
+            if (
+                j >= 0
+                and points[j, FINE] + points[j, BROAD] > points[best, FINE] + points[best, BROAD]
+            ):
+                best = j
+        for k in range(3):
+            value, least = np.float64(points[best, TIGHT + k]), contacts[c, LEAST + k]
+            contacts[c, LEAST + k] = min(least, value) if contacts[c, RIM] else value
+            contacts[c, MEAN + k] += value
+        contacts[c, MOST] = max(contacts[c, MOST], points[best, FINE] + points[best, BROAD])
+        contacts[c, RIM] += 1
+        z = (contacts[c, CENTRE] / contacts[c, AREA] - points[best, 0]) * spacing[t, 0]
+        y = (contacts[c, CENTRE + 1] / contacts[c, AREA] - points[best, 1]) * spacing[t, 1]
+        x = (contacts[c, CENTRE + 2] / contacts[c, AREA] - points[best, 2]) * spacing[t, 2]
+        length = math.sqrt(z * z + y * y + x * x) + 0.5
+        for axis, part in enumerate((z, y, x)):
+            contacts[c, SPOKES + axis] += part / length
+            contacts[c, FACING] += part / length * points[best, NORMAL_Z + axis]
+
+
+@kernel
+def _finish_contacts(
+    pairs: np.ndarray, fragments: np.ndarray, ndim: int, contacts: np.ndarray
+) -> None:
+    """Turn sums into means, and relate them to the two fragments."""
+    for c in range(len(pairs)):
+        a, b, row = fragments[pairs[c, 0]], fragments[pairs[c, 1]], contacts[c]
+        for column in (ON_CHORD, CENTRE, CENTRE + 1, CENTRE + 2):
+            row[column] /= row[AREA]
+        if row[RIM]:
+            for column in (MEAN, MEAN + 1, MEAN + 2, FACING):
+                row[column] /= row[RIM]
+            spokes = row[SPOKES] ** 2 + row[SPOKES + 1] ** 2 + row[SPOKES + 2] ** 2
+            row[CLOSED] = 1 - math.sqrt(spokes) / row[RIM]
+        peak, width = min(a[PEAK], b[PEAK]), row[AREA] if ndim == 2 else math.sqrt(row[AREA])
+        row[NECK], row[NARROW] = 1 - row[SADDLE] / peak, peak / (peak + width)

@@ -1,0 +1,171 @@
+"""The outline of each patch's clump, and how it bends.
+
+A blurred mask is above one half where its outline is concave. The difference between two blurs
+cancels the pixel's own offset from the outline, which leaves the curvature, in 2-D and 3-D alike.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from demarcate.core.parallel import kernel, vector_kernel
+from demarcate.splitting.counting.patches import Patches, neighbours
+
+SCALES = (0.8, 1.6, 3.0)
+"""The blurs, in pixels."""
+
+Z, Y, X, AREA, TIGHT, FINE, BROAD, NORMAL_Z, NORMAL_Y, NORMAL_X = range(10)
+"""The columns of `Outline.points`. TIGHT, FINE and BROAD are concavity at the three scales; the
+normal points inwards, and is short where the direction is unclear, as at a pinhole."""
+
+
+class Outline(NamedTuple):
+    """The inside pixels that share a face with the background, in scan order."""
+
+    pixels: np.ndarray
+    """(m,): flat indices."""
+    first: np.ndarray
+    """(n + 1,): the first point of each patch."""
+    points: np.ndarray
+    """(m, 10)"""
+    rows: np.ndarray
+    """Per pixel: its row in `points` plus one, or 0."""
+
+
+def blurs(patches: Patches, values: np.ndarray, which: np.ndarray | None = None) -> np.ndarray:
+    """(3, pixels): `values` under a Gaussian of each of the `SCALES`.
+
+    With `which`, only those patches' pixels are set.
+    """
+    which = np.arange(len(patches)) if which is None else which
+    out = np.empty((len(SCALES), values.size), np.float32)
+    _blur_patches(
+        which, patches.starts, patches.shapes, patches.spacing, values.astype(np.float32), out
+    )
+    return out
+
+
+def trace_outline(patches: Patches) -> Outline:
+    """Find the outline of every patch."""
+    index = np.zeros(patches.inside.size, np.int32)
+    pixels, first = _exposed(
+        patches.starts, patches.steps, patches.ndim, patches.inside, patches.solid, index
+    )
+    points = np.zeros((len(pixels), 10), np.float32)
+    _describe(
+        pixels, first, patches.starts, patches.shapes, patches.spacing, patches.steps,
+        neighbours(patches.ndim), patches.solid, blurs(patches, patches.solid), points,
+    )  # fmt: skip
+    return Outline(pixels, first, points, index)
+
+
+@kernel
+def _blur_patches(
+    which: np.ndarray,
+    starts: np.ndarray,
+    shapes: np.ndarray,
+    spacing: np.ndarray,
+    values: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Blur each scale from the one before. `values` is overwritten."""
+    for t in which:
+        spare = source = values[starts[t] : starts[t + 1]]
+        axes, done = 2 if shapes[t, 0] == 1 else 3, 0.0
+        for level in range(len(SCALES)):
+            result, stride = out[level, starts[t] : starts[t + 1]], 1
+            sigma = math.sqrt(SCALES[level] ** 2 - done**2)
+            for k in range(axes):
+                target = result if (axes - k) % 2 else spare
+                if level == 0 and k == 0 and axes == 2:
+                    target = out[1, starts[t] : starts[t + 1]]
+                _blur_axis(source, target, stride, sigma / spacing[t, 2 - k])
+                source, stride = target, stride * shapes[t, 2 - k]
+            done = SCALES[level]
+
+
+@vector_kernel
+def _blur_axis(source: np.ndarray, target: np.ndarray, stride: int, sigma: float) -> None:
+    """Rows run into each other, which the margins make harmless."""
+    reach, size = int(2.2 * sigma + 0.5), source.size
+    weights, total = np.empty(reach + 1, np.float32), -1.0
+    for k in range(reach + 1):
+        weights[k] = math.exp(-0.5 * (k / sigma) ** 2)
+        total += 2 * weights[k]
+    for block in range(0, size, 4096):
+        target[block : block + 4096] = 0
+        for k in range(-reach, reach + 1):
+            shift, weight = k * stride, np.float32(weights[abs(k)] / total)
+            low = max(block, -shift)
+            high = max(min(block + 4096, size, size - shift), low)
+            a, b = source[low + shift : high + shift], target[low:high]
+            for p in range(b.size):
+                b[p] += weight * a[p]
+
+
+@kernel
+def _exposed(
+    starts: np.ndarray,
+    steps: np.ndarray,
+    ndim: int,
+    inside: np.ndarray,
+    solid: np.ndarray,
+    index: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    first, count = np.zeros(len(starts), np.int64), 0
+    for t in range(len(steps)):
+        for s in range(0, 2 * ndim, 2):
+            step = steps[t, s]
+            low, high = starts[t] + step, starts[t + 1] - step
+            flags, own = index[low:high], inside[low:high]
+            before, after = solid[low - step : high - step], solid[low + step : high + step]
+            for p in range(flags.size):
+                flags[p] |= own[p] & ~(before[p] & after[p])
+    for p in range(index.size):
+        count += index[p]
+    pixels, count = np.empty(count + 1, np.int64), 0
+    for t in range(len(steps)):
+        flags = index[starts[t] : starts[t + 1]]
+        for p in range(flags.size):
+            pixels[count] = starts[t] + p
+            count += flags[p]
+            flags[p] *= count
+        first[t + 1] = count
+    return pixels[:count], first
+
+
+@kernel
+def _describe(
+    pixels: np.ndarray,
+    first: np.ndarray,
+    starts: np.ndarray,
+    shapes: np.ndarray,
+    spacing: np.ndarray,
+    steps: np.ndarray,
+    offsets: np.ndarray,
+    solid: np.ndarray,
+    blurred: np.ndarray,
+    points: np.ndarray,
+) -> None:
+    for t in range(len(shapes)):
+        volume = spacing[t, 0] * spacing[t, 1] * spacing[t, 2]
+        for i in range(first[t], first[t + 1]):
+            p, area, faces = pixels[i], 0.0, np.int64(0)
+            for k in range(2 if len(offsets) == 8 else 3):
+                axis, step = 2 - k, steps[t, 2 * k]
+                before, after = 1 - np.int64(solid[p - step]), 1 - np.int64(solid[p + step])
+                points[i, axis] = (after - before) / 2
+                area += ((before + after) * volume / spacing[t, axis]) ** 2
+                faces += before | after
+                slope = (blurred[1, p + step] - blurred[1, p - step]) / (2 * spacing[t, axis])
+                points[i, NORMAL_Z + axis] = slope * SCALES[1] * 2.5
+            row, x = divmod(p - starts[t], shapes[t, 2])
+            z, y = divmod(row, shapes[t, 1])
+            points[i, Z] = z + points[i, Z] / faces
+            points[i, Y] = y + points[i, Y] / faces
+            points[i, X] = x + points[i, X] / faces
+            points[i, AREA] = math.sqrt(area)
+            tight, fine = (blurred[0, p] - 0.5) * SCALES[0], (blurred[1, p] - 0.5) * SCALES[1]
+            points[i, TIGHT], points[i, FINE] = 2 * tight - 0.35, 2 * (fine - tight)
+            points[i, BROAD] = (blurred[2, p] - 0.5) * SCALES[2] - fine

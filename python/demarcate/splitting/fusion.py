@@ -1,0 +1,179 @@
+"""Add what further channels, edges or circles say to a distance map (Winter et al., 2019)."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from demarcate.core.errors import InputError
+from demarcate.core.progress import steps
+from demarcate.objects.clumps import find_clumps
+from demarcate.objects.distance import distance_map
+from demarcate.objects.masks import as_regions
+from demarcate.splitting.hough import circle_centres
+
+_EDGE_LEVELS = (0.13, 0.2, 0.3)
+"""Edges are outlines to the degree that they pass these shares of the clump's strongest."""
+
+_PLAIN_SHARE = 0.1
+"""The least weight of the plain distance map, which keeps every pixel of the clump above 0."""
+
+
+def fused_weights(
+    foreground: np.ndarray,
+    distance: np.ndarray,
+    spacing: Sequence[float],
+    *,
+    image: np.ndarray | None = None,
+    fusion: str = "none",
+    channel_masks: Sequence[ArrayLike] | np.ndarray | None = None,
+    diameter: float | None = None,
+) -> np.ndarray:
+    """The weights that pixel replication uses in place of the distance map.
+
+    Parameters
+    ----------
+    foreground
+        A bool mask or an int32 label image, 2-D or 3-D.
+    distance
+        Its distance map, in the units of `spacing`.
+    spacing
+        The size of a pixel along each axis.
+    image
+        Intensities with axes (channel, ...). "hough" can do without, and then has only the
+        mask's outline to vote.
+    fusion : {"none", "gradient", "hough"}
+        Lower the map along the image's edges, or raise it at the centres of circles.
+    channel_masks
+        Masks or label images of further channels. Their distance maps are added to the
+        mask's, which counts less in a clump the more of it they cover.
+    diameter
+        The circles' diameter. By default, all that fit in a clump are tried.
+
+    Returns
+    -------
+    numpy.ndarray
+        float32, above 0 exactly where `distance` is.
+
+    Examples
+    --------
+    >>> cell, nucleus = np.array([[0, 1, 1, 1, 1, 0]]) > 0, np.array([[0, 1, 0, 0, 0, 0]])
+    >>> fused_weights(cell, distance_map(cell), (1, 1), channel_masks=[nucleus])
+    array([[0.  , 1.75, 1.5 , 1.5 , 0.75, 0.  ]], dtype=float32)
+    """
+    if fusion == "gradient" and image is None:
+        raise InputError("Gradient fusion needs the intensity image. Give it as 'image'.")
+    weights = np.array(distance, np.float32)
+    if fusion != "none":
+        _reweigh_clumps(foreground, weights, np.asarray(spacing, float), image, fusion, diameter)
+    maps = [distance_map(mask, spacing) for mask in _checked(channel_masks, foreground.shape)]
+    if maps:
+        added = reduce(np.add, maps) * (distance > 0)
+        weights = weights * _uncovered_share(foreground, added > 0) + added
+    return weights
+
+
+def _uncovered_share(foreground: np.ndarray, covered: np.ndarray) -> np.ndarray:
+    """At each pixel, the part of its clump that the other channels leave to the mask alone.
+
+    Where the mask is just their union, its own map would fill the valleys between theirs.
+    """
+    clumps = find_clumps(foreground)
+    owners = clumps.paint(np.arange(len(clumps)))
+    share = 1 - np.bincount(owners[covered], minlength=len(clumps)) / clumps.sizes
+    return np.append(np.maximum(share, _PLAIN_SHARE), 0).astype(np.float32)[owners]
+
+
+def _checked(
+    masks: Sequence[ArrayLike] | np.ndarray | None, shape: tuple[int, ...]
+) -> list[np.ndarray]:
+    if masks is None:
+        return []
+    listed = [masks] if isinstance(masks, np.ndarray) and masks.shape == shape else masks
+    for mask in listed:
+        if np.shape(mask) != shape:
+            raise InputError(
+                f"A channel's mask has shape {np.shape(mask)}, but the mask has shape {shape}."
+            )
+    return [as_regions(mask) for mask in listed]
+
+
+def _reweigh_clumps(
+    foreground: np.ndarray,
+    weights: np.ndarray,
+    spacing: np.ndarray,
+    image: np.ndarray | None,
+    fusion: str,
+    diameter: float | None,
+) -> None:
+    """Each clump is judged by its own size and contrast, and keeps its highest weight."""
+    clumps = find_clumps(foreground)
+    for i in steps(range(len(clumps)), "Fusing", len(clumps)):
+        box, inside = clumps.box(i), clumps.crop(i)
+        depth = float(weights[box][inside].max())
+        blur = np.maximum(depth / 16, spacing.min()) / spacing
+        margins = [
+            (min(margin, side.start), min(margin, length - side.stop))
+            for margin, side, length in zip(
+                (3 * blur + 1).astype(int), box, foreground.shape, strict=True
+            )
+        ]
+        box = tuple(slice(s.start - a, s.stop + b) for s, (a, b) in zip(box, margins, strict=True))
+        inside = np.pad(inside, margins)
+        distance = weights[box] * inside
+        slopes = [] if image is None else [_slope(c[box], blur, spacing) for c in image]
+        if fusion == "gradient":
+            fused = _edge_weighted(distance, slopes, spacing)
+        else:
+            radii = depth * np.geomspace(0.4, 1.1, 14)
+            if diameter is not None:
+                radii = diameter / 2 * np.geomspace(0.8, 1.25, 6)
+            if not np.any(slopes):
+                slopes = [_slope(inside, blur, spacing)]
+            fused = _circle_weighted(distance, slopes, spacing, radii)
+        weights[box][inside] = fused[inside] * (depth / fused[inside].max())
+
+
+def _slope(values: np.ndarray, blur: np.ndarray, spacing: np.ndarray) -> np.ndarray:
+    """The gradient, with axes (direction, ...), scaled so that the strongest edge has length 1."""
+    values = values.astype(float)
+    finite = np.isfinite(values)
+    lowest = values[finite].min() if finite.any() else 0.0
+    smooth = ndimage.gaussian_filter(np.where(finite, values - lowest, 0), blur)
+    slope = np.stack(
+        [ndimage.correlate1d(smooth, [-1, 0, 1], axis) / step for axis, step in enumerate(spacing)]
+    )
+    return slope / (np.linalg.norm(slope, axis=0).max() or 1)
+
+
+def _edge_weighted(
+    distance: np.ndarray, slopes: Sequence[np.ndarray], spacing: np.ndarray
+) -> np.ndarray:
+    """Lin et al.'s factor, exp(-gradient), on a map that also falls off towards the edges.
+
+    The factor alone cuts a groove so narrow that a Gaussian mixture hardly feels it.
+    """
+    strength = np.max([np.linalg.norm(slope, axis=0) for slope in slopes], axis=0)
+    maps = [
+        distance_map((distance > 0) & (strength < level), spacing.tolist())
+        for level in _EDGE_LEVELS
+    ]
+    return (_PLAIN_SHARE * distance + np.minimum(maps, distance).mean(axis=0)) * np.exp(-strength)
+
+
+def _circle_weighted(
+    distance: np.ndarray, slopes: Sequence[np.ndarray], spacing: np.ndarray, radii: np.ndarray
+) -> np.ndarray:
+    """The distance map plus the Hough accumulator, with each of its peaks widened to a dome.
+
+    Left as sharp as they are, the peaks would draw some Gaussians, and the flat rest the others.
+    """
+    centres = circle_centres(slopes, distance > 0, spacing, radii)
+    if len(centres) < 2:
+        return distance
+    owners = np.zeros(distance.shape, np.int32)
+    owners[distance > 0] = KDTree(centres).query(np.argwhere(distance > 0) * spacing)[1] + 1
+    return _PLAIN_SHARE * distance + np.minimum(distance_map(owners, spacing.tolist()), distance)

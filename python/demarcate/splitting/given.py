@@ -1,0 +1,101 @@
+"""Counts and seed points from the user, checked and sorted by clump."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from demarcate.core.errors import InputError
+from demarcate.core.limits import MAX_COUNT
+from demarcate.objects.clumps import Clumps
+
+Count = int | Sequence[int] | np.ndarray | Mapping[int, int] | None
+
+
+class Given(NamedTuple):
+    """What the user said about one clump."""
+
+    count: int  # type: ignore[assignment]
+    seeds: np.ndarray | None = None
+    """(count, d) pixel indices within the clump's box."""
+
+
+def given_counts(clumps: Clumps, count: Count, seeds: ArrayLike | None) -> dict[int, Given]:
+    """The clumps, by index, whose K the user fixed. Seeds take precedence over `count`."""
+    given = {index: Given(k) for index, k in _counts(count, len(clumps)).items()}
+    if seeds is not None:
+        given |= _seeds(clumps, seeds)
+    for index, (k, _) in given.items():
+        if k > MAX_COUNT:
+            raise InputError(f"A count of {k:,} is above the limit of {MAX_COUNT:,} for one clump.")
+        if k > clumps.sizes[index]:
+            raise InputError(
+                f"Clump {index + 1} has {clumps.sizes[index]} pixels, too few for {k} objects. "
+                "Lower the count, remove the specks, or leave the count automatic."
+            )
+    return given
+
+
+def _whole(value: object, name: str) -> int:
+    number = (
+        value.item() if isinstance(value, np.generic | np.ndarray) and not value.ndim else value
+    )
+    if isinstance(number, bool) or not isinstance(number, Real) or number % 1 != 0 or number < 1:
+        raise InputError(f"{name} must be a whole number, 1 or more, but is {number!r}.")
+    return int(number)  # type: ignore[call-overload]
+
+
+def _counts(count: Count, clumps: int) -> dict[int, int]:
+    if count is None:
+        return {}
+    if isinstance(count, Mapping):
+        counts = {_whole(n, "A clump number") - 1: _whole(k, "count") for n, k in count.items()}
+        if max(counts, default=-1) >= clumps:
+            raise InputError(
+                f"count names clump {max(counts) + 1}, but the mask has {clumps}. "
+                "Clumps are numbered from 1, in scan order."
+            )
+        return counts
+    values = np.asarray(count, object)
+    if values.ndim == 0:
+        return dict.fromkeys(range(clumps), _whole(count, "count"))
+    if len(values) != clumps:
+        raise InputError(
+            f"count has {len(values)} numbers, but the mask has {clumps} clumps. "
+            "Give one number for all, or one for each clump in scan order."
+        )
+    return {index: _whole(k, "count") for index, k in enumerate(values)}
+
+
+def _pixels(seeds: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
+    form = f"seeds must be rows of {len(shape)} pixel coordinates, in the mask's axis order"
+    try:
+        points = np.rint(np.atleast_2d(np.asarray(seeds, float)))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{form}.") from error
+    if points.size and points.shape[1:] != (len(shape),):
+        raise InputError(f"{form}, but have shape {points.shape}.")
+    points = points.reshape(-1, len(shape))
+    outside = ~((points >= 0) & (points < shape)).all(axis=1)
+    if outside.any():
+        raise InputError(f"Seed {outside.argmax() + 1} lies outside the mask {shape}; {form}.")
+    if len(np.unique(points, axis=0)) < len(points):
+        raise InputError("Two seeds lie on the same pixel. Remove one of them.")
+    return points.astype(np.int64)
+
+
+def _seeds(clumps: Clumps, seeds: ArrayLike) -> dict[int, Given]:
+    points = _pixels(seeds, clumps.shape)
+    owners = clumps.paint(np.arange(1, len(clumps) + 1))[tuple(points.T)] - 1
+    if (owners < 0).any():
+        raise InputError(
+            f"Seed {owners.argmin() + 1} lies on the background. Move it into an object, "
+            "or remove it."
+        )
+    points -= clumps.boxes[owners, -clumps.ndim :, 0]
+    order = np.argsort(owners, kind="stable")
+    indices, starts = np.unique(owners[order], return_index=True)
+    groups = np.split(points[order], starts)[1:]
+    return {int(i): Given(len(group), group) for i, group in zip(indices, groups, strict=True)}
