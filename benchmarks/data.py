@@ -12,6 +12,7 @@ import tifffile
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
+DATA = SHARED / "data"
 OUTPUT = ROOT / "build" / "benchmarks"
 
 EMBRYO_SPACING = (1.75, 0.8, 0.8)
@@ -26,7 +27,7 @@ CELL_SETS = tuple(_FOLDERS)
 
 def cell_folder(name: str, part: str) -> Path:
     """The folder, with `images` and `labels`, of a set's "train" or "validation" part."""
-    return SHARED / "data" / "cells" / _FOLDERS[name].format(part)
+    return DATA / "cells" / _FOLDERS[name].format(part)
 
 
 def cell_images(name: str, part: str, kind: str = "labels") -> list[np.ndarray]:

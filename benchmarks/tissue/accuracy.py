@@ -10,29 +10,16 @@ from typing import Any
 import numpy as np
 from rich.progress import track
 
-from benchmarks.tissue.images import (
-    NUCLEI,
-    SETS,
-    Labelled,
-    accuracy,
-    dice,
-    five_colours,
-    labelled_set,
-)
-from benchmarks.tissue.rivals import Method, kmeans, random_forest
-from benchmarks.tissue.strokes import simulate_strokes
+from benchmarks.data import DATA
+from benchmarks.tissue.rivals import kmeans, random_forest
+from demarcate.learn.tissue.images import NUCLEI, SETS, Labelled, five_colours, labelled_set
+from demarcate.learn.tissue.scoring import accuracy, scribbled_dice, unaided_dice
 from demarcate.tissue.classify import classify
 from demarcate.tissue.clustering import suggest_classes
 from demarcate.tissue.inputs import as_source
 from demarcate.tissue.sample import draw_sample
 from demarcate.tissue.scaling import Scaling
 from demarcate.tissue.settings import DEFAULT_CLASSES, Settings
-
-DRAWS = 5
-"""Sets of strokes for each image."""
-
-Learner = Callable[[np.ndarray], Callable[[np.ndarray], np.ndarray]]
-"""From an image to a function from its scribbles to its labels."""
 
 
 def ours(image: np.ndarray, classes: int, **options: Any) -> np.ndarray:
@@ -46,22 +33,6 @@ def suggested(image: np.ndarray) -> int:
 
 def our_learner(image: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     return lambda scribbles: classify(image, scribbles=scribbles).labels
-
-
-def unaided_dice(method: Method, images: Sequence[Labelled]) -> float:
-    """With the number of classes given, and the classes named at their best."""
-    return float(np.mean([dice(e.truth, method(e.image, e.classes)) for e in images]))
-
-
-def scribbled_dice(learner: Learner, images: Sequence[Labelled], draws: int = DRAWS) -> float:
-    """The strokes name the classes."""
-    scores = []
-    for number, (_, image, truth) in enumerate(images):
-        learn = learner(image)
-        for draw in range(draws):
-            labels = learn(simulate_strokes(truth, seed=1000 * draw + number))
-            scores.append(dice(truth, labels, rename=False))
-    return float(np.mean(scores))
 
 
 def print_row(name: str, scores: Sequence[float]) -> None:
@@ -83,7 +54,7 @@ def main() -> None:
         "Scribbles, default": partial(scribbled_dice, our_learner),
     }
     scores = {
-        name: [score(labelled_set(group)) for group in SETS]
+        name: [score(labelled_set(DATA, group)) for group in SETS]
         for name, score in track(rows.items(), "Methods", transient=True)
     }
     print_header()
@@ -91,8 +62,8 @@ def main() -> None:
         print_row(name, row)
     print(f"\nOn {NUCLEI}:")
     for name, score in rows.items():
-        print(f"{name}: {score(labelled_set(NUCLEI)):.3f}")
-    misses = np.array([suggested(e.image) - e.classes for s in SETS for e in labelled_set(s)])
+        print(f"{name}: {score(labelled_set(DATA, NUCLEI)):.3f}")
+    misses = np.array([suggested(e.image) - e.classes for s in SETS for e in labelled_set(DATA, s)])
     right, near = (np.count_nonzero(abs(misses) <= most) for most in (0, 1))
     print(f"\nThe suggested number is right in {right} of {len(misses)}, within one in {near}.")
     print("\nPixels right in the five-colour image, worst of five draws of the noise:")

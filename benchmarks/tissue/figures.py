@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from benchmarks.tissue.images import Labelled, dice, renamed
+from demarcate.learn.tissue.images import Labelled
+from demarcate.learn.tissue.scoring import dice, renamed
 
 CEILING = "Best per-pixel rule"
 _CLAIMED_SNRS = (14, 18, 29)

@@ -16,19 +16,12 @@ import tifffile
 from rich.progress import track
 from sklearn.exceptions import ConvergenceWarning
 
-from benchmarks.data import OUTPUT
+from benchmarks.data import DATA, OUTPUT
 from benchmarks.tissue import figures
 from benchmarks.tissue.accuracy import ours
-from benchmarks.tissue.images import (
-    FIVE_COLOURS,
-    TISSUE,
-    Labelled,
-    accuracy,
-    dice,
-    five_colours,
-    labelled_set,
-)
-from benchmarks.tissue.rivals import RIVALS, Method, kmeans
+from benchmarks.tissue.rivals import RIVALS, kmeans
+from demarcate.learn.tissue.images import FIVE_COLOURS, Labelled, five_colours, labelled_set
+from demarcate.learn.tissue.scoring import Method, accuracy, dice
 from demarcate.tissue.ekm import KernelMap, coherence
 from demarcate.tissue.scaling import Scaling
 from demarcate.tissue.settings import Settings
@@ -148,8 +141,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
     size, out = QUICK if options.quick else FULL, options.out
     out.mkdir(parents=True, exist_ok=True)
     crop = np.s_[: size.crop, : size.crop]
-    tiles = [Labelled(n, i[crop], t[crop]) for n, i, t in labelled_set(UNSTAINED)[: size.tiles]]
-    twins = [tifffile.imread(TISSUE / UNSTAINED / "stained" / f"{t.name}.tif")[crop] for t in tiles]
+    tiles = [
+        Labelled(n, i[crop], t[crop]) for n, i, t in labelled_set(DATA, UNSTAINED)[: size.tiles]
+    ]
+    twins = [
+        tifffile.imread(DATA / "tissue" / UNSTAINED / "stained" / f"{t.name}.tif")[crop]
+        for t in tiles
+    ]
 
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         accuracies, results = accuracy_against_snr(size), on_unstained(tiles, size)

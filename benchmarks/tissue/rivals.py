@@ -18,7 +18,6 @@ from sklearn.ensemble import RandomForestClassifier
 
 from demarcate.tissue import nmf
 
-Method = Callable[[np.ndarray, int], np.ndarray]
 _SAMPLE = 8000
 
 

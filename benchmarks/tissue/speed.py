@@ -13,7 +13,8 @@ from functools import partial
 import numpy as np
 from sklearn.cluster import KMeans
 
-from benchmarks.tissue.images import five_colours, labelled_set
+from benchmarks.data import DATA
+from demarcate.learn.tissue.images import five_colours, labelled_set
 from demarcate.tissue.classify import classify
 
 SHAPE = (1037, 1388)
@@ -23,7 +24,7 @@ METHODS = ("auto", "ekm-l0", "ekm-nmu")
 
 def mosaic(shape: tuple[int, int]) -> np.ndarray:
     """The unstained tiles, side by side, as 8-bit RGB."""
-    tiles = [entry.image for entry in labelled_set("unstained-darkfield")]
+    tiles = [entry.image for entry in labelled_set(DATA, "unstained-darkfield")]
     block = np.vstack([np.hstack(tiles[row : row + 4]) for row in range(0, len(tiles), 4)])
     rows, columns = (np.arange(n) % size for n, size in zip(shape, block.shape, strict=False))
     return block[rows][:, columns].copy()

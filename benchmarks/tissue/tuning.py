@@ -12,8 +12,10 @@ from typing import Any
 import numpy as np
 from rich.progress import track
 
-from benchmarks.tissue.accuracy import DRAWS, print_header, print_row, scribbled_dice, unaided_dice
-from benchmarks.tissue.images import SETS, labelled_set
+from benchmarks.data import DATA
+from benchmarks.tissue.accuracy import print_header, print_row
+from demarcate.learn.tissue.images import SETS, labelled_set
+from demarcate.learn.tissue.scoring import DRAWS, scribbled_dice, unaided_dice
 from demarcate.tissue.applying import label_image
 from demarcate.tissue.fitting import fit_model
 from demarcate.tissue.inputs import as_source
@@ -40,18 +42,18 @@ def _labels(
 
 
 def _unaided(tuning: Tuning, name: str) -> float:
-    return unaided_dice(partial(_labels, tuning), labelled_set(name))
+    return unaided_dice(partial(_labels, tuning), labelled_set(DATA, name))
 
 
 def _scribbled(tuning: Tuning, name: str, draws: int = DRAWS) -> float:
     return scribbled_dice(
-        lambda image: partial(_labels, tuning, image, None), labelled_set(name), draws
+        lambda image: partial(_labels, tuning, image, None), labelled_set(DATA, name), draws
     )
 
 
 def _scribbled_briefly(tuning: Tuning, name: str) -> float:
     """For the search: about as many runs for each set, however many images it has."""
-    return _scribbled(tuning, name, draws=min(max(12 // len(labelled_set(name)), 1), DRAWS))
+    return _scribbled(tuning, name, draws=min(max(12 // len(labelled_set(DATA, name)), 1), DRAWS))
 
 
 def leave_one_out(

@@ -1,4 +1,4 @@
-"""Tracking on real and simulated movies: accuracy, time and memory, and the training."""
+"""Tracking on real and simulated movies: accuracy, time and memory."""
 
 import os
 

@@ -8,19 +8,21 @@ import pandas as pd
 import demarcate
 from benchmarks import peers
 from benchmarks.data import score
-from benchmarks.tracking.movies import SCENES, Movie, simulate
+from benchmarks.tracking.scenes import SCENES
 from benchmarks.tracking.scoring import challenge_errors, link_errors, linked
+from demarcate.learn.tracking.lineages import LabelledMovie
+from demarcate.learn.tracking.movies import simulate
 
 
 def _watershed(mask: np.ndarray, spacing: tuple[float, ...]) -> np.ndarray:
     return peers.watershed(mask) if mask.ndim == 2 else peers.watershed_3d(mask, spacing)
 
 
-def measure(truth: Movie) -> dict[str, float]:
+def measure(truth: LabelledMovie) -> dict[str, float]:
     """Every method sees only the foreground."""
     masks, spacing = truth.labels > 0, truth.spacing
     tracks = demarcate.track(masks, spacing=spacing)
-    ours = Movie(tracks.labels, tracks.parents, spacing)
+    ours = LabelledMovie(tracks.labels, tracks.parents, spacing)
     peer = linked((_watershed(mask, spacing) for mask in masks), spacing)
     alone = (demarcate.split(mask, spacing=spacing).labels for mask in masks)
     objects, links = score(truth.labels, ours.labels), link_errors(truth, ours)

@@ -13,10 +13,17 @@ import tifffile
 from skimage.measure import regionprops_table
 
 import demarcate
-from benchmarks.data import score
-from benchmarks.tracking.cultures import KINDS, Clip, clip
-from benchmarks.tracking.lineages import MOVIES, Node, f1_scores, real_movie, true_links
-from demarcate.tracking.comparing import shared_pixels
+from benchmarks.data import DATA, score
+from demarcate.learn.tracking.cultures import KINDS, simulate_culture
+from demarcate.learn.tracking.lineages import (
+    LabelledMovie,
+    Node,
+    best_overlaps,
+    f1_scores,
+    links_by_truth,
+    real_movie,
+    true_links,
+)
 
 Linker = Callable[[np.ndarray], Callable[[], dict[Node, Node]]]
 """It does its work, and returns a function that lists the links by the labels it was given."""
@@ -24,7 +31,7 @@ Linker = Callable[[np.ndarray], Callable[[], dict[Node, Node]]]
 
 def ours(labels: np.ndarray, **keywords: Any) -> Callable[[], dict[Node, Node]]:
     tracks = demarcate.track(labels, **keywords)
-    return lambda: links_by_truth(labels, Clip(tracks.labels, tracks.parents, ()))
+    return lambda: links_by_truth(labels, LabelledMovie(tracks.labels, tracks.parents))
 
 
 def by_laptrack(labels: np.ndarray) -> Callable[[], dict[Node, Node]]:
@@ -45,29 +52,11 @@ def by_overlap(labels: np.ndarray) -> Callable[[], dict[Node, Node]]:
     """Each object comes from the one in the frame before that it overlaps most."""
     links: dict[Node, Node] = {}
     for t in range(1, len(labels)):
-        links |= {(t, a): (t - 1, b) for a, b in _partners(labels[t], labels[t - 1]).items()}
+        links |= {(t, a): (t - 1, b) for a, b in best_overlaps(labels[t], labels[t - 1]).items()}
     return lambda: links
 
 
-def _partners(ours: np.ndarray, theirs: np.ndarray, least: float = 0) -> dict[int, int]:
-    """For each label, the one it overlaps most, above an intersection over union of `least`."""
-    shared = shared_pixels(ours, theirs, (int(ours.max()) + 1, int(theirs.max()) + 1))
-    a, b = shared.row + 1, shared.col + 1
-    union = np.bincount(ours.ravel())[a] + np.bincount(theirs.ravel())[b] - shared.data
-    order = [k for k in np.argsort(shared.data) if shared.data[k] > least * union[k]]
-    return dict(zip(a[order].tolist(), b[order].tolist(), strict=True))
-
-
-def links_by_truth(truth: np.ndarray, result: Clip) -> dict[Node, Node]:
-    """A result's links, with each object named by the true one that it matches, if any."""
-    names = [_partners(a, b, 0.5) for a, b in zip(result.labels, truth, strict=True)]
-    return {
-        (t, names[t].get(a, -a)): (s, names[s].get(b, -b))
-        for (t, a), (s, b) in true_links(result).items()
-    }
-
-
-def measure(movie: Clip, linker: Linker) -> dict[str, float]:
+def measure(movie: LabelledMovie, linker: Linker) -> dict[str, float]:
     rng = np.random.default_rng(0)
     numbers = [np.append(0, 1 + rng.permutation(movie.labels.max())) for _ in movie.labels]
     shuffled = np.stack(
@@ -84,9 +73,9 @@ def measure(movie: Clip, linker: Linker) -> dict[str, float]:
     return dict(zip(names, figures, strict=True))
 
 
-def movies() -> Iterator[tuple[str, Clip]]:
-    yield from ((name, real_movie(name)) for name in ("epidermis", "ecoli_pad"))
-    sheet = real_movie("mcf10dcis")
+def movies() -> Iterator[tuple[str, LabelledMovie]]:
+    yield from ((name, real_movie(DATA, name)) for name in ("epidermis", "ecoli_pad"))
+    sheet = real_movie(DATA, "mcf10dcis")
     yield "mcf10dcis, every fourth", sheet._replace(labels=sheet.labels[::4])
     yield "mcf10dcis", sheet
 
@@ -94,7 +83,7 @@ def movies() -> Iterator[tuple[str, Clip]]:
 def unseen_cultures() -> pd.DataFrame:
     """Mean link F1 on simulated movies that the networks were not trained on."""
     rows = []
-    for seed, movie in ((seed, clip(seed)) for seed in range(64)):
+    for seed, movie in ((seed, simulate_culture(seed)) for seed in range(64)):
         if not (true := true_links(movie)):
             continue
         found = (
@@ -105,11 +94,11 @@ def unseen_cultures() -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["kind", "Demarcate", "Overlap"]).groupby("kind").mean()
 
 
-def doubts(movie: Clip) -> dict[str, int]:
+def doubts(movie: LabelledMovie) -> dict[str, int]:
     """Of the links in the second half: how many are doubtful, how many wrong, and how many both."""
     tracks, true = demarcate.track(movie.labels), true_links(movie)
-    found = links_by_truth(movie.labels, Clip(tracks.labels, tracks.parents, ()))
-    names = [_partners(a, b) for a, b in zip(tracks.labels, movie.labels, strict=True)]
+    found = links_by_truth(movie.labels, LabelledMovie(tracks.labels, tracks.parents))
+    names = [best_overlaps(a, b) for a, b in zip(tracks.labels, movie.labels, strict=True)]
     late = {node for node, (t, _) in found.items() if t >= len(names) // 2}
     doubtful = {(t, names[t][cell]) for t, cell in tracks.doubtful[["frame", "id"]].to_numpy()}
     wrong = {node for node in late if found[node] != true.get(node)}
@@ -131,21 +120,23 @@ def growth(labels: np.ndarray) -> dict[str, float]:
 
 def raw_crop() -> float:
     """Link F1 from raw pixels. A link counts only if both of its objects are found."""
-    crop = real_movie("mcf10dcis", "crop_every5")
-    tracks = demarcate.track(tifffile.imread(MOVIES / "mcf10dcis" / "images" / "crop_every5.tif"))
-    found = links_by_truth(crop.labels, Clip(tracks.labels, tracks.parents, ()))
+    crop = real_movie(DATA, "mcf10dcis", "crop_every5")
+    tracks = demarcate.track(
+        tifffile.imread(DATA / "movies" / "mcf10dcis" / "images" / "crop_every5.tif")
+    )
+    found = links_by_truth(crop.labels, LabelledMovie(tracks.labels, tracks.parents))
     return f1_scores(true_links(crop), found)[0]
 
 
 def main() -> None:
     linkers = {"Demarcate": ours, "laptrack": by_laptrack, "Largest overlap": by_overlap}
     for linker in linkers.values():
-        linker(clip(0).labels)
+        linker(simulate_culture(0).labels)
     rows = {(n, who): measure(m, linker) for n, m in movies() for who, linker in linkers.items()}
     print(pd.DataFrame(rows).T.round(3).to_string(), unseen_cultures().round(3), sep="\n\n")
 
     print(pd.DataFrame({name: doubts(movie) for name, movie in movies()}).T)
-    sheet = real_movie("epidermis").labels
+    sheet = real_movie(DATA, "epidermis").labels
     print(growth(sheet))
     print(
         "Epidermis as a mask, object F1:", score(sheet, demarcate.track(sheet > 0).labels)["f1_50"]

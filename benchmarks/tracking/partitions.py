@@ -12,9 +12,10 @@ import pandas as pd
 from scipy import ndimage
 
 from benchmarks.peers import components
-from benchmarks.tracking.movies import SCENES, simulate
+from benchmarks.tracking.scenes import SCENES
 from benchmarks.tracking.scoring import link_errors, linked
 from benchmarks.winter.rivals import METHODS
+from demarcate.learn.tracking.movies import simulate
 
 Method = Callable[[np.ndarray, int, tuple[float, ...]], np.ndarray]
 KINDS = ("ellipses", "ellipses, fast", "nuclei")

@@ -16,9 +16,9 @@ import numpy as np
 import tifffile
 
 from benchmarks.data import OUTPUT
-from benchmarks.tracking.movies import Scene, frames
 from demarcate.commands.contract import Request
 from demarcate.io.read import read_image
+from demarcate.learn.tracking.movies import Scene, frames
 from demarcate.options.track import COMMAND, TrackOptions
 from demarcate.run.results import write_results
 

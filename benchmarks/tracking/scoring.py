@@ -12,7 +12,7 @@ from traccuracy.matchers import CTCMatcher, IOUMatcher
 from traccuracy.metrics import BasicMetrics, CTCMetrics
 
 import demarcate
-from benchmarks.tracking.movies import Movie
+from demarcate.learn.tracking.lineages import LabelledMovie
 
 MAX_GAP = 2
 
@@ -35,13 +35,13 @@ class Links(NamedTuple):
         return self.missed + self.spurious
 
 
-def linked(frames: Iterable[np.ndarray], spacing: tuple[float, ...]) -> Movie:
+def linked(frames: Iterable[np.ndarray], spacing: tuple[float, ...]) -> LabelledMovie:
     """Link any method's labels as they are, with the linker that `demarcate.track` uses."""
     tracks = demarcate.track(list(frames), spacing=spacing, kind="labels", max_gap=MAX_GAP)
-    return Movie(tracks.labels, tracks.parents, spacing)
+    return LabelledMovie(tracks.labels, tracks.parents, spacing)
 
 
-def _graph(movie: Movie) -> TrackingGraph:
+def _graph(movie: LabelledMovie) -> TrackingGraph:
     """A node is numbered so that the same label in the next frame is the next node."""
     graph, frames = nx.DiGraph(), len(movie.labels) + 1
     last_seen: dict[int, int] = {}
@@ -56,7 +56,7 @@ def _graph(movie: Movie) -> TrackingGraph:
     return TrackingGraph(graph, movie.labels.astype(np.uint32))
 
 
-def link_errors(truth: Movie, result: Movie, least_overlap: float = 0.5) -> Links:
+def link_errors(truth: LabelledMovie, result: LabelledMovie, least_overlap: float = 0.5) -> Links:
     """Objects pair up one to one where their intersection over union is `least_overlap`."""
     matched = IOUMatcher(least_overlap, one_to_one=True).compute_mapping(
         _graph(truth), _graph(result)
@@ -73,7 +73,7 @@ def link_errors(truth: Movie, result: Movie, least_overlap: float = 0.5) -> Link
     )
 
 
-def challenge_errors(truth: Movie, result: Movie) -> float:
+def challenge_errors(truth: LabelledMovie, result: LabelledMovie) -> float:
     """AOGM: the Cell Tracking Challenge's weighted count of the edits that would mend a result."""
     matched = CTCMatcher().compute_mapping(_graph(truth), _graph(result))
     return float(CTCMetrics().compute(matched).results["AOGM"])

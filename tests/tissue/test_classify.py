@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from benchmarks.tissue.images import FIVE_COLOURS, accuracy, five_colours
 from demarcate import InputError, classify
+from demarcate.learn.tissue.images import FIVE_COLOURS, five_colours
+from demarcate.learn.tissue.scoring import accuracy
 
 METHODS = ["auto", "ekm-l0", "ekm-nmu"]
 every_method = pytest.mark.parametrize("method", METHODS)

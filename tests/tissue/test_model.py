@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter
 from scipy.special import softmax
 
-from benchmarks.tissue.images import five_colours
-from benchmarks.tissue.strokes import simulate_strokes
 from demarcate import InputError, classify
+from demarcate.learn.tissue.images import five_colours
+from demarcate.learn.tissue.strokes import simulate_strokes
 from demarcate.tissue import planes
 from demarcate.tissue.applying import label_window, score_window
 from demarcate.tissue.fitting import fit_model

@@ -1,26 +1,41 @@
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
 import tifffile
+from sklearn.cluster import KMeans
 
-from benchmarks.tissue import kopriva
-from benchmarks.tissue.accuracy import our_learner, ours, scribbled_dice, unaided_dice
-from benchmarks.tissue.images import NUCLEI, SETS, dice, labelled_set
-from benchmarks.tissue.rivals import kmeans
 from demarcate import classify
+from demarcate.learn.tissue.images import NUCLEI, SETS, labelled_set
+from demarcate.learn.tissue.scoring import dice, scribbled_dice, unaided_dice
 
-pytestmark = pytest.mark.usefixtures("shared")
+
+def kmeans(image, classes):
+    rows = image.reshape(-1, image.shape[-1]).astype(np.float32)
+    sample = np.random.default_rng(0).permutation(rows)[:10_000]
+    fit = KMeans(classes, n_init=10, random_state=0).fit(sample)
+    return fit.predict(rows).reshape(image.shape[:2]) + 1
 
 
-def test_the_default_beats_kmeans():
-    own, peer = (np.array([unaided_dice(m, labelled_set(s)) for s in SETS]) for m in (ours, kmeans))
+def test_the_default_beats_kmeans(shared):
+    def ours(image, classes):
+        return classify(image, classes=classes).labels
+
+    sets = [labelled_set(shared / "data", name) for name in SETS]
+    own, peer = (np.array([unaided_dice(method, s) for s in sets]) for method in (ours, kmeans))
     assert own.mean() >= 0.80
     assert (own >= peer - 0.01).all()
-    assert unaided_dice(ours, labelled_set(NUCLEI)) >= 0.70
+    assert unaided_dice(ours, labelled_set(shared / "data", NUCLEI)) >= 0.70
 
 
-def test_scribbles_beat_the_default():
-    assert np.mean([scribbled_dice(our_learner, labelled_set(s), draws=1) for s in SETS]) >= 0.86
+def test_scribbles_beat_the_default(shared):
+    def learner(image):
+        return lambda scribbles: classify(image, scribbles=scribbles).labels
+
+    sets = [labelled_set(shared / "data", name) for name in SETS]
+    assert np.mean([scribbled_dice(learner, images, draws=1) for images in sets]) >= 0.86
 
 
 def test_very_dark_images_are_classified_as_if_bright(shared):
@@ -39,8 +54,9 @@ def test_dice_counts_missed_classes_and_ignores_unlabelled_pixels():
     assert dice(truth, np.ones(5, int)) == pytest.approx(3 / 7)
 
 
-def test_the_quick_comparison_draws_the_papers_figures(tmp_path):
-    kopriva.main(["--quick", "--out", str(tmp_path)])
+def test_the_quick_comparison_draws_the_papers_figures(shared, pytestconfig, tmp_path):
+    command = [sys.executable, "-m", "benchmarks.tissue.kopriva", "--quick", "--out", tmp_path]
+    subprocess.run(command, cwd=pytestconfig.rootpath, check=True)
     assert len(list(tmp_path.glob("*.png"))) == 3
     right = pd.read_csv(tmp_path / "accuracy-against-snr.csv", index_col=0)
     assert right.loc["EKM-NMU, recursive, σ² = 0.01", "70"] > 0.99

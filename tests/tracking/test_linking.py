@@ -1,13 +1,12 @@
 from itertools import product
 
 import numpy as np
-import pandas as pd
 import pytest
-import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 
 from demarcate import track
+from demarcate.learn.tracking.lineages import real_movie
 from demarcate.tracking.linking.beliefs import Graph, propagate
 
 
@@ -26,13 +25,6 @@ def links_of(labels, parents):
     return set(links.items()), divisions
 
 
-def real(shared, name, file):
-    folder = shared / "data" / "movies" / name
-    rows = pd.read_csv(folder / "parents.csv").query("movie == @file")
-    labels = tifffile.imread(folder / "labels" / f"{file}.tif")
-    return labels, dict(zip(rows["id"], rows["parent"], strict=True))
-
-
 @pytest.mark.parametrize(
     ("name", "file", "stride", "least"),
     [
@@ -42,7 +34,7 @@ def real(shared, name, file):
     ],
 )
 def test_real_lineages_from_shuffled_labels(shared, name, file, stride, least):
-    labels, parents = real(shared, name, file)
+    labels, parents, *_ = real_movie(shared / "data", name, file)
     labels, rng = labels[::stride], np.random.default_rng(0)
     result = track([np.append(0, 1 + rng.permutation(labels.max()))[frame] for frame in labels])
     assert len(result.table) == sum(len(np.unique(frame)) - 1 for frame in labels)
@@ -52,7 +44,7 @@ def test_real_lineages_from_shuffled_labels(shared, name, file, stride, least):
 
 
 def test_a_mother_in_a_parted_mask_is_not_cut_before_she_divides(shared):
-    labels = real(shared, "epidermis", "area1")[0][:5]
+    labels = real_movie(shared / "data", "epidermis").labels[:5]
     true = sum(len(np.unique(frame)) - 1 for frame in labels)
     assert len(track(labels > 0).table) == pytest.approx(true, rel=0.005)
 

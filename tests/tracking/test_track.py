@@ -9,12 +9,11 @@ from hypothesis import strategies as st
 from scipy import ndimage
 from skimage.measure import label
 
-from benchmarks.data import score
-from benchmarks.tracking.movies import Movie, Scene, simulate
-from benchmarks.tracking.scoring import link_errors
-from demarcate import InputError, split, track
+from demarcate import InputError, evaluate, split, track
 from demarcate.core.errors import Cancelled
 from demarcate.core.progress import listening
+from demarcate.learn.tracking.lineages import LabelledMovie, links_by_truth, true_links
+from demarcate.learn.tracking.movies import Scene, simulate
 
 
 def identities(truth, labels):
@@ -216,14 +215,23 @@ def test_every_pixel_is_in_one_connected_cell_and_mothers_come_first(seed, shape
         assert list(result.parents.values()).count(mother) == 2
 
 
-def test_a_crowded_movie_has_fewer_errors_than_its_frames_alone(shared):
+def test_a_crowded_movie_has_fewer_errors_than_its_frames_alone():
     truth = simulate(Scene(frames=25), 50)
+
+    def errors(frames):
+        scores = evaluate(np.concatenate(apart(frames)), np.concatenate(apart(truth.labels))).table
+        return scores["fp"].iloc[0] + scores["fn"].iloc[0]
+
+    def apart(frames):
+        return [frame + 1000 * t * (frame > 0) for t, frame in enumerate(frames)]
+
     masks = truth.labels > 0
     result = track(masks)
-    alone = score(truth.labels, (split(mask).labels for mask in masks))
-    assert score(truth.labels, result.labels)["errors"] < 0.6 * alone["errors"]
-    links = link_errors(truth, Movie(result.labels, result.parents, truth.spacing))
-    assert links.changes < 0.02 * links.steps
+    assert errors(result.labels) < 0.6 * errors(split(mask).labels for mask in masks)
+    true = true_links(truth)
+    found = links_by_truth(truth.labels, LabelledMovie(result.labels, result.parents))
+    changes = sum(min(a[1], b[1]) > 0 and true.get(a) != b for a, b in found.items())
+    assert changes < 0.02 * len(true)
 
 
 @pytest.mark.xfail(reason="one of the three divisions is missed")

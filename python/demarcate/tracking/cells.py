@@ -27,14 +27,14 @@ class Cells:
     """The same, but clear of the image border too."""
     support: np.ndarray
     """The running share of frames that, split by themselves, showed the same cell."""
-    sightings: np.ndarray
+    detections: np.ndarray
     """The number of such frames."""
     usual_size: np.ndarray
     """The running mean of the logarithm of the ellipse's size."""
     last_size: np.ndarray
     """That logarithm in the frame before. A young cell outgrows its running mean."""
     usual_misfit: np.ndarray
-    surprise: np.ndarray
+    innovation: np.ndarray
     """(n, 2): how far the last fit moved each from where it was expected, and changed its form."""
 
     @classmethod
@@ -49,11 +49,11 @@ class Cells:
             since_alone=np.full(n, NEVER),
             since_whole=np.full(n, NEVER),
             support=np.ones(n),
-            sightings=np.zeros(n),
+            detections=np.zeros(n),
             usual_size=log_sizes(ellipses.shapes),
             last_size=log_sizes(ellipses.shapes),
             usual_misfit=np.zeros(n),
-            surprise=np.zeros((n, 2)),
+            innovation=np.zeros((n, 2)),
         )
 
     @property

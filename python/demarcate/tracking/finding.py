@@ -135,10 +135,10 @@ class Finder:
 
     def objects(self, t: int) -> Objects:
         """What frame `t` shows by itself."""
+        if self.segment is not None:
+            return self.segment(t)
         channels = self.movie.frame(t)
         try:
-            if self.segment is not None:
-                return self.segment(channels)
             if self.keeps_labels:
                 return self._kept(channels)
             guide = self.guide(t)

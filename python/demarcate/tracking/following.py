@@ -1,7 +1,7 @@
 """Carry each cell's ellipse from frame to frame, forwards and backwards in time.
 
-In every frame the carried cells meet a rival hypothesis: at first the frame's own pieces, later the
-result of the sweep before. A network settles each place where the two differ.
+In every frame the carried cells are compared with a prior hypothesis: at first the frame's own
+pieces, later the result of the sweep before. Where the two differ, a network chooses.
 """
 
 from collections.abc import Callable, Sequence
@@ -20,13 +20,13 @@ from demarcate.tracking.scorer import Scorer, shipped
 from demarcate.tracking.store import FrameStore
 
 Classifier = Callable[[Hypotheses], np.ndarray]
-"""How likely each disputed cell is to be a true one."""
+"""How likely each ambiguous cell is to be a true one."""
 
 _SWEEPS = ("forwards", "backwards", "forwards again")
 _STIFF, _LOOSE = 0.5, 0.12
 """How firmly a fit holds the radii of a cell that has been seen whole, and of one that has not."""
 _ALIKE = 0.3
-"""The largest logarithmic change of size at which a rival cell hints at a carried one's place."""
+"""The largest logarithmic change of size at which a prior cell hints at a carried one's place."""
 _PULL = 0.6
 """The share of the way by which such a hint moves the start of the fit."""
 _FORM = 0.7
@@ -55,7 +55,7 @@ def _first_estimate(frame: Frame) -> Cells:
         pieces.found.ellipses(hidden), pieces.clump[hidden], np.zeros(len(hidden))
     )
     cells.usual_size = log_sizes(cells.shapes)
-    _note_sightings(cells, pieces)
+    _mark_isolated(cells, pieces)
     return cells
 
 
@@ -65,68 +65,68 @@ def _alone(cells: Cells, pieces: Pieces) -> tuple[np.ndarray, np.ndarray]:
     return alone, alone & ~np.isin(cells.clump, pieces.clump[pieces.found.cut])
 
 
-def _note_sightings(cells: Cells, pieces: Pieces) -> None:
+def _mark_isolated(cells: Cells, pieces: Pieces) -> None:
     alone, whole = _alone(cells, pieces)
     cells.since_alone[alone], cells.since_whole[whole] = 0, 0
 
 
-def _carry(past: Cells, drift: np.ndarray, frame: Frame, rival: Cells, motion: Motion) -> Cells:
+def _carry(past: Cells, drift: np.ndarray, frame: Frame, prior: Cells, motion: Motion) -> Cells:
     """Fit the last frame's cells to this one, and drop those for which it has no room."""
     cells = past[np.arange(len(past))]
     cells.centres += drift + motion.persistence * past.velocity
     cells.last_size = log_sizes(past.shapes)
     expected = cells.centres.copy()
-    placed = _start(cells, frame, rival, motion)
+    placed = _start(cells, frame, prior, motion)
     fitted = _fit(cells, np.setdiff1d(np.flatnonzero(cells.clump), placed), frame.field)
 
     cells.velocity = cells.centres - past.centres - drift
-    cells.surprise[:, 0] = np.linalg.norm(cells.centres - expected, axis=1) / motion.step
+    cells.innovation[:, 0] = np.linalg.norm(cells.centres - expected, axis=1) / motion.step
     change = np.linalg.norm(forms(cells.shapes) - forms(past.shapes), axis=1)
-    cells.surprise[:, 1] = 10 * change / motion.radius
+    cells.innovation[:, 1] = 10 * change / motion.radius
     for counter in (cells.age, cells.since_alone, cells.since_whole):
         counter += 1
     return cells[np.union1d(placed, fitted)]
 
 
-def _start(cells: Cells, frame: Frame, rival: Cells, motion: Motion) -> np.ndarray:
+def _start(cells: Cells, frame: Frame, prior: Cells, motion: Motion) -> np.ndarray:
     """Give each cell its clump, or 0, and its start. Return those that need no fit."""
     rows, columns = mutual_nearest(
         np.hstack([cells.centres, _FORM * forms(cells.shapes)]),
-        np.hstack([rival.centres, _FORM * forms(rival.shapes)]),
+        np.hstack([prior.centres, _FORM * forms(prior.shapes)]),
         motion.reach(),
     )
-    alike = np.abs(log_sizes(rival.shapes[columns]) - log_sizes(cells.shapes[rows])) < _ALIKE
-    cells.centres[rows[alike]] += _PULL * (rival.centres[columns] - cells.centres[rows])[alike]
+    alike = np.abs(log_sizes(prior.shapes[columns]) - log_sizes(cells.shapes[rows])) < _ALIKE
+    cells.centres[rows[alike]] += _PULL * (prior.centres[columns] - cells.centres[rows])[alike]
     cells.clump = frame.field.homes(cells.ellipses)
     trusted = alike | (cells.clump[rows] == 0)
-    cells.clump[rows[trusted]] = rival.clump[columns[trusted]]
+    cells.clump[rows[trusted]] = prior.clump[columns[trusted]]
 
-    leapt, landed = _leaps(cells, rows[alike], rival, columns[alike], frame.pieces, motion)
-    cells.clump[leapt] = rival.clump[landed]
-    rows, columns = np.append(rows, leapt), np.append(columns, landed)
+    jumped, landed = _jumps(cells, rows[alike], prior, columns[alike], frame.pieces, motion)
+    cells.clump[jumped] = prior.clump[landed]
+    rows, columns = np.append(rows, jumped), np.append(columns, landed)
 
-    free = _alone(cells, frame.pieces)[1][rows] & _alone(rival, frame.pieces)[1][columns]
-    free &= cells.clump[rows] == rival.clump[columns]
+    free = _alone(cells, frame.pieces)[1][rows] & _alone(prior, frame.pieces)[1][columns]
+    free &= cells.clump[rows] == prior.clump[columns]
     rows, columns = rows[free], columns[free]
-    cells.centres[rows], cells.shapes[rows] = rival.centres[columns], rival.shapes[columns]
+    cells.centres[rows], cells.shapes[rows] = prior.centres[columns], prior.shapes[columns]
     return rows
 
 
-def _leaps(
-    cells: Cells, found: np.ndarray, rival: Cells, taken: np.ndarray, pieces: Pieces, motion: Motion
+def _jumps(
+    cells: Cells, found: np.ndarray, prior: Cells, taken: np.ndarray, pieces: Pieces, motion: Motion
 ) -> tuple[np.ndarray, np.ndarray]:
     """Pair cells that lately stood alone and were not `found` with lone ones that nothing explains.
 
-    Left where it was expected, a cell that has leapt would be fitted into a neighbour.
+    Left where it was expected, a cell that has jumped would be fitted into a neighbour.
     """
     lost = np.setdiff1d(np.flatnonzero(cells.since_alone <= 2), found)
-    new = np.flatnonzero(_alone(rival, pieces)[1])
-    new = new[~np.isin(rival.clump[new], cells.clump) & ~np.isin(new, taken)]
+    new = np.flatnonzero(_alone(prior, pieces)[1])
+    new = new[~np.isin(prior.clump[new], cells.clump) & ~np.isin(new, taken)]
     if not len(lost) or not len(new):
         return lost[:0], new[:0]
-    rows, columns = mutual_nearest(cells.centres[lost], rival.centres[new], 2 * motion.reach())
+    rows, columns = mutual_nearest(cells.centres[lost], prior.centres[new], 2 * motion.reach())
     lost, new = lost[rows], new[columns]
-    alike = np.abs(log_sizes(rival.shapes[new]) - log_sizes(cells.shapes[lost])) < _ALIKE
+    alike = np.abs(log_sizes(prior.shapes[new]) - log_sizes(cells.shapes[lost])) < _ALIKE
     return lost[alike], new[alike]
 
 
@@ -147,26 +147,26 @@ def _fit(cells: Cells, rows: np.ndarray, field: Field) -> np.ndarray:
     return rows
 
 
-def _settle(hypotheses: Hypotheses, classify: Classifier, barred: np.ndarray | bool) -> Cells:
-    """The winning cells, each with the better history of itself and its opponent."""
-    wins = hypotheses.winners(classify(hypotheses), barred)
-    cells, others = hypotheses.cells[wins], hypotheses.cells[hypotheses.opponent.row[wins]]
-    overlap, carried = hypotheses.opponent.overlap[wins], hypotheses.carried[wins]
+def _choose(hypotheses: Hypotheses, classify: Classifier, rejected: np.ndarray | bool) -> Cells:
+    """The chosen cells, each with the better history of itself and its counterpart."""
+    kept = hypotheses.chosen(classify(hypotheses), rejected)
+    cells, others = hypotheses.cells[kept], hypotheses.cells[hypotheses.counterpart.row[kept]]
+    overlap, carried = hypotheses.counterpart.overlap[kept], hypotheses.carried[kept]
     cells.velocity[~carried] = (others.velocity * (overlap[:, None] > 0.5))[~carried]
     same = overlap > _SAME
     older = same & (others.age > cells.age)
-    for name in ("age", "support", "sightings", "usual_size", "usual_misfit"):
+    for name in ("age", "support", "detections", "usual_size", "usual_misfit"):
         getattr(cells, name)[older] = getattr(others, name)[older]
     cells.since_alone[same] = np.minimum(cells.since_alone, others.since_alone)[same]
     cells.since_whole[same] = np.minimum(cells.since_whole, others.since_whole)[same]
 
     rate = 1 / np.minimum(cells.age + 1, _MEMORY)
-    sighted = hypotheses.piece.overlap[wins] > _SAME
-    cells.sightings += sighted
-    cells.support += rate * (sighted - cells.support)
+    detected = hypotheses.piece.overlap[kept] > _SAME
+    cells.detections += detected
+    cells.support += rate * (detected - cells.support)
     cells.usual_size += rate * (log_sizes(cells.shapes) - cells.usual_size)
-    cells.usual_misfit += rate * (hypotheses.misfit[wins] - cells.usual_misfit)
-    _note_sightings(cells, hypotheses.frame.pieces)
+    cells.usual_misfit += rate * (hypotheses.misfit[kept] - cells.usual_misfit)
+    _mark_isolated(cells, hypotheses.frame.pieces)
     return cells
 
 
@@ -186,19 +186,19 @@ def follow(
             labels = store[t]
             field = Field(frames[t].clump_image(labels), spacing, motion.radius)
             frame = Frame(t, frames[t], field, labels[field.grid])
-            rival = estimates[t] if t in estimates else _first_estimate(frame)
+            prior = estimates[t] if t in estimates else _first_estimate(frame)
             if last is None:
-                rival.velocity *= -1
-                estimates[t] = rival
+                prior.velocity *= -1
+                estimates[t] = prior
             else:
                 drift = motion.offsets[t] - motion.offsets[last]
-                carried = _carry(estimates[last], drift, frame, rival, motion)
-                hypotheses = Hypotheses(frame, carried, rival, motion)
-                # Only the last sweep's rivals know both their past and their future.
-                barred = sweep == _SWEEPS[-1] and hypotheses.false_cuts(
+                carried = _carry(estimates[last], drift, frame, prior, motion)
+                hypotheses = Hypotheses(frame, carried, prior, motion)
+                # Only the last sweep's priors know both their past and their future.
+                rejected = sweep == _SWEEPS[-1] and hypotheses.false_cuts(
                     min(_LEAST_AGE, times[-1] - t)
                 )
-                estimates[t] = _settle(hypotheses, classify, barred)
+                estimates[t] = _choose(hypotheses, classify, rejected)
             last = t
         times.reverse()
     return estimates

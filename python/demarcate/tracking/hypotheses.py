@@ -1,4 +1,4 @@
-"""Two hypotheses of one frame, side by side: the cells carried from the last frame, and a rival.
+"""Two hypotheses of one frame, side by side: the cells carried from the last frame, and the prior.
 
 Cells that claim the same pixels form a group, and each group goes to one hypothesis.
 """
@@ -18,7 +18,7 @@ from demarcate.tracking.overlap import Cover, Field
 from demarcate.tracking.pieces import Pieces
 from demarcate.tracking.scorer import Features
 
-_ENTANGLED = 0.4
+_GROUPED = 0.4
 """Cells are of one group if they share this much of the smaller."""
 _AGREED = 0.8
 """Two cells of this intersection over union are the same, and need no score."""
@@ -37,26 +37,26 @@ class Frame(NamedTuple):
 
 
 def _groups(shared: sparse.coo_array, sizes: np.ndarray) -> np.ndarray:
-    close = shared.data > _ENTANGLED * np.minimum(sizes[shared.row], sizes[shared.col])
+    close = shared.data > _GROUPED * np.minimum(sizes[shared.row], sizes[shared.col])
     ends = shared.row[close], shared.col[close]
     return connected_components(sparse.coo_array((shared.data[close], ends), shared.shape))[1]
 
 
 class Hypotheses:
-    """Rows are the carried cells, then the rival ones."""
+    """Rows are the carried cells, then the prior ones."""
 
-    def __init__(self, frame: Frame, carried: Cells, rival: Cells, motion: Motion) -> None:
-        self.frame, self.motion, self.cells = frame, motion, carried + rival
+    def __init__(self, frame: Frame, carried: Cells, prior: Cells, motion: Motion) -> None:
+        self.frame, self.motion, self.cells = frame, motion, carried + prior
         n = len(self.cells)
         self.carried = np.arange(n) < len(carried)
-        ours, theirs = (frame.field.cover(c.ellipses, c.clump) for c in (carried, rival))
+        ours, theirs = (frame.field.cover(c.ellipses, c.clump) for c in (carried, prior))
         owners = np.stack([ours.owner, (theirs.owner + len(carried)) * (theirs.owner > 0)])
         self.cover = Cover(owners, *map(np.concatenate, zip(ours[1:], theirs[1:], strict=True)))
         self.sizes = label_sizes(owners, n)
         self.misfit = (self.cover.uncovered + self.cover.overhang) / np.maximum(self.sizes, 1)
 
         shared = shared_pixels(owners, owners[::-1], (n, n))
-        self.opponent = partners(shared, self.sizes, self.sizes)
+        self.counterpart = partners(shared, self.sizes, self.sizes)
         self.group = _groups(shared, self.sizes)
         self.pinned = np.isin(self.cells.clump, frame.pieces.clump[frame.pieces.pinned])
         self.piece_sizes = label_sizes(frame.labels, len(frame.pieces))
@@ -73,71 +73,71 @@ class Hypotheses:
     def _in_group(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.group, values)[self.group]
 
-    def _lead(self, values: np.ndarray) -> np.ndarray:
+    def _excess(self, values: np.ndarray) -> np.ndarray:
         """For each cell, its own hypothesis's total in its group less the other hypothesis's."""
         side = np.where(self.carried, 1, -1)
         return side * self._in_group(side * values)
 
     @cached_property
-    def _unopposed(self) -> np.ndarray:
+    def _one_sided(self) -> np.ndarray:
         ones = np.ones(len(self.sizes))
-        return np.abs(self._lead(ones)) == self._in_group(ones)
+        return np.abs(self._excess(ones)) == self._in_group(ones)
 
     @cached_property
-    def disputed(self) -> np.ndarray:
-        """The cells of the groups on which the hypotheses differ, and no user has ruled."""
-        differ = self._in_group(self.opponent.overlap < _AGREED) > 0
-        return differ & ~self._unopposed & ~self.pinned
+    def ambiguous(self) -> np.ndarray:
+        """The cells of the groups on which the hypotheses differ, but for corrected ones."""
+        differ = self._in_group(self.counterpart.overlap < _AGREED) > 0
+        return differ & ~self._one_sided & ~self.pinned
 
     def false_cuts(self, least_age: int) -> np.ndarray:
-        """The groups in which the rival adds a cell on poor evidence.
+        """The groups in which the prior adds a cell on poor evidence.
 
         The evidence is poor if the cell never stood alone and most frames by themselves do not
         show it, or if it was followed for fewer steps than `least_age` and brought no new pixels.
         """
         cells, field = self.cells, self.frame.field
-        adding = ~self.carried & (self._lead(np.ones(len(cells))) > 0)
-        unseen = (cells.since_alone >= NEVER) & (cells.sightings < _LEAST_SEEN * cells.age)
+        adding = ~self.carried & (self._excess(np.ones(len(cells))) > 0)
+        unseen = (cells.since_alone >= NEVER) & (cells.detections < _LEAST_SEEN * cells.age)
         usual = np.exp(np.maximum(cells.usual_size, cells.last_size))
         usual *= unit_ball(field.d) / field.spacing.prod()
         grown = self._in_group(self.carried & (self.sizes > _GROWN * usual)) > 0
         poor = unseen | ((cells.age < least_age) & ~grown)
         return self._in_group(adding & poor & ~self.frame.pieces.found.cut[self.piece.row]) > 0
 
-    def winners(self, scores: np.ndarray, barred: np.ndarray | bool) -> np.ndarray:
-        """Which cells stay, given how likely each disputed one is to be a true cell.
+    def chosen(self, scores: np.ndarray, rejected: np.ndarray | bool) -> np.ndarray:
+        """Which cells stay, given how likely each ambiguous one is to be a true cell.
 
         Where the hypotheses agree, the one that saw the cell whole more recently draws it. The
-        rival loses wherever it is `barred`.
+        prior is never chosen where it is `rejected`.
         """
         gain = -np.minimum(self.cells.since_whole, NEVER) + 0.01 * np.minimum(self.cells.age, NEVER)
-        gain[self.disputed] = 2 * scores - 1
-        lead = self._lead(gain)
-        wins = np.where(self.carried, lead > 0, lead >= 0)
-        wins = np.where(barred, self.carried, wins)
-        wins = np.where(self._unopposed | self.pinned, ~self.carried, wins)
-        return wins | (~self.carried & ~np.isin(self.cells.clump, self.cells.clump[wins]))
+        gain[self.ambiguous] = 2 * scores - 1
+        excess = self._excess(gain)
+        kept = np.where(self.carried, excess > 0, excess >= 0)
+        kept = np.where(rejected, self.carried, kept)
+        kept = np.where(self._one_sided | self.pinned, ~self.carried, kept)
+        return kept | (~self.carried & ~np.isin(self.cells.clump, self.cells.clump[kept]))
 
     def features(self) -> Features:
-        """A row for each disputed cell: itself, its opponent, its group and the movie."""
-        own, opponent = self._own_features(), self.opponent
+        """A row for each ambiguous cell: itself, its counterpart, its group and the movie."""
+        own, counterpart = self._own_features(), self.counterpart
         sizes, misfit = np.maximum(self.sizes, 1), self.misfit
         area = self._in_group(sizes) / 2
         field, motion = self.frame.field, self.motion
         context = {
             "carried": self.carried,
-            "opponent overlap": opponent.overlap,
-            "shared": opponent.shared / sizes,
-            "opponent shared": opponent.shared / sizes[opponent.row],
-            "more cells": self._lead(np.ones(len(sizes))).clip(-2, 2),
+            "counterpart overlap": counterpart.overlap,
+            "shared": counterpart.shared / sizes,
+            "counterpart shared": counterpart.shared / sizes[counterpart.row],
+            "more cells": self._excess(np.ones(len(sizes))).clip(-2, 2),
             "group size": np.log(self._in_group(np.ones(len(sizes)))),
-            "more misfit for group": np.arcsinh(20 * self._lead(misfit * sizes) / area),
-            "more misfit for cell": np.arcsinh(10 * self._lead(misfit * sizes) / sizes),
-            "more seen alone": self._lead(self.cells.since_alone < NEVER).clip(-2, 2),
+            "more misfit for group": np.arcsinh(20 * self._excess(misfit * sizes) / area),
+            "more misfit for cell": np.arcsinh(10 * self._excess(misfit * sizes) / sizes),
+            "more seen alone": self._excess(self.cells.since_alone < NEVER).clip(-2, 2),
         }
-        opposed = {f"opponent's {name}": values[opponent.row] for name, values in own.items()}
+        matched = {f"counterpart's {name}": values[counterpart.row] for name, values in own.items()}
         return {
-            **{name: values[self.disputed] for name, values in (own | opposed | context).items()},
+            **{name: values[self.ambiguous] for name, values in (own | matched | context).items()},
             "frame misfit": np.sqrt(np.median(misfit)),
             "movie step": np.log(motion.step / motion.radius),
             "volume": field.d - 2,
@@ -150,7 +150,7 @@ class Hypotheses:
         typical = field.d * np.log(radius)
         squares = np.linalg.eigvalsh(cells.shapes)
         doubt = np.log(np.clip(1 - pieces.confidence, 1e-3, 1))
-        company = np.bincount(2 * cells.clump + self.carried)[2 * cells.clump + self.carried]
+        in_clump = np.bincount(2 * cells.clump + self.carried)[2 * cells.clump + self.carried]
         return {
             "size": np.log(sizes * field.spacing.prod()) - typical,
             "ellipse size": log_sizes(cells.shapes) - typical,
@@ -159,7 +159,7 @@ class Hypotheses:
             "overhang": np.sqrt(np.minimum(cover.overhang / sizes, 1)),
             "exclusive": cover.exclusive / np.maximum(cover.inside, 1),
             "hidden": 1 - (cover.inside + cover.uncovered) / counted,
-            "share of clump": 1 / company,
+            "share of clump": 1 / in_clump,
             "piece overlap": piece.overlap,
             "in piece": piece.shared / sizes,
             "of piece": piece.shared / np.maximum(self.piece_sizes[piece.row], 1),
@@ -169,9 +169,9 @@ class Hypotheses:
             "since alone": np.log1p(np.minimum(cells.since_alone, NEVER)),
             "since whole": np.log1p(np.minimum(cells.since_whole, NEVER)),
             "support": cells.support,
-            "sightings": np.log1p(np.minimum(cells.sightings, NEVER)),
+            "detections": np.log1p(np.minimum(cells.detections, NEVER)),
             "growth": np.arcsinh(5 * (log_sizes(cells.shapes) - cells.usual_size)),
             "usual misfit": np.sqrt(np.minimum(cells.usual_misfit, 1)),
-            "surprise of place": np.log1p(cells.surprise[:, 0]),
-            "surprise of form": np.log1p(cells.surprise[:, 1]),
+            "innovation of place": np.log1p(cells.innovation[:, 0]),
+            "innovation of form": np.log1p(cells.innovation[:, 1]),
         }

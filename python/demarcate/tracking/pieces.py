@@ -1,4 +1,4 @@
-"""Each frame split by itself: the first opinion, which the neighbouring frames then revise."""
+"""Each frame split by itself: the first estimate, which the neighbouring frames then revise."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

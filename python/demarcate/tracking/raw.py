@@ -25,8 +25,8 @@ def segmenter(
     model: Any,
     diameter: float | None,
     **settings: Any,
-) -> Callable[[np.ndarray], Objects]:
-    """A function that segments one frame of `movie`, given with its channels on axis 0.
+) -> Callable[[int], Objects]:
+    """A function that segments the frame of `movie` at an index.
 
     `model` is a model, its path or None. `settings` are `splitting`, `min_size` and `seed`.
     """
@@ -38,16 +38,18 @@ def segmenter(
         fields = [Field(t, z, 0) for t in range(len(frames))]
         return Segmenter(image, fields, cells, within, channel, diameter=diameter, **settings)
 
-    times = np.unique(np.linspace(0, movie.length - 1, _SAMPLED_FRAMES).round().astype(int))
-    sampled = over([movie.frame(t) for t in times.tolist()])
+    times = np.unique(
+        np.linspace(0, movie.length - 1, _SAMPLED_FRAMES).round().astype(int)
+    ).tolist()
+    sampled = over([movie.frame(t) for t in times])
     with listening(None):
         appearance = sampled.appearance
-        _, notes = sampled.verdict(
-            [sampled.segment(field).quality for field in sampled.fields[::2]]
-        )
+        early = {times[field.t]: sampled.segment(field) for field in sampled.fields[::2]}
+    _, notes = sampled.verdict([found.quality for found in early.values()])
 
-    def segment(frame: np.ndarray) -> Objects:
-        found = replace(over([frame]), decided=appearance).segment(Field(0, z, 0))
+    def segment(t: int) -> Objects:
+        if (found := early.pop(t, None)) is None:
+            found = replace(over([movie.frame(t)]), decided=appearance).segment(Field(0, z, 0))
         return replace(found, notes=tuple(notes))
 
     return segment

@@ -54,9 +54,9 @@ def redraw(
     same[1:][single] = only[pieces.clump[single]]
     result = same[labels]
     placeless = np.setdiff1d(np.arange(len(cells.clump)), same - 1)
-    disputed = np.union1d(pieces.clump[same[1:] == 0], cells.clump[placeless])
-    boxes = ndimage.find_objects(clumps) if len(disputed) else []
-    for clump in disputed:
+    ambiguous = np.union1d(pieces.clump[same[1:] == 0], cells.clump[placeless])
+    boxes = ndimage.find_objects(clumps) if len(ambiguous) else []
+    for clump in ambiguous:
         box = boxes[clump - 1]
         inside = clumps[box] == clump
         members = np.flatnonzero(cells.clump == clump) + 1

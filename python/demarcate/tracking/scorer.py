@@ -11,7 +11,7 @@ import numpy as np
 from demarcate.core.perceptron import Network
 
 FORMAT_VERSION = 2
-MODELS = Path(__file__).with_name("models")
+_MODELS = Path(__file__).with_name("models")
 
 Features = Mapping[str, np.ndarray | float]
 """A value for each row, or one for all, under each feature's name."""
@@ -34,8 +34,8 @@ class Scorer(NamedTuple):
         rows = np.clip(as_matrix(features, self.names), self.low, self.high, order="C")
         return self.network(rows)
 
-    def save(self, name: str) -> None:
-        """Write it among the shipped models, with five significant digits."""
+    def save(self, path: Path) -> None:
+        """Write it with five significant digits."""
 
         def short(values: np.ndarray) -> list[float]:
             return [float(f"{value:.5g}") for value in values]
@@ -46,14 +46,13 @@ class Scorer(NamedTuple):
             "layers": [list(map(short, layer)) for layer in self.network.layers],
         }
         text = json.dumps(stored, separators=(",", ":"))
-        (MODELS / f"{name}.json").write_text(text + "\n", encoding="utf-8")
-        shipped.cache_clear()
+        path.write_text(text + "\n", encoding="utf-8")
 
 
 @cache
 def shipped(name: str) -> Scorer:
     """The scorer of "cells", "links" or "divisions"."""
-    stored = json.loads((MODELS / f"{name}.json").read_text(encoding="utf-8"))
+    stored = json.loads((_MODELS / f"{name}.json").read_text(encoding="utf-8"))
     if stored["version"] != FORMAT_VERSION:
         raise ValueError(f"The model {name} has version {stored['version']}. Install it again.")
     low, high = np.array(list(stored["features"].values()), np.float32).T

@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 
 from demarcate.tracking.linking.beliefs import Beliefs, Graph
-from demarcate.tracking.linking.habits import Habits, length
+from demarcate.tracking.linking.dynamics import Dynamics, length
 from demarcate.tracking.linking.nodes import Nodes
 
 _SEARCHED, _KEPT = 9, 5
@@ -24,16 +24,16 @@ def nearest_neighbours(nodes: Nodes) -> Beliefs:
     return Beliefs(graph, np.ones(len(first)), np.empty(0))
 
 
-def candidates(nodes: Nodes, habits: Habits, max_gap: int) -> Graph:
+def candidates(nodes: Nodes, dynamics: Dynamics, max_gap: int) -> Graph:
     """Each cell's likeliest successors and predecessors, and the successors in pairs."""
     everyone = np.arange(len(nodes))
-    ends, beginnings = (np.flatnonzero(p < _LOOSE) for p in (habits.departs, habits.arrives))
+    ends, beginnings = (np.flatnonzero(p < _LOOSE) for p in (dynamics.departs, dynamics.arrives))
     links, families = [], []
     for gap in range(1, max_gap + 2):
         sources, targets = (everyone, everyone) if gap == 1 else (ends, beginnings)
-        expected = nodes.centres[sources] + gap**0.5 * habits.expected[sources]
-        reach = 5 + np.exp(nodes.log_length[sources]) + 8 * habits.step * gap**0.5
-        later = _successors(nodes, habits, sources, targets, expected, reach, gap)
+        expected = nodes.centres[sources] + gap**0.5 * dynamics.expected[sources]
+        reach = 5 + np.exp(nodes.log_length[sources]) + 8 * dynamics.step * gap**0.5
+        later = _successors(nodes, dynamics, sources, targets, expected, reach, gap)
         keys = np.where(later < 0, -1, sources[:, None] * len(nodes) + later)
         pairs = keys[:, list(combinations(range(keys.shape[1]), 2))].reshape(-1, 2)
         families.append(pairs[(pairs >= 0).all(axis=1)])
@@ -49,7 +49,7 @@ def candidates(nodes: Nodes, habits: Habits, max_gap: int) -> Graph:
 
 def _successors(
     nodes: Nodes,
-    habits: Habits,
+    dynamics: Dynamics,
     sources: np.ndarray,
     targets: np.ndarray,
     expected: np.ndarray,
@@ -60,7 +60,7 @@ def _successors(
     tree = nodes.tree if gap == 1 else nodes.tree_of(targets, nodes.centres[targets])
     distances, rows = nodes.nearest(tree, expected, nodes.time[sources] + gap, _SEARCHED)
     later = np.where(distances < reach[:, None], np.append(targets, -1)[rows], -1)
-    spread = nodes.shapes[sources] + (2 * habits.step) ** 2 * np.eye(nodes.d)
+    spread = nodes.shapes[sources] + (2 * dynamics.step) ** 2 * np.eye(nodes.d)
     whitened = (nodes.centres[later] - expected[:, None]) @ np.linalg.cholesky(
         np.linalg.inv(spread)
     )

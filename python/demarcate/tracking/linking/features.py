@@ -3,13 +3,13 @@
 import numpy as np
 
 from demarcate.tracking.linking.beliefs import Graph
-from demarcate.tracking.linking.habits import Habits, length
+from demarcate.tracking.linking.dynamics import Dynamics, length
 from demarcate.tracking.linking.nodes import Nodes
 from demarcate.tracking.scorer import Features
 
 _OF_SISTERS = (
     "error",
-    "error in hindsight",
+    "corrected error",
     "moved overlap, later",
     "still overlap, later",
     "size ratio",
@@ -31,43 +31,43 @@ def _depth(vectors: np.ndarray, inverses: np.ndarray) -> np.ndarray:
 class Describer:
     """The features of one round."""
 
-    def __init__(self, nodes: Nodes, habits: Habits, first_round: bool) -> None:
-        self.nodes, self.habits = nodes, habits
+    def __init__(self, nodes: Nodes, dynamics: Dynamics, first_round: bool) -> None:
+        self.nodes, self.dynamics = nodes, dynamics
         self.movie = {
             "first round": float(first_round),
             "dimensions": nodes.d,
-            "movie speed": np.log(habits.speed),
-            "movie step": np.log(habits.step),
-            "movie size change": np.log(habits.size.change),
-            "movie form change": np.log(habits.form.change),
-            "movie growth": np.arcsinh(20 * habits.growth),
-            "movie divisions": np.log(habits.division_rate),
-            "movie losses": np.log(habits.loss_rate),
+            "movie speed": np.log(dynamics.speed),
+            "movie step": np.log(dynamics.step),
+            "movie size change": np.log(dynamics.size.change),
+            "movie form change": np.log(dynamics.form.change),
+            "movie growth": np.arcsinh(20 * dynamics.growth),
+            "movie divisions": np.log(dynamics.division_rate),
+            "movie losses": np.log(dynamics.loss_rate),
         }
         around = nodes.centres[nodes.neighbours] - nodes.centres[:, None]
         both = {
             "size": nodes.log_sizes,
             "length": nodes.log_length - nodes.log_width,
             "cut": nodes.cut,
-            "margin": np.log1p(np.minimum(nodes.margin / (1 + 2 * habits.speed), 3)),
+            "margin": np.log1p(np.minimum(nodes.margin / (1 + 2 * dynamics.speed), 3)),
             "exposure": length((around / (length(around)[..., None] + 1e-9)).mean(axis=1)),
             "room": np.log(np.clip(nodes.neighbour_distances[:, 1], 0.5, 10)),
         }
         earlier = {
-            "arrives": np.where(nodes.time == 0, 0.8, habits.arrives),
-            "born": habits.born,
-            "young": habits.young,
-            "grew": np.arcsinh(5 * habits.grew),
-            "strayed": habits.strayed,
-            "unrest": habits.unrest,
+            "arrives": np.where(nodes.time == 0, 0.8, dynamics.arrives),
+            "born": dynamics.born,
+            "young": dynamics.young,
+            "grew": np.arcsinh(5 * dynamics.grew),
+            "last error": dynamics.last_error,
+            "local error": dynamics.local_error,
         }
         last = nodes.time[-1] - nodes.time
         later = {
-            "departs": np.where(last == 0, 0.8, habits.departs),
-            "lasts": np.where(last == 0, 0.8, habits.lasts),
-            "divides": habits.divides,
-            "grows": np.arcsinh(5 * habits.grows),
-            "strays": habits.strays,
+            "departs": np.where(last == 0, 0.8, dynamics.departs),
+            "lasts": np.where(last == 0, 0.8, dynamics.lasts),
+            "divides": dynamics.divides,
+            "grows": np.arcsinh(5 * dynamics.grows),
+            "next error": dynamics.next_error,
         }
         self.earlier = {f"earlier {k}": v.astype(np.float32) for k, v in (both | earlier).items()}
         self.later = {f"later {k}": v.astype(np.float32) for k, v in (both | later).items()}
@@ -76,7 +76,7 @@ class Describer:
         """The features of the links, and of the divisions."""
         i, j, sisters = graph
         gap = self.nodes.time[j] - self.nodes.time[i]
-        expected = np.sqrt(gap)[:, None] * self.habits.expected[i]
+        expected = np.sqrt(gap)[:, None] * self.dynamics.expected[i]
         errors = self.nodes.centres[j] - self.nodes.centres[i] - expected
         links = self._motion(i, j, gap, expected, errors) | self._likeness(i, j, gap)
         links |= {name: values[j] for name, values in self.later.items()}
@@ -98,16 +98,16 @@ class Describer:
         expected: np.ndarray,
         errors: np.ndarray,
     ) -> dict[str, np.ndarray]:
-        nodes, habits = self.nodes, self.habits
+        nodes, dynamics = self.nodes, self.dynamics
         drift = nodes.offsets[nodes.time[j]] - nodes.offsets[nodes.time[i]]
         still, moved = nodes.covered(i, j, np.stack([0 * drift, drift + expected]))
-        ratio, step = nodes.sizes[i] / nodes.sizes[j], habits.step * np.sqrt(gap)
+        ratio, step = nodes.sizes[i] / nodes.sizes[j], dynamics.step * np.sqrt(gap)
         return {
             "gap": np.log(gap),
             "distance": np.log1p(length(errors + expected)),
             "error": np.log1p(length(errors)),
             "error in steps": np.log1p(length(errors) / step),
-            "error in hindsight": np.log1p(length(errors - habits.hindsight[j]) / step),
+            "corrected error": np.log1p(length(errors - dynamics.correction[j]) / step),
             "error in earlier shape": _depth(errors, nodes.inverses[i]),
             "error in later shape": _depth(errors, nodes.inverses[j]),
             "still overlap, earlier": still,
@@ -117,18 +117,18 @@ class Describer:
         }
 
     def _likeness(self, i: np.ndarray, j: np.ndarray, gap: np.ndarray) -> dict[str, np.ndarray]:
-        nodes, habits = self.nodes, self.habits
-        growth = nodes.log_sizes[j] - nodes.log_sizes[i] - habits.growth * gap
+        nodes, dynamics = self.nodes, self.dynamics
+        growth = nodes.log_sizes[j] - nodes.log_sizes[i] - dynamics.growth * gap
         form = length(nodes.forms[j] - nodes.forms[i])
         return {
             "size ratio": np.arcsinh(4 * growth),
-            "size change": np.log1p(np.abs(growth) / habits.size.change),
-            "size odds": habits.size.log_odds(growth),
+            "size change": np.log1p(np.abs(growth) / dynamics.size.change),
+            "size odds": dynamics.size.log_odds(growth),
             "width ratio": np.arcsinh(4 * (nodes.log_width[j] - nodes.log_width[i])),
             "length ratio": np.arcsinh(4 * (nodes.log_length[j] - nodes.log_length[i])),
-            "form change": np.log1p(form / habits.form.change),
-            "form odds": habits.form.log_odds(form),
-            "brightness odds": habits.brightness.log_odds(
+            "form change": np.log1p(form / dynamics.form.change),
+            "form odds": dynamics.form.log_odds(form),
+            "brightness odds": dynamics.brightness.log_odds(
                 nodes.brightness[j] - nodes.brightness[i]
             ),
         }
@@ -136,27 +136,27 @@ class Describer:
     def _family(
         self, mother: np.ndarray, daughters: np.ndarray, errors: np.ndarray
     ) -> dict[str, np.ndarray]:
-        nodes, habits = self.nodes, self.habits
+        nodes, dynamics = self.nodes, self.dynamics
         (a, b), sizes = daughters, nodes.sizes[daughters]
         together = sizes.sum(axis=0)
         middle = np.einsum("kn,knd->nd", sizes / together, errors)
         half = (errors[0] - errors[1]) / 2
-        growth = np.log(together / nodes.sizes[mother]) - habits.growth
+        growth = np.log(together / nodes.sizes[mother]) - dynamics.growth
         parting = _depth(half, nodes.inverses[a]) + _depth(half, nodes.inverses[b])
-        onward = np.einsum("nd,nd->n", habits.onward[a] - habits.onward[b], half)
+        onward = np.einsum("nd,nd->n", dynamics.onward[a] - dynamics.onward[b], half)
         return {
             "middle error": np.log1p(length(middle)),
-            "middle error in steps": np.log1p(length(middle) / habits.step),
+            "middle error in steps": np.log1p(length(middle) / dynamics.step),
             "middle error in shape": _depth(middle, nodes.inverses[mother]),
             "parting": np.log1p(length(half)),
             "parting in mother": _depth(half, nodes.inverses[mother]),
             "parting in daughters": parting,
-            "parting onward": np.arcsinh(onward / (length(half) + 0.1) / habits.step),
+            "parting onward": np.arcsinh(onward / (length(half) + 0.1) / dynamics.step),
             "joint size ratio": np.arcsinh(4 * growth),
-            "joint size change": np.log1p(np.abs(growth) / habits.size.change),
+            "joint size change": np.log1p(np.abs(growth) / dynamics.size.change),
             "sisters' sizes": np.log1p(5 * np.abs(nodes.log_sizes[a] - nodes.log_sizes[b])),
             "sisters' forms": np.log1p(3 * length(nodes.forms[a] - nodes.forms[b])),
-            "sisters' brightness": habits.brightness.log_odds(
+            "sisters' brightness": dynamics.brightness.log_odds(
                 nodes.brightness[a] - nodes.brightness[b]
             ),
         }

@@ -11,10 +11,10 @@ from demarcate.tracking.detections import Detections
 from demarcate.tracking.lineage import Links
 from demarcate.tracking.linking.beliefs import Beliefs, Graph, propagate
 from demarcate.tracking.linking.candidates import candidates, nearest_neighbours
+from demarcate.tracking.linking.dynamics import Dynamics
 from demarcate.tracking.linking.features import Describer
-from demarcate.tracking.linking.habits import Habits
 from demarcate.tracking.linking.nodes import LabelFrames, Nodes
-from demarcate.tracking.scorer import shipped
+from demarcate.tracking.scorer import Scorer, shipped
 
 ROUNDS = 3
 _BLOCK = 2048
@@ -26,15 +26,22 @@ def link(
     frames: Sequence[Detections], labels: LabelFrames, spacing: Sequence[float], max_gap: int
 ) -> Links:
     """Link the objects, across at most `max_gap` frames in which a cell is missing."""
-    links = Links.none([len(frame) for frame in frames])
     if sum(len(frame) > 0 for frame in frames) < 2:
-        return links
-    nodes = Nodes(frames, labels, spacing)
+        return Links.none([len(frame) for frame in frames])
+    scorers = shipped("links"), shipped("divisions")
+    return link_nodes(Nodes(frames, labels, spacing), min(max_gap, len(frames)), scorers)
+
+
+def link_nodes(nodes: Nodes, max_gap: int, scorers: Sequence[Scorer]) -> Links:
+    """With these scorers of links and of divisions."""
+    links = Links.none(np.diff(nodes.starts).tolist())
     beliefs = nearest_neighbours(nodes)
     for done in range(ROUNDS):
-        habits = Habits(nodes, beliefs)
-        graph = candidates(nodes, habits, min(max_gap, len(frames)))
-        step_scores, division_scores = _scores(graph, Describer(nodes, habits, done == 0))
+        dynamics = Dynamics(nodes, beliefs)
+        graph = candidates(nodes, dynamics, max_gap)
+        step_scores, division_scores = _scores(
+            graph, Describer(nodes, dynamics, done == 0), scorers
+        )
         beliefs = propagate(graph, step_scores, division_scores)
     _choose_divisions(beliefs, links)
     _choose_steps(beliefs, links)
@@ -42,7 +49,9 @@ def link(
     return links
 
 
-def _scores(graph: Graph, describe: Describer) -> tuple[np.ndarray, np.ndarray]:
+def _scores(
+    graph: Graph, describe: Describer, scorers: Sequence[Scorer]
+) -> tuple[np.ndarray, np.ndarray]:
     first, second, sisters = graph
     step_scores, division_scores = np.empty(len(first)), np.empty(sisters.shape[1])
     bounds = np.unique(np.append(np.searchsorted(first, np.unique(first)[::_BLOCK]), len(first)))
@@ -53,8 +62,8 @@ def _scores(graph: Graph, describe: Describer) -> tuple[np.ndarray, np.ndarray]:
         links, divisions = describe(
             Graph(first[start:stop], second[start:stop], sisters[:, own] - start)
         )
-        step_scores[start:stop] = shipped("links")(links)
-        division_scores[own] = shipped("divisions")(divisions)
+        step_scores[start:stop] = scorers[0](links)
+        division_scores[own] = scorers[1](divisions)
     return step_scores, division_scores
 
 

@@ -1,17 +1,15 @@
-"""Simulated movies with exact truth: cells that drift, crowd, divide, die and blink."""
+"""Simulated movies with exact truth: cells that drift, crowd, divide, die and go undetected."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache
 from itertools import count
-from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 from scipy.linalg import expm
 from scipy.spatial import KDTree
 
-from benchmarks.data import EMBRYO_SPACING, cell_images
+from demarcate.learn.tracking.lineages import LabelledMovie
+from demarcate.learn.tracking.outlines import Outline, ellipse
 from demarcate.objects.ellipses import unit_ball
 
 
@@ -24,10 +22,8 @@ class Scene:
     frames: int = 40
     radius: float = 11.0
     """In the units of `spacing`."""
-    outlines: str | None = None
-    """The training set whose nuclei lend their outlines, or None for ellipses."""
-    lenders: int = 0
-    """Which quarter of that set's images lends them, from 0 to 3."""
+    outlines: tuple[Outline, ...] = ()
+    """The cells' shapes are drawn from these. Without any, they are ellipses."""
     aspect: float = 2.2
     """The most by which an ellipse is longer than it is wide."""
     wobble: float = 0.0
@@ -35,10 +31,10 @@ class Scene:
     cover: float = 0.2
     """The cells' summed size in the first frame, as a share of the field."""
     size_spread: float = 0.12
-    dwarfs: float = 0.0
+    micronuclei: float = 0.0
     """The share of cells that have under half the radius, as micronuclei do."""
     speed: float = 0.2
-    restlessness: float = 0.0
+    step_spread: float = 0.0
     """The spread of the logarithm of a step's length."""
     persistence: float = 0.7
     drift: float = 0.1
@@ -50,22 +46,8 @@ class Scene:
     daughter_size: float = 0.55
     """As a share of the mother's."""
     death: float = 0.002
-    blink: float = 0.003
-
-
-class Movie(NamedTuple):
-    """True labels with time on axis 0, and the mother of each label that has one."""
-
-    labels: np.ndarray
-    parents: dict[int, int]
-    spacing: tuple[float, ...]
-
-
-class Outline(NamedTuple):
-    """A shape as large as the unit ball. Its depth is 1 at the core and negative outside."""
-
-    depth: Callable[[np.ndarray], np.ndarray]
-    reach: float
+    dropout: float = 0.003
+    """The chance that a cell is missing from a frame."""
 
 
 @dataclass
@@ -90,50 +72,13 @@ class Cell:
         return float(np.mean(other.depth(points) > 0))
 
 
-def _ellipse(d: int, aspect: float, rng: np.random.Generator) -> Outline:
-    stretch = rng.uniform(0, np.log(aspect), d)
-    radii = np.exp(stretch - stretch.mean())
-    return Outline(lambda points: 1 - np.linalg.norm(points / radii, axis=-1), radii.max())
-
-
-def _traced(mask: np.ndarray, spacing: np.ndarray) -> Outline:
-    mask = np.pad(mask, 2)
-    depth = ndimage.distance_transform_edt(mask, spacing)
-    depth = np.where(mask, depth, -ndimage.distance_transform_edt(~mask, spacing)) / depth.max()
-    pixels = np.argwhere(mask)
-    centre = pixels.mean(0)
-    scale = (len(pixels) * spacing.prod() / unit_ball(mask.ndim)) ** (1 / mask.ndim) / spacing
-
-    def at(points: np.ndarray) -> np.ndarray:
-        return ndimage.map_coordinates(depth, (points * scale + centre).T, order=1, cval=-1)
-
-    return Outline(at, np.linalg.norm((np.abs(pixels - centre) + 1) / scale, axis=1).max())
-
-
-@cache
-def _nuclei(name: str, quarter: int) -> list[Outline]:
-    """The outlines of training nuclei that are whole, and touch neither a border nor another."""
-    outlines = []
-    for labels in cell_images(name, "train")[quarter::4]:
-        spacing = np.array(EMBRYO_SPACING if labels.ndim == 3 else (1.0, 1.0))
-        padded = np.pad(labels.astype(np.int32), 1, constant_values=-1)
-        for label, box in list(enumerate(ndimage.find_objects(labels), 1))[::3]:
-            if box is not None:
-                crop = padded[tuple(slice(s.start, s.stop + 2) for s in box)]
-                mask = crop == label
-                alone = not crop[ndimage.binary_dilation(mask) & ~mask].any()
-                if alone and mask.sum() >= 100 and ndimage.label(mask)[1] == 1:
-                    outlines.append(_traced(mask, spacing))
-    return outlines
-
-
 def _turn(d: int, angle: float, rng: np.random.Generator) -> np.ndarray:
     """A random rotation, whose angle about each axis has the standard deviation `angle`."""
     upper = np.triu(rng.normal(0, angle, (d, d)), 1)
     return expm(upper - upper.T)
 
 
-class _World:
+class _Simulation:
     """Cells on a torus that is wider than the field, so that they enter and leave."""
 
     def __init__(self, scene: Scene, rng: np.random.Generator) -> None:
@@ -151,19 +96,18 @@ class _World:
 
     def _step(self) -> np.ndarray:
         scene = self.scene
-        length = scene.speed * scene.radius * self.rng.lognormal(0, scene.restlessness)
+        length = scene.speed * scene.radius * self.rng.lognormal(0, scene.step_spread)
         return self.rng.normal(0, length / self.d**0.5, self.d)
 
     def _cell(self, centre: np.ndarray) -> Cell:
         scene, rng = self.scene, self.rng
-        if scene.outlines is None:
-            outline = _ellipse(self.d, scene.aspect, rng)
+        if scene.outlines:
+            outline = scene.outlines[rng.integers(len(scene.outlines))]
         else:
-            nuclei = _nuclei(scene.outlines, scene.lenders)
-            outline = nuclei[rng.integers(len(nuclei))]
+            outline = ellipse(self.d, scene.aspect, rng)
         points = rng.uniform(-outline.reach, outline.reach, (500 * (self.d - 1) ** 2, self.d))
         radius = scene.radius * np.exp(rng.normal(0, scene.size_spread))
-        radius *= 0.45 if rng.random() < scene.dwarfs else 1
+        radius *= 0.45 if rng.random() < scene.micronuclei else 1
         samples, rotation = points[outline.depth(points) > 0], _turn(self.d, 9, rng)
         return Cell(
             next(self.labels), outline, samples, centre, rotation, radius, radius, self._step()
@@ -236,7 +180,7 @@ class _World:
             reach = cell.radius * (cell.outline.reach + 3 * scene.wobble)
             low = np.maximum(np.floor((cell.centre - reach) / scene.spacing), 0).astype(int)
             high = np.minimum((cell.centre + reach) / scene.spacing + 1, scene.shape).astype(int)
-            if self.rng.random() < scene.blink or (high <= low).any():
+            if self.rng.random() < scene.dropout or (high <= low).any():
                 continue
             box = tuple(map(slice, low, high))
             points = np.mgrid[box].reshape(self.d, -1).T * scene.spacing
@@ -255,33 +199,17 @@ class _World:
 
 def frames(scene: Scene, seed: int) -> Iterator[tuple[np.ndarray, dict[int, int]]]:
     """Each frame's true labels, and the mothers of the cells that have one."""
-    world = _World(scene, np.random.default_rng(seed))
+    simulation = _Simulation(scene, np.random.default_rng(seed))
     for _ in range(scene.frames):
-        yield world.draw(), {cell.label: cell.parent for cell in world.cells if cell.parent}
-        world.advance()
+        yield (
+            simulation.draw(),
+            {cell.label: cell.parent for cell in simulation.cells if cell.parent},
+        )
+        simulation.advance()
 
 
-def simulate(scene: Scene, seed: int) -> Movie:
+def simulate(scene: Scene, seed: int) -> LabelledMovie:
     """A whole movie in memory."""
     labels, families = zip(*frames(scene, seed), strict=True)
     parents = {child: mother for family in families for child, mother in family.items()}
-    return Movie(np.stack(labels), parents, scene.spacing)
-
-
-_PLANE = Scene(shape=(448, 448), frames=30)
-_NUCLEI = replace(_PLANE, outlines="bbbc039")
-_VOLUME = Scene(shape=(40, 112, 112), spacing=(2.0, 1.0, 1.0), radius=8.0, cover=0.1, frames=24)
-SCENES = {
-    "ellipses": _PLANE,
-    "ellipses, crowded": replace(_PLANE, cover=0.35, speed=0.15),
-    "ellipses, fast": replace(_PLANE, cover=0.15, speed=0.45, drift=0.3),
-    "ellipses, small": replace(_PLANE, shape=(256, 256), radius=6, size_spread=0.2, persistence=0),
-    "ellipses, 3-D": _VOLUME,
-    "nuclei": replace(_NUCLEI, shape=(512, 512), radius=14.0),
-    "nuclei, crowded": replace(_NUCLEI, cover=0.35, speed=0.12, overlap=0.3),
-    "nuclei, ragged": replace(_NUCLEI, wobble=0.05, restlessness=0.5, size_spread=0.2),
-    "nuclei, dividing": replace(
-        _PLANE, outlines="fluorescence", cover=0.12, division=0.03, parting=1.1
-    ),
-    "nuclei, 3-D": replace(_VOLUME, outlines="bbbc050"),
-}
+    return LabelledMovie(np.stack(labels), parents, scene.spacing)

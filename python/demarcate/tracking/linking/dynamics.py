@@ -39,7 +39,7 @@ class Cue:
         return 2 * np.log(other / own) + np.log(self.spread / self.change)
 
 
-class Habits:
+class Dynamics:
     """Arrays have a row for each node. Moves are for one frame, and without the drift."""
 
     def __init__(self, nodes: Nodes, beliefs: Beliefs) -> None:
@@ -70,18 +70,19 @@ class Habits:
         near, wide = (self._around(departure, weight, count) for count in (3, None))
         own, beside = mean(second, steps, moves), mean(second, links, wide[first])
         predictors = np.stack([near, wide, own, beside])
-        # With a weight below 0 for the neighbours, two swapped cells would vouch for each other.
+        # With a weight below 0 for the neighbours, two swapped cells would confirm each other.
         shares = _fit(predictors[:, i], moves[sure], self.speed, least=[0, 0, -1, -1])
         self.expected = np.tensordot(shares, predictors, 1)
-        """The move that the neighbours' moves and the cell's last one foretell."""
+        """The move that the neighbours' moves and the cell's last one predict."""
         errors = moves - self.expected[first]
         self.step = _typical(length(errors[sure]), 0.3, 0.03)
         self.onward = onward = mean(first, steps, moves - wide[first])
-        self.hindsight = onward * _fit(onward[None, j], errors[sure], self.step, least=[-1])
+        self.correction = onward * _fit(onward[None, j], errors[sure], self.step, least=[-1])
         """How much of the error in `expected` the cell's next move explains."""
-        strayed = np.log1p(length(errors) / self.step)[:, None]
-        self.strayed, self.strays = (mean(e, steps, strayed)[:, 0] for e in (second, first))
-        self.unrest = self._around(self.strays[:, None], self.departs, None)[:, 0]
+        missed = np.log1p(length(errors) / self.step)[:, None]
+        self.last_error, self.next_error = (mean(e, steps, missed)[:, 0] for e in (second, first))
+        """By how much the steps to and from each cell missed what was expected."""
+        self.local_error = self._around(self.next_error[:, None], self.departs, None)[:, 0]
 
         self.growth = float(np.median(np.append(growth[sure], [0, 0])))
         other = nodes.neighbours[j, 0]

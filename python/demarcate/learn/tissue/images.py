@@ -1,4 +1,4 @@
-"""The labelled tissue sets, the paper's five-colour image, and how results are scored."""
+"""The labelled tissue sets, and the paper's five-colour image."""
 
 from functools import cache
 from pathlib import Path
@@ -6,11 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import tifffile
-from scipy.optimize import linear_sum_assignment
 
-from benchmarks.data import SHARED
-
-TISSUE = SHARED / "data" / "tissue"
 SETS = ("unstained-darkfield", "blood-smear", "islets", "ovary", "hyperspectral")
 NUCLEI = "tnbc"
 """A sixth set: the validation images of these H&E nuclei, as nuclei against the rest."""
@@ -40,9 +36,9 @@ class Labelled(NamedTuple):
 
 
 @cache
-def labelled_set(name: str) -> list[Labelled]:
+def labelled_set(data: Path, name: str) -> list[Labelled]:
     """The images of one set, in name order."""
-    folder = SHARED / "data" / "cells" / name / "validation" if name == NUCLEI else TISSUE / name
+    folder = data / "cells" / name / "validation" if name == NUCLEI else data / "tissue" / name
     paths = sorted((folder / "images").glob("*.tif"))
     if not paths:
         raise FileNotFoundError(f"no images in {folder}")
@@ -73,31 +69,3 @@ def five_colours(snr: float, shape: tuple[int, int] = (200, 200), seed: int = 0)
     deviation = np.sqrt((clean**2).mean(axis=(0, 1)) / 10 ** (snr / 10))
     noise = np.random.default_rng(seed).standard_normal(clean.shape, np.float32)
     return Labelled(f"{snr:g} dB", clean + deviation * noise, truth)
-
-
-def _overlaps(truth: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Pixels of each true class (rows) with each label (columns), label 0 coming last."""
-    size = max(int(truth.max()), int(labels.max())) + 1
-    pairs = truth.ravel().astype(int) * size + (labels.ravel().astype(int) - 1) % size
-    return np.bincount(pairs, minlength=size**2).reshape(size, size)[1 : truth.max() + 1]
-
-
-def dice(truth: np.ndarray, labels: np.ndarray, *, rename: bool = True) -> float:
-    """Dice averaged over the true classes; if `rename`, under the best one-to-one naming."""
-    overlaps = _overlaps(truth, labels)
-    each = (2 * overlaps / np.maximum(overlaps.sum(1)[:, None] + overlaps.sum(0), 1))[:, :-1]
-    return float((each[linear_sum_assignment(-each)] if rename else each.diagonal()).mean())
-
-
-def accuracy(truth: np.ndarray, labels: np.ndarray) -> float:
-    """The share of labelled pixels that are right under the best one-to-one naming."""
-    overlaps = _overlaps(truth, labels)
-    return float(overlaps[linear_sum_assignment(-overlaps[:, :-1])].sum() / overlaps.sum())
-
-
-def renamed(truth: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """`labels` with the numbers of the true classes that they match best."""
-    classes, found = linear_sum_assignment(-_overlaps(truth, labels)[:, :-1])
-    numbers = np.zeros(256, np.uint8)
-    numbers[found + 1] = classes + 1
-    return numbers[labels]

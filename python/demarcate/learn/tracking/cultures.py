@@ -3,25 +3,15 @@
 Lengths are in radii of a typical cell, and rates are for one frame.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.spatial import KDTree
 from skimage.segmentation import clear_border
 
+from demarcate.learn.tracking.lineages import LabelledMovie
 from demarcate.objects.ellipses import unit_ball
 
 KINDS = ("nuclei", "nuclei", "nuclei", "sheet", "sheet", "rods", "rods", "buds")
 _SUBSTEPS = 3
-
-
-class Clip(NamedTuple):
-    """True labels with time on axis 0, their mothers, and perhaps an image."""
-
-    labels: np.ndarray
-    parents: dict[int, int]
-    spacing: tuple[float, ...]
-    images: np.ndarray | None = None
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
@@ -29,7 +19,7 @@ def _unit(vectors: np.ndarray) -> np.ndarray:
 
 
 class Culture:
-    """Cells on a torus that is wider than the field. Every habit is drawn at random."""
+    """Cells on a torus that is wider than the field. Every parameter is drawn at random."""
 
     def __init__(self, kind: str, rng: np.random.Generator) -> None:
         self.kind, self.rng = kind, rng
@@ -42,9 +32,9 @@ class Culture:
         self.speed = between(0.02, 0.5 if sheet else 0.15 if self.colony else 1.1)
         self.flow = often(0.6) * between(0.05, 0.2 if self.colony else 0.6 if sheet else 1.5)
         self.drift = often(0.5) * between(0.02, 0.6) * _unit(rng.normal(size=d))
-        self.persistence, self.restlessness = rng.uniform(0, 0.9), rng.uniform(0, 0.7)
+        self.persistence, self.step_spread = rng.uniform(0, 0.9), rng.uniform(0, 0.7)
         self.turning = between(0.02, 0.6) * (0.1 if kind == "rods" else 1)
-        self.size_spread, self.flicker = (
+        self.size_spread, self.size_noise = (
             rng.uniform(0.05, 0.4),
             between(0.01, 0.3 if sheet else 0.15),
         )
@@ -63,7 +53,7 @@ class Culture:
         """How far a nucleus leaps in the frames around its division, where its chromatin shows."""
         if self.rounding:
             self.cycle, self.speed = between(15, 120), min(self.speed, between(0.1, 1.1))
-            self.condensing, self.flicker = rng.uniform(0.45, 0.9), self.flicker / 2
+            self.condensing, self.size_noise = rng.uniform(0.45, 0.9), self.size_noise / 2
         self.parents: dict[int, int] = {}
         self.used = 0
         self.cells = self._new(int(rng.integers(1, 5)) if self.colony else round(count))
@@ -83,18 +73,20 @@ class Culture:
 
     def _new(self, n: int) -> np.ndarray:
         rng, vector = self.rng, (float, self.d)
-        numbers = ("size", "adult", "aspect", "age", "pace", "vigour", "glow", "fading")
+        numbers = ("size", "adult", "aspect", "age", "rate", "motility", "brightness", "fading")
         vectors = [(name, vector) for name in ("place", "axis", "velocity")]
         cells = np.zeros(n, [("id", int), *vectors, *((name, float) for name in numbers)])
         cells["id"], self.used = self.used + 1 + np.arange(n), self.used + n
         cells["place"] = rng.uniform(0, self.side, (n, self.d))
         cells["axis"] = _unit(rng.normal(size=(n, self.d)))
         cells["velocity"] = rng.normal(0, self.speed / self.d**0.5, (n, self.d))
-        cells["age"], cells["pace"] = rng.random(n), rng.lognormal(0, 0.2, n) / self.cycle
+        cells["age"], cells["rate"] = rng.random(n), rng.lognormal(0, 0.2, n) / self.cycle
         cells["adult"] = rng.lognormal(0, self.size_spread, n)
         cells["size"] = cells["adult"] * 2 ** (cells["age"] - 0.5)
         cells["aspect"] = self.aspect ** rng.uniform(0.3, 1.3, n)
-        cells["vigour"], cells["glow"] = rng.lognormal(0, [[self.restlessness / 2], [0.3]], (2, n))
+        cells["motility"], cells["brightness"] = rng.lognormal(
+            0, [[self.step_spread / 2], [0.3]], (2, n)
+        )
         return cells
 
     def radii(self) -> tuple[np.ndarray, np.ndarray]:
@@ -130,15 +122,15 @@ class Culture:
             cells["axis"] = _unit(cells["axis"] + shift[1])
 
     def _divide(self) -> None:
-        rng, ripe = self.rng, self.cells["age"] >= 1
-        mothers, long = self.cells[ripe], self.radii()[0][ripe]
+        rng, due = self.rng, self.cells["age"] >= 1
+        mothers, long = self.cells[due], self.radii()[0][due]
         n, rods = len(mothers), self.kind == "rods"
         share = np.clip(rng.normal(0, self.inequality, n), -0.6, 0.6)
         axis = _unit(mothers["axis"] + rng.normal(0, 0 if rods else 0.8, (n, self.d)))
         if self.kind == "buds":
             buds = self._new(n)
             buds["place"] = mothers["place"] + axis * long[:, None]
-            buds["size"], buds["age"], self.cells["age"][ripe] = 0.15, 0, 0.3
+            buds["size"], buds["age"], self.cells["age"][due] = 0.15, 0, 0.3
             self.cells = np.concatenate([self.cells, buds])
             return
         reach = long / 2 if rods else self.parting * mothers["size"] ** (1 / self.d)
@@ -146,13 +138,13 @@ class Culture:
         for side, cells in zip((-1, 1), daughters, strict=True):
             cells["place"] = mothers["place"] + side * axis * (reach * (1 - side * share))[:, None]
             cells["size"] = mothers["size"] * self.daughter_size * (1 + side * share)
-            cells["age"], cells["glow"] = 0, mothers["glow"] * rng.lognormal(0, 0.08, n)
+            cells["age"], cells["brightness"] = 0, mothers["brightness"] * rng.lognormal(0, 0.08, n)
             if rods:
                 cells["axis"] = _unit(axis + rng.normal(0, 0.08, axis.shape))
             else:
                 cells["velocity"] += side * axis * self.speed
             self.parents |= zip(cells["id"].tolist(), mothers["id"].tolist(), strict=True)
-        self.cells = np.concatenate([self.cells[~ripe], *daughters])
+        self.cells = np.concatenate([self.cells[~due], *daughters])
 
     def advance(self) -> None:
         rng, cells, n = self.rng, self.cells, len(self.cells)
@@ -162,7 +154,7 @@ class Culture:
         arrivals["size"] *= rng.uniform(0.2, 1, len(arrivals))
         self.cells = cells = np.concatenate([cells[~gone], arrivals])
         n = len(cells)
-        spread = self.speed * cells["vigour"] * rng.lognormal(0, self.restlessness, n)
+        spread = self.speed * cells["motility"] * rng.lognormal(0, self.step_spread, n)
         fresh = rng.normal(size=(n, self.d)) * spread[:, None] / self.d**0.5
         cells["velocity"] *= self.persistence
         cells["velocity"] += (1 - self.persistence**2) ** 0.5 * fresh
@@ -178,7 +170,7 @@ class Culture:
 
     def in_mitosis(self) -> np.ndarray:
         """From 0 to 1 for each cell. It is highest in the frames next to a division."""
-        frames = np.minimum(self.cells["age"], 1 - self.cells["age"]) / self.cells["pace"]
+        frames = np.minimum(self.cells["age"], 1 - self.cells["age"]) / self.cells["rate"]
         return np.clip(1.5 - frames / 3, 0, 1) * bool(self.rounding)
 
     def _round_up(self) -> None:
@@ -189,20 +181,20 @@ class Culture:
         cells["axis"] = _unit(cells["axis"] + loose[:, None] * rng.normal(0, 0.7, (n, self.d)))
         cells["aspect"] = (cells["aspect"] * rng.lognormal(0, 0.35 * loose)).clip(1, 3.5)
         cells["size"] *= rng.lognormal(0, 0.22 * loose)
-        cells["glow"] *= rng.lognormal(0, 0.15 * loose)
+        cells["brightness"] *= rng.lognormal(0, 0.15 * loose)
 
     def _move(self, shift: np.ndarray) -> None:
         cells = self.cells
         flow = self.flow * np.sin(cells["place"] @ self.waves.T + self.phases) @ self.currents
         cells["place"] += (cells["velocity"] + flow + shift) / _SUBSTEPS
-        cells["age"] += cells["pace"] / _SUBSTEPS * (cells["fading"] == 0)
+        cells["age"] += cells["rate"] / _SUBSTEPS * (cells["fading"] == 0)
         goal = cells["adult"] * 2 ** (cells["age"] - 0.5)
         goal *= np.where(
-            1 - cells["age"] < (4 if self.rounding else 2) * cells["pace"], self.condensing, 1
+            1 - cells["age"] < (4 if self.rounding else 2) * cells["rate"], self.condensing, 1
         )
         goal *= np.where(cells["fading"] > 0, 0.15, 1)
         pull = 0.3 * ((goal < 0.7 * cells["size"]) & ~self.colony) + 0.04
-        cells["size"] *= 2 ** (cells["pace"] / _SUBSTEPS) * (goal / cells["size"]) ** (pull / 2)
+        cells["size"] *= 2 ** (cells["rate"] / _SUBSTEPS) * (goal / cells["size"]) ** (pull / 2)
         self._divide()
         self._push(8 if self.colony else 2)
         inside = (cells := self.cells)["place"] // self.side == 0
@@ -214,7 +206,7 @@ class Culture:
         """A pixel belongs to the cell in which it lies deepest. A sheet leaves none empty."""
         shape = np.maximum((self.side - 2 * margin) / spacing, 2).astype(int)
         labels, deepest = np.zeros(shape, np.int32), np.full(shape, np.inf)
-        noise = self.rng.lognormal(0, self.flicker / 2, (2, len(self.cells)))
+        noise = self.rng.lognormal(0, self.size_noise / 2, (2, len(self.cells)))
         extent = 1.6 if self.kind == "sheet" else 1.0
         for cell, long, width in zip(self.cells, *(self.radii() * noise), strict=True):
             centre, reach = cell["place"] - margin, extent * max(long, width)
@@ -235,7 +227,7 @@ class Culture:
         return labels
 
 
-def _spoil(labels: np.ndarray, rate: float, culture: Culture) -> None:
+def _add_errors(labels: np.ndarray, rate: float, culture: Culture) -> None:
     """As a segmentation does: miss a cell, cut one in two, or see a speck."""
     rng, ids = culture.rng, np.unique(labels)[1:]
     for cell in ids[rng.random(len(ids)) < rate]:
@@ -254,8 +246,8 @@ def _spoil(labels: np.ndarray, rate: float, culture: Culture) -> None:
             speck[speck == 0] = culture.used
 
 
-def clip(seed: int, frames: int = 7) -> Clip:
-    """A movie of a random kind, pace and quality."""
+def simulate_culture(seed: int, frames: int = 7) -> LabelledMovie:
+    """A movie of a random kind, rate and quality."""
     rng = np.random.default_rng(seed)
     culture = Culture(KINDS[seed % len(KINDS)], rng)
     radius = rng.uniform(3, 4) if culture.d == 3 else rng.uniform(5, 9)
@@ -264,19 +256,21 @@ def clip(seed: int, frames: int = 7) -> Clip:
     faults = culture.often(0.8 if culture.rounding else 0.5) * culture.between(0.003, 0.06)
     cleared = culture.d == 2 and culture.side > 14 and culture.often(0.25)
     stride = 2 if culture.often(0.3) and culture.cycle > 8 else 1
-    labels, glow = [], []
+    labels, brightness = [], []
     for _ in range(frames):
         labels.append(culture.draw(spacing, margin))
         labels[-1] = clear_border(labels[-1]) if cleared else labels[-1]
-        _spoil(labels[-1], faults, culture)
+        _add_errors(labels[-1], faults, culture)
         labels[-1] *= not culture.often(0.01)
-        shining = culture.cells["glow"] * (1 + culture.in_mitosis())
-        glow.append(dict(zip(culture.cells["id"].tolist(), shining.tolist(), strict=True)))
+        levels = culture.cells["brightness"] * (1 + culture.in_mitosis())
+        brightness.append(dict(zip(culture.cells["id"].tolist(), levels.tolist(), strict=True)))
         for _ in range(stride):
             culture.advance()
     images = None
     if culture.often(0.7 if culture.rounding else 0.4):
-        glows = np.array([[g.get(cell, 1.0) for cell in range(culture.used + 1)] for g in glow])
-        glows *= rng.lognormal(0, culture.between(0.02, 0.5), glows.shape)
-        images = np.stack([values[frame] for values, frame in zip(glows, labels, strict=True)])
-    return Clip(np.stack(labels), culture.parents, tuple(spacing.tolist()), images)
+        means = np.array(
+            [[g.get(cell, 1.0) for cell in range(culture.used + 1)] for g in brightness]
+        )
+        means *= rng.lognormal(0, culture.between(0.02, 0.5), means.shape)
+        images = np.stack([values[frame] for values, frame in zip(means, labels, strict=True)])
+    return LabelledMovie(np.stack(labels), culture.parents, tuple(spacing.tolist()), images)

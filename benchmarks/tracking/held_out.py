@@ -1,0 +1,56 @@
+"""Link each real movie with networks that never saw it: `python -m benchmarks.tracking.held_out`.
+
+The networks are trained as the shipped ones are, but without that movie, or without any real one.
+"""
+
+from copy import deepcopy
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.data import DATA
+from demarcate.learn.tracking.lineages import Node, f1_scores, real_movie
+from demarcate.learn.tracking.links import (
+    STRIDES,
+    Example,
+    Training,
+    real_examples,
+    simulated_examples,
+)
+from demarcate.tracking.linking.link import link_nodes
+from demarcate.tracking.scorer import Scorer
+
+
+def whole(name: str) -> Example:
+    movie = real_movie(DATA, name)
+    return Example.of(movie._replace(labels=movie.labels[:: 4 if name == "mcf10dcis" else 1]))
+
+
+def scores(example: Example, scorers: list[Scorer], since: int = 0) -> tuple[float, ...]:
+    """The F1 of links and of divisions."""
+    nodes = list(zip(example.nodes.time.tolist(), range(len(example.nodes)), strict=True))
+
+    def named(previous: np.ndarray) -> dict[Node, Node]:
+        return {nodes[n]: nodes[previous[n]] for n in np.flatnonzero(previous >= 0)}
+
+    found = link_nodes(example.nodes, 2, scorers).previous
+    return f1_scores(named(example.previous), named(found), since)
+
+
+def main() -> None:
+    simulated = simulated_examples()
+    real = {name: real_examples(DATA, name) for name in STRIDES}
+    training = Training(simulated)
+    training.pretrain(simulated)
+    unaided = deepcopy(training).finish(simulated, [])
+    rows = {}
+    for name in real:
+        others = [example for other in real if other != name for example in real[other]]
+        movie, scorers = whole(name), deepcopy(training).finish(simulated, others)
+        rows[name, "the other two"] = scores(movie, scorers)
+        rows[name, "simulation only"] = scores(movie, unaided)
+    print(pd.DataFrame(rows, index=["links", "divisions"]).T.round(3))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Labelled and simulated tissue, and simulated scribbles, on which `classify` is tuned."""

@@ -1,0 +1,1 @@
+"""Simulated movies, and the training of the networks that `track` uses."""

@@ -1,0 +1,149 @@
+"""Train the linker's two networks: on simulated cultures, and then on those mixed with real movies.
+
+The loss is the likelihood of the true lineage, whose gradient with respect to a score is the
+believed probability less the truth. Each round's features come from the networks' own last round.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from demarcate.learn.tracking.cultures import simulate_culture
+from demarcate.learn.tracking.lineages import LabelledMovie, Node, real_movie, true_links
+from demarcate.learn.tracking.scorer import ScorerLearner
+from demarcate.tracking.comparing import numbered
+from demarcate.tracking.detections import detect
+from demarcate.tracking.linking.beliefs import Beliefs, Graph, propagate
+from demarcate.tracking.linking.candidates import candidates, nearest_neighbours
+from demarcate.tracking.linking.dynamics import Dynamics
+from demarcate.tracking.linking.features import Describer
+from demarcate.tracking.linking.link import ROUNDS
+from demarcate.tracking.linking.nodes import Nodes
+from demarcate.tracking.scorer import Features, Scorer
+
+SEEDS = range(1000, 1700)
+STRIDES = {"epidermis": (1, 1, 1, 2), "ecoli_pad": (1, 1, 1, 2, 2, 3), "mcf10dcis": (2, 4, 7)}
+"""The real movies, each with the frame steps at which its first half is shown."""
+
+_HIDDEN = (40, 20)
+_SIMULATED_BATCHES, _BATCHES = 20, 28
+_MOVIES_IN_BATCH, _REAL_IN_BATCH, _PASSES = 70, 10, 2
+_RATE, _DECAY = 0.006, 0.1
+_GAIN = 3.0
+"""From a network's output to log odds, which must reach far."""
+_MAX_GAP = 2
+
+
+class Example(NamedTuple):
+    nodes: Nodes
+    previous: np.ndarray
+    """Each node's true predecessor, or -1."""
+
+    @classmethod
+    def of(cls, movie: LabelledMovie) -> "Example":
+        labels, frames = [], []
+        index: dict[Node | None, int] = {}
+        for t, frame in enumerate(movie.labels):
+            objects, count = numbered(frame)
+            image = None if movie.images is None else movie.images[t][None]
+            labels.append(objects.astype(np.uint16))
+            frames.append(detect(objects, count, movie.spacing, image))
+            for cell in np.unique(frame[frame > 0]).tolist():
+                index[t, cell] = len(index)
+        links = true_links(movie)
+        previous = np.array([index.get(links.get(node), -1) for node in index if node])
+        return cls(Nodes(frames, labels, movie.spacing), previous)
+
+
+def simulated_examples(seeds: Iterable[int] = SEEDS) -> list[Example]:
+    return [Example.of(movie) for movie in map(simulate_culture, seeds) if movie.labels.any()]
+
+
+def real_examples(data: Path, name: str) -> list[Example]:
+    """Clips from the first half of a real movie."""
+    movie = real_movie(data, name)
+    half = movie.labels[: len(movie.labels) // 2]
+    return [
+        Example.of(movie._replace(labels=half[offset::stride][-11:]))
+        for stride in STRIDES[name]
+        for offset in range(min(stride, 4))
+    ]
+
+
+def _truth(graph: Graph, previous: np.ndarray) -> Beliefs:
+    """A mother whose daughters are no candidate pair takes a step to one of them."""
+    true = previous[graph.second] == graph.first
+    divisions = true[graph.sisters].all(axis=0)
+    mothers = graph.first[graph.sisters[0]]
+    divisions = divisions / np.maximum(np.bincount(mothers, divisions)[mothers], 1)
+    steps = true & ~np.isin(graph.first, mothers[divisions > 0])
+    share = np.maximum(np.bincount(graph.first, steps)[graph.first], 1)
+    return Beliefs(graph, steps / share, divisions)
+
+
+class Training:
+    """`pretrain`, then `finish`. A copy made between them can be finished on other movies."""
+
+    def __init__(self, simulated: Sequence[Example]) -> None:
+        self.rng = np.random.default_rng(0)
+        self.learners: list[ScorerLearner] = []
+        samples = [f for one in simulated[:96] for f, _ in self._rounds(one, by_truth=True)]
+        self.learners = [ScorerLearner(f, _HIDDEN, self.rng) for f in zip(*samples, strict=True)]
+
+    def pretrain(self, simulated: Sequence[Example]) -> None:
+        for batch in range(_SIMULATED_BATCHES):
+            self._learn(batch, simulated, [])
+
+    def finish(self, simulated: Sequence[Example], real: Sequence[Example]) -> list[Scorer]:
+        """The scorers of links and of divisions."""
+        for batch in range(_SIMULATED_BATCHES, _BATCHES):
+            self._learn(batch, simulated, real)
+        return [learner.scorer(_GAIN) for learner in self.learners]
+
+    def _inputs(self, features: Sequence[Features]) -> list[np.ndarray]:
+        return [n.inputs(f) for n, f in zip(self.learners, features, strict=True)]
+
+    def _believed(self, graph: Graph, inputs: list[np.ndarray]) -> Beliefs:
+        scores = (_GAIN * n.learner(x) for n, x in zip(self.learners, inputs, strict=True))
+        return propagate(graph, *scores)
+
+    def _rounds(
+        self, example: Example, by_truth: bool
+    ) -> Iterator[tuple[Sequence[Features], Beliefs]]:
+        """Each round's features and truth. A round builds on the last one's truth or beliefs."""
+        nodes, beliefs = example.nodes, nearest_neighbours(example.nodes)
+        for done in range(ROUNDS):
+            dynamics = Dynamics(nodes, beliefs)
+            graph = candidates(nodes, dynamics, _MAX_GAP)
+            features = Describer(nodes, dynamics, done == 0)(graph)
+            beliefs = _truth(graph, example.previous)
+            yield features, beliefs
+            if not by_truth and done < ROUNDS - 1:
+                beliefs = self._believed(graph, self._inputs(features))
+
+    def _learn(self, batch: int, simulated: Sequence[Example], real: Sequence[Example]) -> None:
+        start = batch * _MOVIES_IN_BATCH % len(simulated)
+        chosen = [real[k] for k in self.rng.permutation(len(real))[:_REAL_IN_BATCH]]
+        examples = [
+            (self._inputs(features), truth)
+            for one in [*simulated[start : start + _MOVIES_IN_BATCH], *chosen]
+            for features, truth in self._rounds(one, by_truth=batch == 0)
+        ]
+        rate = _RATE * (1 - batch / _BATCHES) ** 1.5
+        for k in self.rng.permutation(_PASSES * len(examples)) % len(examples):
+            inputs, truth = examples[k]
+            believed = self._believed(truth.graph, inputs)
+            errors = believed.steps - truth.steps, believed.divisions - truth.divisions
+            for one, error in zip(self.learners, errors, strict=True):
+                error[np.abs(error) < 1e-4] = 0
+                # A hard movie has many errors, and would otherwise drown the easy ones.
+                one.learner.update(error / (1 + np.abs(error).sum() / 20) ** 0.5, rate, _DECAY)
+
+
+def train_links(data: Path) -> list[Scorer]:
+    simulated = simulated_examples()
+    training = Training(simulated)
+    training.pretrain(simulated)
+    return training.finish(simulated, [e for name in STRIDES for e in real_examples(data, name)])
