@@ -15,7 +15,7 @@ from demarcate.evaluation.matching import Overlaps
 from demarcate.learn import calibration
 from demarcate.learn.datasets import DATASETS, pairs
 from demarcate.learn.example import typical_diameter
-from demarcate.objects.result import Objects
+from demarcate.measuring.objects import Objects
 from demarcate.segmentation.confidence import chance
 from demarcate.segmentation.model import Model, as_model
 

@@ -16,11 +16,12 @@ import numpy as np
 import tifffile
 
 from benchmarks.data import OUTPUT
+from demarcate.commands.catalogue import TRACK
 from demarcate.commands.contract import Request
+from demarcate.commands.results import write_results
 from demarcate.io.read import read_image
 from demarcate.learn.tracking.movies import Scene, frames
-from demarcate.options.track import COMMAND, TrackOptions
-from demarcate.run.results import write_results
+from demarcate.options.track import TrackOptions
 
 SCENE = Scene(shape=(768, 768), radius=24, cover=0.12, frames=400, division=0.003, death=0.003)
 LENGTHS = (40, 400)
@@ -36,7 +37,7 @@ def _write_movie(masks: list[np.ndarray], name: str) -> Path:
 
 
 def _run(path: Path) -> int:
-    outcome = COMMAND.run(Request(read_image(path, lazy=True)), TrackOptions())
+    outcome = TRACK.run(Request(read_image(path, lazy=True)), TrackOptions())
     return write_results(outcome, FOLDER / "results", path.stem).rows
 
 

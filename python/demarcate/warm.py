@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from demarcate.commands.catalogue import commands
 from demarcate.commands.contract import Request
 from demarcate.core.image import Image
 from demarcate.core.progress import listening, steps
 from demarcate.demo import demo_scene
-from demarcate.options import commands
 
 
 def warm() -> None:

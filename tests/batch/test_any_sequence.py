@@ -16,9 +16,9 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
+from demarcate.commands.catalogue import SPLIT
 from demarcate.core.errors import InputError
 from demarcate.options.run import RunOptions
-from demarcate.options.split import COMMAND
 from demarcate.run.folder import run_batch
 
 PICK = st.integers(0, 99)
@@ -109,9 +109,9 @@ class Study(RuleBasedStateMachine):
 
     def attempt(self, folders, overwrite):
         paths = [path for path in self.inputs if path.parent.name in folders]
-        options = COMMAND.options.parse({"count": 1, "seed": self.seed})
+        options = SPLIT.options.parse({"count": 1, "seed": self.seed})
         how = RunOptions(overwrite=overwrite, workers=1)
-        return paths, run_batch(COMMAND, paths, self.out, options, how) if paths else None
+        return paths, run_batch(SPLIT, paths, self.out, options, how) if paths else None
 
     @rule(folders=st.sets(PLATES, min_size=1), overwrite=st.booleans())
     def run_whole(self, folders, overwrite):

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from demarcate.commands.catalogue import commands
 from demarcate.commands.contract import Request
 from demarcate.io.guard import fingerprint
 from demarcate.io.read import read_image
 from demarcate.io.rois import read_rois
 from demarcate.io.write import write_image
-from demarcate.options import commands
 from demarcate.run.review import Verdict, review
 
 

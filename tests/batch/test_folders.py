@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 import tifffile
 
+from demarcate.commands.results import Summary
 from demarcate.io.read import read_image
 from demarcate.run.contact_sheet import write_contact_sheet
 from demarcate.run.plan import plan
-from demarcate.run.results import Summary
 
 
 def save(path, array, **how):

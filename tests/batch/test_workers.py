@@ -9,7 +9,7 @@ import psutil
 import pytest
 from distributed import LocalCluster
 
-from demarcate.run.engine import Engine, memory_here
+from demarcate.core.engine import Engine, memory_here
 
 
 @pytest.fixture
@@ -84,7 +84,7 @@ def test_an_existing_cluster_gives_the_same_results(tmp_path, plain_run, content
 @pytest.mark.parametrize(("share", "processes"), [(0.01, 3), (0.5, 1)])
 def test_no_more_workers_start_than_the_memory_holds(monkeypatch, share, processes):
     monkeypatch.setenv("DEMARCATE_THREADS", "2")
-    monkeypatch.setattr("demarcate.run.engine._WORTH_WORKERS", 0)
+    monkeypatch.setattr("demarcate.core.engine._WORTH_WORKERS", 0)
     with Engine(worker_bytes=lambda: int(share * memory_here())) as engine:
         found = {pid for _, pid in engine.attempt(lambda _: os.getpid(), range(8))}
     assert len(found) == processes

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from demarcate.chunked import write_chunked
+from demarcate.commands.catalogue import commands
+from demarcate.commands.results import write_results
+from demarcate.core.engine import Engine
 from demarcate.io.read import read_image
 from demarcate.io.rois import read_rois
-from demarcate.options import commands
-from demarcate.run.chunked import write_chunked
-from demarcate.run.engine import Engine
-from demarcate.run.results import write_results
 
 
 @pytest.fixture(scope="session")

@@ -5,14 +5,14 @@ from hypothesis import strategies as st
 from roifile import ROI_TYPE, ImagejRoi
 from scipy import ndimage
 
+from demarcate.chunked import census, listing, objects, split, write_chunked
 from demarcate.commands.contract import Request
+from demarcate.core.engine import Engine
 from demarcate.core.errors import InputError
 from demarcate.core.image import Calibration, Image
 from demarcate.learn.counting import simulate
 from demarcate.objects.distance import distance_map
 from demarcate.options.split import SplitOptions
-from demarcate.run.chunked import census, listing, objects, split, write_chunked
-from demarcate.run.engine import Engine
 from demarcate.segmentation import tiles
 
 SEEDS = st.integers(0, 2**16)

@@ -6,13 +6,14 @@ import tifffile
 from roifile import ROI_TYPE, ImagejRoi
 
 from benchmarks.jars import imagej_class
+from demarcate.commands.catalogue import SPLIT
 from demarcate.commands.contract import Request
 from demarcate.core.image import Calibration, Image
 from demarcate.io.outlines import label_rois
 from demarcate.io.read import read_image
 from demarcate.io.rois import read_rois, write_rois
 from demarcate.io.write import write_image
-from demarcate.options.split import COMMAND, SplitOptions
+from demarcate.options.split import SplitOptions
 from demarcate.run.units import in_unit
 
 
@@ -21,7 +22,7 @@ def plane(array):
 
 
 def labels_of(request, **options):
-    return COMMAND.run(request, SplitOptions(**options)).labels.pixels.squeeze()
+    return SPLIT.run(request, SplitOptions(**options)).labels.pixels.squeeze()
 
 
 def box(left, top, right, bottom):
@@ -111,7 +112,7 @@ def test_all_results_of_a_hyperstack_share_one_id(tmp_path, shell, pair_mask, st
 def test_more_than_65535_objects_keep_their_ids():
     mask = np.zeros((520, 520), np.uint8)
     mask[::2, ::2] = 1
-    outcome = COMMAND.run(Request(plane(mask)), SplitOptions())
+    outcome = SPLIT.run(Request(plane(mask)), SplitOptions())
     assert len(np.unique(outcome.labels.pixels)) - 1 == len(outcome.table()) == 260**2
 
 
@@ -160,5 +161,5 @@ def test_rois_are_clumps_and_seeds(pair_mask, grey):
 
 @pytest.mark.parametrize(("counts", "k"), [("3, 1", [3, 3, 3, 1]), ("1:1,2:2", [1, 2, 2])])
 def test_k_can_be_given_clump_by_clump(pair_mask, counts, k):
-    outcome = COMMAND.run(Request(plane(pair_mask)), SplitOptions(counts=counts))
+    outcome = SPLIT.run(Request(plane(pair_mask)), SplitOptions(counts=counts))
     assert outcome.table()["k"].tolist() == k

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from demarcate.commands.catalogue import commands
 from demarcate.io.read import read_image
-from demarcate.options import commands
 from demarcate.options.run import RunOptions
 from demarcate.run.folder import run_batch
 

@@ -12,8 +12,8 @@ from jpype import JClass
 
 from benchmarks.fiji_speed import PATCHER
 from benchmarks.jars import jar
+from demarcate.commands.catalogue import commands
 from demarcate.imagej.plugin import scripts_folder
-from demarcate.options import commands
 from tests.imagej.hosts import JAVA_OPTIONS
 from tests.imagej.scenes import SPLIT, pair_and_single
 

@@ -8,12 +8,12 @@ import pytest
 from roifile import ImagejRoi
 
 import demarcate
+from demarcate.chunked import write_chunked
+from demarcate.commands.catalogue import commands
 from demarcate.commands.contract import Request
+from demarcate.commands.results import write_results
+from demarcate.core.engine import Engine
 from demarcate.io.arrays import as_image
-from demarcate.options import commands
-from demarcate.run.chunked import write_chunked
-from demarcate.run.engine import Engine
-from demarcate.run.results import write_results
 
 EVERYTHING = {"shape": True, "ring": 9, "spots": 3, "positive": "ratio_c2", "by_region": "given"}
 LEFT = ImagejRoi.frompoints([(0, 0), (100, 0), (100, 150), (0, 150)], name="left")

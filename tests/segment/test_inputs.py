@@ -10,8 +10,8 @@ from skimage.segmentation import expand_labels, find_boundaries
 from demarcate import InputError, segment
 from demarcate.core.fields import Field
 from demarcate.core.image import Image
-from demarcate.core.lazy import lazy_pixels
 from demarcate.io.arrays import as_image
+from demarcate.io.lazy import lazy_pixels
 from demarcate.segmentation.model import Model
 from demarcate.segmentation.segmenter import Segmenter
 

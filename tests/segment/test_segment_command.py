@@ -8,9 +8,10 @@ import tifffile
 from roifile import ROI_TYPE, ImagejRoi
 
 from demarcate import InputError, segment
+from demarcate.commands.catalogue import SEGMENT
 from demarcate.commands.contract import Request
 from demarcate.core.image import Image
-from demarcate.options.segment import COMMAND, SegmentOptions
+from demarcate.options.segment import SegmentOptions
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +26,7 @@ def image(channels):
 
 
 def run(request, **options):
-    return COMMAND.run(request, SegmentOptions(**options))
+    return SEGMENT.run(request, SegmentOptions(**options))
 
 
 def test_the_channel_is_the_option_else_the_one_shown(image):

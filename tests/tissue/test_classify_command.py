@@ -10,12 +10,12 @@ import tifffile
 from roifile import ROI_TYPE, ImagejRoi
 
 from demarcate import InputError, classify
+from demarcate.commands.catalogue import CLASSIFY
 from demarcate.commands.contract import Request
 from demarcate.commands.scribbles import scribbled_classes
 from demarcate.core.image import Calibration, Image
 from demarcate.io.raster import roi_mask
 from demarcate.io.rois import Place, place_of, write_rois
-from demarcate.options.classify import COMMAND
 from demarcate.options.run import RunOptions
 from demarcate.run.folder import run_batch
 
@@ -31,7 +31,7 @@ def bands(rgb):
 
 
 def run(request, **options):
-    return COMMAND.run(request, COMMAND.options.parse(options))
+    return CLASSIFY.run(request, CLASSIFY.options.parse(options))
 
 
 def classes_of(outcome):
@@ -59,7 +59,7 @@ def test_every_result_shows_the_same_classes(rgb, truth):
         assert np.array_equal(roi_mask(roi, truth.shape), truth == number)
     assert outcome.images["stained"]().pixels[0, 0, :, 0, -1].tolist() == [0, 0, 255]
     assert np.array_equal(outcome.images["scores"]().pixels[0, 0].argmax(axis=0) + 1, truth)
-    assert {*outcome.images, *outcome.pictures} == {extra.key for extra in COMMAND.extras}
+    assert {*outcome.images, *outcome.pictures} == {extra.key for extra in CLASSIFY.extras}
 
 
 def test_slices_are_bands_unless_they_have_a_depth(bands, truth):
@@ -149,7 +149,7 @@ def test_a_scribble_without_a_class_is_named():
 @pytest.mark.parametrize("values", [{"merge": "1,2"}, {"snr": 20, "sigma2": 0.1}, {"classes": 99}])
 def test_faulty_options_are_refused_before_any_work(values):
     with pytest.raises(InputError):
-        COMMAND.options.parse(values)
+        CLASSIFY.options.parse(values)
 
 
 @pytest.fixture
@@ -162,8 +162,8 @@ def folder(image, tmp_path):
 
 
 def run_folder(folder, out, **options):
-    parsed = COMMAND.options.parse(options)
-    report = run_batch(COMMAND, [folder / "in"], folder / out, parsed, RunOptions(workers=1))
+    parsed = CLASSIFY.options.parse(options)
+    report = run_batch(CLASSIFY, [folder / "in"], folder / out, parsed, RunOptions(workers=1))
     return report, [tifffile.imread(folder / out / f"labels/{name}.tif") for name in "ab"]
 
 

@@ -10,16 +10,17 @@ from traccuracy.loaders import load_ctc_data
 
 from demarcate import InputError, track
 from demarcate.commands import correct
+from demarcate.commands.catalogue import TRACK
 from demarcate.commands.contract import Request
 from demarcate.commands.overlaid import outlines_of
+from demarcate.commands.results import write_results
 from demarcate.core.image import Calibration, Image
 from demarcate.io.colours import label_colour
 from demarcate.io.outlines import stroke
 from demarcate.io.read import read_image
 from demarcate.io.rois import place_of, read_rois
 from demarcate.options.correct import CorrectOptions
-from demarcate.options.track import COMMAND, TrackOptions
-from demarcate.run.results import write_results
+from demarcate.options.track import TrackOptions
 
 
 def movie_of(labels, axis="T", **fields):
@@ -28,7 +29,7 @@ def movie_of(labels, axis="T", **fields):
 
 
 def run(image, **options):
-    return COMMAND.run(Request(image), TrackOptions(**options))
+    return TRACK.run(Request(image), TrackOptions(**options))
 
 
 def labels_of(outcome):

@@ -9,13 +9,14 @@ from hypothesis import strategies as st
 
 from demarcate import InputError, track
 from demarcate.commands import correct
+from demarcate.commands.catalogue import TRACK
 from demarcate.commands.contract import Request
 from demarcate.commands.overlaid import outlines_of
 from demarcate.commands.relinking import trail_of
 from demarcate.core.image import Image
 from demarcate.io.read import read_image
 from demarcate.options.correct import CorrectOptions
-from demarcate.options.track import COMMAND, TrackOptions
+from demarcate.options.track import TrackOptions
 
 
 @pytest.fixture(scope="module")
@@ -88,7 +89,7 @@ ACTIONS = st.tuples(
 
 
 def tracked(image):
-    outcome = COMMAND.run(Request(image), TrackOptions())
+    outcome = TRACK.run(Request(image), TrackOptions())
     return replace(image, overlay=[*outcome.rois(), *outcome.drawings["trails"]()])
 
 
@@ -137,5 +138,5 @@ def test_python_and_the_overlay_agree_on_any_edits(cells, overlays, actions, axi
 
 def test_corrections_of_the_first_release_are_still_honoured(shared):
     image = read_image(shared / "data" / "stored" / "f96e2a3" / "corrected-track.tif")
-    table = COMMAND.run(Request(image), TrackOptions()).table()
+    table = TRACK.run(Request(image), TrackOptions()).table()
     assert table.groupby("frame").size().tolist() == [2, 2, 2]

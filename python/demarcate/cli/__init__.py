@@ -10,8 +10,8 @@ from demarcate import __version__
 from demarcate.cli import imagej
 from demarcate.cli.demo import demo
 from demarcate.cli.runs import pooled_command, replay, shell_command
+from demarcate.commands.catalogue import commands
 from demarcate.core.errors import InputError
-from demarcate.options import commands
 
 
 def build_app() -> App:

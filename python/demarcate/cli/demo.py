@@ -16,18 +16,19 @@ def demo(
     from skimage.measure import label
 
     from demarcate.cli.runs import execute
+    from demarcate.commands.catalogue import SPLIT
     from demarcate.demo import demo_scene
     from demarcate.io.preview import draw, encode_picture, side_by_side
     from demarcate.io.read import read_image
     from demarcate.io.write import encode_image
     from demarcate.options.run import RunOptions
-    from demarcate.options.split import COMMAND, SplitOptions
+    from demarcate.options.split import SplitOptions
 
     scene = demo_scene()
     mask, image = (_keep(out / f"{i.name}.tif", encode_image(i)) for i in (scene.mask, scene.image))
     print("Splitting simulated nuclei. The first run compiles the code, which takes a minute.")
     results = out / "results"
-    status = execute(COMMAND, [mask], results, SplitOptions(image=str(image)), RunOptions())
+    status = execute(SPLIT, [mask], results, SplitOptions(image=str(image)), RunOptions())
     if status:
         return status
     before = label(scene.truth > 0)

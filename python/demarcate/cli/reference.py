@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic.fields import FieldInfo
 
-from demarcate.options import commands
+from demarcate.commands.catalogue import commands
 from demarcate.options.base import Options, traits
 from demarcate.options.run import RunOptions
 

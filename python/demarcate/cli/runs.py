@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Group, Parameter
 
 from demarcate import __version__
+from demarcate.commands.catalogue import Command, commands
 from demarcate.core.errors import InputError
-from demarcate.options import commands
-from demarcate.options.base import Command, Options, traits
+from demarcate.options.base import Options, traits
 from demarcate.options.run import RunOptions
 
 if TYPE_CHECKING:

@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from demarcate.commands.catalogue import Command
 from demarcate.commands.contract import Request
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Field
 from demarcate.core.image import Image
-from demarcate.core.lazy import read_window
 from demarcate.core.limits import LARGE_PIXELS
 from demarcate.core.progress import listening
+from demarcate.core.windows import read_window
 from demarcate.measuring.levels import sample_boxes
-from demarcate.options.base import Command, Decision
+from demarcate.options.base import Decision
 from demarcate.options.measuring import MeasuringOptions
 
 _SAMPLE_PIXELS = 2**24

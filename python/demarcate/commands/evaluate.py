@@ -28,7 +28,7 @@ from demarcate.io.rois import Place, position_fields
 from demarcate.io.tables import write_table
 from demarcate.io.write import encode_image
 from demarcate.objects.masks import is_mask
-from demarcate.options.evaluate import COMMAND, EvaluateOptions
+from demarcate.options.evaluate import SCORES_FILE, EvaluateOptions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,7 +55,7 @@ def run(inputs: Openers, options: EvaluateOptions) -> Findings:
     if not any(own["tp"] + own["fn"] for own in counts):
         raise InputError("The truth holds no cell to score against. Check 'truth' and the area.")
     table = score_table(names, counts)
-    files: dict[str, Callable[[], bytes]] = {COMMAND.writes: partial(_encoded, table)}
+    files: dict[str, Callable[[], bytes]] = {SCORES_FILE: partial(_encoded, table)}
     files["methods.txt"] = _methods(table, len(names), options).encode
     for name, opener, errors in zip(names, inputs, drawings, strict=True):
         files[f"errors/{name}.tif"] = partial(_with_errors, opener, errors)

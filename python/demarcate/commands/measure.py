@@ -10,8 +10,8 @@ from demarcate.commands.overlaid_objects import OverlaidObjects
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Field, list_fields, with_calibration_of
 from demarcate.io.raster import is_area
+from demarcate.measuring.objects import Objects
 from demarcate.objects.masks import is_mask, packed
-from demarcate.objects.result import Objects
 from demarcate.options.measure import MeasureOptions
 from demarcate.options.measuring import MeasuringOptions
 

@@ -20,7 +20,7 @@ from demarcate.io.ellipses import ellipse_rois
 from demarcate.io.outlines import Style, label_rois, plain_style
 from demarcate.io.rois import Place
 from demarcate.io.write import label_dtype
-from demarcate.objects.result import Objects
+from demarcate.measuring.objects import Objects
 from demarcate.options.measuring import MeasuringOptions
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from demarcate.commands.overlaid import Outline, outlines_of
 from demarcate.commands.picking import is_planar
 from demarcate.core.fields import Field, list_fields, with_calibration_of
 from demarcate.core.image import Image
+from demarcate.measuring.objects import Objects
 from demarcate.objects.masks import is_mask
-from demarcate.objects.result import Objects
 
 _STATED = ("clump", "k", "confidence")
 _OF_TRACKS = ("parent", "link_confidence")

@@ -9,7 +9,7 @@ from demarcate.commands.marks import seed_points, selected_area
 from demarcate.commands.objects import find_objects
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Field, check_channel, list_fields
-from demarcate.objects.result import Objects
+from demarcate.measuring.objects import Objects
 from demarcate.options.base import Decision
 from demarcate.options.segment import SegmentOptions
 from demarcate.segmentation.model import as_model

@@ -13,9 +13,9 @@ from demarcate.commands.marks import clump_labels, marks_image, seed_points, sel
 from demarcate.commands.objects import find_objects
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Box, Field, check_channel, list_fields, with_calibration_of
+from demarcate.measuring.objects import Objects
 from demarcate.objects.coding import Coding, check_no_frame, find_coding
 from demarcate.objects.masks import as_regions, colour_name, is_mask, packed
-from demarcate.objects.result import Objects
 from demarcate.options.split import SplitOptions
 from demarcate.splitting.split import split
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from demarcate.core.errors import InputError
 from demarcate.core.image import Calibration, Image
-from demarcate.core.lazy import read_window
+from demarcate.core.windows import read_window
 
 Box = tuple[slice, ...]
 """A part of a field, along (Z,) Y and X."""

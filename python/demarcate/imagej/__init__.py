@@ -13,7 +13,7 @@ ImagePlus, RoiManager, Overlay, Roi or list of Rois. An image that they make is 
 from collections.abc import Callable
 from typing import Any
 
-from demarcate.options import commands
+from demarcate.commands.catalogue import commands
 
 
 def register(ij: Any = None) -> None:

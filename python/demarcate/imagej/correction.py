@@ -9,6 +9,7 @@ from demarcate.commands.corrections import PROPERTY
 from demarcate.commands.overlaid import Outline, by_object, is_object, outlines_of, own_properties
 from demarcate.commands.picking import Scene
 from demarcate.commands.relinking import Overlaid
+from demarcate.commands.results import DOUBTFUL_BELOW
 from demarcate.imagej import outputs as out
 from demarcate.imagej import results
 from demarcate.imagej.host import Host
@@ -20,7 +21,6 @@ from demarcate.imagej.window import Window
 from demarcate.io.rois import same_shape
 from demarcate.options.base import Options
 from demarcate.options.correct import CorrectOptions
-from demarcate.run.results import DOUBTFUL_BELOW
 
 _KEYS = ", ".join(f"{key} {action}" for action, (_, key) in KEYSTROKES.items())
 _OF_ONE_OBJECT = ("split", "delete", "unlink", "delete-track", "next")

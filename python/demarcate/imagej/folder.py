@@ -7,6 +7,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+from demarcate.commands.catalogue import Command, commands
 from demarcate.core.errors import InputError
 from demarcate.core.image import Image
 from demarcate.core.progress import listening
@@ -17,8 +18,7 @@ from demarcate.imagej.menu import FOLDER, FOLDER_MENU
 from demarcate.imagej.options import folder_options
 from demarcate.imagej.window import Window
 from demarcate.io.names import list_files
-from demarcate.options import commands
-from demarcate.options.base import Command, Options
+from demarcate.options.base import Options
 from demarcate.options.run import RunOptions
 from demarcate.run.folder import run_batch
 from demarcate.run.patterns import describe_grouping

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
+from demarcate.commands.catalogue import commands
 from demarcate.core.errors import Cancelled, InputError
 from demarcate.core.progress import listening
 from demarcate.imagej import macro
@@ -13,7 +14,6 @@ from demarcate.imagej.forms import Form
 from demarcate.imagej.host import Host
 from demarcate.imagej.menu import CHECK, FOLDER, HELPERS, REVIEW
 from demarcate.imagej.options import ONE_TIME
-from demarcate.options import commands
 from demarcate.options.base import traits
 
 if TYPE_CHECKING:

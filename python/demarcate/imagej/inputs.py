@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from roifile import ImagejRoi
 
+from demarcate.commands.catalogue import Command
 from demarcate.commands.contract import Request
 from demarcate.commands.overlaid import is_object, own_properties
 from demarcate.core.errors import InputError
@@ -18,7 +19,7 @@ from demarcate.io.outlines import area_roi, outlines
 from demarcate.io.raster import is_area, is_points, roi_pixels
 from demarcate.io.read import read_image
 from demarcate.io.rois import read_rois, same_shape
-from demarcate.options.base import Command, Options, traits
+from demarcate.options.base import Options, traits
 
 
 class Inputs:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from demarcate.options import commands
+from demarcate.commands.catalogue import commands
 
 FOLDER, DEMO, CHECK = "folder", "demo", "check"
 FOLDER_MENU = "Process Folder..."

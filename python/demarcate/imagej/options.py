@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from pydantic import create_model
 
-from demarcate.options import commands
-from demarcate.options.base import Command, Extra, Options, option
+from demarcate.commands.catalogue import Command, Extra, commands
+from demarcate.options.base import Options, option
 from demarcate.options.run import RunOptions
 
 MANAGER, OVERLAY, SELECTION = "ROI Manager", "Overlay", "Selection"

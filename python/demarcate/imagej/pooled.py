@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+from demarcate.commands.catalogue import Command
 from demarcate.commands.contract import Request
 from demarcate.commands.findings import Findings
 from demarcate.core.errors import InputError
@@ -16,7 +17,7 @@ from demarcate.imagej.inputs import Inputs
 from demarcate.imagej.options import PooledOptions
 from demarcate.imagej.window import Window
 from demarcate.io.names import file_name
-from demarcate.options.base import Command, Options
+from demarcate.options.base import Options
 from demarcate.options.run import RunOptions
 from demarcate.run.pooled import Destination, run_pooled
 

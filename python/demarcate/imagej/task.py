@@ -9,6 +9,7 @@ from typing import Any
 
 from roifile import ImagejRoi
 
+from demarcate.commands.catalogue import Command
 from demarcate.commands.contract import Outcome, Request
 from demarcate.commands.corrections import PROPERTY, read_edits
 from demarcate.commands.measured import PROPERTY as MEASURES
@@ -22,7 +23,7 @@ from demarcate.imagej.inputs import Inputs
 from demarcate.imagej.options import ImageJOptions, offered_outputs, output_options
 from demarcate.imagej.preview import shown_part
 from demarcate.imagej.window import Window
-from demarcate.options.base import Command, Options
+from demarcate.options.base import Options
 from demarcate.run.new_files import NewFile, new_files
 
 _NEEDS = {"stack": "slices", "slices": "slices", "channel": "channels"}

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from demarcate.commands import segment
+from demarcate.commands.catalogue import commands
 from demarcate.commands.contract import Request
 from demarcate.commands.findings import Findings
 from demarcate.commands.overlaid import own_properties
@@ -18,7 +19,6 @@ from demarcate.imagej.menu import FOLDER
 from demarcate.imagej.options import MANAGER, PooledOptions
 from demarcate.imagej.pooled import PooledTask
 from demarcate.io.names import file_name
-from demarcate.options import commands
 from demarcate.options.segment import SegmentOptions
 from demarcate.options.train import TrainOptions
 

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from tifffile import TiffPageSeries
 
-from demarcate.core.lazy import Window, check_chunks, lazy_pixels
+from demarcate.core.windows import Window
+from demarcate.io.lazy import check_chunks, lazy_pixels
 
 _MAPPED_BYTES = 2**25
 """Uncompressed rows are mapped so many at a time: mapped pages count as the process's memory."""

@@ -11,10 +11,10 @@ import numpy as np
 
 from demarcate.core.errors import InputError
 from demarcate.core.image import Calibration, Image
-from demarcate.core.lazy import check_chunks, lazy_pixels
 from demarcate.core.limits import LARGE_PIXELS
 from demarcate.io.axes import check_size, name_axes, to_five_axes
 from demarcate.io.calibration import convert
+from demarcate.io.lazy import check_chunks, lazy_pixels
 
 LENGTH_UNITS = {
     **{"angstrom": "Å", "nanometer": "nm", "micrometer": "µm", "millimeter": "mm"},

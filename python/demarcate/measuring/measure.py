@@ -10,10 +10,10 @@ from demarcate.commands.outlined import as_labels
 from demarcate.core.errors import InputError
 from demarcate.core.image import Image
 from demarcate.io.arrays import ImageLike, as_image, has_named_axes, only_frame
+from demarcate.measuring.objects import Objects
 from demarcate.measuring.scene import InMemory, Regions
 from demarcate.measuring.settings import Measures
 from demarcate.objects.masks import as_regions, channels_first, check_mask, check_spacing, packed
-from demarcate.objects.result import Objects
 
 
 def measure(

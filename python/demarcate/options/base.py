@@ -1,19 +1,14 @@
-"""How a command and its options are declared. Nothing here imports a numerical library."""
+"""How a command's options are declared. Nothing here imports a numerical library."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, cast
+from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.fields import FieldInfo
 
 from demarcate.core.errors import InputError
-
-if TYPE_CHECKING:
-    from demarcate.commands.contract import Outcome, Request
-    from demarcate.commands.findings import Findings, Openers
 
 Role = Literal["value", "image", "marks", "file", "new file"]
 """What an option's text names.
@@ -102,71 +97,9 @@ class Options(BaseModel):
             raise InputError(f"Option '{name}' cannot be {fault['input']!r}. {message}.") from None
 
 
-@dataclass(frozen=True)
-class Extra:
-    """A further result that the shell always writes, and that ImageJ offers with a tick."""
-
-    key: str
-    """Its key in the outcome's drawings, images or pictures."""
-    label: str
-    shown: bool = False
-
-
 class Decision(NamedTuple):
     """What a command has settled for all the inputs of a run."""
 
     values: Mapping[str, Any] = {}
     """Options that take the place of the user's. One that names a file has the file's text."""
     notes: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
-class Command:
-    """A command, as the shell, ImageJ and the reference page all present it."""
-
-    name: str
-    """The shell's word for it, and the module in `demarcate.commands` that has its `run`."""
-    menu: str
-    summary: str
-    options: type[Options]
-    movie: bool = False
-    """It streams frames: files are opened lazily, and a folder of single frames is one input."""
-    extras: tuple[Extra, ...] = ()
-    gives: Literal["objects", "classes", "measurements", "correction", "model", "scores"] = (
-        "objects"
-    )
-    """Objects and classes are labels of each input. Measurements are of objects that are there
-    already, and a correction changes those of an open image.
-    A model and scores are of all inputs together, and go to the path in the option `out`."""
-    writes: str = ""
-    """If `out` is a folder, its main file."""
-
-    @property
-    def gives_labels(self) -> bool:
-        """Whether it can be run on each file of a folder."""
-        return self.gives in ("objects", "classes", "measurements")
-
-    @property
-    def imagej_only(self) -> bool:
-        return self.gives == "correction"
-
-    def decide(self, requests: Iterable["Request"], options: Options) -> Decision:
-        """Settle what must be the same for all inputs, from a few that are spread over the run.
-
-        A command that needs this has a `decide` beside its `run`. The values are stored with the
-        settings, and used again when files are added or the run is replayed.
-        """
-        module = import_module(f"demarcate.commands.{self.name}")
-        if not hasattr(module, "decide"):
-            return Decision()
-        return cast(Decision, module.decide(requests, options))
-
-    def run(self, request: "Request", options: Options) -> "Outcome":
-        """Run the command, importing its algorithms only now."""
-        module = import_module(f"demarcate.commands.{self.name}")
-        return cast("Outcome", module.run(request, options))
-
-    def pool(self, inputs: "Openers", options: Options) -> "Findings":
-        """`run`, for a command that makes one result of all its inputs."""
-        module = import_module(f"demarcate.commands.{self.name}")
-        return cast("Findings", module.run(inputs, options))

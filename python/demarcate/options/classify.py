@@ -1,11 +1,11 @@
-"""The declaration of `demarcate classify` and Classify Tissue."""
+"""The options of `demarcate classify` and Classify Tissue."""
 
 import re
 from typing import Any, Literal, Self
 
 from pydantic import field_validator, model_validator
 
-from demarcate.options.base import Command, Extra, Options, option
+from demarcate.options.base import Options, option
 from demarcate.tissue.settings import MAX_BASIS, MAX_CLASSES, MAX_SMOOTHING, Settings
 
 
@@ -151,17 +151,3 @@ def items(text: str | None) -> list[str]:
 
 def _groups(text: str | None) -> list[list[str]]:
     return [[key.strip() for key in item.split("+")] for item in items(text)]
-
-
-COMMAND = Command(
-    "classify",
-    "Classify Tissue...",
-    "Tell the tissues of a colour or multispectral image apart, and stain them digitally.",
-    ClassifyOptions,
-    extras=(
-        Extra("stained", "Stained picture", shown=True),
-        Extra("scores", "Class scores"),
-        Extra("spectra", "Plot of the class spectra", shown=True),
-    ),
-    gives="classes",
-)

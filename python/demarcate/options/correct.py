@@ -1,4 +1,4 @@
-"""The declaration of Correct Objects."""
+"""The options of Correct Objects."""
 
 import re
 from typing import Literal
@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import field_validator
 
 from demarcate.core.limits import MAX_COUNT
-from demarcate.options.base import Command, Options, option
+from demarcate.options.base import Options, option
 
 TRACK_ACTIONS = ("link", "unlink", "parent", "delete-track")
 
@@ -77,12 +77,3 @@ class CorrectOptions(Options):
     def ids(self, repeats: bool = False) -> list[int]:
         ids = list(map(int, re.findall(r"\d+", self.objects or "")))
         return ids if repeats else list(dict.fromkeys(ids))
-
-
-COMMAND = Command(
-    "correct",
-    "Correct Objects...",
-    "Mend the overlay's objects. Mark them with points, a line or an area, or draw a new one.",
-    CorrectOptions,
-    gives="correction",
-)

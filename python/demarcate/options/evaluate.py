@@ -1,8 +1,10 @@
-"""The declaration of `demarcate evaluate` and Evaluate."""
+"""The options of `demarcate evaluate` and Evaluate."""
 
 from typing import Literal
 
-from demarcate.options.base import Command, Options, option
+from demarcate.options.base import Options, option
+
+SCORES_FILE = "evaluation.csv"
 
 
 class EvaluateOptions(Options):
@@ -46,13 +48,3 @@ class EvaluateOptions(Options):
         role="new file",
         advanced=True,
     )
-
-
-COMMAND = Command(
-    "evaluate",
-    "Evaluate...",
-    "Score any labels against the true cells, and show each error.",
-    EvaluateOptions,
-    gives="scores",
-    writes="evaluation.csv",
-)

@@ -1,8 +1,8 @@
-"""The declaration of `demarcate measure` and Measure Objects."""
+"""The options of `demarcate measure` and Measure Objects."""
 
 from typing import Literal
 
-from demarcate.options.base import Command, option
+from demarcate.options.base import option
 from demarcate.options.measuring import MeasuringOptions, in_front
 
 
@@ -31,12 +31,3 @@ class MeasureOptions(MeasuringOptions):
         "Labels are 3-D objects, or each slice has its own.",
         advanced=True,
     )
-
-
-COMMAND = Command(
-    "measure",
-    "Measure Objects...",
-    "Measure objects that you have: the overlay's, ROIs, or labels. They are never changed.",
-    MeasureOptions,
-    gives="measurements",
-)

@@ -1,9 +1,9 @@
-"""The declaration of `demarcate segment` and Segment Cells."""
+"""The options of `demarcate segment` and Segment Cells."""
 
 from typing import Literal
 
 from demarcate.core.limits import MAX_CHANNELS
-from demarcate.options.base import Command, option
+from demarcate.options.base import option
 from demarcate.options.objects import ObjectOptions
 
 
@@ -40,11 +40,3 @@ class SegmentOptions(ObjectOptions):
         "Add to the distance map: the cells of the other channels, the edges, or the circles.",
         advanced=True,
     )
-
-
-COMMAND = Command(
-    "segment",
-    "Segment Cells...",
-    "Find the cells of a raw image, split those that touch, and measure them.",
-    SegmentOptions,
-)

@@ -1,4 +1,4 @@
-"""The declaration of `demarcate split` and Split Touching Objects."""
+"""The options of `demarcate split` and Split Touching Objects."""
 
 import re
 from typing import Literal, Self
@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import field_validator, model_validator
 
 from demarcate.core.limits import MAX_CHANNELS, MAX_COUNT
-from demarcate.options.base import Command, option
+from demarcate.options.base import option
 from demarcate.options.objects import ObjectOptions
 
 
@@ -107,11 +107,3 @@ def _parse_counts(text: str) -> list[int] | dict[int, int]:
     if items and all(re.fullmatch(r"\d+:\d+", item) for item in items):
         return {int(clump): int(k) for clump, k in (item.split(":") for item in items)}
     raise ValueError("Write whole numbers as in 2,1,3, or clump:K pairs as in 4:2,17:3")
-
-
-COMMAND = Command(
-    "split",
-    "Split Touching Objects...",
-    "Split the touching objects of a mask, a thresholded image or a label image.",
-    SplitOptions,
-)

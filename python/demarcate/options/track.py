@@ -1,9 +1,9 @@
-"""The declaration of `demarcate track` and Track Cells."""
+"""The options of `demarcate track` and Track Cells."""
 
 from typing import Literal
 
 from demarcate.core.limits import MAX_CHANNELS
-from demarcate.options.base import Command, Extra, option
+from demarcate.options.base import option
 from demarcate.options.measuring import MeasuringOptions
 
 
@@ -85,19 +85,3 @@ class TrackOptions(MeasuringOptions):
         "speed", "Measurement to plot", "The table's column to plot over time.", advanced=True
     )
     seed: int = option(0, "Random seed", "Seeds the fit's random starts.", advanced=True, ge=0)
-
-
-COMMAND = Command(
-    "track",
-    "Track Cells...",
-    "Split and follow the cells of a movie of masks, label images or raw images.",
-    TrackOptions,
-    movie=True,
-    extras=(
-        Extra("trails", "Tracks", shown=True),
-        Extra("tracks", "Table of tracks", shown=True),
-        Extra("lineages", "Lineage", shown=True),
-        Extra("trajectories", "Trajectories"),
-        Extra("plots", "Plot over time"),
-    ),
-)

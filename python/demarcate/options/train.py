@@ -1,11 +1,11 @@
-"""The declaration of `demarcate train` and Train on My Cells."""
+"""The options of `demarcate train` and Train on My Cells."""
 
 import re
 from typing import Literal
 
 from pydantic import field_validator
 
-from demarcate.options.base import Command, Options, option
+from demarcate.options.base import Options, option
 
 
 class TrainOptions(Options):
@@ -70,12 +70,3 @@ class TrainOptions(Options):
     def channel_indices(self) -> list[int] | None:
         """From 0."""
         return [int(number) - 1 for number in re.findall(r"\d+", self.channels or "")] or None
-
-
-COMMAND = Command(
-    "train",
-    "Train on My Cells...",
-    "Teach the model your own cells, from outlines that you have checked.",
-    TrainOptions,
-    gives="model",
-)

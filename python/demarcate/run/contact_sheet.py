@@ -5,8 +5,8 @@ from html import escape
 from pathlib import Path
 from types import MappingProxyType
 
+from demarcate.commands.results import Summary
 from demarcate.run.heat_map import preview_link
-from demarcate.run.results import Summary
 
 _PAGE = """<!doctype html>
 <html lang="en">

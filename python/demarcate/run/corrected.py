@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from demarcate.commands.catalogue import commands
 from demarcate.commands.contract import Request
 from demarcate.commands.corrections import read_edits
 from demarcate.commands.measure import of_overlay
 from demarcate.commands.overlaid import is_object
+from demarcate.commands.results import fingerprints, write_results
 from demarcate.core.fields import check_same_size
 from demarcate.io.atomic import new_folder
 from demarcate.io.guard import fingerprint
 from demarcate.io.read import read_image
-from demarcate.options import commands
 from demarcate.options.measuring import MeasuringOptions
 from demarcate.run.job import Draft
-from demarcate.run.results import fingerprints, write_results
 from demarcate.run.settings import Settings
 from demarcate.run.store import Store
 

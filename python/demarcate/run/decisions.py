@@ -6,13 +6,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from demarcate.commands.catalogue import commands
 from demarcate.commands.common_measures import decide_measures
 from demarcate.commands.contract import Request
+from demarcate.core.engine import guarded
 from demarcate.core.progress import steps
-from demarcate.options import commands
 from demarcate.options.base import Options, traits
 from demarcate.options.measuring import MeasuringOptions
-from demarcate.run.engine import guarded
 from demarcate.run.job import open_request
 from demarcate.run.plan import Item
 from demarcate.run.settings import Decided, Settings

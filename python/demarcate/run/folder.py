@@ -6,14 +6,16 @@ from functools import partial
 from pathlib import Path
 
 from demarcate import __version__
+from demarcate.commands.catalogue import Command
+from demarcate.commands.results import Summary
+from demarcate.core.engine import Engine, guarded
 from demarcate.core.errors import InputError
 from demarcate.core.progress import steps
 from demarcate.io.guard import Guard, fingerprint
-from demarcate.options.base import Command, Options, traits
+from demarcate.options.base import Options, traits
 from demarcate.options.run import RunOptions
 from demarcate.run.corrected import follow_corrections
 from demarcate.run.decisions import applied, settle
-from demarcate.run.engine import Engine, guarded
 from demarcate.run.failures import explain, is_full, saying_when_full
 from demarcate.run.job import Draft, NeedsChunks, memory_needed, open_request, process
 from demarcate.run.lock import holding
@@ -24,7 +26,6 @@ from demarcate.run.plan import Item, plan
 from demarcate.run.plate_map import read_plate_map
 from demarcate.run.plates import Row
 from demarcate.run.report import write_report
-from demarcate.run.results import Summary
 from demarcate.run.settings import Decided, Settings
 from demarcate.run.sources import Reader
 from demarcate.run.store import Store

@@ -8,8 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
+from demarcate.chunked import write_chunked
+from demarcate.commands.catalogue import commands
 from demarcate.commands.contract import Request
 from demarcate.commands.corrections import read_edits
+from demarcate.commands.results import Summary, fingerprints, write_results
+from demarcate.core.engine import Engine
 from demarcate.core.errors import InputError
 from demarcate.core.image import Image
 from demarcate.core.limits import LARGE_PIXELS
@@ -17,11 +21,7 @@ from demarcate.io.atomic import new_folder
 from demarcate.io.axes import with_planes_as
 from demarcate.io.names import ROI_SUFFIXES
 from demarcate.io.rois import read_rois
-from demarcate.options import commands
-from demarcate.run.chunked import write_chunked
-from demarcate.run.engine import Engine
 from demarcate.run.plan import Item
-from demarcate.run.results import Summary, fingerprints, write_results
 from demarcate.run.settings import Settings
 from demarcate.run.sources import Source
 from demarcate.run.units import check_lengths, in_unit, unit_of

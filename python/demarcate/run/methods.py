@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from demarcate.citation import references
-from demarcate.options import commands
+from demarcate.commands.catalogue import commands
+from demarcate.commands.results import Summary
 from demarcate.options.base import Options, traits
-from demarcate.run.results import Summary
 from demarcate.run.settings import Settings
 from demarcate.segmentation.model import as_model
 

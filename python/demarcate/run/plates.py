@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from demarcate.commands.results import Summary
 from demarcate.io.names import natural_key
 from demarcate.run.plate_map import PlateMap
-from demarcate.run.results import Summary
 from demarcate.run.units import column_name
 from demarcate.run.wells import well_in
 

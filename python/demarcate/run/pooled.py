@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from demarcate import __version__
+from demarcate.commands.catalogue import Command
 from demarcate.commands.contract import Request
 from demarcate.commands.corrections import read_edits
 from demarcate.commands.findings import Findings
@@ -14,7 +15,7 @@ from demarcate.core.errors import InputError
 from demarcate.io.guard import Guard
 from demarcate.io.names import ROI_SUFFIXES, TIFF_SUFFIXES, list_files
 from demarcate.io.read import read_image
-from demarcate.options.base import Command, Options, traits
+from demarcate.options.base import Options, traits
 from demarcate.options.run import RunOptions
 from demarcate.run.job import open_request
 from demarcate.run.lock import PRIVATE

@@ -11,10 +11,10 @@ from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, Field, field_validator
 
+from demarcate.commands.results import Summary
 from demarcate.core.errors import InputError
 from demarcate.run.job import digests
 from demarcate.run.plan import Item
-from demarcate.run.results import Summary
 from demarcate.run.sources import stamp
 
 

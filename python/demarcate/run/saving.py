@@ -10,11 +10,11 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from demarcate.commands.contract import Outcome
+from demarcate.commands.results import FOLDERS, fingerprints, write_results
 from demarcate.core.errors import InputError
 from demarcate.io.atomic import atomically, new_folder
 from demarcate.io.guard import SET_ASIDE, Guard
 from demarcate.io.names import file_name
-from demarcate.run.results import FOLDERS, fingerprints, write_results
 
 _LISTS = ".demarcate-saved"
 _SUFFIXES = {"rois": ".zip", "tables": ".csv", "previews": ".png"}

@@ -8,8 +8,8 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ValidationError
 
+from demarcate.commands.catalogue import commands
 from demarcate.core.errors import InputError
-from demarcate.options import commands
 from demarcate.options.base import Options, traits
 
 

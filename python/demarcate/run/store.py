@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from demarcate.commands.results import FOLDERS
 from demarcate.core.errors import InputError
 from demarcate.io.atomic import atomically
 from demarcate.io.guard import SET_ASIDE, Guard, fingerprint
@@ -19,7 +20,6 @@ from demarcate.run.lock import PRIVATE
 from demarcate.run.overview import OVERVIEW, SETTINGS, Overview
 from demarcate.run.plan import Item
 from demarcate.run.records import Record, match, whereabouts
-from demarcate.run.results import FOLDERS
 from demarcate.run.settings import Settings
 
 _OR_OVERWRITE = "Choose another output folder, or set 'overwrite', which"

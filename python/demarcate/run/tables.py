@@ -5,8 +5,8 @@ from codecs import BOM_UTF8
 from collections.abc import Mapping
 from pathlib import Path
 
+from demarcate.commands.results import Summary
 from demarcate.io.tables import as_text, encoding_for
-from demarcate.run.results import Summary
 from demarcate.run.units import column_name
 
 

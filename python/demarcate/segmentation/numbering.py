@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from demarcate.measuring.objects import Objects
 from demarcate.objects.clumps import Clumps, find_clumps, paint_runs
 from demarcate.objects.moments import as_volume
-from demarcate.objects.result import Objects
 
 
 def numbered(labels: np.ndarray, confidence: np.ndarray, spacing: tuple[float, ...]) -> Objects:

@@ -13,9 +13,9 @@ from demarcate.core.fields import Field
 from demarcate.core.image import Image
 from demarcate.core.limits import MAX_CHANNELS, MAX_PIXELS_IN_MEMORY
 from demarcate.io.arrays import ImageLike, as_image, has_named_axes
+from demarcate.measuring.objects import Objects
 from demarcate.measuring.settings import MeasureKeywords, Measures
 from demarcate.objects.masks import check_spacing
-from demarcate.objects.result import Objects
 from demarcate.segmentation.model import Model, as_model
 from demarcate.segmentation.segmenter import Segmenter
 from demarcate.segmentation.threshold import Threshold

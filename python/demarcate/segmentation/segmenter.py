@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Box, Field
 from demarcate.core.image import Image
-from demarcate.objects.result import Objects
+from demarcate.measuring.objects import Objects
 from demarcate.segmentation.appearance import KINDS, Appearance, find_appearance
 from demarcate.segmentation.confidence import POOR_QUALITY, chance, image_features
 from demarcate.segmentation.intensity import Levels

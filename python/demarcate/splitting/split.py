@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike
 
 from demarcate.core.errors import InputError
 from demarcate.io.arrays import ImageLike, as_image, has_named_axes, only_frame
+from demarcate.measuring.objects import Objects
 from demarcate.measuring.settings import MeasureKeywords, Measures
 from demarcate.objects.clumps import Clumps, find_clumps
 from demarcate.objects.coding import check_no_frame, find_coding
 from demarcate.objects.distance import distance_map
 from demarcate.objects.ellipses import Ellipses
 from demarcate.objects.masks import as_regions, channels_first, check_mask, check_spacing, packed
-from demarcate.objects.result import Objects
 from demarcate.segmentation.model import Model, as_model
 from demarcate.splitting.counting.population import measure_shapes, summarise
 from demarcate.splitting.divide import Division, divide, to_examine

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from demarcate.core.errors import InputError
+from demarcate.measuring.objects import Objects
 from demarcate.objects.clumps import find_clumps
 from demarcate.objects.coding import Coding, find_coding
 from demarcate.objects.masks import as_regions, colour_name, is_mask, packed
-from demarcate.objects.result import Objects
 from demarcate.splitting.settings import check_choice, is_finite
 from demarcate.splitting.split import split
 from demarcate.tracking.comparing import numbered

@@ -8,7 +8,7 @@ import numpy as np
 
 from demarcate.core.errors import InputError
 from demarcate.core.image import Calibration, Image
-from demarcate.core.lazy import read_window
+from demarcate.core.windows import read_window
 from demarcate.objects.masks import channels_first, check_spacing
 from demarcate.splitting.settings import check_choice
 

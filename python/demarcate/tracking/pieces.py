@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from demarcate.objects.result import Objects
+from demarcate.measuring.objects import Objects
 from demarcate.tracking.comparing import shared_pixels
 from demarcate.tracking.detections import Detections, detect
 from demarcate.tracking.store import FrameStore

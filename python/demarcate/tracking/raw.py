@@ -9,7 +9,7 @@ import numpy as np
 from demarcate.core.fields import Field
 from demarcate.core.progress import listening
 from demarcate.io.arrays import as_image
-from demarcate.objects.result import Objects
+from demarcate.measuring.objects import Objects
 from demarcate.segmentation.model import as_model
 from demarcate.segmentation.segmenter import Segmenter
 from demarcate.tracking.movie import Movie

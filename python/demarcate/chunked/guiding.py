@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import zarr
 
-from demarcate.run.chunked.tiles import Grid, slices
-from demarcate.run.chunked.work import Crew, Work
+from demarcate.chunked.tiles import Grid, slices
+from demarcate.chunked.work import Crew, Work
 from demarcate.segmentation.tiles import Finder, Found, Tile, paint_tiles
 from demarcate.splitting.guide import Cells, Guide, typical_size
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, cast
 
 if TYPE_CHECKING:
     from demarcate.commands.contract import Request
+    from demarcate.commands.results import Summary
+    from demarcate.core.engine import Engine
     from demarcate.options.base import Options
-    from demarcate.run.engine import Engine
-    from demarcate.run.results import Summary
 
 
 def write_chunked(
@@ -40,7 +40,7 @@ def write_chunked(
     engine
         Runs the tasks.
     """
-    from demarcate.run.chunked.work import Target
+    from demarcate.chunked.work import Target
 
-    write = import_module(f"demarcate.run.chunked.{command}").write
+    write = import_module(f"demarcate.chunked.{command}").write
     return cast("Summary", write(open_request, options, Target(folder, name, chunk_size), engine))

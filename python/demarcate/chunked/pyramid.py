@@ -11,11 +11,11 @@ import numpy as np
 import zarr
 
 from demarcate import __version__
+from demarcate.chunked.tiles import Grid, Sides, Tile, boxes_in, extent, shrunk, window
+from demarcate.chunked.work import Crew, Work
 from demarcate.core.fields import Field
 from demarcate.core.image import Image
 from demarcate.io.zarr import LENGTH_UNITS, ORIGIN, TIME_UNITS
-from demarcate.run.chunked.tiles import Grid, Sides, Tile, boxes_in, extent, shrunk, window
-from demarcate.run.chunked.work import Crew, Work
 
 _CHUNK_PIXELS = 2**21
 _SMALLEST_SIDE = 1024

@@ -4,9 +4,9 @@ from itertools import product
 
 import numpy as np
 
+from demarcate.chunked.tiles import Sides, extent
 from demarcate.objects.clumps import find_clumps, paint_runs
 from demarcate.objects.moments import as_volume
-from demarcate.run.chunked.tiles import Sides, extent
 
 _AXIS_OF_COLUMN = [0, 1, 2, 2]
 

@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from demarcate.chunked.census import MAX_CLUMP_BOX
+from demarcate.chunked.tiles import Grid, extent, slices
 from demarcate.core.errors import InputError
 from demarcate.objects.clumps import Clumps
 from demarcate.objects.distance import distance_map
-from demarcate.run.chunked.census import MAX_CLUMP_BOX
-from demarcate.run.chunked.tiles import Grid, extent, slices
 from demarcate.splitting.fusion import fused_weights
 from demarcate.splitting.settings import Settings
 

@@ -6,18 +6,18 @@ from typing import Any
 
 import pandas as pd
 
+from demarcate.chunked.dividing import Source
+from demarcate.chunked.listing import found_columns
+from demarcate.chunked.numbering import Numbered
+from demarcate.chunked.pyramid import Pyramid
+from demarcate.chunked.tiles import Grid, slices
+from demarcate.chunked.work import Crew, Work
 from demarcate.commands.measured import located
 from demarcate.commands.regions import regions_of
 from demarcate.core.fields import Field
 from demarcate.measuring.pipeline import Rows, measure_box
 from demarcate.measuring.scene import Baseline, Context
 from demarcate.measuring.totals import Measured, gather
-from demarcate.run.chunked.dividing import Source
-from demarcate.run.chunked.listing import found_columns
-from demarcate.run.chunked.numbering import Numbered
-from demarcate.run.chunked.pyramid import Pyramid
-from demarcate.run.chunked.tiles import Grid, slices
-from demarcate.run.chunked.work import Crew, Work
 
 
 def measure_batches(

@@ -7,19 +7,19 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from demarcate.chunked.census import Batch, Census, Parts, as_clumps, gather
+from demarcate.chunked.guiding import StoredCells, store_cells
+from demarcate.chunked.runs import covers, encode, moved
+from demarcate.chunked.tiles import Grid
+from demarcate.chunked.work import Crew, Work
 from demarcate.commands.contract import Request
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Field
 from demarcate.core.image import Image
+from demarcate.measuring.objects import Objects
 from demarcate.measuring.pipeline import measure_crop
 from demarcate.objects.clumps import Clumps
-from demarcate.objects.result import Objects
 from demarcate.options.objects import ObjectOptions
-from demarcate.run.chunked.census import Batch, Census, Parts, as_clumps, gather
-from demarcate.run.chunked.guiding import StoredCells, store_cells
-from demarcate.run.chunked.runs import covers, encode, moved
-from demarcate.run.chunked.tiles import Grid
-from demarcate.run.chunked.work import Crew, Work
 from demarcate.splitting.counting.population import Population, measure_shapes, summarise
 from demarcate.splitting.divide import divide, to_examine
 from demarcate.splitting.given import Count, given_counts

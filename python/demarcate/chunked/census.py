@@ -11,16 +11,16 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from demarcate.chunked.runs import joined, moved
+from demarcate.chunked.scan import Marker, Pieces, earlier_neighbours, link_tile, scan_tile
+from demarcate.chunked.tiles import Grid, Tile, enclosing, extent
+from demarcate.chunked.work import Crew, Work
+from demarcate.core.engine import memory_here
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Field
 from demarcate.core.limits import MAX_OBJECTS
 from demarcate.core.progress import report
 from demarcate.objects.clumps import Clumps
-from demarcate.run.chunked.runs import joined, moved
-from demarcate.run.chunked.scan import Marker, Pieces, earlier_neighbours, link_tile, scan_tile
-from demarcate.run.chunked.tiles import Grid, Tile, enclosing, extent
-from demarcate.run.chunked.work import Crew, Work
-from demarcate.run.engine import memory_here
 
 MAX_CLUMP_BOX = 2**28
 """Pixels in the bounding box of one clump, which is divided in one piece."""

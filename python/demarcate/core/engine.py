@@ -9,9 +9,9 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from demarcate import __version__
+from demarcate.core.children import Children, ChildrenDied
 from demarcate.core.errors import Cancelled, InputError
 from demarcate.core.parallel import thread_count
-from demarcate.run.children import Children, ChildrenDied
 
 if TYPE_CHECKING:
     from distributed import Client

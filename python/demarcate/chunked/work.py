@@ -12,9 +12,9 @@ from uuid import uuid4
 
 import numpy as np
 
+from demarcate.commands.results import result_path
+from demarcate.core.engine import Engine
 from demarcate.core.progress import steps
-from demarcate.run.engine import Engine
-from demarcate.run.results import result_path
 
 S = TypeVar("S", covariant=True)
 T = TypeVar("T")

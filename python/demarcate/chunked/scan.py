@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from demarcate.chunked import runs as run_tools
+from demarcate.chunked.tiles import Grid, Sides, Tile
+from demarcate.chunked.work import Work
 from demarcate.objects.clumps import find_clumps
 from demarcate.objects.masks import NotAMask, as_regions
 from demarcate.objects.moments import as_volume
-from demarcate.run.chunked import runs as run_tools
-from demarcate.run.chunked.tiles import Grid, Sides, Tile
-from demarcate.run.chunked.work import Work
 
 _ENOUGH_TO_JUDGE = 2**20
 """Foreground pixels from which one grey tile speaks for its image."""

@@ -7,21 +7,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from demarcate.chunked.overview import write_preview
+from demarcate.chunked.pyramid import Pyramid, create_labels
+from demarcate.chunked.tiles import Grid, Tile, boxes_in, check_fields, extent, read, slices
+from demarcate.chunked.work import Target, Work, crew_for
 from demarcate.commands.classify import ClassifyJob
 from demarcate.commands.contract import Request
+from demarcate.commands.results import Summary
 from demarcate.commands.tissue_source import Layout, tissue_source
+from demarcate.core.engine import Engine
 from demarcate.core.fields import Field, list_fields
 from demarcate.core.parallel import thread_map
 from demarcate.core.progress import listening
 from demarcate.io.preview import encode_picture
 from demarcate.io.tables import write_table
 from demarcate.options.classify import ClassifyOptions
-from demarcate.run.chunked.overview import write_preview
-from demarcate.run.chunked.pyramid import Pyramid, create_labels
-from demarcate.run.chunked.tiles import Grid, Tile, boxes_in, check_fields, extent, read, slices
-from demarcate.run.chunked.work import Target, Work, crew_for
-from demarcate.run.engine import Engine
-from demarcate.run.results import Summary
 from demarcate.tissue.applying import label_window, score_window
 from demarcate.tissue.measure import tally
 from demarcate.tissue.model import Model

@@ -7,22 +7,22 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
+from demarcate.chunked.census import Batch
+from demarcate.chunked.measuring import measure_batches
+from demarcate.chunked.numbering import Numbered
+from demarcate.chunked.objects import write_measured
+from demarcate.chunked.overview import write_preview
+from demarcate.chunked.pyramid import Pyramid, create_labels
+from demarcate.chunked.tiles import Grid, Tile, affordable, check_fields, enclosing, read
+from demarcate.chunked.work import Target, Work, crew_for
 from demarcate.commands.contract import Request
+from demarcate.commands.results import Summary
+from demarcate.core.engine import Engine
 from demarcate.core.errors import InputError
 from demarcate.core.fields import image_notes, list_fields, with_calibration_of
 from demarcate.measuring.pipeline import numbered_from_one
 from demarcate.objects.masks import is_mask
 from demarcate.options.measure import MeasureOptions
-from demarcate.run.chunked.census import Batch
-from demarcate.run.chunked.measuring import measure_batches
-from demarcate.run.chunked.numbering import Numbered
-from demarcate.run.chunked.objects import write_measured
-from demarcate.run.chunked.overview import write_preview
-from demarcate.run.chunked.pyramid import Pyramid, create_labels
-from demarcate.run.chunked.tiles import Grid, Tile, affordable, check_fields, enclosing, read
-from demarcate.run.chunked.work import Target, Work, crew_for
-from demarcate.run.engine import Engine
-from demarcate.run.results import Summary
 
 _TILE_PIXELS = 2**24
 _NOTE = "It was worked through in chunks: the labels are OME-Zarr, with no ROIs or overlay file."

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from demarcate.chunked.census import Batch, Census
+from demarcate.chunked.dividing import Divided
+from demarcate.chunked.pyramid import Pyramid
+from demarcate.chunked.runs import encode, overlapping, paint, ranges
+from demarcate.chunked.tiles import Grid, Tile, enclosing
+from demarcate.chunked.work import Crew, Work
 from demarcate.objects.cuts import cut_mask
-from demarcate.run.chunked.census import Batch, Census
-from demarcate.run.chunked.dividing import Divided
-from demarcate.run.chunked.pyramid import Pyramid
-from demarcate.run.chunked.runs import encode, overlapping, paint, ranges
-from demarcate.run.chunked.tiles import Grid, Tile, enclosing
-from demarcate.run.chunked.work import Crew, Work
 
 _MOST_TILES = 64
 

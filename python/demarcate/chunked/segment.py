@@ -8,20 +8,20 @@ from pathlib import Path
 import numpy as np
 import zarr
 
+from demarcate.chunked.census import Batch, Parts, gather, take_census
+from demarcate.chunked.dividing import Divided, Guidance, divide_all, save_objects
+from demarcate.chunked.fusing import weights_of
+from demarcate.chunked.objects import write_objects
+from demarcate.chunked.scan import Marked
+from demarcate.chunked.tiles import Grid, Tile, affordable, check_fields, read, slices
+from demarcate.chunked.work import Crew, Target, Work, crew_for
 from demarcate.commands.contract import Request
+from demarcate.commands.results import Summary
 from demarcate.commands.segment import segmenter_for, shown_fields
+from demarcate.core.engine import Engine
 from demarcate.core.fields import Field
 from demarcate.objects.clumps import Clumps
 from demarcate.options.segment import SegmentOptions
-from demarcate.run.chunked.census import Batch, Parts, gather, take_census
-from demarcate.run.chunked.dividing import Divided, Guidance, divide_all, save_objects
-from demarcate.run.chunked.fusing import weights_of
-from demarcate.run.chunked.objects import write_objects
-from demarcate.run.chunked.scan import Marked
-from demarcate.run.chunked.tiles import Grid, Tile, affordable, check_fields, read, slices
-from demarcate.run.chunked.work import Crew, Target, Work, crew_for
-from demarcate.run.engine import Engine
-from demarcate.run.results import Summary
 from demarcate.segmentation import tiles
 from demarcate.segmentation.numbering import numbered
 from demarcate.splitting.settings import Settings

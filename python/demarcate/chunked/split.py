@@ -7,23 +7,23 @@ from functools import partial
 
 import numpy as np
 
+from demarcate.chunked.census import Batch, Census, Parts, gather, take_census
+from demarcate.chunked.dividing import Guidance, divide_all, in_field
+from demarcate.chunked.fusing import weights_of
+from demarcate.chunked.objects import write_objects
+from demarcate.chunked.scan import Marked
+from demarcate.chunked.tiles import Grid, Tile, affordable, check_fields, read, slices
+from demarcate.chunked.work import Crew, Target, Work, crew_for
 from demarcate.commands.contract import Request
 from demarcate.commands.marks import marks_image, seed_points
+from demarcate.commands.results import Summary
 from demarcate.commands.split import SplitJob
+from demarcate.core.engine import Engine
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Field
 from demarcate.objects.clumps import Clumps
 from demarcate.objects.masks import NotAMask
 from demarcate.options.split import SplitOptions
-from demarcate.run.chunked.census import Batch, Census, Parts, gather, take_census
-from demarcate.run.chunked.dividing import Guidance, divide_all, in_field
-from demarcate.run.chunked.fusing import weights_of
-from demarcate.run.chunked.objects import write_objects
-from demarcate.run.chunked.scan import Marked
-from demarcate.run.chunked.tiles import Grid, Tile, affordable, check_fields, read, slices
-from demarcate.run.chunked.work import Crew, Target, Work, crew_for
-from demarcate.run.engine import Engine
-from demarcate.run.results import Summary
 from demarcate.segmentation.model import as_model
 from demarcate.splitting.guide import Guide
 from demarcate.splitting.settings import Settings

@@ -10,6 +10,11 @@ import numpy as np
 import pandas as pd
 from roifile import ImagejRoi
 
+from demarcate.chunked.dividing import Divided, Source
+from demarcate.chunked.numbering import Numbered
+from demarcate.chunked.runs import paint
+from demarcate.chunked.tiles import Grid
+from demarcate.chunked.work import Crew, Work
 from demarcate.commands.measured import locate
 from demarcate.commands.objects import object_style
 from demarcate.core.progress import steps
@@ -17,11 +22,6 @@ from demarcate.io.ellipses import ellipse_rois
 from demarcate.io.outlines import label_roi, outlines
 from demarcate.io.rois import Place, position_fields, write_rois
 from demarcate.io.tables import encoding_for, write_table
-from demarcate.run.chunked.dividing import Divided, Source
-from demarcate.run.chunked.numbering import Numbered
-from demarcate.run.chunked.runs import paint
-from demarcate.run.chunked.tiles import Grid
-from demarcate.run.chunked.work import Crew, Work
 
 _ROWS_AT_ONCE = 2**18
 

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from demarcate.chunked.pyramid import Pyramid
+from demarcate.chunked.tiles import Grid, Tile, extent, read, slices
+from demarcate.chunked.work import Crew, Work
 from demarcate.core.image import Image
 from demarcate.io.preview import encode_picture, preview
-from demarcate.run.chunked.pyramid import Pyramid
-from demarcate.run.chunked.tiles import Grid, Tile, extent, read, slices
-from demarcate.run.chunked.work import Crew, Work
 
 _WIDTH = 1400
 _MOST_CHANNELS = 4

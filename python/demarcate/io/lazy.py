@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import Any
-from weakref import WeakValueDictionary
 
 import numpy as np
 
 from demarcate.core.errors import InputError
+from demarcate.core.windows import Window, readers
 from demarcate.io.axes import to_five_axes
 from demarcate.io.faults import reading
 
@@ -25,11 +25,6 @@ MAX_PIXELS_PER_BYTE = 2**18
 _TASK_PIXELS = 2**18
 """Smaller chunks are read several at a time."""
 
-Window = tuple[slice, ...]
-
-_sources: "WeakValueDictionary[str, _FiveAxes]" = WeakValueDictionary()
-"""What each Dask array made here reads from, by its name."""
-
 
 def lazy_pixels(stored: Any, name: str, axes: str, colours: int | None = None) -> Any:
     """A Zarr-like array as a Dask array with axes T, Z, C, Y, X, and `colours` of its samples."""
@@ -44,20 +39,8 @@ def lazy_pixels(stored: Any, name: str, axes: str, colours: int | None = None) -
     chunks = (t, z, c * view.samples, y, x)
     meta = np.empty((0,) * 5, view.dtype)
     pixels = dask.array.from_array(view, chunks, name=False, getitem=_FiveAxes.read, meta=meta)
-    _sources[pixels.name] = view
+    readers[pixels.name] = view
     return pixels
-
-
-def read_window(pixels: Any, window: Window) -> np.ndarray:
-    """`pixels[window]` in memory, for five slices with no step.
-
-    Where it can, this goes past Dask, which would read the whole of every chunk that is touched.
-    """
-    if isinstance(pixels, np.ndarray):
-        return pixels[window]
-    if pixels.name in _sources:
-        return _sources[pixels.name].read(window)
-    return np.asarray(pixels[window].compute(scheduler="synchronous"))
 
 
 def check_chunks(stored: Any, sizes: Iterable[int]) -> None:

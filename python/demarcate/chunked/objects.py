@@ -5,7 +5,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from demarcate.chunked.census import Census
+from demarcate.chunked.dividing import Divided, Source
+from demarcate.chunked.listing import write_ellipses, write_object_table, write_outlines
+from demarcate.chunked.measuring import measure_batches
+from demarcate.chunked.numbering import Numbered, cut_apart, number_objects, write_painted
+from demarcate.chunked.overview import write_preview
+from demarcate.chunked.pyramid import Pyramid, create_labels
+from demarcate.chunked.work import Crew, Target
 from demarcate.commands.measured import histogram_picture
+from demarcate.commands.results import Facts, Summary
 from demarcate.core.fields import image_notes
 from demarcate.io.preview import encode_picture
 from demarcate.io.tables import write_table
@@ -13,15 +22,6 @@ from demarcate.io.write import label_dtype
 from demarcate.measuring.scene import Context
 from demarcate.measuring.settings import Measures
 from demarcate.measuring.totals import Measured, coverage
-from demarcate.run.chunked.census import Census
-from demarcate.run.chunked.dividing import Divided, Source
-from demarcate.run.chunked.listing import write_ellipses, write_object_table, write_outlines
-from demarcate.run.chunked.measuring import measure_batches
-from demarcate.run.chunked.numbering import Numbered, cut_apart, number_objects, write_painted
-from demarcate.run.chunked.overview import write_preview
-from demarcate.run.chunked.pyramid import Pyramid, create_labels
-from demarcate.run.chunked.work import Crew, Target
-from demarcate.run.results import Facts, Summary
 
 MAX_ROIS = 200_000
 """More are not written: they take longer than the labels, and ImageJ could not work with them."""
