@@ -1,7 +1,7 @@
 """How a command's options are declared. Nothing here imports a numerical library."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
@@ -20,6 +20,9 @@ is a file, or a folder that pairs with the inputs by name; in ImageJ, a window o
 `new file`: a path that the front end writes.
 """
 
+Axis = Literal["", "slices", "channels", "frames"]
+Picked = Literal["", "channel", "column", "cutoff"]
+
 
 @dataclass(frozen=True)
 class Traits:
@@ -37,31 +40,41 @@ class Traits:
     """For marks: they outline cells, so the objects of an earlier run count among them."""
     unset: str = "none"
     """For a dialog's list: what leaving the option out means."""
+    needs: Axis = ""
+    """Dialogs leave it out unless the image has several."""
+    picks: Picked = ""
+    """What a dialog offers for it. A channel counts from 1, but from 0 in Python."""
+    captions: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """What a dialog calls a choice."""
 
 
-def option(
-    default: Any,
-    label: str,
-    help: str,
-    *,
-    unit: str = "",
-    role: Role = "value",
-    advanced: bool = False,
-    saves: str = "",
-    replace_with: str = "",
-    cells: bool = False,
-    unset: str = "none",
-    **limits: Any,
-) -> Any:
-    """Declare an option: a bool, int, float, str or Literal, or None for "not given"."""
-    field = Field(default, title=label, description=help, **limits)
-    field.metadata.append(Traits(unit, role, advanced, saves, replace_with, cells, unset))
-    return field
+def option(default: Any, label: str, help: str, **more: Any) -> Any:
+    """Declare an option: a bool, int, float, str or Literal, or None for "not given".
+
+    `more` are its `Traits` and its limits: `gt`, `ge` and `le`.
+    """
+    limits = {end: more.pop(end) for end in ("gt", "ge", "le") if end in more}
+    declared = Field(default, title=label, description=help, **limits)
+    declared.metadata.append(Traits(**more))
+    return declared
 
 
-def traits(field: FieldInfo) -> Traits:
-    """The traits that `option` attached to `field`."""
-    return next(item for item in field.metadata if isinstance(item, Traits))
+def like(options: type["Options"], name: str, default: Any = ..., **changes: Any) -> Any:
+    """Another command's option, perhaps with another default or other traits."""
+    declared = options.model_fields[name]
+    limits = [item for item in declared.metadata if not isinstance(item, Traits)]
+    own = Field(
+        declared.default if default is ... else default,
+        title=declared.title,
+        description=declared.description,
+    )
+    own.metadata += [*limits, replace(traits(declared), **changes)]
+    return own
+
+
+def traits(declared: FieldInfo) -> Traits:
+    """The traits that `option` attached."""
+    return next(item for item in declared.metadata if isinstance(item, Traits))
 
 
 class Options(BaseModel):
@@ -72,12 +85,12 @@ class Options(BaseModel):
     @classmethod
     def saving(cls) -> set[str]:
         """The options that say where a file is saved, and have no part in any result."""
-        files = {n: t for n, field in cls.model_fields.items() if (t := traits(field)).saves}
+        files = {n: t for n, own in cls.model_fields.items() if (t := traits(own)).saves}
         return {*files, *(file.replace_with for file in files.values())}
 
     def files(self) -> dict[str, Path]:
         """The files that the command itself reads, by option."""
-        names = (n for n, field in type(self).model_fields.items() if traits(field).role == "file")
+        names = (n for n, own in type(self).model_fields.items() if traits(own).role == "file")
         return {n: Path(getattr(self, n)) for n in names if getattr(self, n) is not None}
 
     @classmethod

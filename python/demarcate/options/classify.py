@@ -73,6 +73,7 @@ class ClassifyOptions(Options):
         "auto",
         "A grey stack holds",
         "Spectral bands of one picture, or slices in depth. auto: bands, unless it has a z step.",
+        needs="slices",
         advanced=True,
     )
     smoothing: float = option(

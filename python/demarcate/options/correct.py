@@ -29,10 +29,15 @@ class CorrectOptions(Options):
         "Split the selected object (at the points, if two or more are in it), merge or delete "
         "the selected objects, add the drawn area, or take back the last correction. In tracks: "
         "link two cells, unlink one from its past, make the first the parent of the second, "
-        "delete a track, or go to the next doubtful link.",
+        "delete a track, or go to the next doubtful object or link.",
     )
     count: int = option(
-        2, "Split into", "K, where no points say it.", unit="objects", ge=2, le=MAX_COUNT
+        2,
+        "Split into",
+        "The number of objects, where no points say it.",
+        unit="objects",
+        ge=2,
+        le=MAX_COUNT,
     )
     objects: str | None = option(
         None,
@@ -56,13 +61,19 @@ class CorrectOptions(Options):
         advanced=True,
     )
     slice: int | None = option(
-        None, "Slice", "From 1. Left out, the one that is shown.", advanced=True, ge=1
+        None,
+        "Slice",
+        "From 1. Left out, the one that is shown.",
+        needs="slices",
+        advanced=True,
+        ge=1,
     )
     frame: int | None = option(
         None,
         "Frame",
         "From 1. Left out, the one that is shown or, for 'link' and 'parent', "
         "the later track's first.",
+        needs="frames",
         advanced=True,
         ge=1,
     )

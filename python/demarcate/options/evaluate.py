@@ -1,8 +1,7 @@
 """The options of `demarcate evaluate` and Evaluate."""
 
-from typing import Literal
-
 from demarcate.options.base import Options, option
+from demarcate.options.objects import STACKS, Stack
 
 SCORES_FILE = "evaluation.csv"
 
@@ -30,8 +29,12 @@ class EvaluateOptions(Options):
         role="marks",
         unset="selection, or all",
     )
-    stack: Literal["volume", "slices"] = option(
-        "volume", "Treat a stack as", "Match 3-D objects, or the outlines in each slice."
+    stack: Stack = option(
+        "volume",
+        "Treat a stack as",
+        "Match 3-D objects, or the outlines in each slice.",
+        needs="slices",
+        captions=STACKS,
     )
     min_pixels: int = option(
         0,

@@ -1,19 +1,18 @@
 """The options of `demarcate measure` and Measure Objects."""
 
-from typing import Literal
-
-from demarcate.options.base import option
-from demarcate.options.measuring import MeasuringOptions, in_front
+from demarcate.options.base import like, option
+from demarcate.options.measuring import MeasuringOptions
+from demarcate.options.objects import STACKS, Stack
 
 
 class MeasureOptions(MeasuringOptions):
-    shape: bool = in_front("shape", True)
-    ring: float | None = in_front("ring")
-    cells: int | None = in_front("cells")
-    spots: int | None = in_front("spots")
-    positive: str | None = in_front("positive")
-    cutoff: float | None = in_front("cutoff")
-    by_region: str | None = in_front("by_region")
+    shape: bool = like(MeasuringOptions, "shape", True, advanced=False)
+    ring: float | None = like(MeasuringOptions, "ring", advanced=False)
+    cells: int | None = like(MeasuringOptions, "cells", advanced=False)
+    spots: int | None = like(MeasuringOptions, "spots", advanced=False)
+    positive: str | None = like(MeasuringOptions, "positive", advanced=False)
+    cutoff: float | None = like(MeasuringOptions, "cutoff", advanced=False)
+    by_region: str | None = like(MeasuringOptions, "by_region", advanced=False)
     objects: str | None = option(
         None,
         "Objects",
@@ -25,9 +24,11 @@ class MeasureOptions(MeasuringOptions):
     image: str | None = option(
         None, "Intensity image", "The image to measure, if that is not the input.", role="image"
     )
-    stack: Literal["volume", "slices"] = option(
+    stack: Stack = option(
         "volume",
         "Treat a stack as",
         "Labels are 3-D objects, or each slice has its own.",
+        needs="slices",
+        captions=STACKS,
         advanced=True,
     )

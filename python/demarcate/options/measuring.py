@@ -1,12 +1,12 @@
 """The options of every command that measures objects."""
 
-from typing import Any, Self
+from typing import Self
 
 from pydantic import model_validator
 
 from demarcate.core.limits import MAX_CHANNELS
 from demarcate.measuring.settings import Measures
-from demarcate.options.base import Options, option, traits
+from demarcate.options.base import Options, option
 
 
 class MeasuringOptions(Options):
@@ -29,6 +29,7 @@ class MeasuringOptions(Options):
         None,
         "Cytoplasm channel",
         "From 1: grow each nucleus into a whole cell in this channel, and measure that too.",
+        picks="channel",
         advanced=True,
         ge=1,
         le=MAX_CHANNELS,
@@ -37,6 +38,7 @@ class MeasuringOptions(Options):
         None,
         "Spots channel",
         "From 1: count each object's bright foci in this channel.",
+        picks="channel",
         advanced=True,
         ge=1,
         le=MAX_CHANNELS,
@@ -45,12 +47,14 @@ class MeasuringOptions(Options):
         None,
         "Positive by column",
         "Call cells positive by this column of the table, such as mean_c2 or mean_dab.",
+        picks="column",
         advanced=True,
     )
     cutoff: float | None = option(
         None,
         "Positive from",
         "The lowest positive value. Left out, one is proposed from the data, for the whole run.",
+        picks="cutoff",
         advanced=True,
     )
     by_region: str | None = option(
@@ -82,15 +86,3 @@ class MeasuringOptions(Options):
         """With channels counted from 0."""
         values = self.model_dump(include=set(Measures.__dataclass_fields__))
         return Measures(**values | {n: values[n] - 1 for n in ("cells", "spots") if values[n]})
-
-
-def in_front(name: str, default: Any = None) -> Any:
-    """One of these options, for a command in which it is not set apart as advanced."""
-    field = MeasuringOptions.model_fields[name]
-    own = traits(field)
-    limits: dict[str, Any] = {}
-    for limit in field.metadata:
-        limits |= {end: getattr(limit, end) for end in ("gt", "ge", "le") if hasattr(limit, end)}
-    return option(
-        default, str(field.title), str(field.description), unit=own.unit, role=own.role, **limits
-    )

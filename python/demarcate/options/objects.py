@@ -5,6 +5,9 @@ from typing import Any, Literal
 from demarcate.options.base import option
 from demarcate.options.measuring import MeasuringOptions
 
+Stack = Literal["volume", "slices"]
+STACKS = {"volume": "a 3-D volume", "slices": "separate slices"}
+
 
 class ObjectOptions(MeasuringOptions):
     """How clumps are divided, which objects are kept, and what else is drawn."""
@@ -20,8 +23,12 @@ class ObjectOptions(MeasuringOptions):
     splitting: float = option(
         0.0, "Split less or more", "From -1 (split less) to 1 (split more).", ge=-1, le=1
     )
-    stack: Literal["volume", "slices"] = option(
-        "volume", "Treat a stack as", "Find 3-D objects, or work on each slice by itself."
+    stack: Stack = option(
+        "volume",
+        "Treat a stack as",
+        "Find 3-D objects, or work on each slice by itself.",
+        needs="slices",
+        captions=STACKS,
     )
     min_size: float = option(
         0.0, "Smallest object", "Drop smaller objects.", unit="calibrated area or volume", ge=0
@@ -37,6 +44,7 @@ class ObjectOptions(MeasuringOptions):
         "auto",
         "Method",
         "How boundaries are drawn: 'pr' is pixel replication as published.",
+        captions={"pr": "pixel replication"},
         advanced=True,
     )
     seed: int = option(0, "Random seed", "Seeds the fit's random starts.", advanced=True, ge=0)

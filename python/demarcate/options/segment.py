@@ -12,6 +12,9 @@ class SegmentOptions(ObjectOptions):
         None,
         "Channel to segment",
         "From 1; all are measured. Left out, it is the one that ImageJ shows, or else the nuclei.",
+        needs="channels",
+        picks="channel",
+        unset="the one shown",
         ge=1,
         le=MAX_CHANNELS,
     )
@@ -25,7 +28,8 @@ class SegmentOptions(ObjectOptions):
         "auto",
         "Cells are",
         "Keep only bright or dark cells; read three channels as a stain's colours; or, of several "
-        "channels, prefer unstained cells ('texture').",
+        "channels, prefer unstained cells ('texture' in macros and the shell).",
+        captions={"texture": "unstained"},
         advanced=True,
     )
     threshold: float | None = option(

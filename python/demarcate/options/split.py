@@ -14,14 +14,14 @@ class SplitOptions(ObjectOptions):
     count: int | None = option(
         None,
         "Objects in each clump",
-        "K for every clump. Left out, K is found for each.",
+        "The same number for every clump. Left out, it is found for each.",
         ge=1,
         le=MAX_COUNT,
     )
     counts: str | None = option(
         None,
         "Objects, clump by clump",
-        "K for each clump in the table's order (2,1,3), or for some (4:2,17:3).",
+        "The number of objects in each clump, in the table's order (2,1,3), or in some (4:2,17:3).",
         advanced=True,
     )
     seeds: str | None = option(
@@ -49,12 +49,18 @@ class SplitOptions(ObjectOptions):
         None,
         "Mask channel",
         "The one channel to split, from 1. Left out, each channel is split by itself.",
+        needs="channels",
+        picks="channel",
+        unset="each by itself",
         advanced=True,
         ge=1,
         le=MAX_CHANNELS,
     )
     shape_only: bool = option(
-        False, "Shape only", "Measure intensities, but find K without them.", advanced=True
+        False,
+        "Shape only",
+        "Measure intensities, but count the objects without them.",
+        advanced=True,
     )
     model: str | None = option(
         None,
@@ -64,7 +70,10 @@ class SplitOptions(ObjectOptions):
         role="file",
     )
     rule: Literal["learned", "aic", "bic", "gap"] = option(
-        "learned", "Rule for K", "How K is found where none is given.", advanced=True
+        "learned",
+        "Rule for the number",
+        "How the number of objects is found where none is given.",
+        advanced=True,
     )
     fusion: Literal["none", "channels", "gradient", "hough"] = option(
         "none",
@@ -106,4 +115,4 @@ def _parse_counts(text: str) -> list[int] | dict[int, int]:
         return [int(item) for item in items]
     if items and all(re.fullmatch(r"\d+:\d+", item) for item in items):
         return {int(clump): int(k) for clump, k in (item.split(":") for item in items)}
-    raise ValueError("Write whole numbers as in 2,1,3, or clump:K pairs as in 4:2,17:3")
+    raise ValueError("Write whole numbers as in 2,1,3, or clump:number pairs as in 4:2,17:3")

@@ -18,6 +18,9 @@ class TrackOptions(MeasuringOptions):
         None,
         "Channel",
         "The channel, from 1, that shows the cells. Needed if there are several.",
+        needs="channels",
+        picks="channel",
+        unset="choose one",
         ge=1,
         le=MAX_CHANNELS,
     )
@@ -25,6 +28,7 @@ class TrackOptions(MeasuringOptions):
         "auto",
         "Slices are",
         "In a stack without frames. 'auto' takes them as time unless they have a spacing.",
+        needs="slices",
     )
     max_gap: int = option(
         2,

@@ -1,11 +1,11 @@
 """The options of `demarcate train` and Train on My Cells."""
 
 import re
-from typing import Literal
 
 from pydantic import field_validator
 
 from demarcate.options.base import Options, option
+from demarcate.options.objects import STACKS, Stack
 
 
 class TrainOptions(Options):
@@ -40,12 +40,15 @@ class TrainOptions(Options):
         None,
         "Channels",
         "One to three, from 1, to look at together, as in 1,3. Left out, all of them.",
+        needs="channels",
         advanced=True,
     )
-    stack: Literal["volume", "slices"] = option(
+    stack: Stack = option(
         "volume",
         "Treat a stack as",
         "A volume of 3-D cells, or slices that are images of their own.",
+        needs="slices",
+        captions=STACKS,
         advanced=True,
     )
     steps: int | None = option(
