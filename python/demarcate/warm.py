@@ -40,3 +40,9 @@ def _runs() -> list[tuple[str, Request, dict[str, Any]]]:
         ("classify", Request(image, images={"scribbles": two_classes}), {}),
         ("track", Request(replace(mask, pixels=np.concatenate([mask.pixels] * 2))), {}),
     ]
+
+
+if __name__ == "__main__":
+    # The plugin's set-up reads these lines.
+    with listening(lambda task, done, total: print(f"{task} {done}/{total}", flush=True)):
+        warm()

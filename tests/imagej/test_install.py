@@ -1,18 +1,22 @@
-"""install, uninstall, doctor and the double-click installer."""
+"""install, uninstall and doctor."""
 
 import os
+import shlex
 import shutil
+import site
 import subprocess
 import sys
+import sysconfig
 import zipfile
+from pathlib import Path
 
 import pytest
 
 from demarcate import InputError
 from demarcate.imagej import places, wire
-from demarcate.imagej.doctor import doctor
-from demarcate.imagej.install import install, uninstall
-from demarcate.imagej.plugin import plugin_version, read_facts, scripts_folder
+from demarcate.imagej.doctor import doctor, worker_version
+from demarcate.imagej.install import add_plugin, install, uninstall
+from demarcate.imagej.plugin import plugin_version, python_flags, read_facts, zipped
 
 
 def make(folder, *files):
@@ -69,7 +73,8 @@ def test_install_doctor_and_uninstall(home, ij_jar):
     shutil.copy(ij_jar, folder / "jars" / "ij-1.54p.jar")
     before = listing(folder)
     healthy, findings = doctor(folder)
-    assert not healthy and f'Run: demarcate install "{folder}"' in findings
+    advice = shlex.split(findings.partition("Run: ")[2].splitlines()[0])
+    assert not healthy and advice == [sys.executable, "-m", "demarcate", "install", str(folder)]
 
     install(None)
     plugin = folder / "plugins" / "Demarcate_.jar"
@@ -120,22 +125,36 @@ def test_prints_do_not_reach_the_workers_protocol():
     assert result.returncode == 0 and b"stray" in result.stderr
 
 
-@pytest.mark.parametrize("installer", ["install-linux.sh", "install-macos.command"])
-@pytest.mark.parametrize("status", [0, 1])
-def test_the_installer_runs_its_steps_in_order(tmp_path, installer, status):
-    """A real environment takes minutes to make, so micromamba and Python only keep a record."""
-    home = tmp_path / "Zoë B"
-    python, micromamba = tmp_path / "python", tmp_path / "micromamba"
-    python.write_text(f'#!/bin/sh\necho "$*" >> "$HOME/calls"\n[ $2 = pip ] || exit {status}\n')
-    micromamba.write_text(f'#!/bin/sh\nmkdir -p "$4/bin" && cp "{python}" "$4/bin"\n')
-    for program in (python, micromamba):
-        program.chmod(0o755)
-    result = subprocess.run(
-        [scripts_folder() / "installers" / installer, "/my Fiji"],
-        env={"HOME": str(home), "PATH": f"{tmp_path}:{os.defpath}"},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-    )
-    assert result.returncode == status
-    calls = (home / "calls").read_text().splitlines()
-    assert calls == ["-m pip install .[all]", "-m demarcate install /my Fiji"]
+def test_a_packaged_jar_is_known_by_its_versioned_name(home, ij_jar):
+    folder = make(home / "ImageJ", "plugins/Other_.jar")
+    shutil.copy(ij_jar, folder / "ij.jar")
+    old, new = (folder / "plugins" / f"Demarcate_-{version}.jar" for version in ("0.2.0", "0.3.0"))
+    new.write_bytes(zipped({"org/demarcate/installation.properties": b"version=1\nwheel=a.whl"}))
+    healthy, findings = doctor(None)
+    assert healthy and new.name in findings
+    shutil.copy(new, old)
+    healthy, findings = doctor(None)
+    assert not healthy and "Delete all but the newest" in findings
+
+    add_plugin(places.app_at(folder))
+    assert sorted(path.name for path in new.parent.iterdir()) == ["Demarcate_.jar", "Other_.jar"]
+    (folder / "plugins" / "Demarcate_.jar").rename(new)
+    uninstall(None)
+    assert [path.name for path in new.parent.iterdir()] == ["Other_.jar"]
+
+
+def test_the_users_own_packages_are_hidden_from_the_worker(tmp_path, monkeypatch):
+    packages = Path(sysconfig.get_path("purelib", f"{os.name}_user", {"userbase": str(tmp_path)}))
+    packages.mkdir(parents=True)
+    (packages / "lazy_loader.py").write_text("raise ImportError('the wrong copy')")
+    monkeypatch.setenv("PYTHONUSERBASE", str(tmp_path))
+    monkeypatch.setattr(site, "USER_SITE", str(packages))
+    monkeypatch.setattr(site, "ENABLE_USER_SITE", True)
+    assert worker_version(sys.executable, python_flags()) == plugin_version()
+
+    (packages / "demarcate-1.dist-info").mkdir()  # as after `pip install --user`
+    code = "import sys; print(sys.flags.no_user_site, sys.flags.ignore_environment)"
+    assert subprocess.check_output([sys.executable, python_flags(), "-c", code]).split() == [
+        b"0",
+        b"1",
+    ]

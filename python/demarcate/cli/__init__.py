@@ -32,7 +32,7 @@ def build_app() -> App:
         elif not command.imagej_only:
             app.command(pooled_command(command), name=command.name, group=images)
     app.command(replay, group=images)
-    for function in (imagej.install, imagej.uninstall, imagej.doctor, imagej.fiji):
+    for function in (imagej.install, imagej.uninstall, imagej.doctor, imagej.package, imagej.fiji):
         app.command(function, group=fiji)
     app.command(demo, group=other)
     app["--help"].group = app["--version"].group = other

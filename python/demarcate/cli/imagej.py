@@ -1,4 +1,4 @@
-"""The subcommands that set up, check and start Fiji."""
+"""The subcommands that set up, package, check and start Fiji."""
 
 from pathlib import Path
 from typing import Annotated
@@ -19,7 +19,7 @@ def install(imagej_dir: _Folder = None, /) -> None:
 
 
 def uninstall(imagej_dir: _Folder = None, /) -> None:
-    """Remove exactly what install added."""
+    """Remove the plugin, and nothing else."""
     from demarcate.imagej.install import uninstall
 
     print(uninstall(imagej_dir))
@@ -32,6 +32,25 @@ def doctor(imagej_dir: _Folder = None, /) -> int:
     healthy, findings = doctor(imagej_dir)
     print(findings)
     return 0 if healthy else 1
+
+
+def package(
+    *,
+    out: Annotated[Path, Parameter(help="The folder to write to.")],
+    offline: Annotated[
+        tuple[str, ...],
+        Parameter(
+            help="Include all downloads for win-64, osx-arm64, osx-64 or linux-64, "
+            "for a machine with no network.",
+            show_default=False,
+        ),
+    ] = (),
+) -> None:
+    """Write the plugin for an update site: a jar that sets up its own Python on first use."""
+    from demarcate.packaging.package import package
+
+    for path in package(out, offline):
+        print(f"Wrote {path}")
 
 
 def fiji(fiji_dir: Annotated[Path, Parameter(help="Fiji's folder.")], /) -> None:

@@ -1,5 +1,7 @@
 """Checks of the installation, each of which ends in advice."""
 
+import os
+import shlex
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator
@@ -75,7 +77,7 @@ def _check_apps(imagej_dir: Path | None) -> Iterator[Finding]:
         return
     if not apps:
         yield Finding("No Fiji or ImageJ is in the usual places. To check one, name its folder.")
-    for app in [app for app in apps if app.plugin.exists()] or apps:
+    for app in [app for app in apps if app.plugin_jars()] or apps:
         finding = _check_plugin(app)
         yield finding
         if finding.is_fault and find_compiler(*app.java_homes) is None:
@@ -84,21 +86,27 @@ def _check_apps(imagej_dir: Path | None) -> Iterator[Finding]:
 
 def _check_plugin(app: App) -> Finding:
     def fault(text: str) -> Finding:
-        return Finding(f'{text} Run: demarcate install "{app.folder}"', True)
+        # `demarcate` itself is on the PATH only in an environment that has been activated.
+        join = subprocess.list2cmdline if os.name == "nt" else shlex.join
+        command = join([sys.executable, "-m", "demarcate", "install", str(app.folder)])
+        return Finding(f"{text} Run: {command}", True)
 
-    facts = read_facts(app.plugin)
-    if not app.plugin.exists():
+    jars = app.plugin_jars()
+    if not jars:
         return fault(f"The plugin is not in {app.folder}.")
+    if len(jars) > 1:
+        names = " and ".join(map(str, jars))
+        return Finding(f"{names} are copies of the plugin. Delete all but the newest.", True)
+    facts = read_facts(jars[0])
     if facts is None:
-        return fault(f"{app.plugin} is damaged. Delete it.")
-    for other in sorted(app.plugin.parent.rglob("*[Dd]emarcate*.jar")):
-        if other != app.plugin and read_facts(other):
-            return Finding(f"{other} is a second copy of the plugin. Delete it.", True)
+        return fault(f"{jars[0]} is damaged. Delete it.")
+    if "python" not in facts:
+        return Finding(f"{jars[0]} has a Python of its own, which Check Installation tries.")
     python = facts["python"]
     if not Path(python).is_file():
         return fault(f"The plugin's Python is missing from {python}.")
     try:
-        version = worker_version(python)
+        version = worker_version(python, facts.get("flags", "-EP"))
     except InputError as error:
         return fault(f"The plugin's Python, {python}, does not start Demarcate ({error}).")
     if version != facts["version"]:
@@ -108,9 +116,9 @@ def _check_plugin(app: App) -> Finding:
     return Finding(f"The plugin in {app.folder} starts its Python, {python}.")
 
 
-def worker_version(python: str) -> str:
+def worker_version(python: str, flags: str) -> str:
     """Start a worker as Worker.java does, and read its greeting."""
-    command = [python, "-E", "-P", "-X", "utf8", "-m", "demarcate.imagej.worker"]
+    command = [python, flags, "-X", "utf8", "-m", "demarcate.imagej.worker"]
     try:
         result = subprocess.run(command, input=b"", capture_output=True, timeout=_START_SECONDS)
     except (OSError, subprocess.TimeoutExpired) as error:

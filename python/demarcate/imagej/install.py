@@ -8,7 +8,7 @@ from pathlib import Path
 from demarcate.core.errors import InputError
 from demarcate.imagej.doctor import worker_version
 from demarcate.imagej.places import App, choose_app
-from demarcate.imagej.plugin import build, plugin_version, read_facts
+from demarcate.imagej.plugin import build, plugin_version, python_flags, read_facts
 from demarcate.io.atomic import atomically
 
 
@@ -26,7 +26,7 @@ def install(imagej_dir: Path | None = None) -> str:
 def _check_worker() -> None:
     """ImageJ starts Python without this shell's PYTHONPATH."""
     try:
-        if worker_version(sys.executable) != plugin_version():
+        if worker_version(sys.executable, python_flags()) != plugin_version():
             raise InputError("it finds another version")
     except InputError as error:
         raise InputError(
@@ -36,36 +36,43 @@ def _check_worker() -> None:
 
 
 def add_plugin(app: App) -> None:
-    """The Java half of `install`."""
-    made_folder = _own_facts(app).get("made_folder") == "True" or not app.plugin.parent.exists()
+    """The Java half of `install`. The new jar takes the place of any earlier one."""
+    earlier = _own_jars(app)
+    made_folder = _made_folder(earlier) or not app.plugin.parent.exists()
     jar = build(app.ij_jar, *app.java_homes, made_folder=str(made_folder))
     with _changing(app):
-        app.plugin.parent.mkdir(exist_ok=True)
         with atomically(app.plugin) as draft:
             draft.write_bytes(jar)
+        for path in earlier.keys() - {app.plugin}:
+            path.unlink()
 
 
 def uninstall(imagej_dir: Path | None = None) -> str:
-    """Remove what `install` added, and nothing else."""
+    """Remove the plugin's jar, and nothing else."""
     app = choose_app(imagej_dir, with_plugin=True)
-    facts = _own_facts(app)
-    if not facts:
+    jars = _own_jars(app)
+    if not jars:
         return f"Demarcate is not installed in {app.folder}"
     with _changing(app):
-        app.plugin.unlink()
-    if facts.get("made_folder") == "True":
+        for path in jars:
+            path.unlink()
+    if _made_folder(jars):
         with suppress(OSError):  # other plugins have moved in
             app.plugin.parent.rmdir()
-    return f"Removed {app.plugin}"
+    return "\n".join(f"Removed {path}" for path in jars)
 
 
-def _own_facts(app: App) -> dict[str, str]:
-    facts = read_facts(app.plugin)
-    if facts is None and app.plugin.exists():
+def _own_jars(app: App) -> dict[Path, dict[str, str]]:
+    jars = {path: facts for path in app.plugin_jars() if (facts := read_facts(path))}
+    if app.plugin.exists() and app.plugin not in jars:
         raise InputError(
             f"{app.plugin} is damaged or not Demarcate's. Move it away, and try again."
         )
-    return facts or {}
+    return jars
+
+
+def _made_folder(jars: dict[Path, dict[str, str]]) -> bool:
+    return any(facts.get("made_folder") == "True" for facts in jars.values())
 
 
 @contextmanager
@@ -74,6 +81,6 @@ def _changing(app: App) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(
-            f"{app.plugin} cannot be changed ({error.strerror}). Quit ImageJ, "
+            f"{app.plugin.parent} cannot be changed ({error.strerror}). Quit ImageJ, "
             "or move it to a folder that you may write to, and try again."
         ) from None

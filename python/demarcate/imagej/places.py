@@ -27,7 +27,12 @@ class App(NamedTuple):
 
     @property
     def plugin(self) -> Path:
+        """Where `install` puts it."""
         return self.folder / "plugins" / JAR_NAME
+
+    def plugin_jars(self) -> list[Path]:
+        """Every jar with the plugin's name, which in a packaged one ends in a version."""
+        return sorted((self.folder / "plugins").rglob("Demarcate_*.jar"))
 
     @property
     def java_homes(self) -> tuple[Path, ...]:
@@ -90,7 +95,7 @@ def choose_app(path: Path | None, with_plugin: bool = False) -> App:
     """The one named, or else the only one that is found."""
     if path is not None:
         return app_at(path)
-    apps = [app for app in find_apps() if not with_plugin or app.plugin.exists()]
+    apps = [app for app in find_apps() if not with_plugin or app.plugin_jars()]
     what = "Fiji or ImageJ with Demarcate" if with_plugin else "Fiji or ImageJ"
     if not apps:
         raise InputError(f"There is no {what} in the usual places. Name its folder.")

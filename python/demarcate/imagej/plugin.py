@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import site
 import subprocess
 import sys
 import tempfile
@@ -86,21 +87,46 @@ NO_COMPILER = (
 
 
 def build(ij_jar: Path, *java_homes: Path, **facts: str) -> bytes:
-    """The bytes of the jar. `facts` are stored in it, beside the version and this Python."""
+    """The bytes of a jar that is tied to this Python."""
+    facts |= {"python": sys.executable, "flags": python_flags()}
+    return zipped(jar_contents(ij_jar, *java_homes, **facts))
+
+
+def python_flags() -> str:
+    """These keep the worker from importing by variables, ImageJ's folder or the user's packages.
+
+    The user's own packages stay in sight only where `pip install --user` put Demarcate among them.
+    """
+    theirs = Path(site.getusersitepackages()).glob("demarcate-*.dist-info")
+    return "-EP" if site.ENABLE_USER_SITE and any(theirs) else "-I"
+
+
+def jar_contents(ij_jar: Path, *java_homes: Path, **facts: str) -> dict[str, bytes]:
+    """The plugin's files by their names. `facts` are stored with them, beside the version."""
     javac = find_compiler(*java_homes)
     if javac is None:
         raise InputError(NO_COMPILER)
-    facts = {"version": plugin_version(), "python": sys.executable, **facts}
+    facts = {"version": plugin_version(), **facts}
+    # Java's properties have the same escapes as JSON.
+    properties = "".join(f"{key}={json.dumps(text)[1:-1]}\n" for key, text in facts.items())
+    return {
+        "plugins.config": plugins_config().encode(),
+        _FACTS: properties.encode(),
+        **_compile(javac, ij_jar),
+        **{
+            f"script_templates/Demarcate/{path.name}": path.read_bytes()
+            for kind in ("scripts", "macros")
+            for path in sorted((scripts_folder() / kind).glob("*.*"))
+        },
+    }
+
+
+def zipped(files: dict[str, bytes]) -> bytes:
+    """An archive with no dates, so that the same files give the same bytes."""
     buffer = BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as jar:
-        jar.writestr("plugins.config", plugins_config())
-        # Java's properties have the same escapes as JSON.
-        jar.writestr(_FACTS, "".join(f"{k}={json.dumps(v)[1:-1]}\n" for k, v in facts.items()))
-        for name, data in _compile(javac, ij_jar).items():
-            jar.writestr(name, data)
-        for kind in ("scripts", "macros"):
-            for path in sorted((scripts_folder() / kind).glob("*.*")):
-                jar.writestr(f"script_templates/Demarcate/{path.name}", path.read_bytes())
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, data in files.items():
+            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
     return buffer.getvalue()
 
 
@@ -124,7 +150,7 @@ def _compile(javac: Path, ij_jar: Path) -> dict[str, bytes]:
 
 
 def read_facts(jar: Path) -> dict[str, str] | None:
-    """What `build` stored, or None if `jar` is missing, damaged or someone else's."""
+    """What `jar_contents` stored, or None if `jar` is missing, damaged or someone else's."""
     try:
         with zipfile.ZipFile(jar) as archive:
             lines = archive.read(_FACTS).decode().splitlines()

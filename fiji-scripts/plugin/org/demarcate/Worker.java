@@ -5,10 +5,11 @@ import java.io.BufferedInputStream;
 import java.io.BufferedReader;
 import java.io.DataInputStream;
 import java.io.DataOutputStream;
-import java.io.File;
 import java.io.IOException;
 import java.io.InputStreamReader;
 import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
@@ -20,44 +21,55 @@ final class Worker {
     /** How many polls a silent worker gets after Esc before it is killed. */
     private static final int PATIENCE = 20;
 
-    private final Process process = start();
-    private final DataOutputStream input = new DataOutputStream(process.getOutputStream());
     private final BlockingQueue<byte[]> output = new LinkedBlockingQueue<>();
-    private final Thread complaints;
+    private Process process;
+    private DataOutputStream input;
+    private Thread complaints;
+    private String remedy = Installation.REMEDY;
     private volatile String lastComplaint = "";
     private boolean greeted;
     private boolean killed;
 
-    Worker() {
-        background(this::readMessages);
-        complaints = background(this::readComplaints);
-        Runtime.getRuntime().addShutdownHook(new Thread(process::destroy));
-    }
-
-    private static Process start() {
-        String python = Installation.python();
-        if ("ANSI_X3.4-1968".equals(System.getProperty("sun.jnu.encoding")) && !python.matches("\\p{ASCII}*")) {
-            throw new Failure("In this locale, Java cannot use the accents in the path of Demarcate's Python, "
-                    + python + ". Start ImageJ with LC_ALL=C.UTF-8, or install Demarcate elsewhere.");
-        }
-        if (!new File(python).isFile()) {
-            throw new Failure("Demarcate's Python is missing from " + python + ". " + Installation.REMEDY);
+    /** Returns false if the user declines or cancels the set-up that a packaged jar needs first. */
+    private boolean start(Host host) throws InterruptedException {
+        Path jar = Installation.jar();
+        ProcessBuilder python;
+        if (Installation.fact("python") != null) {
+            python = python(Installation.usable(Installation.fact("python")), Installation.fact("flags"));
+        } else {
+            Setup setup = new Setup(jar);
+            if (!setup.ensure(host::isEscaped)) return false;
+            remedy = setup.remedy();
+            python = python(setup.python(), "-I");
         }
         IJ.showStatus("Demarcate: starting Python...");
         try {
-            // -E and -P: neither ImageJ's variables nor its folder decide what Python imports.
-            return new ProcessBuilder(python, "-E", "-P", "-X", "utf8", "-m", "demarcate.imagej.worker").start();
+            process = python.start();
         } catch (IOException error) {
-            throw new Failure("Demarcate's Python does not start (" + error.getMessage() + "). " + Installation.REMEDY);
+            throw new Failure("Demarcate's Python does not start (" + error.getMessage() + "). " + remedy);
         }
+        input = new DataOutputStream(process.getOutputStream());
+        background(this::readMessages);
+        complaints = background(this::readComplaints);
+        Runtime.getRuntime().addShutdownHook(new Thread(process::destroy));
+        return true;
+    }
+
+    /** With {@code flags}, neither ImageJ's variables nor its folder decide what Python imports. */
+    private ProcessBuilder python(Path program, String flags) {
+        if (!Files.isRegularFile(program)) {
+            throw new Failure("Demarcate's Python is missing from " + program + ". " + remedy);
+        }
+        return new ProcessBuilder(program.toString(), flags, "-X", "utf8", "-m", "demarcate.imagej.worker");
     }
 
     boolean isAlive() {
-        return !killed && process.isAlive();
+        return !killed && process != null && process.isAlive();
     }
 
     /** A conversation that breaks off kills the worker, which could not follow the next one. */
     Message converse(Message request, Host host) throws InterruptedException {
+        if (process == null && !start(host)) return Bridge.cancelled();
         boolean finished = false;
         try {
             if (!greeted && !greet(host)) return Bridge.cancelled();
@@ -83,7 +95,7 @@ final class Worker {
         String version = Message.decode(greeting).text();
         if (!version.equals(Installation.version())) {
             throw new Failure("This plugin is Demarcate " + Installation.version() + ", but its Python has Demarcate "
-                    + version + ". " + Installation.REMEDY);
+                    + version + ". " + remedy);
         }
         greeted = true;
         return true;
@@ -112,7 +124,7 @@ final class Worker {
     private Failure crash() throws InterruptedException {
         complaints.join(1000);
         String said = lastComplaint.isEmpty() ? "" : " (" + lastComplaint + ")";
-        if (!greeted) return new Failure("Demarcate's Python does not start" + said + ". " + Installation.REMEDY);
+        if (!greeted) return new Failure("Demarcate's Python does not start" + said + ". " + remedy);
         return new Failure("Demarcate's Python stopped in the middle of the command" + said
                 + ". It was killed or ran out of memory. The next command starts a new one.");
     }

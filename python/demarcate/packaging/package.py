@@ -1,0 +1,54 @@
+"""The jar for an update site, which carries Demarcate's wheel and names no Python."""
+
+import hashlib
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from demarcate import __version__
+from demarcate.core.errors import InputError
+from demarcate.imagej.plugin import jar_contents, zipped
+from demarcate.io.atomic import atomically
+from demarcate.packaging import maven
+from demarcate.packaging.downloads import builder_files, download_all
+from demarcate.packaging.lock import PLATFORMS, lock_path, read_lock
+from demarcate.packaging.wheel import WHEEL_NAME, build_wheel
+
+_OLDEST_IMAGEJ = "net.imagej:ij:1.53t"
+_RESOURCES = "org/demarcate/setup"
+_OFFLINE_FOLDER = "demarcate-packages"
+"""Where `Setup.java` looks, in ImageJ's folder, before it turns to the network."""
+
+
+def package(out: Path, offline: Sequence[str] = ()) -> list[Path]:
+    """Write the jar below `out` as it lies in ImageJ's folder, and a zip of that. Returns both.
+
+    For the platforms in `offline`, all that the set-up would download is included.
+    """
+    if unknown := sorted(set(offline) - set(PLATFORMS)):
+        raise InputError(f"There is no platform {unknown[0]}. Choose from {', '.join(PLATFORMS)}.")
+    jar = out / "plugins" / f"Demarcate_-{__version__}.jar"
+    data = zipped(packaged_contents(maven.jar(_OLDEST_IMAGEJ)))
+    with atomically(jar) as draft:
+        draft.write_bytes(data)
+    files = [jar]
+    for platform in offline:
+        download_all(platform, out / _OFFLINE_FOLDER)
+        locked = [*read_lock(platform, "conda"), *read_lock(platform, "wheel")]
+        files += [out / _OFFLINE_FOLDER / file.path for file in locked]
+    archive = out / f"{'-'.join(['Demarcate', __version__, *offline])}.zip"
+    with atomically(archive) as draft, zipfile.ZipFile(draft, "w") as bundle:
+        for path in dict.fromkeys(files):
+            bundle.write(path, path.relative_to(out))
+    return [jar, archive]
+
+
+def packaged_contents(ij_jar: Path) -> dict[str, bytes]:
+    """The plugin, and beside it the wheel, and each platform's lock and micromamba."""
+    wheel = build_wheel()
+    files = jar_contents(ij_jar, wheel=WHEEL_NAME, wheel_sha256=hashlib.sha256(wheel).hexdigest())
+    files[f"{_RESOURCES}/{WHEEL_NAME}"] = wheel
+    for platform in PLATFORMS:
+        files[f"{_RESOURCES}/{platform}.lock"] = lock_path(platform).read_bytes()
+        files[f"{_RESOURCES}/{platform}.zip"] = zipped(builder_files(platform))
+    return files
