@@ -12,9 +12,9 @@ from rich.progress import track
 
 from benchmarks.data import DATA
 from benchmarks.tissue.rivals import kmeans, random_forest
+from demarcate import classify
 from demarcate.learn.tissue.images import NUCLEI, SETS, Labelled, five_colours, labelled_set
 from demarcate.learn.tissue.scoring import accuracy, scribbled_dice, unaided_dice
-from demarcate.tissue.classify import classify
 from demarcate.tissue.clustering import suggest_classes
 from demarcate.tissue.inputs import as_source
 from demarcate.tissue.sample import draw_sample

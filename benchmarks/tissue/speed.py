@@ -9,17 +9,19 @@ import sys
 import timeit
 from collections.abc import Callable
 from functools import partial
+from typing import get_args
 
 import numpy as np
 from sklearn.cluster import KMeans
 
 from benchmarks.data import DATA
+from demarcate import classify
 from demarcate.learn.tissue.images import five_colours, labelled_set
-from demarcate.tissue.classify import classify
+from demarcate.options.classify import TissueMethod
 
 SHAPE = (1037, 1388)
 CLASSES = 5
-METHODS = ("auto", "ekm-l0", "ekm-nmu")
+METHODS = get_args(TissueMethod)
 
 
 def mosaic(shape: tuple[int, int]) -> np.ndarray:
@@ -40,7 +42,7 @@ def _peak_megabytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
 
 
-def _extra_memory(method: str) -> float:
+def _extra_memory(method: TissueMethod) -> float:
     """In a new process: how far the image and the first call raise the peak after the imports."""
     before = _peak_megabytes()
     classify(mosaic(SHAPE), classes=CLASSES, method=method)

@@ -6,6 +6,7 @@ The keyword arguments are what `python -m benchmarks.winter.tune` varies.
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
@@ -21,7 +22,7 @@ from demarcate.splitting.samples import Clump
 Method = Callable[[np.ndarray, int, Sequence[float]], np.ndarray]
 
 
-def _split(inside: np.ndarray, count: int, spacing: Sequence[float], method: str) -> np.ndarray:
+def _split(inside: np.ndarray, count: int, spacing: Sequence[float], method: Any) -> np.ndarray:
     return demarcate.split(inside, count=count, spacing=spacing, method=method).labels
 
 

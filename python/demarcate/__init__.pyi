@@ -1,15 +1,15 @@
 from . import imagej as imagej
+from .api.classify import classify as classify
+from .api.evaluate import evaluate as evaluate
+from .api.measure import measure as measure
+from .api.segment import segment as segment
+from .api.split import split as split
+from .api.track import track as track
+from .api.train import train as train
 from .core.errors import InputError as InputError
-from .evaluation.evaluate import evaluate as evaluate
 from .io.read import read as read
-from .learn.train import train as train
-from .measuring.measure import measure as measure
 from .segmentation.model import Model as Model
-from .segmentation.segment import segment as segment
 from .splitting.simulate import balanced_error as balanced_error
 from .splitting.simulate import overlapping_ellipses as overlapping_ellipses
-from .splitting.split import split as split
-from .tissue.classify import classify as classify
-from .tracking.track import track as track
 
 __version__: str

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from demarcate.chunked import write_chunked
+from demarcate.chunked.commands import WRITERS
+from demarcate.chunked.workers import Target
 from demarcate.commands.catalogue import commands
 from demarcate.commands.results import write_results
 from demarcate.core.engine import Engine
@@ -21,9 +22,8 @@ def run_both(tmp_path_factory):
         command, folder = commands()[name], root / str(next(numbers))
         options = command.options.parse(values)
         whole = write_results(command.run(request, options), folder / "whole", "a")
-        chunked = write_chunked(
-            name, lambda: request, options, folder / "chunked", "a", chunk_size, Engine(1)
-        )
+        target = Target(folder / "chunked", "a", chunk_size)
+        chunked = WRITERS[name](lambda: request, options, target, Engine(1))
         assert sorted(path.name for path in folder.iterdir()) == ["chunked", "whole"]
         return folder / "whole", folder / "chunked", whole, chunked
 

@@ -5,7 +5,9 @@ from hypothesis import strategies as st
 from roifile import ROI_TYPE, ImagejRoi
 from scipy import ndimage
 
-from demarcate.chunked import census, listing, objects, split, write_chunked
+from demarcate.chunked import listing, objects
+from demarcate.chunked.commands import WRITERS
+from demarcate.chunked.workers import Target
 from demarcate.commands.contract import Request
 from demarcate.core.engine import Engine
 from demarcate.core.errors import InputError
@@ -13,6 +15,7 @@ from demarcate.core.image import Calibration, Image
 from demarcate.learn.counting import simulate
 from demarcate.objects.distance import distance_map
 from demarcate.options.split import SplitOptions
+from demarcate.pipeline import joining
 from demarcate.segmentation import tiles
 
 SEEDS = st.integers(0, 2**16)
@@ -89,8 +92,8 @@ def test_the_image_guides_as_in_a_whole_run(same_objects, monkeypatch, channels)
 
 
 def test_small_batches_and_pages_change_nothing(same_objects, balls, monkeypatch):
-    monkeypatch.setattr(split, "_TILE_PIXELS", 250)
-    monkeypatch.setattr(census, "MAX_CLUMP_BOX", 3000)
+    monkeypatch.setattr(objects, "_TILE_PIXELS", 250)
+    monkeypatch.setattr(joining, "MAX_CLUMP_BOX", 3000)
     monkeypatch.setattr(listing, "_ROWS_AT_ONCE", 4)
     table = same_objects("split", Request(image(balls((90, 130), 40, 1))), 32, cut_mask=True)
     assert len(table) > 30
@@ -164,7 +167,9 @@ def test_coordinates_past_16_bits(same_objects, pair_mask):
 
 def split_in_chunks(tmp_path, request, side=16, **values):
     options = SplitOptions.parse(values)
-    return write_chunked("split", lambda: request, options, tmp_path / "out", "a", side, Engine(1))
+    return WRITERS["split"](
+        lambda: request, options, Target(tmp_path / "out", "a", side), Engine(1)
+    )
 
 
 def test_too_many_rois_are_left_out_with_a_note(tmp_path, pair_mask, monkeypatch):
@@ -191,7 +196,7 @@ def test_refusals(tmp_path, pair_mask):
 
 
 def test_a_clump_past_the_limit_is_refused_before_the_rest_is_read(tmp_path, monkeypatch):
-    monkeypatch.setattr(census, "MAX_CLUMP_BOX", 1000)
+    monkeypatch.setattr(joining, "MAX_CLUMP_BOX", 1000)
     mask = np.ones((16, 4000))
     mask[0, 1000:] = np.nan
     with pytest.raises(InputError, match=r"One clump spans at least 112 x 16 pixels.*'invert'"):
@@ -199,7 +204,7 @@ def test_a_clump_past_the_limit_is_refused_before_the_rest_is_read(tmp_path, mon
 
 
 def test_a_clump_too_large_for_the_memory_is_refused(tmp_path, pair_mask, monkeypatch):
-    monkeypatch.setattr(split, "_TILE_PIXELS", 256)
+    monkeypatch.setattr(objects, "_TILE_PIXELS", 256)
     monkeypatch.setattr("distributed.system.memory_limit", lambda: 40_000)
     with pytest.raises(InputError, match="One clump spans 43 x 23 pixels and needs about"):
         split_in_chunks(tmp_path, Request(image(pair_mask)))

@@ -8,7 +8,8 @@ import pytest
 from roifile import ImagejRoi
 
 import demarcate
-from demarcate.chunked import write_chunked
+from demarcate.chunked.commands import WRITERS
+from demarcate.chunked.workers import Target
 from demarcate.commands.catalogue import commands
 from demarcate.commands.contract import Request
 from demarcate.commands.results import write_results
@@ -39,7 +40,9 @@ def test_chunks_change_nothing(culture, tmp_path, name, depth, more):
     request = request_for(labels, np.roll(image, 20, axis=-1))
     options = commands()[name].options.parse(EVERYTHING | more)
     whole = write_results(commands()[name].run(request, options), tmp_path / "whole", "a")
-    chunked = write_chunked(name, lambda: request, options, tmp_path / "parts", "a", 32, Engine(1))
+    chunked = WRITERS[name](
+        lambda: request, options, Target(tmp_path / "parts", "a", 32), Engine(1)
+    )
     for kind in ("tables", "spots", "regions"):
         ours, theirs = ((tmp_path / way / kind / "a.csv").read_text() for way in ("parts", "whole"))
         assert ours == theirs and len(ours.splitlines()) > 1

@@ -1,16 +1,15 @@
 """The classify command in chunks: fit on a sample, then apply the model tile by tile."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from demarcate.chunked.overview import write_preview
 from demarcate.chunked.pyramid import Pyramid, create_labels
-from demarcate.chunked.tiles import Grid, Tile, boxes_in, check_fields, extent, read, slices
-from demarcate.chunked.work import Target, Work, crew_for
+from demarcate.chunked.workers import Target, workers_for
 from demarcate.commands.classify import ClassifyJob
 from demarcate.commands.contract import Request
 from demarcate.commands.results import Summary
@@ -22,10 +21,12 @@ from demarcate.core.progress import listening
 from demarcate.io.preview import encode_picture
 from demarcate.io.tables import write_table
 from demarcate.options.classify import ClassifyOptions
+from demarcate.pipeline.executor import Job
+from demarcate.pipeline.tiles import Grid, Tile, boxes_in, check_fields, extent, read, slices
 from demarcate.tissue.applying import label_window, score_window
 from demarcate.tissue.measure import tally
 from demarcate.tissue.model import Model
-from demarcate.tissue.source import Shading, Window
+from demarcate.tissue.source import Shading, Source, Window
 from demarcate.tissue.spectra import Spectra
 
 _TILE_VALUES = 2**25
@@ -59,9 +60,9 @@ def write(
     """Classify the tissue of an image that stays on disk."""
     request = open_request()
     job = ClassifyJob.of(request, options)
-    open_source = partial(_Source, open_request, job.layout.bands, job.model, job.source.shading)
-    with crew_for(open_source, target.folder.parent, engine) as crew:
-        image = crew.work.source.backdrop
+    open_job = partial(_ClassifyJob, open_request, job.layout.bands, job.model, job.source.shading)
+    with workers_for(open_job, target, engine) as workers:
+        image = workers.job.backdrop
         check_fields(replace(image, pixels=image.pixels[:, :, :1]), "slices")
         pixels = _TILE_VALUES // (image.channels + len(job.model.classes))
         grid = Grid.over(image, list_fields(image, "slices", [0]), pixels, target.chunk_size)
@@ -69,13 +70,15 @@ def write(
         totals = np.zeros((image.frames, 256, 1 + 2 * job.source.channels))
         filled, unusable = {}, 0
         task = partial(_classify, results=results, grid=grid)
-        for number, counts in enumerate(crew.each(task, tiles, "Classifying")):
+        for number, counts in enumerate(workers.each(task, tiles, "Classifying")):
             totals[tiles[number].field.t, : len(counts.totals)] += counts.totals
             filled[number] = np.array([counts.labelled])
             unusable += counts.unusable
         for pyramid in results[:3]:
-            pyramid.finish(crew)
-        write_preview(crew, target.path("previews", ".png"), results.labels, grid, filled, job.lut)
+            pyramid.finish(workers)
+        write_preview(
+            workers, target.path("previews", ".png"), results.labels, grid, filled, job.lut
+        )
     table = job.table(totals)
     write_table(target.path("tables", ".csv"), table)
     plot = Spectra.of(job.model, totals.sum(axis=0)).plot()
@@ -105,7 +108,7 @@ def _create(target: Target, job: ClassifyJob, grid: Grid) -> _Results:
     )
 
 
-class _Source:
+class _ClassifyJob(Job):
     """The request, with the model that the parent fitted."""
 
     def __init__(
@@ -120,35 +123,18 @@ class _Source:
         self.tissue = replace(tissue_source(request, self.layout, None), shading=shading)
         self.backdrop = replace(request.image, pixels=self.layout.pixels)
 
-    def hold(self, field: Field, box: np.ndarray) -> "_Held":
-        image, shape = self.layout.image, self.backdrop.pixels.shape
+    def holding(self, field: Field, box: np.ndarray) -> Source:
+        """The tissue, with one plane's box read into memory."""
+        image, window = self.layout.image, Window((field.t, field.z or 0), *slices(box, ndim=2))
         if not self.layout.bands:
-            return _Held(shape, box, read(image, field, box))
+            return replace(self.tissue, held=(window, read(image, field, box)))
         bands = np.vstack([(0, image.slices), box[1:]])
-        return _Held(shape, box, read(image, field._replace(z=None), bands)[0])
+        return replace(self.tissue, held=(window, read(image, field._replace(z=None), bands)[0]))
 
 
-@dataclass(frozen=True, eq=False)
-class _Held:
-    """Stands in for all pixels, and has those of one plane's box in memory."""
-
-    shape: tuple[int, ...]
-    box: np.ndarray
-    values: np.ndarray
-
-    @property
-    def dtype(self) -> np.dtype:
-        return self.values.dtype
-
-    def __getitem__(self, index: tuple[Any, ...]) -> np.ndarray:
-        wanted = np.array([(0, 1), *((part.start, part.stop) for part in index[-2:])])
-        return self.values[:, *slices(wanted, self.box, 2)]
-
-
-def _classify(work: Work[_Source], tile: Tile, results: _Results, grid: Grid) -> _Counts:
-    (_, field, box), model = tile, work.source.model
-    held = work.source.hold(field, grid.widened(box, model.halo))
-    tissue = replace(work.source.tissue, pixels=held)
+def _classify(job: _ClassifyJob, tile: Tile, results: _Results, grid: Grid) -> _Counts:
+    (_, field, box), model = tile, job.model
+    tissue = job.holding(field, grid.widened(box, model.halo))
     labels = np.zeros(extent(box)[1:], np.uint8)
     scores = np.zeros((len(model.classes), *labels.shape), np.uint8)
 
@@ -168,5 +154,5 @@ def _classify(work: Work[_Source], tile: Tile, results: _Results, grid: Grid) ->
     for channel, score in enumerate(scores):
         results.scores.write(field, box, channel, score)
     labelled = int(np.count_nonzero(labels))
-    unusable = sum(chosen) - labelled if held.dtype.kind == "f" else 0
+    unusable = sum(chosen) - labelled if tissue.pixels.dtype.kind == "f" else 0
     return _Counts(np.sum(sums, axis=0)[: int(labels.max()) + 1], labelled, unusable)

@@ -7,14 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from demarcate.chunked.census import Batch
 from demarcate.chunked.measuring import measure_batches
 from demarcate.chunked.numbering import Numbered
 from demarcate.chunked.objects import write_measured
 from demarcate.chunked.overview import write_preview
 from demarcate.chunked.pyramid import Pyramid, create_labels
-from demarcate.chunked.tiles import Grid, Tile, affordable, check_fields, enclosing, read
-from demarcate.chunked.work import Target, Work, crew_for
+from demarcate.chunked.workers import Target, workers_for
 from demarcate.commands.contract import Request
 from demarcate.commands.results import Summary
 from demarcate.core.engine import Engine
@@ -23,6 +21,8 @@ from demarcate.core.fields import image_notes, list_fields, with_calibration_of
 from demarcate.measuring.pipeline import numbered_from_one
 from demarcate.objects.masks import is_mask
 from demarcate.options.measure import MeasureOptions
+from demarcate.pipeline.executor import Job
+from demarcate.pipeline.tiles import Batch, Grid, Tile, affordable, check_fields, enclosing, read
 
 _TILE_PIXELS = 2**24
 _NOTE = "It was worked through in chunks: the labels are OME-Zarr, with no ROIs or overlay file."
@@ -36,27 +36,27 @@ def write(
     open_request: Callable[[], Request], options: MeasureOptions, target: Target, engine: Engine
 ) -> Summary:
     """Measure the labels of an image that stays on disk."""
-    opener = partial(_Source, open_request, options)
-    with crew_for(opener, target.folder.parent, engine) as crew:
-        source = crew.work.source
-        fields = list_fields(source.image, options.stack, [0])
-        pixels = affordable(_TILE_PIXELS, source.labels, source.backdrop)
-        grid = Grid.over(source.labels, fields, pixels, target.chunk_size)
-        labels = create_labels(target.path("labels", ".ome.zarr"), source.image, grid, 1, np.uint32)
+    opener = partial(_MeasureJob, open_request, options)
+    with workers_for(opener, target, engine) as workers:
+        job = workers.job
+        fields = list_fields(job.image, options.stack, [0])
+        pixels = affordable(_TILE_PIXELS, job.labels, job.backdrop)
+        grid = Grid.over(job.labels, fields, pixels, target.chunk_size)
+        labels = create_labels(target.path("labels", ".ome.zarr"), job.image, grid, 1, np.uint32)
         tiles = grid.tiles()
-        found = crew.each(partial(_copy, labels=labels), tiles, "Reading labels")
-        labels.finish(crew)
+        found = workers.each(partial(_copy, labels=labels), tiles, "Reading labels")
+        labels.finish(workers)
         parts = _batches(grid, tiles, [boxes for boxes, _ in found])
         if np.unique(np.concatenate([part.ids for part in parts])).tolist() in ([1], [255]):
             raise InputError(_NEEDS_LABELS)
         filled = {tile.number: counts for tile, (_, counts) in zip(tiles, found, strict=True)}
-        write_preview(crew, target.path("previews", ".png"), labels, grid, filled)
-        measured = measure_batches(crew, grid, labels, parts, source.backdrop is not source.labels)
-        notes = [*image_notes(source.image, fields), *measured.notes, _NOTE]
+        write_preview(workers, target.path("previews", ".png"), labels, grid, filled)
+        measured = measure_batches(workers, grid, labels, parts, job.backdrop is not job.labels)
+        notes = [*image_notes(job.image, fields), *measured.notes, _NOTE]
         return write_measured(measured, options.positive, target, notes, {})
 
 
-class _Source:
+class _MeasureJob(Job):
     def __init__(self, open_request: Callable[[], Request], options: MeasureOptions) -> None:
         request = open_request()
         self.request, self.options = request, options
@@ -69,9 +69,9 @@ class _Source:
             raise InputError(_NEEDS_LABELS)
 
 
-def _copy(work: Work[_Source], tile: Tile, labels: Pyramid) -> tuple[np.ndarray, np.ndarray]:
+def _copy(job: _MeasureJob, tile: Tile, labels: Pyramid) -> tuple[np.ndarray, np.ndarray]:
     """Returns rows of ID and bounds along z, y and x, and the labelled pixels in each slice."""
-    block = read(work.source.labels, tile.field, tile.box)[0]
+    block = read(job.labels, tile.field, tile.box)[0]
     if not is_mask(block):
         raise InputError(_NEEDS_LABELS)
     volume = block.reshape(-1, *block.shape[-2:]).astype(np.uint32)

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from demarcate.chunked.census import Batch, Census
-from demarcate.chunked.dividing import Divided
 from demarcate.chunked.pyramid import Pyramid
-from demarcate.chunked.runs import encode, overlapping, paint, ranges
-from demarcate.chunked.tiles import Grid, Tile, enclosing
-from demarcate.chunked.work import Crew, Work
+from demarcate.chunked.workers import Workers
 from demarcate.objects.cuts import cut_mask
+from demarcate.pipeline.executor import Job
+from demarcate.pipeline.index import ClumpIndex
+from demarcate.pipeline.runs import encode, overlapping, paint, ranges
+from demarcate.pipeline.tiles import Batch, Grid, Tile, enclosing
 
 _MOST_TILES = 64
 
@@ -26,20 +26,23 @@ class Numbered(NamedTuple):
     clumps: np.ndarray
 
 
-def number_objects(census: Census, divided: Sequence[Divided]) -> list[Numbered]:
-    """Objects are numbered clump after clump, and a field's clumps after the last one kept."""
-    kept = np.zeros(len(census.sizes), np.int64)
-    for batch, found in zip(census.batches, divided, strict=True):
-        kept[batch.clumps] = found.kept
-    first_ids = np.cumsum(kept) - kept + 1
-    numbered, before = [], 0
-    for number, batches in enumerate(census.by_field()):
-        own = census.of_field(number)
+def number_objects(index: ClumpIndex, kept: Sequence[np.ndarray]) -> list[Numbered]:
+    """Objects are numbered clump after clump, and a field's clumps after the last one kept.
+
+    `kept` has, for each batch, the objects of each clump that passed the filters.
+    """
+    numbered, ids_before, clumps_before = [], 0, 0
+    for field, batches in index.batches.items():
+        counts = np.zeros(len(index.sizes[field]), np.int64)
         for batch in batches:
-            counts = kept[batch.clumps]
-            clumps = np.repeat(batch.clumps - own.start + before + 1, counts)
-            numbered.append(Numbered(batch, ranges(first_ids[batch.clumps], counts), clumps))
-        before += int(np.flatnonzero(kept[own]).max(initial=-1)) + 1
+            counts[batch.clumps] = kept[batch.number]
+        first_ids = ids_before + np.cumsum(counts) - counts + 1
+        for batch in batches:
+            own = counts[batch.clumps]
+            clumps = np.repeat(batch.clumps + clumps_before + 1, own)
+            numbered.append(Numbered(batch, ranges(first_ids[batch.clumps], own), clumps))
+        ids_before += int(counts.sum())
+        clumps_before += int(np.flatnonzero(counts).max(initial=-1)) + 1
     return numbered
 
 
@@ -54,7 +57,11 @@ def by_tile(grid: Grid, numbered: Sequence[Numbered]) -> list[list[Numbered]]:
 
 
 def write_painted(
-    crew: Crew[Any], grid: Grid, numbered: Sequence[Numbered], pyramid: Pyramid, cut: bool = False
+    workers: Workers[Any],
+    grid: Grid,
+    numbered: Sequence[Numbered],
+    pyramid: Pyramid,
+    cut: bool = False,
 ) -> dict[int, np.ndarray]:
     """Write the labels, or the cut mask. Returns the pixels in each slice of a tile, by tile."""
     in_tile = by_tile(grid, numbered)
@@ -65,41 +72,41 @@ def write_painted(
     groups = [list(tiles) for _, tiles in rows]
     items = [(tiles, _distinct(in_tile, [tile.number for tile in tiles])) for tiles in groups]
     task = partial(_paint, grid=grid, pyramid=pyramid, cut=cut)
-    filled = crew.each(task, items, "Writing the cut mask" if cut else "Writing labels")
-    pyramid.finish(crew)
+    filled = workers.each(task, items, "Writing the cut mask" if cut else "Writing labels")
+    pyramid.finish(workers)
     return {number: pixels for found in filled for number, pixels in found.items()}
 
 
-def cut_apart(crew: Crew[Any], grid: Grid, numbered: Sequence[Numbered]) -> None:
+def cut_apart(workers: Workers[Any], grid: Grid, numbered: Sequence[Numbered]) -> None:
     """Save what the cut mask keeps of each batch, whose objects may touch those of others."""
     in_tile, items = by_tile(grid, numbered), []
     for part in numbered:
         if len(part.ids):
             box = grid.widened(part.batch.box, 1)
             items.append((part, box, _distinct(in_tile, grid.touching(part.batch.field, box))))
-    crew.each(partial(_cut, ndim=grid.ndim), items, "Cutting gaps")
+    workers.each(partial(_cut, ndim=grid.ndim), items, "Cutting gaps")
 
 
 def _distinct(in_tile: list[list[Numbered]], tiles: list[int]) -> list[Numbered]:
     return list({part.batch.number: part for tile in tiles for part in in_tile[tile]}.values())
 
 
-def _runs(work: Work[Any], name: str, parts: Sequence[Numbered]) -> tuple[np.ndarray, np.ndarray]:
+def _runs(job: Job, name: str, parts: Sequence[Numbered]) -> tuple[np.ndarray, np.ndarray]:
     """The saved runs of these batches, and the ID of each."""
-    saved = [work.load(f"{name}-{part.batch.number}", "runs", "objects") for part in parts]
+    saved = [job.store.load(f"{name}-{part.batch.number}", "runs", "objects") for part in parts]
     ids = [part.ids[objects] for part, (_, objects) in zip(parts, saved, strict=True)]
     return np.concatenate([runs for runs, _ in saved]), np.concatenate(ids)
 
 
 def _paint(
-    work: Work[Any],
+    job: Job,
     item: tuple[list[Tile], list[Numbered]],
     grid: Grid,
     pyramid: Pyramid,
     cut: bool,
 ) -> dict[int, np.ndarray]:
     tiles, parts = item
-    runs, ids = _runs(work, "cut" if cut else "objects", parts)
+    runs, ids = _runs(job, "cut" if cut else "objects", parts)
     near = overlapping(runs, enclosing(np.array([tile.box for tile in tiles])))
     runs, values, filled = runs[near], np.full(near.sum(), 255) if cut else ids[near], {}
     for number, field, box in tiles:
@@ -109,9 +116,9 @@ def _paint(
     return filled
 
 
-def _cut(work: Work[Any], item: tuple[Numbered, np.ndarray, list[Numbered]], ndim: int) -> None:
+def _cut(job: Job, item: tuple[Numbered, np.ndarray, list[Numbered]], ndim: int) -> None:
     part, box, around = item
-    runs, ids = _runs(work, "objects", around)
+    runs, ids = _runs(job, "objects", around)
     present, labels = np.unique(ids, return_inverse=True)
     sizes = np.bincount(labels + 1, runs[:, 3] - runs[:, 2]).astype(np.int64)
     volume = paint(runs, labels + 1, box)
@@ -119,4 +126,4 @@ def _cut(work: Work[Any], item: tuple[Numbered, np.ndarray, list[Numbered]], ndi
     own = np.zeros(len(present) + 1, np.int32)
     own[np.searchsorted(present, part.ids) + 1] = np.arange(1, len(part.ids) + 1)
     runs, kept = encode(own[volume] * cut_mask(volume, sizes), box)
-    work.save(f"cut-{part.batch.number}", runs=runs, objects=kept - 1)
+    job.store.save(f"cut-{part.batch.number}", runs=runs, objects=kept - 1)

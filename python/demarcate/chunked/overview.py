@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from demarcate.chunked.pyramid import Pyramid
-from demarcate.chunked.tiles import Grid, Tile, extent, read, slices
-from demarcate.chunked.work import Crew, Work
+from demarcate.chunked.workers import Workers
 from demarcate.core.image import Image
 from demarcate.io.preview import encode_picture, preview
+from demarcate.pipeline.tiles import Grid, Tile, extent, read, slices
 
 _WIDTH = 1400
 _MOST_CHANNELS = 4
@@ -27,7 +27,7 @@ class _Sample(NamedTuple):
 
 
 def write_preview(
-    crew: Crew[Any],
+    workers: Workers[Any],
     path: Path,
     labels: Pyramid,
     grid: Grid,
@@ -35,7 +35,7 @@ def write_preview(
     lut: np.ndarray | None = None,
 ) -> None:
     """`filled` has the labelled pixels in each slice of a tile, for the tiles that have some."""
-    places = list(product(range(grid.frames), grid.channels))
+    places = list(product(grid.frames, grid.channels))
     large = max(grid.shape[1:]) > _WIDTH
     chosen = np.linspace(0, len(places) - 1, min(len(places), 2 if large else 4)).round()
     step = math.ceil(max(grid.shape[1:]) * 2 * len(chosen) / _WIDTH) if large else 1
@@ -49,10 +49,10 @@ def write_preview(
         if large:
             panels.append([_Sample(_detail(fullest, shape, grid), 1)])
     task = partial(_sample, labels=labels, channels=grid.channels)
-    samples = iter(crew.each(task, [sample for panel in panels for sample in panel], "Preview"))
+    samples = iter(workers.each(task, [sample for panel in panels for sample in panel], "Preview"))
     pictures = [_mosaic(panel, [next(samples) for _ in panel], shape) for panel in panels]
     stack = np.stack(pictures)[:, None]
-    backdrop = Image(stack[:, :, 1:], rgb=crew.work.source.backdrop.rgb)
+    backdrop = Image(stack[:, :, 1:], rgb=workers.job.backdrop.rgb)
     path.write_bytes(encode_picture(preview(Image(stack[:, :, :1], lut=lut), backdrop)))
 
 
@@ -75,10 +75,10 @@ def _detail(tile: Tile, shape: tuple[int, ...], grid: Grid) -> Tile:
     return tile._replace(box=np.column_stack([low, low + sides]))
 
 
-def _sample(work: Work[Any], item: _Sample, labels: Pyramid, channels: Sequence[int]) -> np.ndarray:
+def _sample(job: Any, item: _Sample, labels: Pyramid, channels: Sequence[int]) -> np.ndarray:
     """The labels and then the backdrop's channels, at every `step`th pixel of the field."""
     (_, field, box), step = item
-    backdrop = work.source.backdrop
+    backdrop = job.backdrop
     own = field.c if len(channels) > 1 and backdrop.channels == len(channels) else None
     picked = (slice(None), *(slice(-start % step, None, step) for start in box[1:, 0].tolist()))
     under = read(backdrop, field, box, own).reshape(-1, *extent(box)[1:])[picked]

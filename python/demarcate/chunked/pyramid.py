@@ -11,11 +11,12 @@ import numpy as np
 import zarr
 
 from demarcate import __version__
-from demarcate.chunked.tiles import Grid, Sides, Tile, boxes_in, extent, shrunk, window
-from demarcate.chunked.work import Crew, Work
+from demarcate.chunked.workers import Workers
 from demarcate.core.fields import Field
 from demarcate.core.image import Image
 from demarcate.io.zarr import LENGTH_UNITS, ORIGIN, TIME_UNITS
+from demarcate.pipeline.executor import Job
+from demarcate.pipeline.tiles import Grid, Sides, Tile, boxes_in, extent, shrunk, window
 
 _CHUNK_PIXELS = 2**21
 _SMALLEST_SIDE = 1024
@@ -92,7 +93,7 @@ class Pyramid:
         """One channel of a box, with axes Z, Y, X."""
         return self.level()[self._index(field, box, channel)].reshape(extent(box))
 
-    def finish(self, crew: Crew[Any]) -> None:
+    def finish(self, workers: Workers[Any]) -> None:
         """Fill each level with every second pixel of the one before."""
         for level in range(1, len(self.steps)):
             chunk = self.level(level).chunks[-2:]
@@ -103,7 +104,7 @@ class Pyramid:
                 for t, c in np.ndindex(self.shape[:2])
                 for box in boxes_in(whole, (depth, *chunk))
             ]
-            crew.each(_reduce, items, "Writing smaller copies")
+            workers.each(_reduce, items, "Writing smaller copies")
         for unfinished in self.path.rglob("*.partial"):  # left by a worker that was killed
             unfinished.unlink()
 
@@ -167,7 +168,7 @@ def _steps(sides: Sides, spacing: tuple[float, ...]) -> tuple[Sides, ...]:
     return tuple(steps)
 
 
-def _reduce(work: Work[Any], item: tuple[Pyramid, int, Tile]) -> None:
+def _reduce(job: Job, item: tuple[Pyramid, int, Tile]) -> None:
     pyramid, level, (_, field, box) = item
     factors = np.array(pyramid.steps[level]) // pyramid.steps[level - 1]
     source = pyramid._index(field, box * factors[:, None], field.c)

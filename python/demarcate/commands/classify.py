@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from roifile import ImagejRoi
@@ -26,13 +25,14 @@ from demarcate.io.outlines import Style, label_roi, outlines
 from demarcate.io.rois import Place, position_fields
 from demarcate.options.base import Decision
 from demarcate.options.classify import ClassifyOptions
-from demarcate.tissue.applying import label_image, nan_notes, score_image
+from demarcate.tissue.applying import label_image, nan_notes
 from demarcate.tissue.fitting import Fit, adopt_model, fit_model
 from demarcate.tissue.legend import colour_table
-from demarcate.tissue.measure import class_table, tally_image
+from demarcate.tissue.measure import class_table
 from demarcate.tissue.model import Model
+from demarcate.tissue.result import Tissue
+from demarcate.tissue.settings import Settings
 from demarcate.tissue.source import Source
-from demarcate.tissue.spectra import Spectra
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,17 +44,9 @@ def run(request: Request, options: ClassifyOptions) -> Outcome:
     """Classify the tissue of `request.image`."""
     job = ClassifyJob.of(request, options)
     labels = label_image(job.model, job.source)
-    found = _Found(job, labels)
-    return Outcome(
-        found.labels,
-        lambda: job.table(found.totals),
-        found.rois,
-        request.image,
-        images={"stained": found.stained, "scores": found.scores},
-        pictures={"spectra": lambda: Spectra.of(job.model, found.totals.sum(axis=0)).plot()},
-        files={"models.json": job.model.save},
-        notes=[*job.notes, *nan_notes(job.source, labels)],
-    )
+    notes = (*job.notes, *nan_notes(job.source, labels))
+    tissue = Tissue(labels, job.model, job.source, job.spacing, notes)
+    return tissue_outcome(tissue, job.layout, request.image)
 
 
 def decide(requests: Iterable[Request], options: ClassifyOptions) -> Decision:
@@ -93,7 +85,7 @@ def _fit(requests: Sequence[Request], options: ClassifyOptions) -> Fit:
         tissue_source(r, choose_layout(r, options.stack, None), list(islice(numbers, len(rois))))
         for r, rois in zip(requests, drawn, strict=True)
     ]
-    fit = fit_model(sources, options.settings())
+    fit = fit_model(sources, Settings.of(options))
     if scribbled is None:
         return fit
     notes = (scribbled.describe(), *fit.notes)
@@ -128,45 +120,49 @@ class ClassifyJob:
         """The (3, 256) colours of the class map."""
         return np.ascontiguousarray(colour_table(self.model.classes).T)
 
+    @property
+    def spacing(self) -> tuple[float, ...]:
+        return self.layout.image.calibration.spacing(3 if self.layout.shape[1] > 1 else 2)
+
     def table(self, totals: np.ndarray) -> "pd.DataFrame":
         """One row for each class in each frame, from one `tally` for each frame."""
         import pandas as pd
 
-        calibration = self.layout.image.calibration
-        spacing = calibration.spacing(3 if self.layout.shape[1] > 1 else 2)
-        tables = [class_table(self.model.classes, frame, spacing) for frame in totals]
+        tables = [class_table(self.model.classes, frame, self.spacing) for frame in totals]
         for frame, table in enumerate(tables, 1):
             table.insert(1, "frame", frame)
-        return pd.concat(tables, ignore_index=True).assign(unit=calibration.unit)
+        return pd.concat(tables, ignore_index=True).assign(unit=self.layout.image.calibration.unit)
 
 
-class _Found:
-    """The results of one job, each made when it is asked for."""
+def tissue_outcome(tissue: Tissue, layout: Layout, backdrop: Image) -> Outcome:
+    """`tissue` may lack the leading axes of `layout` that have length 1."""
+    job, image = ClassifyJob(layout, tissue.source, tissue.model, ()), layout.image
+    classes, (frames, slices, *plane) = tissue.labels.reshape(layout.shape), layout.shape
 
-    def __init__(self, job: ClassifyJob, labels: np.ndarray) -> None:
-        self.job, self.classes = job, labels
-        self.labels = replace(self._image(labels[:, :, None]), lut=job.lut)
+    def as_image(channels_last: np.ndarray, **more: Any) -> Image:
+        pixels = np.moveaxis(channels_last.reshape(frames, slices, *plane, -1), -1, 2)
+        return Image(pixels, image.name, image.calibration, **more)
 
-    def _image(self, pixels: np.ndarray) -> Image:
-        return Image(pixels, self.job.layout.image.name, self.job.layout.image.calibration)
-
-    @cached_property
-    def totals(self) -> np.ndarray:
-        return tally_image(self.classes, self.job.source)
-
-    def stained(self) -> Image:
-        return replace(self._image(np.moveaxis(self.job.lut[:, self.classes], 0, 2)), rgb=True)
-
-    def scores(self) -> Image:
-        return self._image(score_image(self.job.model, self.job.source))
-
-    def rois(self) -> Iterator[ImagejRoi]:
-        lut, image = self.job.lut, self.job.layout.image
+    def rois() -> Iterator[ImagejRoi]:
         styles = {
-            entry.id: Style(entry.name, tuple(lut[:, entry.id].tolist()), {"class": entry.id})
-            for entry in self.job.model.classes
+            entry.id: Style(entry.name, tuple(job.lut[:, entry.id].tolist()), {"class": entry.id})
+            for entry in job.model.classes
         }
-        for t, z in np.ndindex(self.classes.shape[:2]):
-            position = position_fields(Place(t, None if self.job.layout.bands else z), image)
-            for number, loops in outlines(self.classes[t, z]).items():
+        for t, z in np.ndindex(frames, slices):
+            position = position_fields(Place(t, None if layout.bands else z), image)
+            for number, loops in outlines(classes[t, z]).items():
                 yield label_roi(number, loops, styles[number], position)
+
+    return Outcome(
+        as_image(classes, lut=job.lut),
+        lambda: job.table(tissue.tallies.reshape(frames, -1, *tissue.tallies.shape[1:]).sum(1)),
+        rois,
+        backdrop,
+        images={
+            "stained": lambda: as_image(tissue.stained, rgb=True),
+            "scores": lambda: as_image(tissue.scores),
+        },
+        pictures={"spectra": lambda: tissue.spectra.plot()},
+        files={"models.json": job.model.save},
+        notes=tissue.notes,
+    )

@@ -33,7 +33,7 @@ from demarcate.options.evaluate import SCORES_FILE, EvaluateOptions
 if TYPE_CHECKING:
     import pandas as pd
 
-_COLOURS = {
+ERROR_COLOURS = {
     "missed": (0, 114, 255),
     "spurious": (255, 40, 0),
     "split": (255, 225, 0),
@@ -121,7 +121,7 @@ def _drawn(
             yield area_roi(
                 loops,
                 name=kind,
-                fill_color=bytes((_OPACITY, *_COLOURS[kind])),
+                fill_color=bytes((_OPACITY, *ERROR_COLOURS[kind])),
                 props=f"demarcate: {FORMAT_VERSION}\nerror: {kind}\n",
                 **position,
             )

@@ -1,6 +1,7 @@
 """What the user drew, as arrays for one field: clumps, seed points and the area to look in."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from roifile import ImagejRoi
@@ -11,7 +12,7 @@ from demarcate.core.fields import Box, Field, check_same_size
 from demarcate.core.image import Image
 from demarcate.io.raster import is_area, is_points, roi_mask, roi_pixels, roi_points
 from demarcate.io.rois import place_of
-from demarcate.objects.masks import as_regions
+from demarcate.pipeline.job import Seeds
 
 
 def selected_area(request: Request) -> np.ndarray | None:
@@ -26,8 +27,7 @@ def marks_image(request: Request, option: str, field: Field, box: Box | None = N
     """The field's pixels in a mask or label image that stands in for ROIs."""
     marks = request.images[option]
     check_same_size(request.image, marks, option)
-    channels = field.channels(marks, box)
-    return as_regions(channels[field.c if marks.channels == request.image.channels else 0])
+    return field.channels(marks, box)[field.c if marks.channels == request.image.channels else 0]
 
 
 def clump_labels(
@@ -58,13 +58,16 @@ def clump_labels(
     return labels if len(numbers) < len(areas) else labels > 0
 
 
-def seed_points(request: Request, field: Field) -> np.ndarray | None:
-    """The field's seeds as (n, d) pixel coordinates, or None if it has none."""
-    if "seeds" in request.images:
-        from skimage.measure import label, regionprops
+def seeds_of(request: Request) -> Seeds:
+    """Those of the option `seeds`, or else the selected points."""
+    if "seeds" not in request.images:
+        return partial(_seed_points, request)
+    check_same_size(request.image, request.images["seeds"], "seeds")
+    return request.images["seeds"]
 
-        dots = regionprops(label(marks_image(request, "seeds", field)))
-        return np.array([dot.centroid for dot in dots]).round().astype(int) if dots else None
+
+def _seed_points(request: Request, field: Field) -> np.ndarray | None:
+    """The field's seeds as (n, d) pixel coordinates, or None if it has none."""
     rois = request.marks.get("seeds", [request.selection] if request.selection else [])
     points = [p for roi in rois if is_points(roi) for p in roi_points(roi, request.image)]
     if "seeds" in request.marks and not points:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from demarcate.commands.contract import Outcome, Request
-from demarcate.commands.objects import find_objects
+from demarcate.commands.objects import each_field, objects_outcome
 from demarcate.commands.outlined import Outlined
 from demarcate.commands.overlaid import is_object, own_properties
 from demarcate.commands.overlaid_objects import OverlaidObjects
@@ -34,21 +34,17 @@ def run(request: Request, options: MeasureOptions) -> Outcome:
             outlined.labels(field), source.calibration.spacing(field.ndim), channels
         )
 
-    return find_objects(request, source, fields, given, options)
+    return objects_outcome(request, source, each_field(source, fields, given), options)
 
 
 def of_overlay(request: Request, options: MeasuringOptions) -> Outcome:
     """The results of the overlay's objects as they are now, with their own ROIs."""
     image = request.image
     overlaid = OverlaidObjects(image, request.images.get("image"), request.channel or 0)
-    outcome = find_objects(
-        request,
-        overlaid.image,
-        overlaid.fields(getattr(options, "stack", "volume")),
-        overlaid.objects,
-        options,
-        rois=[outline.roi for outline in overlaid.outlines],
-    )
+    fields = overlaid.fields(getattr(options, "stack", "volume"))
+    found = each_field(overlaid.image, fields, overlaid.objects)
+    rois = [outline.roi for outline in overlaid.outlines]
+    outcome = objects_outcome(request, overlaid.image, found, options, rois=rois)
     ellipses = [roi for roi in image.overlay if "ellipse" in own_properties(roi)]
     drawn = ellipses or "ellipses" in outcome.drawings
     drawings = {**outcome.drawings, **({"ellipses": lambda: ellipses} if drawn else {})}

@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 from roifile import ROI_TYPE, ImagejRoi
 
 from demarcate.commands.contract import Outcome
@@ -16,7 +16,7 @@ from demarcate.core.image import Image
 from demarcate.io.colours import positive_colour
 from demarcate.io.outlines import FORMAT_VERSION, area_roi, outlines, stroke
 from demarcate.io.rois import Place, place_of, position_fields
-from demarcate.measuring.settings import Measures
+from demarcate.options.measuring import Measures, MeasuringOptions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,8 +41,9 @@ def stored_measures(image: Image) -> Measures:
     if not image.properties.get(PROPERTY):
         return Measures()
     try:
-        return Measures(**_Record.model_validate_json(image.properties[PROPERTY]).measures)
-    except (ValidationError, TypeError):
+        stored = _Record.model_validate_json(image.properties[PROPERTY]).measures
+        return MeasuringOptions.from_python(vars(Measures(**stored))).measures()
+    except (ValueError, TypeError):
         raise InputError(
             "This image's measurements are damaged, or from a newer Demarcate. "
             "Update it, or run Measure Objects again."

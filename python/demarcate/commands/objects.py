@@ -10,10 +10,9 @@ from roifile import ImagejRoi
 
 from demarcate.commands.contract import Outcome, Request
 from demarcate.commands.measured import located, with_measurements
-from demarcate.core.errors import InputError
 from demarcate.core.fields import Field, image_notes
 from demarcate.core.image import Image
-from demarcate.core.progress import report
+from demarcate.core.progress import steps
 from demarcate.io.arrays import as_image
 from demarcate.io.colours import INVERTING_LUT, LABEL_LUT, confidence_colour
 from demarcate.io.ellipses import ellipse_rois
@@ -22,6 +21,7 @@ from demarcate.io.rois import Place
 from demarcate.io.write import label_dtype
 from demarcate.measuring.objects import Objects
 from demarcate.options.measuring import MeasuringOptions
+from demarcate.pipeline.tiles import in_field
 
 if TYPE_CHECKING:
     from demarcate.measuring.totals import Measured
@@ -44,29 +44,35 @@ class Part:
         return np.where(labels > 0, labels + np.int32(self.ids_before), 0)
 
 
-def find_objects(
+def each_field(
+    source: Image, fields: Sequence[Field], find: Callable[[Field], Objects]
+) -> dict[Field, Objects]:
+    """What `find` gives for each field of `source`, with progress."""
+    found = {}
+    for field in steps(fields, "Planes and volumes", len(fields)):
+        with in_field(field, source):
+            found[field] = find(field)
+    return found
+
+
+def objects_outcome(
     request: Request,
     source: Image,
-    fields: Sequence[Field],
-    find: Callable[[Field], Objects],
+    found: Mapping[Field, Objects],
     options: MeasuringOptions,
     notes: Sequence[str] = (),
     rois: Sequence[ImagejRoi] | None = None,
 ) -> Outcome:
-    """Call `find` on each field of `source`, the request's image as calibrated, and measure.
+    """The results for the objects in each field of `source`, the request's image as calibrated.
 
-    The labels have one channel for each channel that occurs in `fields`. `rois` are the objects'
+    The labels have one channel for each channel that occurs in the fields. `rois` are the objects'
     outlines, if they have some already.
     """
     backdrop, measures = request.images.get("image", source), options.measures()
     parts: list[Part] = []
     ids = clumps = 0
-    for done, field in enumerate(fields):
-        report("Planes and volumes", done, len(fields))
-        try:
-            objects = replace(find(field), measures=measures, rgb=backdrop.rgb)
-        except InputError as error:
-            raise type(error)(f"{field.describe(source)}{error}") from None
+    for field, objects in found.items():
+        objects = replace(objects, measures=measures, rgb=backdrop.rgb)
         if options.by_region is not None:
             from demarcate.commands.regions import regions_of
 
@@ -75,15 +81,20 @@ def find_objects(
         if objects.ids is None:
             ids += len(objects)
             clumps += int(objects.clump.max(initial=0))
-    report("Planes and volumes", len(fields), len(fields))
-
-    told = [p.field.describe(source) + note for p in parts for note in p.objects.notes]
-    if len(told) > _MOST_NOTES:
-        told[_MOST_NOTES:] = [f"There are {len(told) - _MOST_NOTES} more notes like these."]
-    return _Found(source, parts, backdrop, rois).outcome(
-        [*image_notes(source, fields), *notes, *told],
+    return _ObjectResults(source, parts, backdrop, rois).outcome(
+        all_notes(source, notes, {field: objects.notes for field, objects in found.items()}),
         **options.model_dump(include={"ellipses", "cut_mask"}),
     )
+
+
+def all_notes(
+    source: Image, notes: Sequence[str], by_field: Mapping[Field, Sequence[str]]
+) -> list[str]:
+    """Those on reading `source`, those on all of it, and the first few on single fields."""
+    told = [field.describe(source) + note for field, own in by_field.items() for note in own]
+    if len(told) > _MOST_NOTES:
+        told[_MOST_NOTES:] = [f"There are {len(told) - _MOST_NOTES} more notes like these."]
+    return [*image_notes(source, list(by_field)), *notes, *told]
 
 
 def outcome_of(objects: Objects, name: str) -> Outcome:
@@ -93,7 +104,7 @@ def outcome_of(objects: Objects, name: str) -> Outcome:
     calibration = replace(image.calibration, unit=objects.unit)
     image = replace(image, name=name, calibration=calibration, rgb=objects.context.rgb)
     field = Field(0, 0 if objects.labels.ndim == 2 else None, objects.channel or 0)
-    return _Found(image, [Part(field, objects)], image).outcome(objects.notes)
+    return _ObjectResults(image, [Part(field, objects)], image).outcome(objects.notes)
 
 
 def object_style(label: int, clump: int, k: int, confidence: float) -> Style:
@@ -102,7 +113,7 @@ def object_style(label: int, clump: int, k: int, confidence: float) -> Style:
     return Style(str(label), confidence_colour(confidence), properties)
 
 
-class _Found:
+class _ObjectResults:
     """The results of all fields, each made when it is asked for."""
 
     def __init__(

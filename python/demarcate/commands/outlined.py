@@ -134,7 +134,7 @@ def complete_area(request: Request, field: Field, cells: Sequence[ImagejRoi]) ->
     It is the option `within` or the selection, unless that is one of `cells`. None is everywhere.
     """
     if "within" in request.images:
-        return marks_image(request, "within", field) > 0
+        return as_regions(marks_image(request, "within", field)) > 0
     selection, shape = request.selection, request.image.pixels.shape
     if "within" not in request.marks:
         if not selection or not is_area(selection) or any(same_shape(selection, c) for c in cells):

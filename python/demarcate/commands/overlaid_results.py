@@ -12,7 +12,7 @@ from demarcate.core.fields import Field
 from demarcate.core.image import Image
 from demarcate.io.colours import LABEL_LUT
 from demarcate.io.write import label_dtype
-from demarcate.measuring.settings import Measures
+from demarcate.options.measuring import Measures
 
 if TYPE_CHECKING:
     import pandas as pd

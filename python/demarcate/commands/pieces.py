@@ -12,7 +12,7 @@ from demarcate.io.ellipses import ellipse_rois
 from demarcate.io.outlines import Style, label_roi, outlines
 from demarcate.io.rois import Place, position_fields
 from demarcate.objects.moments import moments
-from demarcate.splitting.split import split
+from demarcate.pipeline.arrays import split_array
 
 
 class Piece(NamedTuple):
@@ -56,7 +56,7 @@ def divide(
         owners = _by_count(mask, count, spacing)[index]
     else:
         local = (seeds - corner)[:, -ndim:]
-        labels = split(mask, seeds=local, spacing=spacing).labels
+        labels = split_array(mask, spacing, seeds=local).labels
         seeded = labels[tuple(local.T)]
         owners = np.where(np.isin(labels[index], seeded), labels[index], seeded[0])
     return sorted((voxels[owners == owner] for owner in np.unique(owners)), key=len, reverse=True)
@@ -64,12 +64,12 @@ def divide(
 
 def _by_count(mask: np.ndarray, count: int, spacing: tuple[float, ...]) -> np.ndarray:
     """An object that was merged from separate patches first falls apart into those."""
-    patches = split(mask, count=1, spacing=spacing).labels
+    patches = split_array(mask, spacing, count=1).labels
     order = np.argsort(-np.bincount(patches.ravel())[1:], kind="stable")
     if len(order) >= count:
         return np.where(np.isin(patches, order[:count] + 1), patches, order[0] + 1)
     counts = [count - len(order) + 1 if patch == order[0] else 1 for patch in range(len(order))]
-    return split(mask, count=counts, spacing=spacing).labels
+    return split_array(mask, spacing, count=counts).labels
 
 
 def outline_rois(

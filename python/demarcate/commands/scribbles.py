@@ -8,7 +8,7 @@ from typing import NamedTuple
 from roifile import ImagejRoi
 
 from demarcate.core.errors import InputError
-from demarcate.tissue.settings import MAX_CLASSES
+from demarcate.options.classify import MAX_CLASSES
 
 _AUTOMATIC_NAME = re.compile(r"(\d{4,}-){1,2}\d{4,}(-\d+)*|")
 """What the ROI Manager calls a ROI that the user did not name."""

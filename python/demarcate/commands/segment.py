@@ -1,17 +1,18 @@
 """The segment command: find the cells of an image, field by field."""
 
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
 
 from demarcate.commands.contract import Outcome, Request
-from demarcate.commands.marks import seed_points, selected_area
-from demarcate.commands.objects import find_objects
+from demarcate.commands.dividing import RequestJob, run_in_memory
+from demarcate.commands.marks import seeds_of, selected_area
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Field, check_channel, list_fields
-from demarcate.measuring.objects import Objects
 from demarcate.options.base import Decision
 from demarcate.options.segment import SegmentOptions
+from demarcate.pipeline.segment import CellsJob, segment
 from demarcate.segmentation.model import as_model
 from demarcate.segmentation.segmenter import Segmenter, channel_note
 from demarcate.segmentation.threshold import Threshold
@@ -19,18 +20,7 @@ from demarcate.segmentation.threshold import Threshold
 
 def run(request: Request, options: SegmentOptions) -> Outcome:
     """Find the cells of `request.image`."""
-    segmenter, qualities = segmenter_for(request, options), []
-
-    def segment(field: Field) -> Objects:
-        objects = segmenter.segment(field, seeds=seed_points(request, field))
-        qualities.append(objects.quality)
-        return objects
-
-    outcome = find_objects(request, request.image, shown_fields(segmenter), segment, options)
-    facts, notes = segmenter.verdict(qualities)
-    if request.threshold is not None and segmenter.threshold is None:
-        notes.insert(0, "The threshold belongs to another channel, and was not used.")
-    return replace(outcome, facts=facts, notes=[*outcome.notes, *notes])
+    return run_in_memory(SegmentJob(request, options))
 
 
 def decide(requests: Iterable[Request], options: SegmentOptions) -> Decision:
@@ -62,19 +52,24 @@ def segmenter_for(request: Request, options: SegmentOptions) -> Segmenter:
     threshold: Threshold | None = options.threshold
     if threshold is None and (image.rgb or (channel or 0) == (request.channel or 0)):
         threshold = request.threshold
-    return Segmenter(
-        image,
-        list_fields(image, options.stack, [0]),
-        as_model(options.model),
-        selected_area(request),
-        channel,
-        options.kind,
-        threshold,
-        fusion=options.fusion,
-        **options.dividing(),
-    )
+    fields, model = list_fields(image, options.stack, [0]), as_model(options.model)
+    return Segmenter(image, fields, model, selected_area(request), channel, threshold, options)
 
 
-def shown_fields(segmenter: Segmenter) -> list[Field]:
-    """The fields, in the channel that is segmented."""
-    return [field._replace(c=segmenter.shown or 0) for field in segmenter.fields]
+class SegmentJob(CellsJob, RequestJob):
+    """One request's raw image."""
+
+    def __init__(self, request: Request, options: SegmentOptions) -> None:
+        super().__init__(segmenter_for(request, options), options.given_count(), seeds_of(request))
+        self.request, self.steps = request, segment
+
+    @cached_property
+    def fields(self) -> list[Field]:  # type: ignore[override]
+        """In the channel that is segmented."""
+        return [field._replace(c=self.segmenter.shown or 0) for field in self.segmenter.fields]
+
+    def about(self, qualities: Sequence[float | None]) -> tuple[Mapping[str, Any], list[str]]:
+        facts, notes = self.segmenter.verdict(qualities)
+        if self.request.threshold is not None and self.segmenter.threshold is None:
+            notes.insert(0, "The threshold belongs to another channel, and was not used.")
+        return facts, notes

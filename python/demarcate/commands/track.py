@@ -16,7 +16,6 @@ from demarcate.tracking.finding import Choices, Finder
 from demarcate.tracking.movie import Movie, check_one_channel, movie_of_images
 from demarcate.tracking.track import Corrections, track_objects
 
-_CHOICES = {"kind", "invert", "model", "split_labels", "diameter", "splitting", "min_size", "seed"}
 _ONE_FRAME = "There is only one frame, so its cells were found but there was nothing to follow."
 
 
@@ -24,12 +23,8 @@ def run(request: Request, options: TrackOptions) -> Outcome:
     """Track the cells of `request.image`."""
     image, behind = request.image, request.images.get("image")
     movie, channel = movie_of_images(image, behind, options.slices), _channel(request, options)
-    choices = Choices(
-        channel=channel,
-        threshold=request.threshold if options.threshold is None else options.threshold,
-        within=selected_area(request),
-        **options.model_dump(include=_CHOICES),
-    )
+    threshold = request.threshold if options.threshold is None else options.threshold
+    choices = Choices(options, channel, threshold, options.model, selected_area(request))
     edits = tuple(edit.track for edit in read_edits(image) if edit.track)
 
     def measuring(t: int) -> dict[str, Any]:
@@ -37,14 +32,7 @@ def run(request: Request, options: TrackOptions) -> Outcome:
         regions = regions_of(request, field)
         return {"rgb": (behind or image).rgb, "measures": options.measures(), "regions": regions}
 
-    tracks = track_objects(
-        Finder(movie, choices),
-        _corrections(image, movie),
-        edits,
-        options.max_gap,
-        options.min_frames,
-        measuring,
-    )
+    tracks = track_objects(Finder(movie, choices), _corrections(image, movie), edits, measuring)
     results = Results(tracks, label_movie(tracks, image.name, movie.along_z), behind or image)
     outcome = results.outcome([_ONE_FRAME] * (movie.length == 1), options.plot)
     outcome = with_measurements(

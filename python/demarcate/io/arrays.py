@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike
 
 from demarcate.core.errors import InputError
 from demarcate.core.image import Calibration, Image
+from demarcate.core.limits import MAX_CHANNELS, MAX_PIXELS_IN_MEMORY
 from demarcate.io.axes import to_five_axes
+from demarcate.objects.masks import check_spacing
 
 ImageLike: TypeAlias = ArrayLike | Image | str | os.PathLike[str]
 
@@ -49,12 +51,43 @@ def as_image(
         image = _from_xarray(data) if has_named_axes(data) else _from_array(data, channel_axis)
     if spacing is None:
         return image
-    sizes = np.asarray(spacing, float)
-    ndim = 3 if image.slices > 1 or sizes.size == 3 else 2
-    if sizes.shape not in ((), (ndim,)) or not (np.isfinite(sizes) & (sizes > 0)).all():
-        raise InputError(f"spacing must be {ndim} positive sizes, one for each axis: {spacing}.")
-    z, y, x = [1.0, *np.broadcast_to(sizes, ndim).tolist()][-3:]
+    ndim = 3 if image.slices > 1 or np.size(spacing) == 3 else 2
+    z, y, x = (1.0, *check_spacing(spacing, ndim))[-3:]
     return replace(image, calibration=replace(image.calibration, z=z, y=y, x=x))
+
+
+def raw_image(
+    data: ImageLike, channel_axis: int | None, spacing: Sequence[float] | None
+) -> tuple[Image, int]:
+    """One plane or volume that fits in memory, and its number of spatial axes."""
+    if has_named_axes(data):
+        image = as_image(data, spacing=spacing)
+        ndim = 3 if image.slices > 1 else 2
+    else:
+        array = np.asarray(data)
+        if array.dtype.kind not in "biuf":
+            raise InputError(f"An image holds real numbers; this one holds {array.dtype}.")
+        # No stack is three or four pixels wide, so such a last axis is RGB or RGBA.
+        rgb = channel_axis is None and array.ndim > 2 and array.shape[-1] in (3, 4)
+        ndim = array.ndim - (rgb or channel_axis is not None)
+        if ndim not in (2, 3) or not array.size:
+            raise InputError(
+                "An image has 2 or 3 axes besides its channels, and some pixels; this has shape "
+                f"{array.shape}. Give channel_axis, or take one frame at a time."
+            )
+        sides = check_spacing(spacing, ndim)
+        image = as_image(array[..., :3] if rgb else array, -1 if rgb else channel_axis, sides)
+        image = replace(image, rgb=rgb)
+    if image.frames > 1:
+        raise InputError(f"This is a movie of {image.frames} frames. Give one frame, or use track.")
+    if image.channels > MAX_CHANNELS:
+        raise InputError(f"The image has more than {MAX_CHANNELS} channels. Check channel_axis.")
+    if image.pixels.size > MAX_PIXELS_IN_MEMORY:
+        raise InputError(
+            f"The image has more than the {MAX_PIXELS_IN_MEMORY:,} values that fit in one piece. "
+            "Save it, and let `demarcate segment` work through the file in chunks."
+        )
+    return image, ndim
 
 
 class Volume(NamedTuple):

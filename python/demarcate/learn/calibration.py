@@ -16,10 +16,10 @@ from scipy.special import expit
 
 from demarcate.core.fields import Field
 from demarcate.evaluation.matching import Overlaps, f1
+from demarcate.io.arrays import raw_image
 from demarcate.learn.datasets import DATASETS, pairs
 from demarcate.segmentation.confidence import Features, image_features, object_features
 from demarcate.segmentation.model import Model
-from demarcate.segmentation.segment import raw_image
 from demarcate.segmentation.segmenter import Segmenter
 
 _IMAGES = 10

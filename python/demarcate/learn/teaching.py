@@ -16,6 +16,7 @@ from demarcate.learn import augment
 from demarcate.learn.batches import SIDE, Batch, batch, jittered
 from demarcate.learn.chance import blur, log_uniform
 from demarcate.learn.example import UNKNOWN, Crop, Example, typical_diameter
+from demarcate.pipeline.segment import find_cells
 from demarcate.segmentation.intensity import Levels
 from demarcate.segmentation.model import Check, Model
 from demarcate.segmentation.sample import sample_planes
@@ -160,7 +161,7 @@ def _score(model: Model, examples: Sequence[Labelled], channel: int | None) -> f
     for example in examples:
         segmenter = Segmenter(example.image, [example.field], model, channel=channel)
         with listening(None):
-            found = segmenter.segment(example.field).labels.reshape(example.labels.shape)
+            found = find_cells(segmenter, example.field).labels.reshape(example.labels.shape)
         for truth, plane in zip(example.labels, found, strict=True):
             counted = 2 * np.bincount(plane.ravel(), truth.ravel() != UNKNOWN) > np.bincount(
                 plane.ravel()

@@ -3,18 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from os import PathLike
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from demarcate.measuring.settings import Measures
 from demarcate.objects.ellipses import Ellipses
 from demarcate.objects.moments import moments
+from demarcate.options.measuring import Measures
 
 if TYPE_CHECKING:
     import pandas as pd
-    from matplotlib.axes import Axes
 
     from demarcate.measuring.pipeline import Rows
     from demarcate.measuring.scene import Context, Regions
@@ -135,33 +133,6 @@ class Objects:
         """The count, covered area, density, and share of positive cells."""
         return {"count": len(self.table), **self._measured.totals}
 
-    def plot(self, column: str | None = None, ax: "Axes | None" = None) -> "Axes":
-        """Draw the outlines on the image or, for a `column` of `table`, its histogram."""
-        from matplotlib import pyplot
-
-        from demarcate.measuring.plots import draw_histogram
-
-        axes = ax or pyplot.subplots(layout="constrained")[1]
-        if column is None:
-            axes.imshow(self._picture(), interpolation="antialiased")
-            axes.set_axis_off()
-        else:
-            own = column == self.measures.positive
-            draw_histogram(axes, self.table, column, self.summary["cutoff"] if own else None)
-        return axes
-
-    def save(
-        self, folder: str | PathLike[str], name: str = "image", overwrite: bool = False
-    ) -> None:
-        """Write the files that the shell writes, as `folder/KIND/name.SUFFIX`.
-
-        Raises `InputError` if one is there already, unless `overwrite` is set.
-        """
-        from demarcate.commands.objects import outcome_of
-        from demarcate.run.saving import Saver
-
-        Saver(folder, name, overwrite).save(outcome_of(self, name))
-
     @property
     def context(self) -> "Context":
         from demarcate.measuring.scene import Context, InMemory
@@ -188,15 +159,3 @@ class Objects:
         from demarcate.measuring.totals import gather
 
         return gather([(self.context, self.rows)], self.unit)
-
-    def _picture(self) -> np.ndarray:
-        from demarcate.commands.objects import outcome_of
-        from demarcate.io.preview import preview
-
-        outcome = outcome_of(self, "image")
-        return preview(outcome.labels, outcome.backdrop, outcome.rois())
-
-    def _repr_png_(self) -> bytes:
-        from demarcate.io.preview import encode_picture
-
-        return encode_picture(self._picture())

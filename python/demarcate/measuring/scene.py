@@ -9,9 +9,9 @@ import numpy as np
 
 from demarcate.measuring.compartments import CELL_REACH, grow_cells, grow_rings, ring_reach
 from demarcate.measuring.levels import Box, Level, level_of, sample_boxes
-from demarcate.measuring.settings import Measures
 from demarcate.measuring.spots import SPOT_REACH, Spots, find_spots
 from demarcate.measuring.stains import NO_STAINS, Stains, estimate_stains
+from demarcate.options.measuring import Measures
 
 Columns = dict[str, np.ndarray]
 """One value for each object, by the column's name."""

@@ -9,6 +9,11 @@ from numpy.typing import ArrayLike
 from demarcate.core.errors import InputError
 from demarcate.core.limits import MAX_PIXELS_IN_MEMORY
 
+NOT_A_MASK = (
+    "This is a grey or colour image, not a mask or a label image. "
+    "Set a threshold, or use segment (Segment Cells...), which finds one."
+)
+NOT_INVERTIBLE = "A label image cannot be inverted. Leave 'invert' out."
 _FEW_STEPS = 32
 """Up to this many steps between non-zero values are too few to tell grey levels from labels."""
 
@@ -40,12 +45,9 @@ def as_regions(mask: ArrayLike, invert: bool = False) -> np.ndarray:
     if _is_binary(mask):
         return np.ascontiguousarray(mask == 0 if invert else mask != 0)
     if not _is_labelled(mask):
-        raise NotAMask(
-            "This is a grey or colour image, not a mask or a label image. "
-            "Set a threshold, or use segment (Segment Cells...), which finds one."
-        )
+        raise NotAMask(NOT_A_MASK)
     if invert:
-        raise InputError("A label image cannot be inverted. Leave 'invert' out.")
+        raise InputError(NOT_INVERTIBLE)
     if mask.max() > np.iinfo(np.int32).max:
         mask = np.searchsorted(np.union1d(mask, np.zeros(1, mask.dtype)), mask)
     return np.array(mask, np.int32, order="C")

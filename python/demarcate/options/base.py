@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.fields import FieldInfo
 
 from demarcate.core.errors import InputError
+from demarcate.core.limits import MAX_CHANNELS
 
 Role = Literal["value", "image", "marks", "file", "new file"]
 """What an option's text names.
@@ -99,15 +100,42 @@ class Options(BaseModel):
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            fault = error.errors()[0]
-            message = fault["msg"].removeprefix("Value error, ")
-            if not fault["loc"]:
-                raise InputError(message) from None
-            name = fault["loc"][0]
-            if fault["type"] == "extra_forbidden":
-                known = ", ".join(cls.model_fields)
-                raise InputError(f"Unknown option '{name}'. The options are: {known}.") from None
-            raise InputError(f"Option '{name}' cannot be {fault['input']!r}. {message}.") from None
+            name, message = _fault(error)
+        if name and name not in cls.model_fields:
+            known = ", ".join(cls.model_fields)
+            raise InputError(f"Unknown option '{name}'. The options are: {known}.")
+        raise InputError(
+            f"Option '{name}' cannot be {values[name]!r}. {message}." if name else message
+        )
+
+    @classmethod
+    def from_python(cls, arguments: Mapping[str, Any], *richer: str) -> Self:
+        """Check those of a Python function's arguments that are plain options of its command.
+
+        The `richer` ones take more in Python than text can say, and are checked when used.
+        """
+        values = {}
+        for name, declared in cls.model_fields.items():
+            if name in arguments and name not in richer and traits(declared).role == "value":
+                value = arguments[name]
+                value = value.item() if getattr(value, "ndim", None) == 0 else value
+                if traits(declared).picks == "channel" and value is not None:
+                    if type(value) is not int or not 0 <= value < MAX_CHANNELS:
+                        raise InputError(f"{name} cannot be {value!r}. Give a channel, from 0.")
+                    value += 1
+                values[name] = bool(value) if declared.annotation is bool else value
+        try:
+            return cls.model_validate(values, strict=True)
+        except ValidationError as error:
+            name, message = _fault(error)
+        raise InputError(f"{name} cannot be {values[name]!r}. {message}." if name else message)
+
+
+def _fault(error: ValidationError) -> tuple[str, str]:
+    """The option, unless the fault lies between several, and what is wrong."""
+    fault = error.errors()[0]
+    message = fault["msg"].removeprefix("Value error, ").replace("valid integer", "whole number")
+    return str(fault["loc"][0]) if fault["loc"] else "", message
 
 
 class Decision(NamedTuple):

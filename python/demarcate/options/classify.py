@@ -6,7 +6,11 @@ from typing import Any, Literal, Self
 from pydantic import field_validator, model_validator
 
 from demarcate.options.base import Options, option
-from demarcate.tissue.settings import MAX_BASIS, MAX_CLASSES, MAX_SMOOTHING, Settings
+
+MAX_CLASSES = 32
+MAX_SMOOTHING = 20.0
+TissueMethod = Literal["auto", "ekm-l0", "ekm-nmu"]
+Nmu = Literal["recursive", "global"]
 
 
 class ClassifyOptions(Options):
@@ -63,7 +67,7 @@ class ClassifyOptions(Options):
         "Same classes in all files",
         "Fit one model on all inputs together, so that class 2 is the same tissue in each.",
     )
-    method: Literal["auto", "ekm-l0", "ekm-nmu"] = option(
+    method: TissueMethod = option(
         "auto",
         "Method",
         "auto uses each pixel's neighbours too. The others are the methods of Kopriva et al.",
@@ -91,14 +95,15 @@ class ClassifyOptions(Options):
         "The size of the kernel map.",
         advanced=True,
         ge=2,
-        le=MAX_BASIS,
+        le=500,
     )
     sigma2: float | None = option(
         None,
         "Kernel variance (σ²)",
         "The width of the kernel map. Left out, it follows from the SNR, or is 0.1.",
         advanced=True,
-        gt=0,
+        ge=1e-8,
+        le=1e4,
     )
     snr: float | None = option(
         None,
@@ -106,15 +111,22 @@ class ClassifyOptions(Options):
         "Sets σ² as the paper advises: 0.001 from 29 dB, 0.01 from 18 dB, else 0.1.",
         unit="dB",
         advanced=True,
+        ge=-100,
+        le=300,
     )
-    nmu: Literal["recursive", "global"] = option(
+    nmu: Nmu = option(
         "recursive",
         "NMU variant",
         "For ekm-nmu: find the classes one by one, or all at once.",
         advanced=True,
     )
     seed: int = option(
-        0, "Random seed", "Chooses the pixels that the model is fitted on.", advanced=True, ge=0
+        0,
+        "Random seed",
+        "Chooses the pixels that the model is fitted on.",
+        advanced=True,
+        ge=0,
+        le=2**63,
     )
 
     @field_validator("merge")
@@ -133,13 +145,9 @@ class ClassifyOptions(Options):
     def _check_together(self) -> Self:
         if self.model is not None and self.scribbles is not None:
             raise ValueError("Scribbles fit a new model. Give either 'scribbles' or 'model'.")
-        self.settings()
+        if self.sigma2 is not None and self.snr is not None:
+            raise ValueError("sigma2 and snr both set the kernel's width. Give only one of them.")
         return self
-
-    def settings(self) -> Settings:
-        """The options that decide a fit."""
-        names = {"classes", "method", "smoothing", "flat_field", "basis", "sigma2", "snr", "nmu"}
-        return Settings(**self.model_dump(include=names), seed=self.seed)
 
     def style(self) -> tuple[list[list[str]], list[str], list[str]]:
         """The arguments of `Model.styled`."""

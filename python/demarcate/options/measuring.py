@@ -1,12 +1,51 @@
 """The options of every command that measures objects."""
 
-from typing import Self
+from dataclasses import dataclass
+from typing import Self, TypedDict
 
 from pydantic import model_validator
 
+from demarcate.core.errors import InputError
 from demarcate.core.limits import MAX_CHANNELS
-from demarcate.measuring.settings import Measures
 from demarcate.options.base import Options, option
+
+
+class MeasureKeywords(TypedDict, total=False):
+    """The keywords of `demarcate.measure` that `split`, `segment` and `track` take too."""
+
+    shape: bool
+    ring: float | None
+    cells: int | None
+    spots: int | None
+    background: float | None
+    stains: str | None
+    positive: str | None
+    cutoff: float | None
+
+
+@dataclass(frozen=True)
+class Measures:
+    """What is measured beyond size, position and brightness. Channels count from 0."""
+
+    shape: bool = False
+    ring: float | None = None
+    cells: int | None = None
+    spots: int | None = None
+    background: float | None = None
+    stains: str | None = None
+    positive: str | None = None
+    cutoff: float | None = None
+
+    def check_channels(self, count: int) -> None:
+        """Refuse a channel that an image with `count` of them lacks."""
+        for name in ("cells", "spots"):
+            channel = getattr(self, name)
+            if channel is not None and not count:
+                raise InputError(f"'{name}' needs intensities. Give them as 'image'.")
+            if channel is not None and channel >= count:
+                raise InputError(
+                    f"'{name}' names channel c{channel + 1}, but the last is c{count}."
+                )
 
 
 class MeasuringOptions(Options):
@@ -78,8 +117,9 @@ class MeasuringOptions(Options):
     )
 
     @model_validator(mode="after")
-    def _check_measures(self) -> Self:
-        self.measures()
+    def _check_cutoff(self) -> Self:
+        if self.cutoff is not None and self.positive is None:
+            raise ValueError("'cutoff' needs 'positive', the column that it applies to.")
         return self
 
     def measures(self) -> Measures:

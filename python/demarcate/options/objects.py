@@ -1,10 +1,16 @@
 """The options of every command that ends in separate objects."""
 
-from typing import Any, Literal
+import re
+from typing import Literal, Self
 
+from pydantic import field_validator, model_validator
+
+from demarcate.core.limits import MAX_COUNT
 from demarcate.options.base import option
 from demarcate.options.measuring import MeasuringOptions
 
+Method = Literal["auto", "pr"]
+Fusion = Literal["none", "channels", "gradient", "hough"]
 Stack = Literal["volume", "slices"]
 STACKS = {"volume": "a 3-D volume", "slices": "separate slices"}
 
@@ -40,16 +46,62 @@ class ObjectOptions(MeasuringOptions):
     cut_mask: bool = option(
         False, "Cut mask", "Also give a binary mask with gaps, for Analyze Particles."
     )
-    method: Literal["auto", "pr"] = option(
+    method: Method = option(
         "auto",
         "Method",
         "How boundaries are drawn: 'pr' is pixel replication as published.",
         captions={"pr": "pixel replication"},
         advanced=True,
     )
+    fusion: Fusion = option(
+        "none",
+        "Fusion",
+        "Add to the distance map: the objects of the other channels, the edges, or the circles.",
+        advanced=True,
+    )
     seed: int = option(0, "Random seed", "Seeds the fit's random starts.", advanced=True, ge=0)
+    count: int | None = option(
+        None,
+        "Objects in each clump",
+        "The same number for every clump. Left out, it is found for each.",
+        ge=1,
+        le=MAX_COUNT,
+    )
+    counts: str | None = option(
+        None,
+        "Objects, clump by clump",
+        "The number of objects in each clump, in the table's order (2,1,3), or in some (4:2,17:3).",
+        advanced=True,
+    )
+    seeds: str | None = option(
+        None,
+        "Seed points",
+        "Point ROIs, or an image of dots. A clump gets one object for each of its seeds.",
+        role="marks",
+    )
 
-    def dividing(self) -> dict[str, Any]:
-        """The keywords that `demarcate.split` and `demarcate.segment` both take."""
-        names = {"diameter", "splitting", "min_size", "exclude_border", "method", "seed"}
-        return self.model_dump(include=names)
+    @field_validator("counts")
+    @classmethod
+    def _check_counts(cls, text: str | None) -> str | None:
+        if text is not None:
+            _parse_counts(text)
+        return text
+
+    @model_validator(mode="after")
+    def _one_source_of_k(self) -> Self:
+        if sum(value is not None for value in (self.count, self.counts, self.seeds)) > 1:
+            raise ValueError("Give only one of the options 'count', 'counts' and 'seeds'.")
+        return self
+
+    def given_count(self) -> int | list[int] | dict[int, int] | None:
+        """K in the form that `demarcate.split` takes."""
+        return self.count if self.counts is None else _parse_counts(self.counts)
+
+
+def _parse_counts(text: str) -> list[int] | dict[int, int]:
+    items = re.findall(r"[^,;\s]+", re.sub(r"\s*:\s*", ":", text))
+    if items and all(re.fullmatch(r"\d+", item) for item in items):
+        return [int(item) for item in items]
+    if items and all(re.fullmatch(r"\d+:\d+", item) for item in items):
+        return {int(clump): int(k) for clump, k in (item.split(":") for item in items)}
+    raise ValueError("Write whole numbers as in 2,1,3, or clump:number pairs as in 4:2,17:3")

@@ -3,8 +3,10 @@
 from typing import Literal
 
 from demarcate.core.limits import MAX_CHANNELS
-from demarcate.options.base import option
+from demarcate.options.base import like, option
 from demarcate.options.objects import ObjectOptions
+
+CellKind = Literal["auto", "bright", "dark", "stained", "texture"]
 
 
 class SegmentOptions(ObjectOptions):
@@ -24,7 +26,7 @@ class SegmentOptions(ObjectOptions):
         "A model from Train on My Cells. Left out, the general one is used.",
         role="file",
     )
-    kind: Literal["auto", "bright", "dark", "stained", "texture"] = option(
+    kind: CellKind = option(
         "auto",
         "Cells are",
         "Keep only bright or dark cells; read three channels as a stain's colours; or, of several "
@@ -38,9 +40,5 @@ class SegmentOptions(ObjectOptions):
         "Take this value and above as cells; this value and below, if they are dark.",
         advanced=True,
     )
-    fusion: Literal["none", "channels", "gradient", "hough"] = option(
-        "none",
-        "Fusion",
-        "Add to the distance map: the cells of the other channels, the edges, or the circles.",
-        advanced=True,
-    )
+    count: int | None = like(ObjectOptions, "count", advanced=True)
+    seeds: str | None = like(ObjectOptions, "seeds", advanced=True)

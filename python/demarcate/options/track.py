@@ -3,8 +3,12 @@
 from typing import Literal
 
 from demarcate.core.limits import MAX_CHANNELS
-from demarcate.options.base import option
+from demarcate.options.base import like, option
 from demarcate.options.measuring import MeasuringOptions
+from demarcate.options.objects import ObjectOptions
+
+Slices = Literal["auto", "time", "depth"]
+MovieKind = Literal["auto", "masks", "labels", "raw"]
 
 
 class TrackOptions(MeasuringOptions):
@@ -24,7 +28,7 @@ class TrackOptions(MeasuringOptions):
         ge=1,
         le=MAX_CHANNELS,
     )
-    slices: Literal["auto", "time", "depth"] = option(
+    slices: Slices = option(
         "auto",
         "Slices are",
         "In a stack without frames. 'auto' takes them as time unless they have a spacing.",
@@ -36,22 +40,12 @@ class TrackOptions(MeasuringOptions):
         "A cell that vanishes for up to this long keeps its label.",
         unit="frames",
         ge=0,
-        le=20,
     )
     min_frames: int = option(
         1, "Shortest track", "Drop the tracks that are seen in fewer frames.", unit="frames", ge=1
     )
-    diameter: float | None = option(
-        None,
-        "Expected diameter",
-        "The typical cell's diameter. Left out, it is taken from the movie.",
-        unit="calibrated length",
-        ge=1e-12,
-        le=1e12,
-    )
-    min_size: float = option(
-        0.0, "Smallest object", "Drop smaller objects.", unit="calibrated area or volume", ge=0
-    )
+    diameter: float | None = like(ObjectOptions, "diameter")
+    min_size: float = like(ObjectOptions, "min_size")
     splitting: float = option(
         0.0,
         "Split less or more",
@@ -60,7 +54,7 @@ class TrackOptions(MeasuringOptions):
         ge=-1,
         le=1,
     )
-    kind: Literal["auto", "masks", "labels", "raw"] = option(
+    kind: MovieKind = option(
         "auto",
         "The movie holds",
         "Masks, label images or raw images. 'auto' tells them apart.",
@@ -88,4 +82,4 @@ class TrackOptions(MeasuringOptions):
     plot: str = option(
         "speed", "Measurement to plot", "The table's column to plot over time.", advanced=True
     )
-    seed: int = option(0, "Random seed", "Seeds the fit's random starts.", advanced=True, ge=0)
+    seed: int = like(ObjectOptions, "seed")

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from demarcate.chunked import write_chunked
 from demarcate.commands.catalogue import commands
 from demarcate.commands.contract import Request
 from demarcate.commands.corrections import read_edits
@@ -98,10 +97,12 @@ def process(item: Item, settings: Settings, drafts: Path, engine: Engine | None 
         raise NeedsChunks
     hashes, folder = digests(item), new_folder(drafts)
     if in_chunks and engine is not None:
+        from demarcate.chunked.commands import WRITERS
+        from demarcate.chunked.workers import Target
+
         opener = partial(open_request, item, settings)
-        summary = write_chunked(
-            command.name, opener, options, folder, item.name, settings.chunk_size, engine
-        )
+        target = Target(folder, item.name, settings.chunk_size)
+        summary = WRITERS[command.name](opener, options, target, engine)
     else:
         summary = write_results(command.run(request, options), folder, item.name)
     summary = summary.model_copy(update={"unit": unit, "fields": item.fields})

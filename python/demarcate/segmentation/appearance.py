@@ -13,8 +13,6 @@ from demarcate.segmentation.network import SIZES
 from demarcate.segmentation.resizing import resized
 from demarcate.segmentation.size import Estimate, estimate
 
-KINDS = ("auto", "bright", "dark", "stained", "texture")
-
 _WIDEST = 1000
 """Cells are looked for up to this many pixels wide."""
 

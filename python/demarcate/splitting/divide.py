@@ -1,8 +1,7 @@
 """Divide clumps into objects.
 
-`split` is `find_clumps`, `measure_shapes`, `summarise`, then `divide`. A clump's objects depend
-only on its own pixels and border faces, the cells found within its box, the settings and the
-population, so an image can be measured and divided in chunks.
+A clump's objects depend only on its own pixels and border faces, the cells found within its box,
+the settings and the population, so an image can be measured and divided in chunks.
 """
 
 from collections.abc import Callable, Iterable, Mapping

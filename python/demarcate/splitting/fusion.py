@@ -69,7 +69,7 @@ def fused_weights(
     weights = np.array(distance, np.float32)
     if fusion != "none":
         _reweigh_clumps(foreground, weights, np.asarray(spacing, float), image, fusion, diameter)
-    maps = [distance_map(mask, spacing) for mask in _checked(channel_masks, foreground.shape)]
+    maps = [distance_map(mask, spacing) for mask in checked_masks(channel_masks, foreground.shape)]
     if maps:
         added = reduce(np.add, maps) * (distance > 0)
         weights = weights * _uncovered_share(foreground, added > 0) + added
@@ -87,9 +87,10 @@ def _uncovered_share(foreground: np.ndarray, covered: np.ndarray) -> np.ndarray:
     return np.append(np.maximum(share, _PLAIN_SHARE), 0).astype(np.float32)[owners]
 
 
-def _checked(
+def checked_masks(
     masks: Sequence[ArrayLike] | np.ndarray | None, shape: tuple[int, ...]
 ) -> list[np.ndarray]:
+    """One mask or several, each as `as_regions` gives it."""
     if masks is None:
         return []
     listed = [masks] if isinstance(masks, np.ndarray) and masks.shape == shape else masks

@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 
 from demarcate.core.errors import InputError
 from demarcate.core.limits import MAX_COUNT
-from demarcate.objects.clumps import Clumps
 
 Count = int | Sequence[int] | np.ndarray | Mapping[int, int] | None
 
@@ -19,20 +18,24 @@ class Given(NamedTuple):
 
     count: int  # type: ignore[assignment]
     seeds: np.ndarray | None = None
-    """(count, d) pixel indices within the clump's box."""
+    """(count, d) pixel indices. `divide` takes them within the clump's box."""
 
 
-def given_counts(clumps: Clumps, count: Count, seeds: ArrayLike | None) -> dict[int, Given]:
-    """The clumps, by index, whose K the user fixed. Seeds take precedence over `count`."""
-    given = {index: Given(k) for index, k in _counts(count, len(clumps)).items()}
-    if seeds is not None:
-        given |= _seeds(clumps, seeds)
+def given_counts(
+    sizes: np.ndarray, count: Count, seeds: np.ndarray, owners: np.ndarray
+) -> dict[int, Given]:
+    """The clumps, by index, whose K the user fixed. Seeds take precedence over `count`.
+
+    `sizes` are the clumps' pixels, and `owners` has the clump of each seed, or -1.
+    """
+    given = {index: Given(k) for index, k in _counts(count, len(sizes)).items()}
+    given |= _seeds(seeds, owners) if len(seeds) else {}
     for index, (k, _) in given.items():
         if k > MAX_COUNT:
             raise InputError(f"A count of {k:,} is above the limit of {MAX_COUNT:,} for one clump.")
-        if k > clumps.sizes[index]:
+        if k > sizes[index]:
             raise InputError(
-                f"Clump {index + 1} has {clumps.sizes[index]} pixels, too few for {k} objects. "
+                f"Clump {index + 1} has {sizes[index]} pixels, too few for {k} objects. "
                 "Lower the count, remove the specks, or leave the count automatic."
             )
     return given
@@ -69,7 +72,8 @@ def _counts(count: Count, clumps: int) -> dict[int, int]:
     return {index: _whole(k, "count") for index, k in enumerate(values)}
 
 
-def _pixels(seeds: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
+def seed_pixels(seeds: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
+    """Checked rows of pixel indices."""
     form = f"seeds must be rows of {len(shape)} pixel coordinates, in the mask's axis order"
     try:
         points = np.rint(np.atleast_2d(np.asarray(seeds, float)))
@@ -86,15 +90,12 @@ def _pixels(seeds: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
     return points.astype(np.int64)
 
 
-def _seeds(clumps: Clumps, seeds: ArrayLike) -> dict[int, Given]:
-    points = _pixels(seeds, clumps.shape)
-    owners = clumps.paint(np.arange(1, len(clumps) + 1))[tuple(points.T)] - 1
+def _seeds(points: np.ndarray, owners: np.ndarray) -> dict[int, Given]:
     if (owners < 0).any():
         raise InputError(
             f"Seed {owners.argmin() + 1} lies on the background. Move it into an object, "
             "or remove it."
         )
-    points -= clumps.boxes[owners, -clumps.ndim :, 0]
     order = np.argsort(owners, kind="stable")
     indices, starts = np.unique(owners[order], return_index=True)
     groups = np.split(points[order], starts)[1:]

@@ -1,52 +1,31 @@
 """The options of `split` that decide how one clump is divided."""
 
-import math
-from dataclasses import dataclass
-from numbers import Integral, Real
+from dataclasses import dataclass, fields
 
-from demarcate.core.errors import InputError
+from demarcate.options.objects import Method, ObjectOptions
+from demarcate.options.split import Holes, Rule, Sampling, SplitOptions
 
-CHOICES = {
-    "method": ("auto", "pr"),
-    "rule": ("learned", "aic", "bic", "gap"),
-    "sampling": ("stride", "scaled", "rejection", "none"),
-    "holes": ("auto", "background"),
-}
+_DEFAULTS = SplitOptions()
 
 
 @dataclass(frozen=True)
 class Settings:
-    """See `demarcate.split` for each field. Bad values raise `InputError`."""
+    """A pixel's size, and these of `SplitOptions`."""
 
     spacing: tuple[float, ...]
-    method: str = "auto"
-    rule: str = "learned"
-    diameter: float | None = None
-    splitting: float = 0.0
-    sampling: str = "stride"
-    holes: str = "auto"
-    seed: int = 0
+    method: Method = _DEFAULTS.method
+    rule: Rule = _DEFAULTS.rule
+    diameter: float | None = _DEFAULTS.diameter
+    splitting: float = _DEFAULTS.splitting
+    sampling: Sampling = _DEFAULTS.sampling
+    holes: Holes = _DEFAULTS.holes
+    seed: int = _DEFAULTS.seed
 
-    def __post_init__(self) -> None:
-        for name, choices in CHOICES.items():
-            check_choice(name, getattr(self, name), choices)
-        if self.diameter is not None and not (is_finite(self.diameter) and self.diameter > 0):
-            raise InputError(f"diameter must be above 0, or None, but is {self.diameter!r}.")
-        if not (is_finite(self.splitting) and -1 <= self.splitting <= 1):
-            raise InputError(f"splitting must be from -1 to 1, but is {self.splitting!r}.")
-        if not isinstance(self.seed, Integral) or self.seed < 0:
-            raise InputError(f"seed must be a whole number, 0 or more, but is {self.seed!r}.")
+    @classmethod
+    def of(cls, options: ObjectOptions, spacing: tuple[float, ...]) -> "Settings":
+        return cls(spacing, **options.model_dump(include={field.name for field in fields(cls)}))
 
     @property
     def radius(self) -> float | None:
         """Half the diameter in the pixel's shortest sides, rounded so that no unit shows."""
         return self.diameter and float(f"{self.diameter / 2 / min(self.spacing):.6g}")
-
-
-def is_finite(value: object) -> bool:
-    return isinstance(value, Real) and math.isfinite(value)
-
-
-def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise InputError(f"{name} must be one of {', '.join(choices)}, but is {value!r}.")

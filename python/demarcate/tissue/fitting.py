@@ -9,6 +9,7 @@ import numpy as np
 
 from demarcate.core.errors import InputError
 from demarcate.core.kmeans import kmeans
+from demarcate.options.classify import MAX_CLASSES
 from demarcate.tissue.applying import adapted
 from demarcate.tissue.clustering import ClusterRule, suggest_classes
 from demarcate.tissue.ekm import KernelMap, KernelRule
@@ -19,7 +20,7 @@ from demarcate.tissue.model import Model, Rule
 from demarcate.tissue.sample import Sample, draw_sample, scribbled_sample
 from demarcate.tissue.scaling import Scaling
 from demarcate.tissue.scribbles import ScribbleRule
-from demarcate.tissue.settings import DEFAULT_CLASSES, MAX_CLASSES, Settings
+from demarcate.tissue.settings import DEFAULT_CLASSES, Settings
 from demarcate.tissue.source import Shading, Source
 
 _PIXELS_OF_AN_UNMARKED_CLASS = 200

@@ -17,7 +17,10 @@ _ALPHA_PROBE = 256
 
 
 def as_source(image: Any, channel_axis: int | None, mask: Any, scribbles: Any) -> Source:
-    """A 2-D image or a stack, with or without a channel axis, as a `Source`."""
+    """A 2-D image or a stack, with or without a channel axis, as a `Source`.
+
+    The arrays are copied: results are made later, when the caller may have reused them.
+    """
     pixels = np.asarray(image)
     if channel_axis is None or (pixels.ndim == 2 and channel_axis == -1):
         pixels, channel_axis = pixels[..., None], -1
@@ -43,9 +46,9 @@ def as_source(image: Any, channel_axis: int | None, mask: Any, scribbles: Any) -
                 f"{name} has shape {np.shape(array)}, but the image's is {source.shape} without "
                 "its channels. Give arrays that match, or set channel_axis."
             )
-    inside, drawn = (None if a is None else _numbers(np.asarray(a), n) for n, a in marks.items())
-    source = replace(source, inside=inside, scribbles=drawn)
-    _numbers(pixels, "image")
+    inside, drawn = (None if a is None else _numbers(np.array(a), n) for n, a in marks.items())
+    own = np.moveaxis(np.array(_numbers(pixels, "image")), channel_axis, -3)
+    source = Source(own, inside, drawn)
     interleaved = channel_axis % pixels.ndim == pixels.ndim - 1
     return replace(source, alpha=interleaved and _ends_in_alpha(source))
 

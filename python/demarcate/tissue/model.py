@@ -10,13 +10,13 @@ from pydantic import Field, ValidationError, model_validator
 
 from demarcate.core.errors import InputError
 from demarcate.io.atomic import atomically
+from demarcate.options.classify import MAX_CLASSES
 from demarcate.tissue.clustering import ClusterRule
 from demarcate.tissue.ekm import KernelMap, KernelRule
 from demarcate.tissue.legend import Key, Legend, PerClass, merged, restyled
 from demarcate.tissue.record import Record
 from demarcate.tissue.scaling import Scaling
 from demarcate.tissue.scribbles import ScribbleRule
-from demarcate.tissue.settings import MAX_CLASSES
 
 FORMAT = "demarcate tissue model"
 VERSION = 1

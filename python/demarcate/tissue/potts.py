@@ -3,9 +3,9 @@
 import numpy as np
 from pydantic import Field
 
+from demarcate.options.classify import MAX_SMOOTHING
 from demarcate.tissue.planes import Blur, reach, softmax
 from demarcate.tissue.record import Record
-from demarcate.tissue.settings import MAX_SMOOTHING
 
 _ROUNDS = 4
 _WORST = 4.0

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Tissue:
-    """A classified image. It refers to the input, so read its results before changing that."""
+    """A classified image."""
 
     labels: np.ndarray
     """uint8 class numbers in the input's spatial shape; 0 where nothing was classified."""
@@ -29,14 +29,19 @@ class Tissue:
     notes: tuple[str, ...] = ()
     """What the user should know about this result."""
 
+    def __repr__(self) -> str:
+        shape = " x ".join(map(str, self.labels.shape))
+        return f"<{len(self.model.classes)} tissue classes in {shape} pixels>"
+
     @cached_property
-    def _totals(self) -> np.ndarray:
-        return tally_image(self.labels, self.source).sum(axis=0)
+    def tallies(self) -> np.ndarray:
+        """The sums behind the table, for each index along the first axis of a stack."""
+        return tally_image(self.labels, self.source)
 
     @cached_property
     def table(self) -> "pd.DataFrame":
         """One row for each class: its name, colour, size and spectrum."""
-        return class_table(self.model.classes, self._totals, self.spacing)
+        return class_table(self.model.classes, self.tallies.sum(axis=0), self.spacing)
 
     @cached_property
     def stained(self) -> np.ndarray:
@@ -51,4 +56,4 @@ class Tissue:
     @cached_property
     def spectra(self) -> Spectra:
         """The class spectra, with `.before` and `.after` (μ and μ_avg) and `.plot()`."""
-        return Spectra.of(self.model, self._totals)
+        return Spectra.of(self.model, self.tallies.sum(axis=0))

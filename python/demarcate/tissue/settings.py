@@ -1,15 +1,10 @@
 """What a fit can be told."""
 
-from dataclasses import dataclass
-from numbers import Integral, Real
+from dataclasses import dataclass, fields
 
-from demarcate.core.errors import InputError
+from demarcate.options.classify import ClassifyOptions, Nmu, TissueMethod
 
-METHODS = ("auto", "ekm-l0", "ekm-nmu")
-NMU_VARIANTS = ("recursive", "global")
-MAX_CLASSES = 32
-MAX_BASIS = 500
-MAX_SMOOTHING = 20.0
+_DEFAULTS = ClassifyOptions()
 DEFAULT_CLASSES = 3
 
 
@@ -36,36 +31,22 @@ class Tuning:
 
 @dataclass(frozen=True)
 class Settings:
-    """The arguments of `classify` that decide the fit; see there."""
+    """Those of `ClassifyOptions` that decide the fit."""
 
-    classes: int | None = None
-    method: str = "auto"
-    smoothing: float = 1.5
-    flat_field: bool = False
-    basis: int = 50
-    sigma2: float | None = None
-    snr: float | None = None
-    nmu: str = "recursive"
-    seed: int = 0
+    classes: int | None = _DEFAULTS.classes
+    method: TissueMethod = _DEFAULTS.method
+    smoothing: float = _DEFAULTS.smoothing
+    flat_field: bool = _DEFAULTS.flat_field
+    basis: int = _DEFAULTS.basis
+    sigma2: float | None = _DEFAULTS.sigma2
+    snr: float | None = _DEFAULTS.snr
+    nmu: Nmu = _DEFAULTS.nmu
+    seed: int = _DEFAULTS.seed
     tuning: Tuning = Tuning()
 
-    def __post_init__(self) -> None:
-        for name, choices in (("method", METHODS), ("nmu", NMU_VARIANTS)):
-            if getattr(self, name) not in choices:
-                raise InputError(
-                    f"{name} cannot be {getattr(self, name)!r}. Choose {' or '.join(choices)}."
-                )
-        if self.classes is not None:
-            _check("classes", self.classes, Integral, 1, MAX_CLASSES)
-        _check("basis", self.basis, Integral, 2, MAX_BASIS)
-        _check("seed", self.seed, Integral, 0, 2**63)
-        _check("smoothing", self.smoothing, Real, 0, MAX_SMOOTHING)
-        if self.sigma2 is not None:
-            _check("sigma2", self.sigma2, Real, 1e-8, 1e4)
-        if self.snr is not None:
-            _check("snr", self.snr, Real, -100, 300)
-        if self.sigma2 is not None and self.snr is not None:
-            raise InputError("sigma2 and snr both set the kernel's width. Give only one of them.")
+    @classmethod
+    def of(cls, options: ClassifyOptions) -> "Settings":
+        return cls(**options.model_dump(include={field.name for field in fields(cls)}))
 
     @property
     def kernel_variance(self) -> float:
@@ -75,9 +56,3 @@ class Settings:
         if self.snr is None or self.snr < 18:
             return 0.1
         return 0.01 if self.snr < 29 else 0.001
-
-
-def _check(name: str, value: float, kind: type, low: float, high: float) -> None:
-    if not (isinstance(value, kind) and low <= value <= high):
-        number = "a whole number" if kind is Integral else "a number"
-        raise InputError(f"{name} cannot be {value!r}. Give {number} from {low:g} to {high:g}.")

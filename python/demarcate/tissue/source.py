@@ -98,6 +98,8 @@ class Source:
     """The last channel is opacity: it is no band, and where it is zero there is no picture."""
     shading: Shading | None = None
     """The illumination that `read` divides by."""
+    held: tuple[Window, np.ndarray] | None = None
+    """A window's channels in memory. It holds every window that is then asked for."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -119,9 +121,16 @@ class Source:
             return np.ones(window.shape, bool)
         return np.asarray(self.inside[window.index]) != 0
 
+    def _values(self, window: Window) -> np.ndarray:
+        if self.held is None:
+            return np.asarray(self.pixels[window.channels_index])
+        outer, values = self.held
+        top, left = window.rows.start - outer.rows.start, window.columns.start - outer.columns.start
+        return values[:, top : top + window.shape[0], left : left + window.shape[1]]
+
     def stored(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
         """The bands of `window` as they are stored, and where they can be used."""
-        values, usable = np.asarray(self.pixels[window.channels_index]), self.chosen(window)
+        values, usable = self._values(window), self.chosen(window)
         if self.alpha:
             values, usable = values[:-1], usable & (values[-1] != 0)
         if values.dtype.kind == "f":

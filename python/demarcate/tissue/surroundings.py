@@ -6,10 +6,11 @@ import numpy as np
 from pydantic import Field
 
 from demarcate.core.parallel import kernel
+from demarcate.options.classify import MAX_SMOOTHING
 from demarcate.tissue.planes import Blur, floats, reach
 from demarcate.tissue.record import Record
 from demarcate.tissue.scaling import Scaling, compress
-from demarcate.tissue.settings import MAX_SMOOTHING, Settings, Tuning
+from demarcate.tissue.settings import Settings, Tuning
 
 _FINE, _NEAR, _MIDDLE, _FAR = 2 / 3, 4 / 3, 8 / 3, 20 / 3
 """Distances, as multiples of the smoothing."""

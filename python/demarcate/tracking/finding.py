@@ -10,8 +10,10 @@ from demarcate.measuring.objects import Objects
 from demarcate.objects.clumps import find_clumps
 from demarcate.objects.coding import Coding, find_coding
 from demarcate.objects.masks import as_regions, colour_name, is_mask, packed
-from demarcate.splitting.settings import check_choice, is_finite
-from demarcate.splitting.split import split
+from demarcate.options.segment import SegmentOptions
+from demarcate.options.split import SplitOptions
+from demarcate.options.track import TrackOptions
+from demarcate.pipeline.arrays import split_array
 from demarcate.tracking.comparing import numbered
 from demarcate.tracking.movie import Movie
 from demarcate.tracking.raw import segmenter
@@ -22,25 +24,17 @@ _MOST_PATCHES = 2
 
 @dataclass(frozen=True)
 class Choices:
-    """As in `demarcate.track`."""
+    """The options, and those choices that a front end can make beyond them."""
 
-    kind: str = "auto"
+    options: TrackOptions
     channel: int | None = None
+    """From 0."""
     threshold: float | tuple[float, float] | None = None
-    invert: bool = False
+    model: Any = None
     within: np.ndarray | None = None
     """A plane's pixels outside which nothing is looked at."""
-    model: Any = None
-    split_labels: bool = False
-    diameter: float | None = None
-    splitting: float = 0.0
-    min_size: float = 0.0
-    seed: int = 0
 
     def __post_init__(self) -> None:
-        check_choice("kind", self.kind, ("auto", "masks", "labels", "raw"))
-        if not (is_finite(self.min_size) and self.min_size >= 0):
-            raise InputError(f"min_size must be 0 or more, but is {self.min_size!r}.")
         if self.threshold is not None:
             bounds = np.ravel(self.threshold)
             if bounds.dtype.kind not in "iuf" or len(bounds) > 2 or np.isnan(bounds).any():
@@ -55,19 +49,20 @@ class Finder:
         self.channels = len(movie.frame(0))
         self.channel = self._channel()
         """None where the three colours are looked at together."""
-        self.grey = choices.kind == "raw" or (choices.kind == "auto" and self._looks_grey())
-        self.settings: dict[str, Any] = {
-            name: getattr(choices, name) for name in ("diameter", "splitting", "min_size", "seed")
-        }
+        self.grey = choices.options.kind == "raw" or (
+            choices.options.kind == "auto" and self._looks_grey()
+        )
+        shared = choices.options.model_dump(include={"diameter", "splitting", "min_size", "seed"})
+        self._split_options = SplitOptions(**shared)
         plain = choices.threshold is None
         self.has_guide = self.grey or movie.behind is not None
         stored = (self._stored(movie.frame(t)) for t in range(movie.length))
         name = colour_name if movie.rgb else "{:g}".format
-        coded = plain and not self.grey and choices.kind != "labels"
+        coded = plain and not self.grey and choices.options.kind != "labels"
         self.coding = find_coding(stored, name) if coded else Coding()
         self.segment = None
         if self.grey and plain:
-            if choices.invert:
+            if choices.options.invert:
                 raise InputError(
                     "'invert' is for masks. In raw images, dark cells are found unaided."
                 )
@@ -76,19 +71,19 @@ class Finder:
                 channel=self.channel,
                 within=choices.within,
                 model=choices.model,
-                **self.settings,
+                options=SegmentOptions(**shared),
             )
         self.keeps_labels = (
             plain
-            and not (self.grey or choices.invert or choices.split_labels)
-            and (choices.kind == "labels" or self._looks_labelled())
+            and not (self.grey or choices.options.invert or choices.options.split_labels)
+            and (choices.options.kind == "labels" or self._looks_labelled())
         )
 
     def _channel(self) -> int | None:
         channel = self.choices.channel
         if channel is None:
             return None if self.movie.rgb else 0
-        if not isinstance(channel, int | np.integer) or not 0 <= channel < self.channels:
+        if channel >= self.channels:
             raise InputError(
                 f"channel is {channel!r}, but the movie's channels are 0 to {self.channels - 1}."
             )
@@ -125,12 +120,12 @@ class Finder:
         """A frame as a mask or a label image."""
         choices, shown = self.choices, self._shown(channels)
         if choices.threshold is None:
-            regions = as_regions(self.coding.apply(self._stored(channels)), choices.invert)
+            regions = as_regions(self.coding.apply(self._stored(channels)), choices.options.invert)
         else:
             low, high = np.append(choices.threshold, np.inf)[:2]
             values = shown[0] if len(shown) == 1 else shown.mean(axis=0)
             outside = (values < low) | (values > high)
-            regions = outside if choices.invert else (values >= low) & (values <= high)
+            regions = outside if choices.options.invert else (values >= low) & (values <= high)
         return regions if choices.within is None else regions * choices.within
 
     def objects(self, t: int) -> Objects:
@@ -141,14 +136,8 @@ class Finder:
         try:
             if self.keeps_labels:
                 return self._kept(channels)
-            guide = self.guide(t)
-            return split(
-                self._regions(channels),
-                image=guide,
-                channel_axis=None if guide is None else 0,
-                spacing=self.movie.spacing,
-                **self.settings,
-            )
+            regions, spacing = self._regions(channels), self.movie.spacing
+            return split_array(regions, spacing, self._split_options, image=self.guide(t))
         except InputError as error:
             raise type(error)(f"{self.movie.place(t)}{error}") from None
 
@@ -159,10 +148,14 @@ class Finder:
         whole = regions.dtype.kind in "iu" and 0 <= regions.min() <= regions.max() < 2**31
         # A frame that comes in patches, in a movie of labels, needs no closer look.
         steps = np.count_nonzero(regions[..., 1:] != regions[..., :-1])
-        if not whole or (self.choices.kind != "labels" and 2 * steps > np.count_nonzero(regions)):
+        if not whole or (
+            self.choices.options.kind != "labels" and 2 * steps > np.count_nonzero(regions)
+        ):
             regions = as_regions(regions)
         regions = regions if within is None else regions * within
-        labels, count = numbered(regions, self.choices.min_size / np.prod(spacing) * (1 - 1e-9))
+        labels, count = numbered(
+            regions, self.choices.options.min_size / np.prod(spacing) * (1 - 1e-9)
+        )
         return Objects(
             labels, np.arange(1, count + 1), np.ones(count, int), np.ones(count), spacing
         )

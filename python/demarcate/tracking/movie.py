@@ -10,7 +10,6 @@ from demarcate.core.errors import InputError
 from demarcate.core.image import Calibration, Image
 from demarcate.core.windows import read_window
 from demarcate.objects.masks import channels_first, check_spacing
-from demarcate.splitting.settings import check_choice
 
 Reader = Callable[[int], np.ndarray]
 """Gives a frame with the axes C, (Z,) Y, X."""
@@ -45,7 +44,6 @@ class Movie:
 
 def movie_of_images(image: Image, behind: Image | None, slices: str) -> Movie:
     """Time runs along the frames or, in a stack without any, perhaps along the slices."""
-    check_choice("slices", slices, ("auto", "time", "depth"))
     calibration = image.calibration
     if behind is not None:
         if np.delete(image.pixels.shape, 2).tolist() != np.delete(behind.pixels.shape, 2).tolist():

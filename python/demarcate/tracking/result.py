@@ -3,8 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from os import PathLike
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -19,9 +18,6 @@ from demarcate.tracking.edits import DOUBTFUL_BELOW, Action, Editor, TrackEdit, 
 from demarcate.tracking.lineage import Lineage, Links
 from demarcate.tracking.store import FrameStore
 from demarcate.tracking.tables import track_table, with_steps
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(eq=False)
@@ -171,68 +167,35 @@ class Tracks:
         rows = self.table[self.table["link_confidence"] < DOUBTFUL_BELOW]
         return rows.sort_values("link_confidence", kind="stable")
 
-    def link(self, earlier: int, later: int, frame: int | None = None) -> "Tracks":
+    def link(self, earlier: int, later: int, frame: int | None = None) -> Self:
         """Let track `later`, from its start or from `frame`, go on from track `earlier`.
 
         What followed `earlier` there becomes a track of its own.
         """
         return self._edit("link", [earlier, later], frame)
 
-    def unlink(self, cell: int, frame: int | None = None) -> "Tracks":
+    def unlink(self, cell: int, frame: int | None = None) -> Self:
         """Begin a new track in `frame` or, without one, part `cell` from her mother."""
         return self._edit("unlink", [cell], frame)
 
-    def set_parent(self, cell: int, parent: int, frame: int | None = None) -> "Tracks":
+    def set_parent(self, cell: int, parent: int, frame: int | None = None) -> Self:
         """Make `cell`, from its start or from `frame`, a daughter of `parent`.
 
         If the mother's track goes on, the rest of it becomes the other daughter.
         """
         return self._edit("parent", [parent, cell], frame)
 
-    def delete(self, cell: int) -> "Tracks":
+    def delete(self, cell: int) -> Self:
         """Remove a track from every frame."""
         return self._edit("delete-track", [cell], None)
 
-    def undo(self) -> "Tracks":
+    def undo(self) -> Self:
         """Take back the last edit."""
         if not self.edits:
             raise InputError("There is no edit to undo.")
         return replace(self, edits=self.edits[:-1])
 
-    def plot(self, column: str | None = None, ax: "Axes | None" = None) -> "Axes":
-        """Draw the trajectories or, for a `column` of `table`, its course in each cell."""
-        from matplotlib import pyplot
-
-        from demarcate.tracking.plots import check_column, draw_course, draw_trajectories
-
-        if column is not None:
-            check_column(self.table, column)
-        axes = ax or pyplot.subplots(layout="constrained")[1]
-        if column is None:
-            draw_trajectories(axes, self.table, self.calibration)
-        else:
-            draw_course(axes, self.table, column, self.calibration)
-        return axes
-
-    def _repr_png_(self) -> bytes:
-        from demarcate.io.preview import encode_picture
-        from demarcate.tracking.plots import draw_trajectories, picture_of
-
-        return encode_picture(picture_of(draw_trajectories, self.table, self.calibration))
-
-    def save(
-        self, folder: str | PathLike[str], name: str = "movie", overwrite: bool = False
-    ) -> None:
-        """Write the files that `demarcate track` writes, as `folder/KIND/name.SUFFIX`.
-
-        Raises `InputError` if one is there already, unless `overwrite` is set.
-        """
-        from demarcate.commands.tracked import outcome_of
-        from demarcate.run.saving import Saver
-
-        Saver(folder, name, overwrite).save(outcome_of(self, name), corrected=bool(self.edits))
-
-    def _edit(self, action: Action, cells: list[int], frame: int | None) -> "Tracks":
+    def _edit(self, action: Action, cells: list[int], frame: int | None) -> Self:
         current = self._edited.editor
         editor = Editor(current.links, current.ids)
         editor.highest = current.highest

@@ -14,7 +14,8 @@ from demarcate.learn.counting.simulate import one_of
 from demarcate.learn.tracking.movies import Scene, simulate
 from demarcate.learn.tracking.outlines import nuclei
 from demarcate.learn.tracking.scorer import ScorerLearner
-from demarcate.splitting.split import split
+from demarcate.options.split import SplitOptions
+from demarcate.pipeline.arrays import split_array
 from demarcate.tracking.comparing import label_sizes
 from demarcate.tracking.following import by_network, follow
 from demarcate.tracking.hypotheses import Hypotheses
@@ -76,7 +77,7 @@ def ambiguities(data: Path, seed: int, network: Scorer | None) -> list[Examples]
     splitting = one_of(rng, 0, rng.uniform(-0.3, 1))
     store, frames, examples = FrameStore(), [], []
     for t, labels in enumerate(truth.labels):
-        objects = split(labels > 0, spacing=truth.spacing, splitting=splitting)
+        objects = split_array(labels > 0, truth.spacing, SplitOptions(splitting=splitting))
         store[t] = objects.labels
         frames.append(Pieces.of(objects))
 

@@ -1,6 +1,7 @@
 """Score labels against the truth in Python."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,26 +10,35 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from roifile import ROI_TYPE, ImagejRoi
+from skimage.segmentation import find_boundaries
 
+from demarcate.api.shown import axes_or_new, colour_key
+from demarcate.commands.contract import Request
+from demarcate.commands.evaluate import ERROR_COLOURS, run
+from demarcate.commands.findings import Findings
 from demarcate.core.errors import InputError
 from demarcate.core.image import Image
 from demarcate.io.arrays import as_image, has_named_axes
 from demarcate.io.names import ROI_SUFFIXES
-from demarcate.io.rois import read_rois
+from demarcate.io.raster import roi_pixels
+from demarcate.io.rois import place_of, read_rois
+from demarcate.options.evaluate import EvaluateOptions
+from demarcate.options.objects import Stack
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
 
-    from demarcate.commands.contract import Request
-    from demarcate.commands.findings import Findings
+_DEFAULTS = EvaluateOptions()
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
     """How well labels match the truth."""
 
-    _findings: "Findings"
+    _findings: Findings
     _inputs: Sequence[Path]
+    _labels: Sequence[Image]
 
     @property
     def table(self) -> "pd.DataFrame":
@@ -42,11 +52,43 @@ class Evaluation:
 
         Destination(Path(folder), self._inputs, overwrite).write(self._findings)
 
+    def plot(self, index: int = 0, ax: "Axes | None" = None) -> "Axes":
+        """Draw the labels of the image at `index` with their errors, in the plane that has most."""
+        axes, image, errors = axes_or_new(ax), self._labels[index], self._findings.drawings[index]
+        planes = [tuple(n or 0 for n in place_of(roi, image)[:2]) for roi in errors]
+        t, z = max(planes, key=Counter(planes).__getitem__, default=(0, image.slices // 2))
+        labels = image.frame(t)[z].max(axis=0)
+        picture = np.where((labels != 0) & ~find_boundaries(labels, mode="inner"), 110, 0)
+        picture = np.repeat(picture[..., None], 3, axis=-1).astype(np.uint8)
+        for roi in (roi for roi, plane in zip(errors, planes, strict=True) if plane == (t, z)):
+            picture[roi_pixels(roi, labels.shape)] = ERROR_COLOURS[roi.name]
+        axes.imshow(picture, interpolation="antialiased")
+        axes.set_title(f"{image.name}: F1 {self.table['f1_50'].iloc[index]:.3f}", parse_math=False)
+        axes.set_axis_off()
+        colour_key(axes, {kind: np.divide(rgb, 255) for kind, rgb in ERROR_COLOURS.items()})
+        return axes
+
+    def _repr_png_(self) -> bytes:
+        from demarcate.io.preview import encode_picture
+        from demarcate.tracking.plots import picture_of
+
+        def draw(axes: "Axes") -> None:
+            self.plot(ax=axes)
+
+        return encode_picture(picture_of(draw))
+
     def __repr__(self) -> str:
         return self._findings.summary
 
 
-def evaluate(labels: Any, truth: Any, within: Any = None, *, min_pixels: int = 0) -> Evaluation:
+def evaluate(
+    labels: Any,
+    truth: Any,
+    within: Any = None,
+    *,
+    stack: Stack = _DEFAULTS.stack,
+    min_pixels: int = _DEFAULTS.min_pixels,
+) -> Evaluation:
     """Score labels, from Demarcate or any other program, against the true cells.
 
     Parameters
@@ -59,6 +101,8 @@ def evaluate(labels: Any, truth: Any, within: Any = None, *, min_pixels: int = 0
         cell, in the order of the axes.
     within
         A mask or ROI file of where the truth is complete. Objects count if they lie mostly in it.
+    stack : {"volume", "slices"}
+        Match 3-D objects, or the outlines in each slice.
     min_pixels
         Smaller objects, true or found, count as no error.
 
@@ -73,10 +117,7 @@ def evaluate(labels: Any, truth: Any, within: Any = None, *, min_pixels: int = 0
     InputError
         If the two differ in size or in number, or either holds grey levels.
     """
-    from demarcate.commands.evaluate import run
-    from demarcate.options.evaluate import EvaluateOptions
-
-    options = EvaluateOptions.parse({"min_pixels": min_pixels})
+    options = EvaluateOptions.from_python(locals())
     if not isinstance(labels, list | tuple):
         labels, truth, within = [labels], [truth], [within]
     areas = [None] * len(labels) if within is None else within
@@ -92,12 +133,11 @@ def evaluate(labels: Any, truth: Any, within: Any = None, *, min_pixels: int = 0
             for n, r in enumerate(requests, 1)
         ]
     paths = [Path(p).expanduser() for p in (*labels, *truth, *areas) if _is_path(p)]
-    return Evaluation(run([partial(replace, request) for request in requests], options), paths)
+    findings = run([partial(replace, request) for request in requests], options)
+    return Evaluation(findings, paths, [request.image for request in requests])
 
 
-def _request(name: str, labels: Any, truth: Any, within: Any) -> "Request":
-    from demarcate.commands.contract import Request
-
+def _request(name: str, labels: Any, truth: Any, within: Any) -> Request:
     image = _image(labels, name)
     images, marks = {}, {}
     for option, data in (("truth", truth), ("within", within)):

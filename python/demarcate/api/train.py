@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from numbers import Integral
 from os import PathLike
 
 import numpy as np
@@ -11,10 +10,12 @@ from numpy.typing import ArrayLike
 from demarcate.commands.outlined import as_labels
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Field
-from demarcate.io.arrays import ImageLike, as_image, has_named_axes, only_frame
-from demarcate.learn.teaching import Labelled, teach
+from demarcate.io.arrays import ImageLike, as_image, has_named_axes, only_frame, raw_image
+from demarcate.learn.teaching import STEPS, Labelled, teach
+from demarcate.options.train import TrainOptions
 from demarcate.segmentation.model import Model, as_model
-from demarcate.segmentation.segment import raw_image
+
+_DEFAULTS = TrainOptions()
 
 
 def train(
@@ -22,11 +23,12 @@ def train(
     labels: Sequence[ImageLike],
     within: Sequence[ArrayLike | None] | None = None,
     model: Model | str | PathLike[str] | None = None,
-    seed: int = 0,
+    seed: int = _DEFAULTS.seed,
     *,
     channel_axis: int | None = None,
     channels: Sequence[int] | None = None,
     spacing: Sequence[float] | None = None,
+    steps: int | None = None,
 ) -> Model:
     """Teach a model your own cells. It needs PyTorch, which using the model does not.
 
@@ -47,6 +49,8 @@ def train(
         As for `demarcate.segment`.
     channels
         One to three channels, from 0, to look at together. By default they all are.
+    steps
+        How long to train. By default it takes about a minute; thousands of cells may repay more.
 
     Returns
     -------
@@ -59,8 +63,7 @@ def train(
     InputError
         If there are no examples, if labels are empty or do not fit, or if PyTorch is missing.
     """
-    if not isinstance(seed, Integral) or seed < 0:
-        raise InputError(f"seed must be a whole number, 0 or more, but is {seed!r}.")
+    options = TrainOptions.from_python(locals(), "channels")
     if not all(
         isinstance(given, list | tuple)
         for given in (images, labels, () if within is None else within)
@@ -81,7 +84,7 @@ def train(
         if mask is not None and mask.shape not in (shape, shape[-2:]):
             raise InputError(f"{image.name} has shape {shape}, but its area has {mask.shape}.")
         examples.append(Labelled.of(image, field, label_array(outlines, shape, image.name), mask))
-    return teach(examples, as_model(model), channels, seed)
+    return teach(examples, as_model(model), channels, options.seed, options.steps or STEPS)
 
 
 def label_array(data: ImageLike, shape: tuple[int, ...], name: str) -> np.ndarray:

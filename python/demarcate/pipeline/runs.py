@@ -4,9 +4,9 @@ from itertools import product
 
 import numpy as np
 
-from demarcate.chunked.tiles import Sides, extent
 from demarcate.objects.clumps import find_clumps, paint_runs
 from demarcate.objects.moments import as_volume
+from demarcate.pipeline.tiles import Sides, extent
 
 _AXIS_OF_COLUMN = [0, 1, 2, 2]
 
@@ -58,13 +58,6 @@ def touching(runs: np.ndarray, others: np.ndarray, shape: Sides) -> tuple[np.nda
         ours.append(np.repeat(np.arange(len(runs)), counts))
         theirs.append(order[ranges(low, counts)])
     return np.concatenate(ours), np.concatenate(theirs)
-
-
-def covers(runs: np.ndarray, points: np.ndarray, shape: Sides) -> np.ndarray:
-    """Which rows of z, y, x lie on a run."""
-    starts, wanted = scan_index(runs, shape), scan_index(points, shape)
-    begun = np.searchsorted(np.sort(starts), wanted, "right")
-    return begun > np.searchsorted(np.sort(starts + runs[:, 3] - runs[:, 2]), wanted, "right")
 
 
 def joined(runs: np.ndarray, owners: np.ndarray, shape: Sides) -> tuple[np.ndarray, np.ndarray]:

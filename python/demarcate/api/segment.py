@@ -1,25 +1,28 @@
 """From a raw image to separate cells, in one step."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from os import PathLike
 from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from demarcate.api.arguments import checked_measures
+from demarcate.api.objects import ObjectsResult
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Field
-from demarcate.core.image import Image
-from demarcate.core.limits import MAX_CHANNELS, MAX_PIXELS_IN_MEMORY
-from demarcate.io.arrays import ImageLike, as_image, has_named_axes
-from demarcate.measuring.objects import Objects
-from demarcate.measuring.settings import MeasureKeywords, Measures
-from demarcate.objects.masks import check_spacing
+from demarcate.io.arrays import ImageLike, raw_image
+from demarcate.options.measuring import MeasureKeywords
+from demarcate.options.objects import Fusion, Method
+from demarcate.options.segment import CellKind, SegmentOptions
+from demarcate.pipeline.arrays import as_one_slice, for_one_slice
+from demarcate.pipeline.segment import find_cells
 from demarcate.segmentation.model import Model, as_model
 from demarcate.segmentation.segmenter import Segmenter
 from demarcate.segmentation.threshold import Threshold
-from demarcate.splitting.given import Count
+from demarcate.splitting.given import Count, seed_pixels
+
+_DEFAULTS = SegmentOptions()
 
 
 def segment(
@@ -29,20 +32,20 @@ def segment(
     spacing: Sequence[float] | None = None,
     channel_axis: int | None = None,
     channel: int | None = None,
-    kind: str = "auto",
+    kind: CellKind = _DEFAULTS.kind,
     threshold: Threshold | None = None,
     within: ArrayLike | None = None,
     count: Count = None,
     seeds: ArrayLike | None = None,
     diameter: float | None = None,
-    splitting: float = 0.0,
-    method: str = "auto",
-    fusion: str = "none",
-    min_size: float = 0.0,
-    exclude_border: bool = False,
-    seed: int = 0,
+    splitting: float = _DEFAULTS.splitting,
+    method: Method = _DEFAULTS.method,
+    fusion: Fusion = _DEFAULTS.fusion,
+    min_size: float = _DEFAULTS.min_size,
+    exclude_border: bool = _DEFAULTS.exclude_border,
+    seed: int = _DEFAULTS.seed,
     **measures: Unpack[MeasureKeywords],
-) -> Objects:
+) -> ObjectsResult:
     """Find the cells of a raw 2-D or 3-D image, also those that touch, and measure them.
 
     Parameters
@@ -79,7 +82,7 @@ def segment(
 
     Returns
     -------
-    Objects
+    ObjectsResult
         With `.labels` and, computed when it is first read, `.table`; with `.quality`, the F1
         that the result expects of itself; and with the `.channel` and `.diameter` that were used.
 
@@ -96,72 +99,31 @@ def segment(
     >>> len(segment(100 * cells + x + noise))
     2
     """
+    arguments = locals() | checked_measures(measures)
+    options = SegmentOptions.from_python(arguments, "count", "threshold")
     picture, ndim = raw_image(image, channel_axis, spacing)
-    if channel is not None and not (
-        isinstance(channel, int | np.integer) and 0 <= channel < picture.channels
-    ):
+    if channel is not None and channel >= picture.channels:
         raise InputError(
             f"channel is {channel!r}, but the image's channels are 0 to {picture.channels - 1}."
         )
-    field = Field(0, None if ndim == 3 else 0, 0)
+    field, sides = Field(0, None if ndim == 3 else 0, 0), picture.calibration.spacing(ndim)
     shape = tuple(side.stop for side in field.whole(picture))
     area = None if within is None else np.asarray(within, bool)
     if area is not None and area.shape not in (shape, shape[-2:]):
         raise InputError(f"'within' has shape {area.shape}, but the image has shape {shape}.")
-    segmenter = Segmenter(
-        picture,
-        [field],
-        as_model(model),
-        area,
-        channel,
-        kind,
-        threshold,
-        diameter,
-        splitting,
-        method,
-        fusion,
-        min_size,
-        exclude_border,
-        seed,
-    )
-    objects = segmenter.segment(field, count, seeds)
+    if flat := ndim == 3 and picture.slices == 1:
+        field, options = field._replace(z=0), for_one_slice(options, sides)
+        area = None if area is None else area.reshape(shape[1:])
+        seeds = None if seeds is None else seed_pixels(seeds, shape)[:, 1:]
+    segmenter = Segmenter(picture, [field], as_model(model), area, channel, threshold, options)
+    objects = find_cells(segmenter, field, count, lambda field: seeds)
     facts, notes = segmenter.verdict([objects.quality])
-    used = facts.get("diameter")
-    objects = replace(
-        objects, measures=Measures(**measures), rgb=picture.rgb, unit=picture.calibration.unit
+    return ObjectsResult.of(
+        as_one_slice(objects, sides) if flat else objects,
+        measures=options.measures(),
+        rgb=picture.rgb,
+        unit=picture.calibration.unit,
+        notes=tuple(notes),
+        channel=segmenter.shown,
+        diameter=facts.get("diameter"),
     )
-    return replace(objects, notes=tuple(notes), channel=segmenter.shown, diameter=used)
-
-
-def raw_image(
-    data: ImageLike, channel_axis: int | None, spacing: Sequence[float] | None
-) -> tuple[Image, int]:
-    """One plane or volume that fits in memory, and its number of spatial axes."""
-    if has_named_axes(data):
-        image = as_image(data, spacing=spacing)
-        ndim = 3 if image.slices > 1 else 2
-    else:
-        array = np.asarray(data)
-        if array.dtype.kind not in "biuf":
-            raise InputError(f"An image holds real numbers; this one holds {array.dtype}.")
-        # No stack is three or four pixels wide, so such a last axis is RGB or RGBA.
-        rgb = channel_axis is None and array.ndim > 2 and array.shape[-1] in (3, 4)
-        ndim = array.ndim - (rgb or channel_axis is not None)
-        if ndim not in (2, 3) or not array.size:
-            raise InputError(
-                "An image has 2 or 3 axes besides its channels, and some pixels; this has shape "
-                f"{array.shape}. Give channel_axis, or take one frame at a time."
-            )
-        sides = check_spacing(spacing, ndim)
-        image = as_image(array[..., :3] if rgb else array, -1 if rgb else channel_axis, sides)
-        image = replace(image, rgb=rgb)
-    if image.frames > 1:
-        raise InputError(f"This is a movie of {image.frames} frames. Give one frame, or use track.")
-    if image.channels > MAX_CHANNELS:
-        raise InputError(f"The image has more than {MAX_CHANNELS} channels. Check channel_axis.")
-    if image.pixels.size > MAX_PIXELS_IN_MEMORY:
-        raise InputError(
-            f"The image has more than the {MAX_PIXELS_IN_MEMORY:,} values that fit in one piece. "
-            "Save it, and let `demarcate segment` work through the file in chunks."
-        )
-    return image, ndim

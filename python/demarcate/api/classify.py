@@ -2,19 +2,60 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from demarcate.api.shown import Shown, colour_key
+from demarcate.core.image import Calibration, Image
 from demarcate.io.arrays import ImageLike, as_image, has_named_axes
 from demarcate.objects.masks import check_spacing
+from demarcate.options.classify import ClassifyOptions, Nmu, TissueMethod
 from demarcate.tissue.applying import label_image, nan_notes
 from demarcate.tissue.fitting import model_for
-from demarcate.tissue.inputs import alpha_notes, as_source, image_source, without_padding
+from demarcate.tissue.inputs import alpha_notes, as_source, image_source, in_colour, without_padding
 from demarcate.tissue.legend import Key, PerClass
 from demarcate.tissue.model import Model
 from demarcate.tissue.result import Tissue
 from demarcate.tissue.settings import Settings
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from demarcate.commands.contract import Outcome
+
+_DEFAULTS = ClassifyOptions()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TissueResult(Tissue, Shown):
+    """`Tissue` that can be plotted and saved."""
+
+    rgb: bool = False
+    unit: str = "pixel"
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the classes on the image, with a legend."""
+        axes = self._show(ax)
+        colour_key(axes, {entry.name: entry.colour for entry in self.model.classes})
+        return axes
+
+    def _picture(self) -> np.ndarray:
+        from demarcate.io.preview import preview
+
+        outcome = self._outcome(self._NAME)
+        return preview(outcome.labels, outcome.backdrop)
+
+    def _outcome(self, name: str) -> "Outcome":
+        from demarcate.commands.classify import tissue_outcome
+        from demarcate.commands.tissue_source import Layout
+
+        stored, (z, y, x) = self.source.pixels, (1.0, *self.spacing)[-3:]
+        pixels = stored[(None,) * (5 - stored.ndim)][:, :, : self.source.channels]
+        image = Image(pixels, name, Calibration(z, y, x, self.unit), self.rgb)
+        return tissue_outcome(self, Layout(image, bands=False), image)
 
 
 def classify(
@@ -22,22 +63,22 @@ def classify(
     *,
     classes: int | None = None,
     channel_axis: int | None = -1,
-    method: str = "auto",
+    method: TissueMethod = _DEFAULTS.method,
     scribbles: ArrayLike | None = None,
     mask: ArrayLike | None = None,
     model: Model | str | os.PathLike[str] | None = None,
     merge: Sequence[Sequence[Key]] = (),
     names: PerClass = (),
     colours: PerClass = (),
-    smoothing: float = 1.5,
-    flat_field: bool = False,
-    basis: int = 50,
+    smoothing: float = _DEFAULTS.smoothing,
+    flat_field: bool = _DEFAULTS.flat_field,
+    basis: int = _DEFAULTS.basis,
     sigma2: float | None = None,
     snr: float | None = None,
-    nmu: str = "recursive",
+    nmu: Nmu = _DEFAULTS.nmu,
     spacing: Sequence[float] | None = None,
-    seed: int = 0,
-) -> Tissue:
+    seed: int = _DEFAULTS.seed,
+) -> TissueResult:
     """Give each pixel of a colour or multispectral image a tissue class.
 
     Parameters
@@ -79,7 +120,7 @@ def classify(
 
     Returns
     -------
-    Tissue
+    TissueResult
         With `.labels`, `.table`, `.stained`, `.scores`, `.spectra`, `.model` and `.notes`.
 
     Raises
@@ -101,13 +142,15 @@ def classify(
     >>> result.table[["id", "name", "pixels"]].values.tolist()
     [[1, 'stroma', 200], [2, 'tumour', 400]]
     """
-    settings = Settings(classes, method, smoothing, flat_field, basis, sigma2, snr, nmu, seed)
+    settings = Settings.of(ClassifyOptions.from_python(locals(), "merge", "names", "colours"))
     if has_named_axes(image):
         named, channel_axis = as_image(image), None
         source = image_source(named, mask, scribbles)
+        rgb, unit = in_colour(named).rgb, named.calibration.unit
         spacing = named.calibration.spacing(len(source.shape)) if spacing is None else spacing
     else:
         source = as_source(image, channel_axis, mask, scribbles)
+        rgb, unit = source.channels == 3 and channel_axis == -1, "pixel"
     source, padded = without_padding(source)
     sizes = check_spacing(spacing, len(source.shape))
     fitted, notes, shading = model_for(source, settings, model)
@@ -115,4 +158,4 @@ def classify(
     source = replace(source, shading=shading)
     labels = label_image(fitted, source)
     notes += padded + (alpha_notes(source, channel_axis) or nan_notes(source, labels))
-    return Tissue(labels, fitted, source, sizes, notes)
+    return TissueResult(labels, fitted, source, sizes, notes, rgb, unit)

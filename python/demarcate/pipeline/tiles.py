@@ -6,6 +6,7 @@ a volume of one slice.
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
@@ -31,11 +32,21 @@ class Tile(NamedTuple):
     box: np.ndarray
 
 
+class Batch(NamedTuple):
+    """Whole clumps of one field that lie close together, and a box that holds them."""
+
+    number: int
+    field: Field
+    box: np.ndarray
+    clumps: np.ndarray
+    """Their rising indices among the field's clumps, which are in scan order."""
+
+
 @dataclass(frozen=True)
 class Grid:
     """The same tiles in each field, numbered field after field in scan order."""
 
-    frames: int
+    frames: Sequence[int]
     depths: Sequence[int | None]
     """The slices that are fields, or only None if the fields are volumes."""
     channels: Sequence[int]
@@ -63,13 +74,20 @@ class Grid:
             side = chunk_size if chunk_size < 256 else chunk_size - chunk_size % 128
             sides = shrunk((min(side, _power_of_two(max(shape))),) * 3, shape, LARGE_PIXELS)
         channels = sorted({field.c for field in fields})
-        grid = cls(frames, [None] if volumes else range(depth), channels, shape, sides, budget)
+        depths = [None] if volumes else range(depth)
+        grid = cls(range(frames), depths, channels, shape, sides, budget)
         if len(fields) * grid.per_field > MAX_TILES:
             raise InputError(
                 f"The image would be {len(fields) * grid.per_field:,} chunks, and the limit is "
                 f"{MAX_TILES:,}. Set a larger 'chunk_size', or divide the file."
             )
         return grid
+
+    @classmethod
+    def single(cls, image: Image, field: Field) -> "Grid":
+        """One field as one tile."""
+        shape = (1, *(side.stop for side in field.whole(image)))[-3:]
+        return cls([field.t], [field.z], [field.c], shape, shape, math.prod(shape))
 
     @property
     def ndim(self) -> int:
@@ -94,12 +112,17 @@ class Grid:
         return np.array([(0, n) for n in self.shape])
 
     def fields(self) -> list[Field]:
-        return [Field(*place) for place in product(range(self.frames), self.depths, self.channels)]
+        return [Field(*place) for place in product(self.frames, self.depths, self.channels)]
 
     def number(self, field: Field) -> int:
         """Its index in `fields`."""
-        plane = field.t * len(self.depths) + (field.z or 0)
+        plane = self.frames.index(field.t) * len(self.depths) + self.depths.index(field.z)
         return plane * len(self.channels) + self.channels.index(field.c)
+
+    def locating(self, field: Field, image: Image) -> AbstractContextManager[None]:
+        """Let an error name its field, if there are several."""
+        several = len(self.frames) * len(self.depths) * len(self.channels) > 1
+        return in_field(field, image) if several else nullcontext()
 
     def tiles(self) -> list[Tile]:
         places = product(self.fields(), list(boxes_in(self.whole, self.sides)))
@@ -120,6 +143,15 @@ class Grid:
         margins = np.zeros(3, np.int64)
         margins[-self.ndim :] = margin
         return np.clip(box + np.outer(margins, (-1, 1)), 0, self.whole[:, 1:])
+
+
+@contextmanager
+def in_field(field: Field, image: Image) -> Iterator[None]:
+    """Say in an error where it happened."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{field.describe(image)}{error}") from None
 
 
 def check_fields(image: Image, stack: str) -> None:

@@ -6,14 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from demarcate.api.objects import ObjectsResult
 from demarcate.commands.outlined import as_labels
 from demarcate.core.errors import InputError
 from demarcate.core.image import Image
 from demarcate.io.arrays import ImageLike, as_image, has_named_axes, only_frame
 from demarcate.measuring.objects import Objects
 from demarcate.measuring.scene import InMemory, Regions
-from demarcate.measuring.settings import Measures
 from demarcate.objects.masks import as_regions, channels_first, check_mask, check_spacing, packed
+from demarcate.options.measure import MeasureOptions
+
+_DEFAULTS = MeasureOptions()
 
 
 def measure(
@@ -28,10 +31,10 @@ def measure(
     positive: str | None = None,
     cutoff: float | None = None,
     by_region: Any = None,
-    shape: bool = True,
+    shape: bool = _DEFAULTS.shape,
     background: float | None = None,
     stains: str | None = None,
-) -> Objects:
+) -> ObjectsResult:
     """Measure the objects of a 2-D or 3-D label image. They keep their pixels and their numbers.
 
     Parameters
@@ -65,7 +68,7 @@ def measure(
 
     Returns
     -------
-    Objects
+    ObjectsResult
         With `.table` and `.summary`.
 
     Raises
@@ -82,7 +85,7 @@ def measure(
        id   area  ratio_c1
     0   7  100.0       3.0
     """
-    measures = Measures(shape, ring, cells, spots, background, stains, positive, cutoff)
+    measures = MeasureOptions.from_python(locals()).measures()
     sources = [as_image(each) if has_named_axes(each) else each for each in (labels, image)]
     if isinstance(labels, Objects):
         objects = replace(labels, labels=labels.labels.copy())
@@ -99,7 +102,7 @@ def measure(
         objects = replace(objects, image=channels, rgb=rgb)
     regions = None if by_region is None else _regions(by_region, objects.labels.shape)
     measures.check_channels(0 if objects.image is None else len(objects.image))
-    return replace(objects, measures=measures, by_region=regions)
+    return ObjectsResult.of(objects, measures=measures, by_region=regions)
 
 
 def _whole_numbers(data: Any, name: str) -> np.ndarray:

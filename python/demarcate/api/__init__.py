@@ -1,0 +1,1 @@
+"""The functions of `import demarcate`, and results that can plot and save themselves."""

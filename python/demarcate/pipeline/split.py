@@ -1,0 +1,151 @@
+"""Split: find the clumps, learn from all their shapes what an object is like, and divide each."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from demarcate.core.fields import Field
+from demarcate.measuring.objects import Objects
+from demarcate.pipeline.cells import paint_cells, painted_confidence, painted_labels
+from demarcate.pipeline.executor import Executor
+from demarcate.pipeline.finishing import Divided, Keep, R, finished
+from demarcate.pipeline.fusing import weights_of
+from demarcate.pipeline.index import ClumpIndex, clumps_of, index_clumps
+from demarcate.pipeline.job import MaskJob
+from demarcate.pipeline.seeds import find_seeds
+from demarcate.pipeline.tiles import Batch, Grid
+from demarcate.segmentation.tiles import Finder, Found, Tile
+from demarcate.splitting.counting.population import Population, measure_shapes, summarise
+from demarcate.splitting.divide import divide, to_examine
+from demarcate.splitting.given import Given, given_counts
+from demarcate.splitting.guide import Cells, typical_size
+
+INVERTED = (
+    "The mask looks inverted: one object fills most of the image and its border, and the "
+    "background lies in islands. If the islands are your objects, use the invert option."
+)
+
+
+class _Order(NamedTuple):
+    """What a batch's task is told about the whole field."""
+
+    batch: Batch
+    rows: np.ndarray
+    population: Population
+    given: dict[int, Given]
+    """By the clump's index in the batch, with seeds in the field's coordinates."""
+    grey: bool
+    cell_size: float | None
+    """None if the model has painted no cells."""
+
+
+def split(executor: Executor[MaskJob], grid: Grid, keep: Keep[R]) -> Divided[R]:
+    """Split the touching objects in every field of `grid`."""
+    index = index_clumps(executor, grid)
+    kept = divide_fields(executor, index, grid.fields(), find_seeds(executor, grid), keep)
+    notes = {
+        field: mask.notes + (INVERTED,) * _looks_inverted(index, field)
+        for field, mask in index.masks.items()
+    }
+    return Divided(index, list(kept.values()), notes, {})
+
+
+def divide_fields(
+    executor: Executor[MaskJob],
+    index: ClumpIndex,
+    fields: Sequence[Field],
+    seeds: Mapping[Field, np.ndarray],
+    keep: Keep[R],
+) -> dict[int, R]:
+    """What `keep` makes of the batches of these fields, by their numbers."""
+    job, grid = executor.job, index.grid
+    none = np.zeros((0, grid.ndim), np.int64)
+    items = [(b, seeds.get(field, none)) for field in fields for b in index.batches[field]]
+    near = [np.flatnonzero(_inside(points, batch.box)) for batch, points in items]
+    items = [(batch, points[own]) for (batch, points), own in zip(items, near, strict=True)]
+    shapes = zip(near, executor.each(_measure_clumps, items, "Measuring clumps"), strict=True)
+    orders = []
+    for field in fields:
+        batches, grey = index.batches[field], index.masks[field].grey > 0
+        rows, points = [], seeds.get(field, none)
+        owners = np.full(len(points), -1)
+        for chosen, (measured, found) in islice(shapes, len(batches)):
+            rows.append(measured)
+            owners[chosen] = np.maximum(owners[chosen], found)
+        with grid.locating(field, job.image):
+            given = given_counts(index.sizes[field], job.count, points, owners)
+        population = summarise(np.concatenate(rows), grid.ndim)
+        own = [_given_in(batch, given) for batch in batches]
+        settings, size = job.settings(field), None
+        doubts = (len(to_examine(r, settings, g)) for r, g in zip(rows, own, strict=True))
+        if (guide := job.guide(field, grey)) is not None and any(doubts):
+            finder, find = guide.finder(), partial(_find_cells, field=field, grey=grey)
+            paint_cells(executor, grid, f"guide-{grid.number(field)}", finder, find)
+            size = typical_size(finder)
+        parts = zip(batches, rows, own, strict=True)
+        orders += [_Order(b, r, population, g, grey, size) for b, r, g in parts]
+    kept = executor.each(partial(_divide, grid=grid, keep=keep), orders, "Dividing clumps")
+    return {order.batch.number: own for order, own in zip(orders, kept, strict=True)}
+
+
+def _inside(points: np.ndarray, box: np.ndarray) -> np.ndarray:
+    low, high = box[-points.shape[1] :].T
+    return ((points >= low) & (points < high)).all(axis=1)
+
+
+def _measure_clumps(job: MaskJob, item: tuple[Batch, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The batch's rows of `measure_shapes`, and for each seed its clump in the field, or -1."""
+    batch, seeds = item
+    clumps, owners = clumps_of(job, batch), np.zeros(0, np.int64)
+    if len(seeds):
+        owners = clumps.paint(batch.clumps + 1)[tuple((seeds - batch.box[-clumps.ndim :, 0]).T)] - 1
+    return measure_shapes(clumps, job.settings(batch.field).spacing), owners
+
+
+def _given_in(batch: Batch, given: Mapping[int, Given]) -> dict[int, Given]:
+    clumps = enumerate(batch.clumps.tolist()) if given else ()
+    return {index: given[clump] for index, clump in clumps if clump in given}
+
+
+def _find_cells(job: MaskJob, tile: Tile, finder: Finder, field: Field, grey: bool) -> Found:
+    guide = job.guide(field, grey)
+    assert guide is not None
+    return guide.find(finder, tile)
+
+
+def _divide(job: MaskJob, order: _Order, grid: Grid, keep: Keep[R]) -> R:
+    batch, name, cells = order.batch, f"guide-{grid.number(order.batch.field)}", None
+    clumps, settings = clumps_of(job, batch), job.settings(batch.field)
+    corners = (clumps.boxes[..., 0] + batch.box[:, 0])[:, -grid.ndim :]
+    given = {
+        index: Given(k, None if seeds is None else seeds - corners[index])
+        for index, (k, seeds) in order.given.items()
+    }
+    if order.cell_size is not None:
+        seen = painted_labels(job, name, batch.box, grid.ndim)
+        cells = Cells(seen, painted_confidence(job, name), order.cell_size)
+    with grid.locating(batch.field, job.image):
+        weights = weights_of(job, grid, batch, clumps, order.grey)
+        labels, counts, confidence, fitted = divide(
+            clumps,
+            order.rows,
+            order.population,
+            settings,
+            cells=cells,
+            weights=weights,
+            given=given,
+        )
+    clump, count = np.repeat(np.arange(1, len(clumps) + 1), counts), np.repeat(counts, counts)
+    objects = Objects(labels, clump, count, confidence, settings.spacing, fitted=fitted)
+    return keep(job, batch, finished(job, grid, batch, objects, order.grey))
+
+
+def _looks_inverted(index: ClumpIndex, field: Field) -> bool:
+    mask, pixels = index.masks[field], math.prod(index.grid.shape)
+    border = sum(2 * pixels // side for side in index.grid.shape if side > 1)
+    largest = int(index.sizes[field].max(initial=0))
+    return mask.levels is not None and 0.4 * pixels < largest < pixels and mask.border > border / 2
