@@ -15,15 +15,11 @@ import jpype
 import numpy as np
 
 from benchmarks.data import cell_images
-from benchmarks.jars import IMAGEJ, jar
 from demarcate.imagej.install import add_plugin
 from demarcate.imagej.places import app_at
+from demarcate.packaging.maven import jar
+from tests.support import IMAGEJ, PATCHER
 
-PATCHER = (
-    "net.imagej:ij1-patcher:2.0.0",
-    "org.javassist:javassist:3.30.2-GA",
-    "io.github.classgraph:classgraph:4.8.179",
-)
 ROUNDS = 3
 """The first only warms up."""
 

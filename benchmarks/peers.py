@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage
 from skimage import filters, morphology, segmentation
 
-from benchmarks.jars import imagej_class
+from tests.support import imagej_class
 
 PEAK_DEPTH = 0.5
 """In micrometres: how far a maximum of the 3-D peer's distance map rises above its saddle."""

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
-from benchmarks.data import SHARED
+from tests.support import SHARED
 
 settings.register_profile(
     "quick",

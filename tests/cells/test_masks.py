@@ -3,15 +3,15 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from benchmarks.data import CELL_SETS, cell_images
 from demarcate import InputError
+from demarcate.learn.datasets import pairs
 from demarcate.objects.masks import as_regions, channels_first, check_spacing, is_mask
 
 
-@pytest.mark.parametrize("name", CELL_SETS)
+@pytest.mark.parametrize("name", ["bbbc039", "fluorescence", "histology", "bbbc050"])
 def test_real_labels_are_masks_and_real_images_are_not(shared, name):
-    assert all(is_mask(labels) for labels in cell_images(name, "validation"))
-    images = cell_images(name, "validation", "images")
+    images, truths = zip(*pairs(shared / "data" / "cells", name, "validation"), strict=True)
+    assert all(map(is_mask, truths))
     assert not any(is_mask(image[..., 0] if name == "histology" else image) for image in images)
 
 

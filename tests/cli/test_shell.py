@@ -8,8 +8,8 @@ import PIL.Image
 import pytest
 import tifffile
 
-from benchmarks.data import ROOT
 from demarcate.cli.reference import reference_page
+from tests.support import ROOT
 
 
 @pytest.mark.parametrize("words", [[], ["split"], ["segment"], ["track"], ["classify"]])

@@ -5,7 +5,6 @@ import pytest
 import tifffile
 from roifile import ROI_TYPE, ImagejRoi
 
-from benchmarks.jars import imagej_class
 from demarcate.commands.catalogue import SPLIT
 from demarcate.commands.contract import Request
 from demarcate.core.image import Calibration, Image
@@ -15,6 +14,7 @@ from demarcate.io.rois import read_rois, write_rois
 from demarcate.io.write import write_image
 from demarcate.options.split import SplitOptions
 from demarcate.run.units import in_unit
+from tests.support import imagej_class
 
 
 def plane(array):

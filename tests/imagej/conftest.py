@@ -14,10 +14,11 @@ from pathlib import Path
 import cloudpickle
 import pytest
 
-from benchmarks.jars import IMAGEJ, jar
 from demarcate.imagej.install import add_plugin
 from demarcate.imagej.places import app_at
+from demarcate.packaging.maven import jar
 from tests.imagej.hosts import HEADLESS_JARS, Remote
+from tests.support import IMAGEJ
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -6,7 +6,7 @@ import os
 import pickle
 import traceback
 
-from benchmarks.fiji_speed import PATCHER
+from tests.support import PATCHER
 
 HEADLESS_JARS = (
     *PATCHER,

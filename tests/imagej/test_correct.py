@@ -12,7 +12,7 @@ from demarcate import InputError
 from demarcate.commands import correct, split
 from demarcate.commands.contract import Request
 from demarcate.commands.corrections import PROPERTY, corrected_frames
-from demarcate.commands.overlaid_results import Results
+from demarcate.commands.overlaid_results import OverlayResults
 from demarcate.core.image import Calibration, Image
 from demarcate.options.correct import CorrectOptions
 from demarcate.options.split import SplitOptions
@@ -34,7 +34,7 @@ def corrected(image, selection=None, marks=None, **options):
 
 
 def labels_of(image):
-    return Results(image, None, 0).labels().frame(0)[:, 0].astype(int)
+    return OverlayResults(image, None, 0).labels().frame(0)[:, 0].astype(int)
 
 
 def points(*xy):

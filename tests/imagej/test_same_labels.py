@@ -6,7 +6,6 @@ import tifffile
 from jpype import JClass
 
 import demarcate
-from benchmarks.data import cell_folder
 from tests.imagej.scenes import SPLIT, shell_labels
 from tests.imagej.session import quoted
 
@@ -17,7 +16,7 @@ PLUGIN = "org.demarcate.Demarcate"
 def real(shared, tmp_path_factory):
     """A mask of real nuclei, and the shell's labels for it with splitting=0.25."""
     folder = tmp_path_factory.mktemp("real")
-    truth = tifffile.imread(min((cell_folder("bbbc039", "validation") / "labels").glob("*.tif")))
+    truth = tifffile.imread(min((shared / "data/cells/bbbc039/validation/labels").glob("*.tif")))
     tifffile.imwrite(folder / "nuclei.tif", 255 * (truth > 0).astype(np.uint8))
     labels = shell_labels("split", folder / "nuclei.tif", folder / "out", splitting=0.25)
     assert labels.max() > 20

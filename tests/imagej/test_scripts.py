@@ -10,12 +10,12 @@ import pytest
 import tifffile
 from jpype import JClass
 
-from benchmarks.fiji_speed import PATCHER
-from benchmarks.jars import jar
 from demarcate.commands.catalogue import commands
 from demarcate.imagej.plugin import scripts_folder
+from demarcate.packaging.maven import jar
 from tests.imagej.hosts import JAVA_OPTIONS
 from tests.imagej.scenes import SPLIT, pair_and_single
+from tests.support import PATCHER
 
 SCRIPTS, MACROS = scripts_folder() / "scripts", scripts_folder() / "macros"
 

@@ -4,7 +4,7 @@ import tifffile
 
 from demarcate.run.pairing import pair
 from demarcate.run.plan import plan
-from demarcate.run.sources import Source
+from demarcate.run.sources import StoredImage
 
 
 def save(folder, names, shape=(6, 7)):
@@ -72,9 +72,9 @@ def test_each_movie_takes_only_its_own_frames(tmp_path):
 
 def test_what_the_finder_leaves_in_a_zarr_folder_changes_nothing(tmp_path):
     save(tmp_path, "0/0")
-    before = Source((tmp_path,)).digest()
+    before = StoredImage((tmp_path,)).digest()
     for name in (".DS_Store", "0/._0.tif"):
         (tmp_path / name).write_bytes(b"junk")
-    assert Source((tmp_path,)).digest() == before
+    assert StoredImage((tmp_path,)).digest() == before
     (tmp_path / ".zattrs").write_text("{}")
-    assert Source((tmp_path,)).digest() != before
+    assert StoredImage((tmp_path,)).digest() != before

@@ -7,11 +7,11 @@ import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.jars import imagej_class
 from demarcate import InputError
 from demarcate.core.image import Calibration, Image
 from demarcate.io.read import count_series, decode_image, read_frames, read_image
 from demarcate.io.write import encode_image, write_image
+from tests.support import imagej_class
 
 
 def assert_same_as_imagej(image, path):

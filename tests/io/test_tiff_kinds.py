@@ -5,10 +5,10 @@ import PIL.Image
 import pytest
 import tifffile
 
-from benchmarks.jars import imagej_class
 from demarcate.core.image import Calibration
 from demarcate.io.axes import with_planes_as
 from demarcate.io.read import count_series, read_image
+from tests.support import imagej_class
 
 
 def noise(*shape, dtype=np.uint8):

@@ -4,7 +4,7 @@ from scipy import ndimage
 from skimage import draw
 
 import demarcate
-from benchmarks.jars import imagej_class
+from tests.support import imagej_class
 
 
 def test_the_table_agrees_with_imagej():

@@ -9,9 +9,9 @@ from roifile import ROI_TYPE, ImagejRoi
 from demarcate import Model, read, segment
 from demarcate.commands import correct
 from demarcate.commands.contract import Request
-from demarcate.commands.overlaid_results import Results
+from demarcate.commands.overlaid_results import OverlayResults
 from demarcate.commands.renewing import renew
-from demarcate.commands.train import Examples
+from demarcate.commands.train import TeachingInput
 from demarcate.io.arrays import as_image
 from demarcate.io.outlines import label_rois
 from demarcate.io.rois import write_rois
@@ -31,7 +31,7 @@ def corrected(image, **options):
 
 
 def painted(image):
-    return Results(image, None, 0).labels().frame(0)[0, 0]
+    return OverlayResults(image, None, 0).labels().frame(0)[0, 0]
 
 
 def test_every_source_of_examples_gives_the_same_model(pytorch, shell, folder, picture, discs):
@@ -109,7 +109,7 @@ def test_bad_input_gets_one_line_and_changes_nothing(shell, folder, discs, argum
 
 def test_corrections_count_outside_the_selected_area(picture, discs):
     image = corrected(overlaid(picture, discs), action="delete", objects="12")
-    (example,) = Examples(Request(image, selection=TOP_ROW), "volume").labelled()
+    (example,) = TeachingInput(Request(image, selection=TOP_ROW), "volume").labelled()
     labels = example.labels[0]
     assert example.cells == 4
     assert (labels[discs == 12] == 0).all() and (labels[discs == 11] == UNKNOWN).all()
@@ -121,7 +121,7 @@ def test_only_the_corrected_frames_of_a_movie_are_examples(picture, discs):
     )
     movie = replace(movie, overlay=list(label_rois(labels)))
     movie = corrected(movie, action="delete", objects="1", frame=2)
-    assert [(e.field.t, e.cells) for e in Examples(Request(movie), "volume").labelled()] == [
+    assert [(e.field.t, e.cells) for e in TeachingInput(Request(movie), "volume").labelled()] == [
         (1, 11)
     ]
 
@@ -130,7 +130,7 @@ def test_a_few_outlined_slices_leave_the_others_unknown(picture, discs):
     labels = np.stack([discs * (z in (1, 4)) for z in range(6)])
     image = as_image(np.stack([picture] * 6))
     request = Request(image, marks={"labels": list(label_rois(as_image(labels)))})
-    (example,) = Examples(request, "volume").labelled()
+    (example,) = TeachingInput(request, "volume").labelled()
     assert np.flatnonzero((example.labels != UNKNOWN).any(axis=(1, 2))).tolist() == [1, 4]
 
 

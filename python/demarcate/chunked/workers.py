@@ -16,7 +16,7 @@ import zarr
 from demarcate.commands.results import result_path
 from demarcate.core.engine import Engine
 from demarcate.core.progress import steps
-from demarcate.pipeline.executor import Executor, J, R, Store, T
+from demarcate.pipeline.executor import ArrayStore, Executor, J, R, T
 
 _opened: dict[Path, Any] = {}
 """This process's one open job, under its scratch folder."""
@@ -37,7 +37,7 @@ class Target:
         return result_path(self.folder, kind, self.name, suffix)
 
 
-class Scratch(Store):
+class Scratch(ArrayStore):
     """Named arrays in a folder."""
 
     def __init__(self, folder: Path) -> None:

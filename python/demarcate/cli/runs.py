@@ -99,9 +99,9 @@ def replay(
     scheduler: str | None = None,
 ) -> int:
     """Run saved settings again, on the same inputs or on those named."""
-    from demarcate.run.settings import Settings
+    from demarcate.run.settings import RunSettings
 
-    saved = Settings.read(settings / "settings.json" if settings.is_dir() else settings)
+    saved = RunSettings.read(settings / "settings.json" if settings.is_dir() else settings)
     if saved.version != __version__:
         print(f"These settings were saved by Demarcate {saved.version}; this is {__version__}.")
     how = saved.model_dump(include=set(RunOptions.model_fields))

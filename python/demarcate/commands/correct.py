@@ -9,14 +9,14 @@ from roifile import ImagejRoi
 
 from demarcate.commands.contract import Outcome, Request
 from demarcate.commands.corrections import PROPERTY, Edit, decoded, read_edits, write_edits
-from demarcate.commands.overlaid import Outline, by_object, is_object, outlines_of, own_properties
-from demarcate.commands.overlaid_results import Results
-from demarcate.commands.picking import Scene
+from demarcate.commands.overlaid import ObjectRoi, by_object, is_object, outlines_of, own_properties
+from demarcate.commands.overlaid_results import OverlayResults
+from demarcate.commands.picking import Reach
 from demarcate.commands.pieces import Piece, divide, ellipse_of, outline_rois, voxels_of
 from demarcate.commands.relinking import Overlaid, trail_of
 from demarcate.core.errors import InputError
 from demarcate.core.image import Image
-from demarcate.io.colours import confidence_colour, label_colour
+from demarcate.io.colours import label_colour, object_colour
 from demarcate.io.outlines import Style
 from demarcate.io.raster import is_area, roi_mask
 from demarcate.io.rois import Place, place_of
@@ -46,7 +46,7 @@ class Correction(Outcome):
         notes: list[str] | None = None,
     ) -> "Correction":
         """`image` is the request's, after the change."""
-        results = Results(image, request.images.get("image"), request.channel or 0)
+        results = OverlayResults(image, request.images.get("image"), request.channel or 0)
         return cls(
             results.labels(),
             lambda: results.table(results.outlines),
@@ -147,7 +147,7 @@ class _Editor:
             )
         t = _index("frame", options.frame, self.image.frames)
         z = _index("slice", options.slice, self.image.slices)
-        self.scene = Scene(self.image, self.everywhere, t, z, request.channel or 0)
+        self.scene = Reach(self.image, self.everywhere, t, z, request.channel or 0)
         self.ndim = 2 if self.scene.planar else 3
         self.ellipses = [roi for roi in self.image.overlay if "ellipse" in own_properties(roi)]
         self.next_id = _highest_id(self.image, edits) + 1
@@ -244,7 +244,7 @@ class _Editor:
         properties |= {"k": count, "confidence": 1.0}
         tracked = [outline for outline in self.everywhere if "frame" in outline.properties]
         if not tracked:
-            return Style(str(label), confidence_colour(1.0), properties)
+            return Style(str(label), object_colour(label, 1.0, self.ndim), properties)
         along_z = any(outline.frame != outline.t + 1 for outline in tracked)
         if label != parent:
             properties["parent"] = 0
@@ -274,7 +274,7 @@ def _undo(edit: Edit, image: Image) -> _Change:
     return _Change(removed, decoded(edit.before))
 
 
-def _same(ours: list[Outline], theirs: list[Outline]) -> bool:
+def _same(ours: list[ObjectRoi], theirs: list[ObjectRoi]) -> bool:
     a, b = (np.unique(voxels_of(parts), axis=0) for parts in (ours, theirs))
     return np.array_equal(a, b)
 

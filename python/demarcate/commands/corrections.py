@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
 from roifile import ImagejRoi
 
-from demarcate.commands.overlaid import Outline, is_object, outlines_of
+from demarcate.commands.overlaid import ObjectRoi, is_object, outlines_of
 from demarcate.core.errors import InputError
 from demarcate.core.image import Image
 from demarcate.tracking.edits import TrackEdit
@@ -74,7 +74,7 @@ def corrected_frames(image: Image) -> dict[int, tuple[np.ndarray, np.ndarray]]:
     frames: dict[int, tuple[np.ndarray, np.ndarray]] = {}
     numbers: dict[tuple[int, int, int], int] = {}
 
-    def settle(outline: Outline, number: int) -> None:
+    def settle(outline: ObjectRoi, number: int) -> None:
         if outline.t not in frames:
             frames[outline.t] = np.zeros(shape, bool), np.zeros(shape, np.int32)
         region, labels = frames[outline.t]

@@ -31,7 +31,7 @@ _COLOURS = {"rings": (120, 255, 120), "cells": (255, 255, 255), "spots": (255, 6
 _SPOT_RADIUS = 3
 
 
-class _Record(BaseModel):
+class _StoredMeasures(BaseModel):
     version: Literal[1] = 1
     measures: dict[str, Any]
 
@@ -41,7 +41,7 @@ def stored_measures(image: Image) -> Measures:
     if not image.properties.get(PROPERTY):
         return Measures()
     try:
-        stored = _Record.model_validate_json(image.properties[PROPERTY]).measures
+        stored = _StoredMeasures.model_validate_json(image.properties[PROPERTY]).measures
         return MeasuringOptions.from_python(vars(Measures(**stored))).measures()
     except (ValueError, TypeError):
         raise InputError(
@@ -92,7 +92,7 @@ def with_measurements(
             outcome = replace(outcome, rois=partial(_by_positive, outcome.rois, measured, backdrop))
     properties = {key: text for key, text in backdrop.properties.items() if key != PROPERTY}
     if measures != Measures():
-        properties[PROPERTY] = _Record(measures=asdict(measures)).model_dump_json()
+        properties[PROPERTY] = _StoredMeasures(measures=asdict(measures)).model_dump_json()
     return replace(
         outcome,
         backdrop=replace(backdrop, properties=properties),

@@ -14,7 +14,7 @@ from demarcate.core.fields import Field, image_notes
 from demarcate.core.image import Image
 from demarcate.core.progress import steps
 from demarcate.io.arrays import as_image
-from demarcate.io.colours import INVERTING_LUT, LABEL_LUT, confidence_colour
+from demarcate.io.colours import INVERTING_LUT, LABEL_LUT, object_colour
 from demarcate.io.ellipses import ellipse_rois
 from demarcate.io.outlines import Style, label_rois, plain_style
 from demarcate.io.rois import Place
@@ -107,10 +107,10 @@ def outcome_of(objects: Objects, name: str) -> Outcome:
     return _ObjectResults(image, [Part(field, objects)], image).outcome(objects.notes)
 
 
-def object_style(label: int, clump: int, k: int, confidence: float) -> Style:
-    """An object's ROI has its ID as name and its confidence as colour."""
+def object_style(label: int, clump: int, k: int, confidence: float, ndim: int) -> Style:
+    """An object's ROI has its ID as name."""
     properties = {"clump": clump, "k": k, "confidence": round(confidence, 4)}
-    return Style(str(label), confidence_colour(confidence), properties)
+    return Style(str(label), object_colour(label, confidence, ndim), properties)
 
 
 class _ObjectResults:
@@ -176,7 +176,7 @@ class _ObjectResults:
         if self.given_rois is not None:
             return iter(self.given_rois)
         styles = {
-            label: (clump + part.clumps_before, k, confidence)
+            label: (clump + part.clumps_before, k, confidence, part.field.ndim)
             for part in self.parts
             if part.objects.ids is None
             for label, (clump, k, confidence) in enumerate(

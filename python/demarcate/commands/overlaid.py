@@ -34,7 +34,7 @@ def is_object(roi: ImagejRoi) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Outline:
+class ObjectRoi:
     """One object's area in one plane. Indices count from 0."""
 
     roi: ImagejRoi
@@ -60,20 +60,22 @@ class Outline:
         return roi_pixels(self.roi, self.shape)
 
 
-def outlines_of(rois: Iterable[ImagejRoi], image: Image) -> list[Outline]:
+def outlines_of(rois: Iterable[ImagejRoi], image: Image) -> list[ObjectRoi]:
     """The objects' outlines among `rois`."""
     found = []
     for roi in filter(is_object, rois):
         t, z, c = place_of(roi, image)
         if (t or 0) < image.frames and (z or 0) < image.slices:
             properties, shape = own_properties(roi), image.pixels.shape[-2:]
-            found.append(Outline(roi, properties, int(properties["id"]), t or 0, z or 0, c, shape))
+            found.append(
+                ObjectRoi(roi, properties, int(properties["id"]), t or 0, z or 0, c, shape)
+            )
     return found
 
 
-def by_object(outlines: Iterable[Outline]) -> dict[tuple[int, int], list[Outline]]:
+def by_object(outlines: Iterable[ObjectRoi]) -> dict[tuple[int, int], list[ObjectRoi]]:
     """The outlines of each object, under its frame and ID."""
-    objects: dict[tuple[int, int], list[Outline]] = {}
+    objects: dict[tuple[int, int], list[ObjectRoi]] = {}
     for outline in outlines:
         objects.setdefault(outline.key, []).append(outline)
     return objects

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from demarcate.commands.corrections import decoded, read_edits
-from demarcate.commands.overlaid import Outline, outlines_of
+from demarcate.commands.overlaid import ObjectRoi, outlines_of
 from demarcate.commands.picking import is_planar
 from demarcate.core.fields import Field, list_fields, with_calibration_of
 from demarcate.core.image import Image
@@ -25,11 +25,11 @@ class OverlaidObjects:
         self.channel, self.planar = channel, is_planar(self.outlines, image)
         made = [data for edit in self.edits if edit.track is None for data in edit.after]
         self._edited = {outline.key for outline in outlines_of(decoded(made), image)}
-        self._by_field: dict[Field, list[Outline]] = {}
+        self._by_field: dict[Field, list[ObjectRoi]] = {}
         for outline in self.outlines:
             self._by_field.setdefault(self.field_of(outline), []).append(outline)
 
-    def field_of(self, outline: Outline) -> Field:
+    def field_of(self, outline: ObjectRoi) -> Field:
         channel = self.channel if outline.c is None else outline.c
         return Field(outline.t, outline.z if self.planar else None, channel)
 
@@ -40,10 +40,10 @@ class OverlaidObjects:
             stack = "slices" if self.planar else "volume"
         return list_fields(self.image, stack, channels)
 
-    def objects(self, field: Field, only: list[Outline] | None = None) -> Objects:
+    def objects(self, field: Field, only: list[ObjectRoi] | None = None) -> Objects:
         labels = np.zeros([side.stop for side in field.whole(self.image)], np.int32)
         stated = {}
-        here: list[Outline] = self._by_field.get(field, [])
+        here: list[ObjectRoi] = self._by_field.get(field, [])
         for outline in only or here:
             (labels if field.ndim == 2 else labels[outline.z])[outline.pixels] = outline.id
             known = outline.properties

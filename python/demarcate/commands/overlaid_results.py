@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from demarcate.commands.measured import located, stored_measures
-from demarcate.commands.overlaid import Outline
+from demarcate.commands.overlaid import ObjectRoi
 from demarcate.commands.overlaid_objects import OverlaidObjects
 from demarcate.core.fields import Field
 from demarcate.core.image import Image
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class Results:
+class OverlayResults:
     """Both are made only when they are looked at, since most corrections need neither."""
 
     def __init__(self, image: Image, measured: Image | None, channel: int) -> None:
@@ -46,14 +46,14 @@ class Results:
         pixels = dask.array.map_blocks(paint, chunks=chunks, meta=meta, name=f"labels-{id(paint)}")
         return Image(pixels, self.image.name, self.calibration, lut=LABEL_LUT)
 
-    def table(self, outlines: list[Outline]) -> "pd.DataFrame":
+    def table(self, outlines: list[ObjectRoi]) -> "pd.DataFrame":
         """A row for each object among `outlines`, measured as the overlay's objects were."""
         import pandas as pd
 
         from demarcate.measuring.totals import gather
 
         measures, unit, parts = stored_measures(self.image), self.calibration.unit, []
-        fields: dict[Field, list[Outline]] = {}
+        fields: dict[Field, list[ObjectRoi]] = {}
         for outline in sorted(outlines, key=lambda outline: outline.key):
             fields.setdefault(self.overlaid.field_of(outline), []).append(outline)
         for field, own in fields.items():

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from roifile import ImagejRoi
 
-from demarcate.commands.overlaid import Outline, by_object
+from demarcate.commands.overlaid import ObjectRoi, by_object
 from demarcate.core.errors import InputError
 from demarcate.core.image import Image
 from demarcate.io.raster import is_area, is_points, roi_mask, roi_points
@@ -14,10 +14,10 @@ from demarcate.io.raster import is_area, is_points, roi_mask, roi_points
 Voxel = tuple[int, int, int]
 
 
-class Scene:
+class Reach:
     """The objects within a correction's reach: those of one volume, or of one plane."""
 
-    def __init__(self, image: Image, outlines: list[Outline], t: int, z: int, c: int) -> None:
+    def __init__(self, image: Image, outlines: list[ObjectRoi], t: int, z: int, c: int) -> None:
         self.image, self.t, self.z = image, t, z
         self.planar = is_planar(outlines, image)
         self.c = None if all(outline.c is None for outline in outlines) else c
@@ -54,7 +54,7 @@ class Scene:
                 return outline.id
         return None
 
-    def near(self, z: int, top: int, bottom: int, left: int, right: int) -> list[Outline]:
+    def near(self, z: int, top: int, bottom: int, left: int, right: int) -> list[ObjectRoi]:
         """The outlines of slice `z` whose bounds meet a box."""
         return [
             o
@@ -71,7 +71,7 @@ class Scene:
             )
         ]
 
-    def under(self, marked: np.ndarray, z: int) -> list[Outline]:
+    def under(self, marked: np.ndarray, z: int) -> list[ObjectRoi]:
         """The outlines that have a pixel in the plane `marked`."""
         rows, columns = np.flatnonzero(marked.any(axis=1)), np.flatnonzero(marked.any(axis=0))
         if not len(rows):
@@ -97,7 +97,7 @@ class Scene:
         return mostly or [label for label, _ in covered.most_common(1)]
 
 
-def is_planar(outlines: list[Outline], image: Image) -> bool:
+def is_planar(outlines: list[ObjectRoi], image: Image) -> bool:
     """Whether the objects were found slice by slice, which leaves none that spans two."""
     if image.slices == 1:
         return True

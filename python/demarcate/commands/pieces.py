@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from roifile import ImagejRoi
 
-from demarcate.commands.overlaid import Outline
+from demarcate.commands.overlaid import ObjectRoi
 from demarcate.core.errors import InputError
 from demarcate.core.image import Image
 from demarcate.io.ellipses import ellipse_rois
@@ -33,7 +33,7 @@ class Piece(NamedTuple):
         return self.inside if ndim == 3 else self.inside[0]
 
 
-def voxels_of(parts: list[Outline]) -> np.ndarray:
+def voxels_of(parts: list[ObjectRoi]) -> np.ndarray:
     """The (n, 3) indices of the outlines' pixels."""
     planes = [np.column_stack([np.full_like(o.pixels[0], o.z), *o.pixels]) for o in parts]
     return np.concatenate([np.empty((0, 3), np.intp), *planes])

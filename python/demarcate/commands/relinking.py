@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from roifile import ImagejRoi
 
-from demarcate.commands.overlaid import Outline, by_object, outlines_of, own_properties
-from demarcate.commands.picking import Scene
+from demarcate.commands.overlaid import ObjectRoi, by_object, outlines_of, own_properties
+from demarcate.commands.picking import Reach
 from demarcate.commands.pieces import voxels_of
 from demarcate.core.errors import InputError
 from demarcate.core.image import Calibration, Image
@@ -47,12 +47,12 @@ class Overlaid:
         return sorted(
             {
                 scene.objects[label][0].key
-                for scene in (Scene(self.image, self.outlines, *place, 0) for place in places)
+                for scene in (Reach(self.image, self.outlines, *place, 0) for place in places)
                 for label in scene.selected(selection)
             }
         )
 
-    def next_doubtful(self, after: Key) -> tuple[Outline | None, str]:
+    def next_doubtful(self, after: Key) -> tuple[ObjectRoi | None, str]:
         """The next cell whose link is worth a look, going round the movie, and what to say."""
         keys = [k for k in self.objects if self._stored(k, "link_confidence", "1") < DOUBTFUL_BELOW]
         if not keys:
@@ -125,7 +125,7 @@ def _properties(editor: Editor) -> Iterator[tuple[int, int, str]]:
         yield cell, parents.get(cell, 0), f"{sure:.4f}"
 
 
-def _relabelled(outline: Outline, cell: int, parent: int, confidence: str) -> ImagejRoi:
+def _relabelled(outline: ObjectRoi, cell: int, parent: int, confidence: str) -> ImagejRoi:
     properties = {**outline.properties, "id": cell, "parent": parent, "link_confidence": confidence}
     props = "".join(f"{key}: {value}\n" for key, value in properties.items() if value != "nan")
     return replace(

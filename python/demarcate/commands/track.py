@@ -8,7 +8,7 @@ from demarcate.commands.corrections import corrected_frames, read_edits
 from demarcate.commands.marks import selected_area
 from demarcate.commands.measured import with_measurements
 from demarcate.commands.regions import regions_of
-from demarcate.commands.tracked import Results, label_movie
+from demarcate.commands.tracked import TrackResults, label_movie
 from demarcate.core.fields import Field, check_channel
 from demarcate.core.image import Image
 from demarcate.options.track import TrackOptions
@@ -33,7 +33,7 @@ def run(request: Request, options: TrackOptions) -> Outcome:
         return {"rgb": (behind or image).rgb, "measures": options.measures(), "regions": regions}
 
     tracks = track_objects(Finder(movie, choices), _corrections(image, movie), edits, measuring)
-    results = Results(tracks, label_movie(tracks, image.name, movie.along_z), behind or image)
+    results = TrackResults(tracks, label_movie(tracks, image.name, movie.along_z), behind or image)
     outcome = results.outcome([_ONE_FRAME] * (movie.length == 1), options.plot)
     outcome = with_measurements(
         outcome, options.measures(), results.measured, by_region=bool(options.by_region)

@@ -15,7 +15,7 @@ from roifile import ImagejRoi
 from demarcate.commands.contract import Outcome
 from demarcate.core.image import Image
 from demarcate.io.colours import LABEL_LUT, label_colour
-from demarcate.io.graphs import Graph, write_geff, write_trackmate
+from demarcate.io.graphs import TrackGraph, write_geff, write_trackmate
 from demarcate.io.outlines import Style, label_rois
 from demarcate.io.rois import Place, place_of
 from demarcate.io.tracks import track_rois, write_challenge
@@ -42,7 +42,7 @@ def label_movie(tracks: Tracks, name: str, along_z: bool = False) -> Image:
     return Image(pixels, name, tracks.calibration, lut=LABEL_LUT)
 
 
-class Results:
+class TrackResults:
     """Each result is made when it is asked for."""
 
     def __init__(self, tracks: Tracks, labels: Image, backdrop: Image) -> None:
@@ -132,12 +132,12 @@ class Results:
         write_trackmate(path, self._graph, f"../overlays/{path.stem}.tif")
 
     @cached_property
-    def _graph(self) -> Graph:
+    def _graph(self) -> TrackGraph:
         table, labels = self.tracks.table, label_movie(self.tracks, "")
-        return Graph(table, edges_of(table), founders_of(table), labels)
+        return TrackGraph(table, edges_of(table), founders_of(table), labels)
 
 
 def outcome_of(tracks: Tracks, name: str) -> Outcome:
     """For tracks that have no input beside them: the overlay file shows the labels."""
     labels = label_movie(tracks, name)
-    return Results(tracks, labels, labels).outcome(())
+    return TrackResults(tracks, labels, labels).outcome(())

@@ -30,7 +30,7 @@ def run(inputs: Openers, options: TrainOptions) -> Findings:
     """The model, with how it did as the summary."""
     start, examples, notes = as_model(options.model), list[Labelled](), []
     for open_request in steps(inputs, "Reading the examples", len(inputs)):
-        given = Examples(open_request(), options.stack)
+        given = TeachingInput(open_request(), options.stack)
         own = list(given.labelled())
         examples += own
         notes.append(given.describe(sum(example.cells for example in own)))
@@ -56,7 +56,7 @@ def overlaid_cells(image: Image) -> list[ImagejRoi]:
 
 
 @dataclass(frozen=True, eq=False)
-class Examples:
+class TeachingInput:
     """What one input has to teach."""
 
     request: Request

@@ -6,8 +6,8 @@ from typing import Any, cast
 
 from demarcate.commands import correct
 from demarcate.commands.corrections import PROPERTY
-from demarcate.commands.overlaid import Outline, by_object, is_object, outlines_of, own_properties
-from demarcate.commands.picking import Scene
+from demarcate.commands.overlaid import ObjectRoi, by_object, is_object, outlines_of, own_properties
+from demarcate.commands.picking import Reach
 from demarcate.commands.relinking import Overlaid
 from demarcate.commands.results import DOUBTFUL_BELOW
 from demarcate.imagej import outputs as out
@@ -38,7 +38,7 @@ def pointed_at(host: Host, action: str) -> dict[str, str]:
     ):
         return {}
     t, z, c = (window.number(axis) - 1 for axis in ("frame", "slice", "channel"))
-    label = Scene(image, outlines_of(image.overlay, image), t, z, c).at(z, *window.pointer)
+    label = Reach(image, outlines_of(image.overlay, image), t, z, c).at(z, *window.pointer)
     return {} if label is None else {"objects": str(label)}
 
 
@@ -150,7 +150,7 @@ class CorrectionTask(ImageTask):
         self._follow_in_results(correction, removed)
         self._follow_in_manager(correction, removed, added)
 
-    def _follow_in_labels(self, removed: list[Outline], added: list[Outline]) -> bool:
+    def _follow_in_labels(self, removed: list[ObjectRoi], added: list[ObjectRoi]) -> bool:
         """Repaint the changed objects in the image's label image, if that is open."""
         labels = self.window.linked(out.LABELS)
         if labels is None or not _lies_on(labels, self.window):
@@ -163,7 +163,7 @@ class CorrectionTask(ImageTask):
         self.host.call("paint", labels.handle, *fields)
         return True
 
-    def _follow_in_results(self, correction: correct.Correction, removed: list[Outline]) -> bool:
+    def _follow_in_results(self, correction: correct.Correction, removed: list[ObjectRoi]) -> bool:
         """Replace the changed objects' rows, if the Results table has this image's."""
         stale = out.rows_of(self.window, removed)
         if stale is None:
@@ -173,15 +173,15 @@ class CorrectionTask(ImageTask):
         return True
 
     def _follow_in_manager(
-        self, correction: correct.Correction, removed: list[Outline], added: list[Outline]
+        self, correction: correct.Correction, removed: list[ObjectRoi], added: list[ObjectRoi]
     ) -> bool:
         """Replace the changed objects' entries, if the ROI Manager has this image's."""
         entries = self.host.manager()
-        listed: dict[tuple[Any, ...], list[Outline]] = {}
+        listed: dict[tuple[Any, ...], list[ObjectRoi]] = {}
         for entry in outlines_of(entries, correction.backdrop):
             listed.setdefault((entry.key, entry.z), []).append(entry)
 
-        def copies(outlines: list[Outline]) -> set[int]:
+        def copies(outlines: list[ObjectRoi]) -> set[int]:
             return {
                 id(entry.roi)
                 for outline in outlines
@@ -197,7 +197,7 @@ class CorrectionTask(ImageTask):
         return True
 
 
-def _next_doubtful_object(outlines: list[Outline], after: int) -> tuple[Outline | None, str]:
+def _next_doubtful_object(outlines: list[ObjectRoi], after: int) -> tuple[ObjectRoi | None, str]:
     doubted = (o for o in outlines if float(o.properties.get("confidence", 1)) < DOUBTFUL_BELOW)
     objects = sorted(by_object(doubted).values(), key=lambda parts: parts[0].id)
     if not objects:
@@ -207,7 +207,7 @@ def _next_doubtful_object(outlines: list[Outline], after: int) -> tuple[Outline 
     return middle, f"Doubtful object {index + 1} of {len(objects)}: {middle.id}"
 
 
-def _changed(correction: correct.Correction) -> tuple[list[Outline], list[Outline]]:
+def _changed(correction: correct.Correction) -> tuple[list[ObjectRoi], list[ObjectRoi]]:
     image = correction.backdrop
     return outlines_of(correction.removed, image), outlines_of(correction.added, image)
 
@@ -218,7 +218,7 @@ def _lies_on(labels: Window, window: Window) -> bool:
     return t * z == frames * slices and plane == same
 
 
-def _describe(removed: list[Outline], added: list[Outline]) -> str:
+def _describe(removed: list[ObjectRoi], added: list[ObjectRoi]) -> str:
     before, after = (
         ", ".join(map(str, sorted({outline.id for outline in side}))) or "nothing"
         for side in (removed, added)

@@ -9,7 +9,7 @@ import numpy as np
 from roifile import ImagejRoi
 
 from demarcate.commands.contract import Outcome
-from demarcate.commands.overlaid import Outline, by_object, own_properties
+from demarcate.commands.overlaid import ObjectRoi, by_object, own_properties
 from demarcate.core.image import Image
 from demarcate.imagej import results
 from demarcate.imagej.options import ImageJOptions
@@ -63,7 +63,7 @@ def add_to_manager(window: Window, rois: list[ImagejRoi], clear: bool) -> None:
     host.edit_manager(range(len(host.manager()) if clear else 0), rois)
 
 
-def rows_of(window: Window, outlines: list[Outline]) -> list[int] | None:
+def rows_of(window: Window, outlines: list[ObjectRoi]) -> list[int] | None:
     """Where the Results table has these objects of the image. None if it has no row of its."""
     label = window.properties.get(RESULTS_LABEL)
     rows = results.rows(window.host, ("frame", "id", "pixels")) if label else []

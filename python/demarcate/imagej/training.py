@@ -11,7 +11,7 @@ from demarcate.commands.contract import Request
 from demarcate.commands.findings import Findings
 from demarcate.commands.overlaid import own_properties
 from demarcate.commands.renewing import renew
-from demarcate.commands.train import Examples, overlaid_cells
+from demarcate.commands.train import TeachingInput, overlaid_cells
 from demarcate.imagej import macro
 from demarcate.imagej import outputs as out
 from demarcate.imagej.correction import CorrectionTask
@@ -53,9 +53,9 @@ class TrainingTask(PooledTask):
         if any("frame" in own_properties(roi) for roi in request.image.overlay):
             self.host.log("The tracks stay as they are. Give the model to Track Cells.")
         else:
-            self._segment_again(Examples(request, options.stack), model)
+            self._segment_again(TeachingInput(request, options.stack), model)
 
-    def _segment_again(self, examples: Examples, model: str) -> None:
+    def _segment_again(self, examples: TeachingInput, model: str) -> None:
         image, checked = examples.request.image, dict[int, np.ndarray]()
         options = SegmentOptions.parse({"model": model, "stack": examples.stack})
         found = segment.run(Request(image), options)

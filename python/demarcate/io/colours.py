@@ -33,6 +33,11 @@ def label_colour(label: int) -> Colour:
     return red, green, blue
 
 
+def object_colour(label: int, confidence: float, ndim: int) -> Colour:
+    """In a volume, an object's sections must be seen to belong together, so it goes by its ID."""
+    return label_colour(label) if ndim == 3 else confidence_colour(confidence)
+
+
 def confidence_colour(confidence: float) -> Colour:
     """Cyan from 0.9, yellow from 0.6, and magenta below: distinct to colour-blind eyes too."""
     if confidence >= 0.9:

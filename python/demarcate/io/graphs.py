@@ -50,7 +50,7 @@ _GEFF_UNITS = {
 }
 
 
-class Graph(NamedTuple):
+class TrackGraph(NamedTuple):
     """A node is a row of `table`, whose frames count from 0."""
 
     table: "pd.DataFrame"
@@ -81,7 +81,7 @@ def _add(parent: Element, tag: str, **values: Any) -> Element:
     return SubElement(parent, tag, {k: re.sub(r"[\x00-\x1f]", " ", v) for k, v in texts.items()})
 
 
-def write_trackmate(path: Path, graph: Graph, image: str) -> None:
+def write_trackmate(path: Path, graph: TrackGraph, image: str) -> None:
     """A family is one of TrackMate's tracks. `image` is the movie's path, relative to the file."""
     root, calibration = Element("TrackMate", version="7.11.1"), graph.labels.calibration
     model = _add(root, "Model", spatialunits=calibration.unit, timeunits=graph.clock[1])
@@ -111,7 +111,7 @@ def write_trackmate(path: Path, graph: Graph, image: str) -> None:
     ElementTree(root).write(path, encoding="UTF-8", xml_declaration=True)
 
 
-def _add_spots(spots: Element, graph: Graph) -> None:
+def _add_spots(spots: Element, graph: TrackGraph) -> None:
     """A spot has room for one loop, in 2-D: a cell in pieces gives that of its largest."""
     table, at, calibration = graph.table, graph.positions(), graph.labels.calibration
     flat, ids = "z" not in at, table["id"].tolist()
@@ -136,7 +136,7 @@ def _largest(loops: Iterable[np.ndarray]) -> np.ndarray:
     return max(loops, key=lambda loop: abs(int(loop[:, 0] @ (np.roll(loop[:, 1], 1) - loop[:, 1]))))
 
 
-def _add_settings(settings: Element, graph: Graph, image: str) -> None:
+def _add_settings(settings: Element, graph: TrackGraph, image: str) -> None:
     t, z, _, y, x = graph.labels.pixels.shape
     calibration = graph.labels.calibration
     sizes = {"width": x, "height": y, "nslices": z, "nframes": t, "timeinterval": graph.clock[0]}
@@ -154,7 +154,7 @@ def _add_settings(settings: Element, graph: Graph, image: str) -> None:
         _add(analyzers, f"{kind}Analyzers")
 
 
-def write_geff(path: Path, graph: Graph) -> None:
+def write_geff(path: Path, graph: TrackGraph) -> None:
     """The Graph Exchange File Format, version 1, in Zarr 2. Every measurement is a property."""
     import zarr
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from demarcate.core.parallel import kernel
 from demarcate.measuring.levels import Level
-from demarcate.measuring.scene import Columns, Scene
+from demarcate.measuring.scene import Columns, Crop
 from demarcate.measuring.shape import shape
 from demarcate.objects.moments import moments
 
 
-def geometry(scene: Scene) -> Columns:
+def geometry(scene: Crop) -> Columns:
     """Size, centre, and the ellipse with the same moments.
 
     As in ImageJ, a pixel's centre lies half a pixel from the origin, axes are full lengths, and
@@ -31,7 +31,7 @@ def geometry(scene: Scene) -> Columns:
     return columns
 
 
-def brightness(scene: Scene) -> Columns:
+def brightness(scene: Crop) -> Columns:
     """Each channel's statistics and, for a stained slide, each stain's mean optical density."""
     columns: Columns = {}
     for signal, statistics in _signals(scene, scene.labels):
@@ -40,7 +40,7 @@ def brightness(scene: Scene) -> Columns:
     return columns
 
 
-def compartments(scene: Scene) -> Columns:
+def compartments(scene: Crop) -> Columns:
     """The ring, the cell and its cytoplasm; and nucleus over ring, less the background."""
     parts, free = dict[str, np.ndarray](), scene.labels == 0
     if scene.cells is not None:
@@ -82,14 +82,14 @@ def _on_cytoplasm(
     return total / _positive(n)
 
 
-def spot_counts(scene: Scene) -> Columns:
+def spot_counts(scene: Crop) -> Columns:
     if scene.spots is None:
         return {}
     counts = np.bincount(scene.spots.parents, minlength=scene.count + 1)[1:]
     return {f"spots_c{(scene.measures.spots or 0) + 1}": counts}
 
 
-def region(scene: Scene) -> Columns:
+def region(scene: Crop) -> Columns:
     """The region that holds most of the object."""
     if (regions := scene.context.regions) is None:
         return {}
@@ -101,7 +101,7 @@ def region(scene: Scene) -> Columns:
     return {"region": np.array([regions.name(number) for number in numbers.tolist()], object)}
 
 
-MEASUREMENTS: list[Callable[[Scene], Columns]] = [
+MEASUREMENTS: list[Callable[[Crop], Columns]] = [
     geometry,
     brightness,
     shape,
@@ -115,7 +115,7 @@ def _positive(values: np.ndarray) -> np.ndarray:
     return np.where(values > 0, values, np.nan)
 
 
-def _signals(scene: Scene, labels: np.ndarray) -> Iterator[tuple[str, Columns]]:
+def _signals(scene: Crop, labels: np.ndarray) -> Iterator[tuple[str, Columns]]:
     """The name and the statistics, within `labels`, of each channel and each stain."""
     if not len(scene.channels):
         return

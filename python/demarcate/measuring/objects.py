@@ -88,8 +88,11 @@ class Objects:
     @cached_property
     def ellipses(self) -> Ellipses:
         """Each object's fitted ellipse or, where it needed no fit, that of its own pixels."""
-        ids, labels = self.ids, self.labels
-        numbers = labels if ids is None else np.searchsorted(ids, labels, "right")
+        ids = np.arange(1, len(self) + 1) if self.ids is None else self.ids
+        # The labels may have been edited, and the kernel takes no number beyond its count.
+        known = np.isin(self.labels, ids)
+        numbers = np.zeros(known.shape, np.int32)
+        numbers[known] = np.searchsorted(ids, self.labels[known]) + 1
         own = moments(numbers, len(self), self.spacing).ellipses
         if self.fitted is None:
             return own

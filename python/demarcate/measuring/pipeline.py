@@ -9,7 +9,7 @@ import pandas as pd
 from demarcate.core.errors import InputError
 from demarcate.measuring.columns import MEASUREMENTS
 from demarcate.measuring.levels import Box
-from demarcate.measuring.scene import Baseline, Context, Scene
+from demarcate.measuring.scene import Baseline, Context, Crop
 
 
 class Rows(NamedTuple):
@@ -55,7 +55,7 @@ def measure_box(
 ) -> Rows:
     """A row for each ID in `labels`, which fill `box` or the whole of `context`."""
     ids, numbers = numbered_from_one(labels)
-    scene = Scene(numbers, len(ids), box or context.whole, context, baseline or context.baseline())
+    scene = Crop(numbers, len(ids), box or context.whole, context, baseline or context.baseline())
     columns = {"id": ids}
     for measurement in MEASUREMENTS:
         columns |= measurement(scene)
@@ -74,7 +74,7 @@ def measure_crop(
     return measure_box(labels, Context(labels.shape, tuple(spacing), read), box).objects
 
 
-def _spot_table(scene: Scene, ids: np.ndarray) -> pd.DataFrame | None:
+def _spot_table(scene: Crop, ids: np.ndarray) -> pd.DataFrame | None:
     if scene.spots is None:
         return None
     parents, places, heights = scene.spots

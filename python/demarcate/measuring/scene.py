@@ -92,7 +92,7 @@ class InMemory:
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class Crop:
     """The objects in one box. Those within `Context.margin` of a cut face are only neighbours."""
 
     labels: np.ndarray

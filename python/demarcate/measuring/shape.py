@@ -9,7 +9,7 @@ from scipy.spatial import ConvexHull, distance
 
 from demarcate.core.parallel import kernel
 from demarcate.io.outlines import trace
-from demarcate.measuring.scene import Columns, Scene
+from demarcate.measuring.scene import Columns, Crop
 
 _DIRECTIONS = np.array(list(product((-1, 0, 1), repeat=3))[:13])
 _HEIGHTS, _TURNS = (np.arange(500) + 0.5) / 500, np.arange(500) * np.pi * (3 - np.sqrt(5))
@@ -17,14 +17,14 @@ _NORMALS = np.array([_HEIGHTS, *np.sqrt(1 - _HEIGHTS**2) * (np.cos(_TURNS), np.s
 """Spread evenly over half a sphere."""
 
 
-def shape(scene: Scene) -> Columns:
+def shape(scene: Crop) -> Columns:
     if not scene.measures.shape:
         return {}
     columns = _of_planes(scene) if scene.labels.ndim == 2 else _of_volumes(scene)
     return columns | {"on_edge": _on_edge(scene)}
 
 
-def _on_edge(scene: Scene) -> np.ndarray:
+def _on_edge(scene: Crop) -> np.ndarray:
     touches = np.zeros(scene.count + 1, int)
     for axis, (side, length) in enumerate(zip(scene.box, scene.context.shape, strict=True)):
         for index, is_edge in ((0, side.start == 0), (-1, side.stop == length)):
@@ -32,7 +32,7 @@ def _on_edge(scene: Scene) -> np.ndarray:
     return touches[1:]
 
 
-def _of_planes(scene: Scene) -> Columns:
+def _of_planes(scene: Crop) -> Columns:
     corners, ends, owners = trace(scene.labels)
     height, width = scene.spacing
     perimeter = _perimeters(corners, ends, owners, scene.count, width, height)
@@ -111,7 +111,7 @@ def _hulls(points: np.ndarray, starts: np.ndarray, width: float, height: float) 
     return out
 
 
-def _of_volumes(scene: Scene) -> Columns:
+def _of_volumes(scene: Crop) -> Columns:
     """The surface is Crofton's: from how often lines in 13 directions cross it."""
     steps = _DIRECTIONS * scene.spacing
     lengths = np.linalg.norm(steps, axis=1)

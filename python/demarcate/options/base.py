@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
@@ -115,20 +116,30 @@ class Options(BaseModel):
         The `richer` ones take more in Python than text can say, and are checked when used.
         """
         values = {}
-        for name, declared in cls.model_fields.items():
-            if name in arguments and name not in richer and traits(declared).role == "value":
+        for name, (is_channel, is_switch) in _plain_options(cls).items():
+            if name in arguments and name not in richer:
                 value = arguments[name]
                 value = value.item() if getattr(value, "ndim", None) == 0 else value
-                if traits(declared).picks == "channel" and value is not None:
+                if is_channel and value is not None:
                     if type(value) is not int or not 0 <= value < MAX_CHANNELS:
                         raise InputError(f"{name} cannot be {value!r}. Give a channel, from 0.")
                     value += 1
-                values[name] = bool(value) if declared.annotation is bool else value
+                values[name] = bool(value) if is_switch else value
         try:
             return cls.model_validate(values, strict=True)
         except ValidationError as error:
             name, message = _fault(error)
         raise InputError(f"{name} cannot be {values[name]!r}. {message}." if name else message)
+
+
+@cache
+def _plain_options(options: type[Options]) -> dict[str, tuple[bool, bool]]:
+    """Those that name no file or image, and whether each is a channel, and whether a switch."""
+    return {
+        name: (traits(declared).picks == "channel", declared.annotation is bool)
+        for name, declared in options.model_fields.items()
+        if traits(declared).role == "value"
+    }
 
 
 def _fault(error: ValidationError) -> tuple[str, str]:

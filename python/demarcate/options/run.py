@@ -31,8 +31,8 @@ class RunOptions(Options):
     readout: str | None = option(
         None,
         "Column to plot",
-        "Of summary.csv. Left out, it is the share of positive cells, the ratio, the spots, or "
-        "the count.",
+        "Of summary.csv. Left out, it is the share of positive cells, the ratio, the spots, "
+        "the first tissue class's share, or the count.",
     )
     voxel_size: str | None = option(
         None,

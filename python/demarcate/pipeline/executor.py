@@ -12,7 +12,7 @@ import numpy as np
 from demarcate.core.parallel import thread_count, thread_map
 
 
-class Store:
+class ArrayStore:
     """Named arrays. No task changes those that it has saved or loaded."""
 
     def __init__(self) -> None:
@@ -34,7 +34,7 @@ class Store:
 class Job:
     """The open input of a run. Every task gets it as its first argument."""
 
-    store: Store
+    store: ArrayStore
     """The executor sets it."""
 
 
@@ -47,7 +47,7 @@ class Executor(Generic[J]):
     """Runs tasks in this process. So that others can send them away, they hold no pixels."""
 
     def __init__(self, job: J) -> None:
-        self.job, job.store = job, Store()
+        self.job, job.store = job, ArrayStore()
         self.at_once = 4 * thread_count()
         """How many tasks keep it busy."""
 

@@ -10,7 +10,7 @@ from demarcate.core.fields import Field
 from demarcate.objects.clumps import Clumps, find_clumps
 from demarcate.objects.masks import NOT_A_MASK, NOT_INVERTIBLE, NotAMask, as_regions
 from demarcate.objects.moments import as_volume
-from demarcate.pipeline.executor import Store
+from demarcate.pipeline.executor import ArrayStore
 from demarcate.pipeline.job import Mask, MaskJob
 from demarcate.pipeline.runs import moved, scan_index
 from demarcate.pipeline.tiles import Grid, Sides, Tile
@@ -61,11 +61,11 @@ class Scan(NamedTuple):
     mask: MaskSummary
 
 
-def save_clumps(store: Store, name: str, clumps: Clumps, **more: np.ndarray) -> None:
+def save_clumps(store: ArrayStore, name: str, clumps: Clumps, **more: np.ndarray) -> None:
     store.save(name, shape=clumps.shape, **{part: getattr(clumps, part) for part in _PARTS}, **more)
 
 
-def load_clumps(store: Store, name: str) -> Clumps:
+def load_clumps(store: ArrayStore, name: str) -> Clumps:
     shape, *parts = store.load(name, "shape", *_PARTS)
     return Clumps(tuple(map(int, shape)), *parts)
 
@@ -123,7 +123,7 @@ def _on_inner_faces(runs: np.ndarray, box: np.ndarray, shape: Sides) -> np.ndarr
 
 def _border_pixels(volume: np.ndarray, box: np.ndarray, shape: Sides) -> int:
     return sum(
-        int(np.count_nonzero(np.moveaxis(volume, axis, 0)[-side]))
+        int(np.count_nonzero(volume[(slice(None),) * axis + (-side,)]))
         for axis, length in enumerate(shape)
         for side, end in enumerate((0, length))
         if length > 1 and box[axis, side] == end

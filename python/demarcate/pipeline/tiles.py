@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
@@ -93,12 +94,12 @@ class Grid:
     def ndim(self) -> int:
         return 3 if self.depths[0] is None else 2
 
-    @property
+    @cached_property
     def counts(self) -> Sides:
         """Tiles along each axis."""
         return tuple(-(-n // side) for n, side in zip(self.shape, self.sides, strict=True))
 
-    @property
+    @cached_property
     def per_field(self) -> int:
         return math.prod(self.counts)
 

@@ -15,12 +15,12 @@ from demarcate.io.guard import fingerprint
 from demarcate.io.read import read_image
 from demarcate.options.measuring import MeasuringOptions
 from demarcate.run.job import Draft
-from demarcate.run.settings import Settings
+from demarcate.run.settings import RunSettings
 from demarcate.run.store import Store
 
 
 def follow_corrections(
-    store: Store, name: str, settings: Settings, open_input: Callable[[], Request]
+    store: Store, name: str, settings: RunSettings, open_input: Callable[[], Request]
 ) -> bool:
     """Whether there were new ones. `settings` has the options that the input was run with.
 

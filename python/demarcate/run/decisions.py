@@ -15,7 +15,7 @@ from demarcate.options.base import Options, traits
 from demarcate.options.measuring import MeasuringOptions
 from demarcate.run.job import open_request
 from demarcate.run.plan import Item
-from demarcate.run.settings import Decided, Settings
+from demarcate.run.settings import Decided, RunSettings
 from demarcate.run.sources import file_digest
 from demarcate.run.units import common_unit, unit_of
 from demarcate.tissue.sample import scattered
@@ -24,7 +24,10 @@ _SAMPLED = 16
 
 
 def settle(
-    settings: Settings, items: Sequence[Item], earlier: Decided | None, tell: Callable[[str], None]
+    settings: RunSettings,
+    items: Sequence[Item],
+    earlier: Decided | None,
+    tell: Callable[[str], None],
 ) -> Decided:
     """The `earlier` decisions if they still hold, or else new ones."""
     items = [item for item in items if not item.fault]
@@ -54,13 +57,13 @@ def applied(options: Options, decided: Mapping[str, Any], scratch: Path) -> Opti
     return options.parse(options.model_dump(exclude=options.saving()) | values)
 
 
-def _holds(decided: Decided, settings: Settings, items: Sequence[Item]) -> bool:
+def _holds(decided: Decided, settings: RunSettings, items: Sequence[Item]) -> bool:
     now = settings.essentials()
     same = all(now.get(name) == value for name, value in decided.given.items())
     return same and _digests(decided.options, settings, items) <= {*decided.read}
 
 
-def _digests(options: Iterable[str], settings: Settings, items: Sequence[Item]) -> set[str]:
+def _digests(options: Iterable[str], settings: RunSettings, items: Sequence[Item]) -> set[str]:
     """Of the files that these options name."""
     named = settings.parsed_options().files()
     files = {file_digest(path) for name, path in named.items() if name in options}
@@ -68,7 +71,7 @@ def _digests(options: Iterable[str], settings: Settings, items: Sequence[Item]) 
     return files | {source.digest() for source in sources}
 
 
-def _sample(items: Sequence[Item], settings: Settings) -> Iterator[Request]:
+def _sample(items: Sequence[Item], settings: RunSettings) -> Iterator[Request]:
     """Some inputs, spread over the list. The run reports those that cannot be opened."""
     order = (items[index] for index in scattered(len(items))) if items else ()
     opened = (guarded(lambda item: open_request(item, settings), item) for item in order)

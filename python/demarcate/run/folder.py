@@ -24,9 +24,9 @@ from demarcate.run.overview import TABLE
 from demarcate.run.pairing import pair
 from demarcate.run.plan import Item, plan
 from demarcate.run.plate_map import read_plate_map
-from demarcate.run.plates import Row
+from demarcate.run.plates import ImageRow
 from demarcate.run.report import write_report
-from demarcate.run.settings import Decided, Settings
+from demarcate.run.settings import Decided, RunSettings
 from demarcate.run.sources import Reader
 from demarcate.run.store import Store
 from demarcate.run.units import mismatch
@@ -109,12 +109,14 @@ def _absolute(path: Path) -> Path:
     return path.resolve() if path.name in ("", "..") else path.parent.resolve() / path.name
 
 
-def _settings(command: Command, inputs: list[Path], options: Options, run: RunOptions) -> Settings:
+def _settings(
+    command: Command, inputs: list[Path], options: Options, run: RunOptions
+) -> RunSettings:
     values = options.model_dump()
     for name, declared in command.options.model_fields.items():
         if traits(declared).role != "value" and values[name] is not None:
             values[name] = str(_absolute(Path(values[name])))
-    return Settings(
+    return RunSettings(
         version=__version__,
         command=command.name,
         options=values,
@@ -128,7 +130,7 @@ def _settings(command: Command, inputs: list[Path], options: Options, run: RunOp
 
 @dataclass
 class _Run:
-    settings: Settings
+    settings: RunSettings
     """With the options that each input gets."""
     store: Store
     engine: Engine
@@ -208,7 +210,7 @@ class _Run:
                 self.tell(f"{file} has changes of yours. {TABLE} has its rows as they were found.")
         problems = self.report.failed
         failed = {
-            i.name: Row(None, i.fields, problems[i.name]) for i in items if i.name in problems
+            i.name: ImageRow(None, i.fields, problems[i.name]) for i in items if i.name in problems
         }
         unit = write_report(store, failed, self.tell)
         for name, summary in self.report.made.items():

@@ -21,8 +21,8 @@ from demarcate.io.axes import with_planes_as
 from demarcate.io.names import ROI_SUFFIXES
 from demarcate.io.rois import read_rois
 from demarcate.run.plan import Item
-from demarcate.run.settings import Settings
-from demarcate.run.sources import Source
+from demarcate.run.settings import RunSettings
+from demarcate.run.sources import StoredImage
 from demarcate.run.units import check_lengths, in_unit, unit_of
 
 _PROCESS_BYTES, _BYTES_PER_PIXEL = 400 * 10**6, 34
@@ -46,14 +46,14 @@ def digests(item: Item) -> list[str]:
     return [source.digest() for source in (item.source, *item.companions.values())]
 
 
-def open_request(item: Item, settings: Settings) -> Request:
+def open_request(item: Item, settings: RunSettings) -> Request:
     """Open the item's image and its companions. Movies and huge images stay on disk."""
     lazy = commands()[settings.command].movie or settings.chunk_size is not None
 
-    def is_rois(source: Source) -> bool:
+    def is_rois(source: StoredImage) -> bool:
         return source.paths[0].suffix.lower() in ROI_SUFFIXES
 
-    def opened(source: Source) -> Image:
+    def opened(source: StoredImage) -> Image:
         image = source.open(lazy)
         # A second image that names its frames or channels keeps them.
         if source is item.source or image.frames == image.channels == 1:
@@ -74,7 +74,7 @@ class NeedsChunks(Exception):
     """The item is to be divided among the workers, not given to one."""
 
 
-def process(item: Item, settings: Settings, drafts: Path, engine: Engine | None = None) -> Draft:
+def process(item: Item, settings: RunSettings, drafts: Path, engine: Engine | None = None) -> Draft:
     """Run the command on `item`, and write the results to a new folder in `drafts`.
 
     A huge image needs `engine` for its chunks.
@@ -109,7 +109,7 @@ def process(item: Item, settings: Settings, drafts: Path, engine: Engine | None 
     return Draft(folder, summary, hashes, fingerprints(folder))
 
 
-def memory_needed(items: Sequence[Item], settings: Settings) -> int:
+def memory_needed(items: Sequence[Item], settings: RunSettings) -> int:
     """The bytes that a worker takes at most, judged by the largest file."""
 
     def size(item: Item) -> int:

@@ -8,11 +8,11 @@ from demarcate.citation import references
 from demarcate.commands.catalogue import commands
 from demarcate.commands.results import Summary
 from demarcate.options.base import Options, traits
-from demarcate.run.settings import Settings
+from demarcate.run.settings import RunSettings
 from demarcate.segmentation.model import as_model
 
 
-def methods_text(settings: Settings, summaries: Collection[Summary]) -> str:
+def methods_text(settings: RunSettings, summaries: Collection[Summary]) -> str:
     """`summaries` are those of all the results in the folder."""
     command, options = commands()[settings.command], settings.parsed_options()
     decided = settings.decided.options if settings.decided else {}

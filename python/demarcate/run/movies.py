@@ -25,7 +25,7 @@ _CHALLENGE = re.compile(r"(mask|man_seg|man_track)?")
 """The Cell Tracking Challenge's names for frames, and a name that is only a number."""
 
 
-class Movie(NamedTuple):
+class FileGroup(NamedTuple):
     """One input: a file, or files in the order of frame, slice and channel."""
 
     name: str
@@ -35,7 +35,7 @@ class Movie(NamedTuple):
     fault: str | None = None
 
 
-def find_movies(files: Sequence[Path]) -> list[Movie]:
+def find_movies(files: Sequence[Path]) -> list[FileGroup]:
     """Files of one folder are one movie if their names differ by a frame number alone.
 
     Numbers for the channel and the slice may differ too. A folder's only movie takes its name.
@@ -56,8 +56,8 @@ def _parts(file: Path) -> list[str]:
     return _NUMBER.split(image_name(file))
 
 
-def _alone(files: Sequence[Path]) -> list[Movie]:
-    return [Movie(image_name(file), (file,)) for file in files]
+def _alone(files: Sequence[Path]) -> list[FileGroup]:
+    return [FileGroup(image_name(file), (file,)) for file in files]
 
 
 def _header(file: Path) -> Image | None:
@@ -75,7 +75,7 @@ def _is_whole_movie(file: Path) -> bool:
     return header is not None and header.frames > 1
 
 
-def _divide(family: list[Path]) -> Iterator[Movie]:
+def _divide(family: list[Path]) -> Iterator[FileGroup]:
     """The movies among files whose names differ only in their numbers."""
     whole = {file for file in family if len(family) == 1 or _is_whole_movie(file)}
     yield from _alone(sorted(whole))
@@ -121,7 +121,7 @@ def _axes(names: dict[Path, list[str]]) -> dict[str, int]:
     return axes
 
 
-def _movie(names: dict[Path, list[str]], axes: dict[str, int]) -> Movie:
+def _movie(names: dict[Path, list[str]], axes: dict[str, int]) -> FileGroup:
     if len(names) == 1:
         return _alone(list(names))[0]
     places = {f: tuple(p[axes[a]] if a in axes else "" for a in "TZC") for f, p in names.items()}
@@ -142,5 +142,5 @@ def _movie(names: dict[Path, list[str]], axes: dict[str, int]) -> Movie:
             f"Its {len(names)} files do not make {len(frames)} frames of {len(slices)} slices and "
             f"{len(channels)} channels. Add the missing files, or move the incomplete frames away."
         )
-        return Movie(name, tuple(names), fault=fault)
-    return Movie(name, tuple(filter(None, ordered)), (len(slices), len(channels)))
+        return FileGroup(name, tuple(names), fault=fault)
+    return FileGroup(name, tuple(filter(None, ordered)), (len(slices), len(channels)))

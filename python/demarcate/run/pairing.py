@@ -8,9 +8,9 @@ from pathlib import Path
 from demarcate.core.errors import InputError
 from demarcate.io.names import ROI_SUFFIXES, image_name
 from demarcate.options.base import Role
-from demarcate.run.movies import Movie
+from demarcate.run.movies import FileGroup
 from demarcate.run.plan import Item, inputs_among, is_folder, walk
-from demarcate.run.sources import Reader, Source, image_suffixes, series_of
+from demarcate.run.sources import Reader, StoredImage, image_suffixes, series_of
 
 _ROLE_WORDS = re.compile(
     r"(masks?|labels?|seg|binary|images?|img|raw|rois?|roiset|seeds?|scribbles?)"
@@ -33,7 +33,7 @@ def pair(
     if not is_folder(path):
         if role == "image" and len({item.source.paths for item in items}) > 1:
             raise InputError(f"There are several inputs, so '{option}' must be a folder.")
-        return [_with(item, option, Movie(image_name(path), (path,)), reader) for item in items]
+        return [_with(item, option, FileGroup(image_name(path), (path,)), reader) for item in items]
 
     suffixes = image_suffixes(reader) + (ROI_SUFFIXES if role == "marks" else ())
     folders = walk(path, suffixes, recursive, out)
@@ -41,7 +41,7 @@ def pair(
     files = [each for folder in folders for each in inputs_among(folder, movie=False)]
     others = [[file for file in folder if file not in own] for folder in folders if own]
     movies = [m for folder in others for m in inputs_among(folder, movie=True) if len(m.paths) > 1]
-    index: dict[str, list[Movie]] = {}
+    index: dict[str, list[FileGroup]] = {}
     for each in files + movies:
         index.setdefault(_key(each.name), []).append(each)
     matches = {item.source.paths: _matches(item, index, movies) for item in items}
@@ -69,7 +69,9 @@ def _key(name: str) -> str:
     return " ".join(word for word in words if not _ROLE_WORDS.fullmatch(word))
 
 
-def _matches(item: Item, index: dict[str, list[Movie]], movies: list[Movie]) -> list[Movie]:
+def _matches(
+    item: Item, index: dict[str, list[FileGroup]], movies: list[FileGroup]
+) -> list[FileGroup]:
     """What could go with the item, which is never the item itself."""
     own, is_frames = item.source.paths[0], len(item.source.paths) > 1
     name = image_name(own)
@@ -87,8 +89,8 @@ def _matches(item: Item, index: dict[str, list[Movie]], movies: list[Movie]) -> 
     return found
 
 
-def _with(item: Item, option: str, partner: Movie, reader: Reader | None) -> Item:
-    paths, source = partner.paths, Source(partner.paths, grid=partner.grid)
+def _with(item: Item, option: str, partner: FileGroup, reader: Reader | None) -> Item:
+    paths, source = partner.paths, StoredImage(partner.paths, grid=partner.grid)
     if partner.fault:
         return replace(item, fault=item.fault or f"Option '{option}': {partner.fault}")
     if len(paths) == 1:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from demarcate.core.errors import InputError
 from demarcate.io.names import image_name, natural_key
-from demarcate.run.movies import Movie
+from demarcate.run.movies import FileGroup
 from demarcate.run.wells import WELL, as_well
 
 _AXES = ("frame", "slice", "channel")
@@ -29,7 +29,7 @@ Files = dict[tuple[str, ...], list[Path]]
 
 def gather(
     files: Sequence[Path], pattern: str, tell: Callable[[str], None]
-) -> list[tuple[Movie, Fields]]:
+) -> list[tuple[FileGroup, Fields]]:
     """Each image with its fields. One that lacks a file has a fault, and the others are sound."""
     expression, depth = _compiled(pattern), len(re.split(r"[/\\]", pattern))
     images: dict[tuple[Path, tuple[tuple[str, str], ...]], Files] = {}
@@ -91,7 +91,7 @@ def _plain(value: str) -> str:
     return str(int(value)) if value.isdecimal() else value
 
 
-def _image(name: str, files: Files, channels: list[str]) -> Movie:
+def _image(name: str, files: Files, channels: list[str]) -> FileGroup:
     frames, slices = (sorted({place[axis] for place in files}, key=natural_key) for axis in (0, 1))
     places, fault = list(product(frames, slices, channels)), None
 
@@ -107,7 +107,7 @@ def _image(name: str, files: Files, channels: list[str]) -> Movie:
     elif twins := next((paths for paths in files.values() if len(paths) > 1), None):
         fault = f"The pattern does not tell {twins[0].name} from {twins[1].name}. Add a field."
     paths = tuple(path for place in (files if fault else places) for path in files[place])
-    return Movie(name, paths, (len(slices), len(channels)), fault)
+    return FileGroup(name, paths, (len(slices), len(channels)), fault)
 
 
 def _with_well(fields: Fields) -> Fields:

@@ -11,9 +11,9 @@ from demarcate.io.faults import reading
 from demarcate.io.guard import SET_ASIDE
 from demarcate.io.names import image_name, is_litter, is_zarr, list_files, natural_key
 from demarcate.io.zarr import list_images
-from demarcate.run.movies import Movie, find_movies
+from demarcate.run.movies import FileGroup, find_movies
 from demarcate.run.patterns import gather
-from demarcate.run.sources import Reader, Source, image_suffixes, series_of
+from demarcate.run.sources import Reader, StoredImage, image_suffixes, series_of
 
 _MOST_NAMED = 8
 
@@ -23,8 +23,8 @@ class Item:
     """One input, and the second images and ROI files that go with it, by option."""
 
     name: str
-    source: Source
-    companions: dict[str, Source] = field(default_factory=dict)
+    source: StoredImage
+    companions: dict[str, StoredImage] = field(default_factory=dict)
     fault: str | None = None
     """Why it cannot be run, if planning has shown that already."""
     fields: dict[str, str] = field(default_factory=dict)
@@ -83,7 +83,7 @@ def plan(
             ]
         )
     groups = dict.fromkeys(group for files in folders for group in inputs_among(files, movie))
-    unique: dict[Source, Item] = {}
+    unique: dict[StoredImage, Item] = {}
     used: set[Path] = set()
     for group in groups:
         # The files of an OME-TIFF set after the first would only give its items again.
@@ -97,9 +97,9 @@ def plan(
     return _named(list(unique.values()))
 
 
-def inputs_among(files: list[Path], movie: bool) -> list[Movie]:
+def inputs_among(files: list[Path], movie: bool) -> list[FileGroup]:
     """Each file by itself or, for a command that takes movies, with the other frames of its own."""
-    return find_movies(files) if movie else [Movie(image_name(file), (file,)) for file in files]
+    return find_movies(files) if movie else [FileGroup(image_name(file), (file,)) for file in files]
 
 
 def _skipped(folder: Path, used: set[Path]) -> list[str]:
@@ -131,18 +131,18 @@ def walk(folder: Path, suffixes: tuple[str, ...], recursive: bool, out: Path) ->
     return found
 
 
-def _items(group: Movie, reader: Reader | None) -> list[Item]:
+def _items(group: FileGroup, reader: Reader | None) -> list[Item]:
     name, paths = group.name, group.paths
     if len(paths) > 1 or group.fault:
-        return [Item(name, Source(paths, grid=group.grid), fault=group.fault)]
+        return [Item(name, StoredImage(paths, grid=group.grid), fault=group.fault)]
     try:
         if is_zarr(paths[0]):
             return _zarr_items(paths[0])
         sources = series_of(paths[0], reader)
     except InputError as error:
-        return [Item(name, Source(paths), fault=str(error))]
+        return [Item(name, StoredImage(paths), fault=str(error))]
     if not sources:
-        return [Item(name, Source(paths))]
+        return [Item(name, StoredImage(paths))]
     name = image_name(sources[0].paths[0])
     if len(sources) == 1:
         return [Item(name, sources[0])]
@@ -154,7 +154,7 @@ def _zarr_items(path: Path) -> list[Item]:
     with reading(path.name):
         folders = list_images(path)
     return [
-        Item("_".join([image_name(path), *folder.relative_to(path).parts]), Source((folder,)))
+        Item("_".join([image_name(path), *folder.relative_to(path).parts]), StoredImage((folder,)))
         for folder in folders
     ]
 

@@ -18,11 +18,11 @@ _CONDITIONS = ("role", "drug", "dose", "unit", "condition")
 _NO_CONDITION = r"(?i)(rep(licate)?|row|col(umn)?|notes?|comments?|remarks?|.*file.*)"
 _OF_OBJECTS = r"median_|mean_|percent_positive|h_score"
 """Columns in which an image weighs as much as it has objects."""
-_READOUTS = ("percent_positive", "median_ratio_c", "mean_spots_c", "count")
+_READOUTS = ("percent_positive", "median_ratio_c", "mean_spots_c", "fraction_", "count")
 
 
 @dataclass(frozen=True)
-class Row:
+class ImageRow:
     """What is known of one image. One that failed has no summary."""
 
     summary: Summary | None
@@ -34,7 +34,7 @@ class Row:
 class Plates:
     def __init__(
         self,
-        rows: Mapping[str, Row],
+        rows: Mapping[str, ImageRow],
         unit: str,
         plate_map: PlateMap | None,
         tell: Callable[[str], None],
@@ -123,7 +123,7 @@ def is_ratio(column: str) -> bool:
     return column.startswith("median_ratio_")
 
 
-def _results(row: Row, unit: str) -> dict[str, object]:
+def _results(row: ImageRow, unit: str) -> dict[str, object]:
     """An image that failed or was excluded keeps its row, with no numbers."""
     state = {"review": row.review} if row.review else {}
     if (summary := row.summary) is None or row.review == "excluded":

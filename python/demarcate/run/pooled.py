@@ -23,7 +23,7 @@ from demarcate.run.new_files import NewFile
 from demarcate.run.pairing import pair
 from demarcate.run.plan import Item, is_folder, plan, walk
 from demarcate.run.records import Record
-from demarcate.run.settings import Settings
+from demarcate.run.settings import RunSettings
 from demarcate.run.sources import Reader, image_suffixes
 
 
@@ -83,14 +83,16 @@ def run_pooled(
     if destination:
         destination.check(command.writes)
     how = run.model_dump(include={"voxel_size", "planes"})
-    settings = Settings(version=__version__, command=command.name, options=values, inputs=[], **how)
+    settings = RunSettings(
+        version=__version__, command=command.name, options=values, inputs=[], **how
+    )
     findings = command.pool([partial(_open, item, settings) for item in items], options)
     if destination:
         destination.write(findings)
     return findings
 
 
-def _open(item: Item, settings: Settings) -> Request:
+def _open(item: Item, settings: RunSettings) -> Request:
     request = open_request(item, settings)
     return replace(request, selection=request.image.selection)
 

@@ -13,7 +13,7 @@ from demarcate.run.heat_map import heat_maps
 from demarcate.run.methods import methods_text
 from demarcate.run.overview import CONDITIONS, METHODS, PLOT, SHEET, SUMMARY, TABLE, WELLS
 from demarcate.run.plate_map import read_plate_map
-from demarcate.run.plates import Plates, Row, is_ratio
+from demarcate.run.plates import ImageRow, Plates, is_ratio
 from demarcate.run.store import Store
 from demarcate.run.tables import write_combined_table
 from demarcate.run.units import common_unit
@@ -21,7 +21,7 @@ from demarcate.run.units import common_unit
 _FAILED = "failed.json"
 
 
-def write_report(store: Store, failed: Mapping[str, Row], tell: Callable[[str], None]) -> str:
+def write_report(store: Store, failed: Mapping[str, ImageRow], tell: Callable[[str], None]) -> str:
     """Of the store's current results, and of the images that `failed`. Returns their unit."""
     records, settings, write = store.current(), store.settings, store.overview.write
     assert settings is not None
@@ -29,7 +29,7 @@ def write_report(store: Store, failed: Mapping[str, Row], tell: Callable[[str], 
     units = [summary.unit for summary in summaries.values()]
     unit = settings.decided.unit if settings.decided else ""
     unit = unit if unit in units else common_unit(units)
-    rows = {n: Row(own, own.fields, review=records[n].review) for n, own in summaries.items()}
+    rows = {n: ImageRow(own, own.fields, review=records[n].review) for n, own in summaries.items()}
     plate_map = None if settings.plate_map is None else read_plate_map(Path(settings.plate_map))
     plates = Plates({**failed, **rows}, unit, plate_map, tell)
     used = {name: own for name, own in summaries.items() if records[name].review != "excluded"}
@@ -50,11 +50,13 @@ def write_report(store: Store, failed: Mapping[str, Row], tell: Callable[[str], 
     return unit
 
 
-def stored_failures(store: Store) -> dict[str, Row]:
+def stored_failures(store: Store) -> dict[str, ImageRow]:
     """The images that failed in the last run."""
     try:
         listed = json.loads((store.private / _FAILED).read_bytes())["failed"]
-        return {name: Row(None, dict(fields), str(why)) for name, (why, fields) in listed.items()}
+        return {
+            name: ImageRow(None, dict(fields), str(why)) for name, (why, fields) in listed.items()
+        }
     except (OSError, ValueError, LookupError, TypeError):
         return {}
 

@@ -25,7 +25,7 @@ class Decided(BaseModel):
     """The digests of the files, such as scribbles, that `options` have taken the place of."""
 
 
-class Settings(BaseModel):
+class RunSettings(BaseModel):
     """The content of `settings.json`."""
 
     format: Literal[1] = 1
@@ -43,7 +43,7 @@ class Settings(BaseModel):
     decided: Decided | None = None
 
     @classmethod
-    def read(cls, path: Path) -> "Settings":
+    def read(cls, path: Path) -> "RunSettings":
         try:
             stored = json.loads(path.read_bytes())
             if isinstance(stored, dict) and stored.get("format", 1) != 1:
@@ -61,7 +61,7 @@ class Settings(BaseModel):
     def parsed_options(self) -> Options:
         return commands()[self.command].options.parse(self.options)
 
-    def added_to(self, earlier: "Settings") -> Self:
+    def added_to(self, earlier: "RunSettings") -> Self:
         """These settings, for the inputs of both runs that are still there."""
         inputs = dict.fromkeys([*filter(os.path.exists, earlier.inputs), *self.inputs])
         recursive = self.recursive or earlier.recursive

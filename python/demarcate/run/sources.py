@@ -26,7 +26,7 @@ class Reader:
 
 
 @dataclass(frozen=True)
-class Source:
+class StoredImage:
     """One series of a file or, with several paths, the frames, slices and channels of an image."""
 
     paths: tuple[Path, ...]
@@ -59,7 +59,7 @@ def image_suffixes(reader: Reader | None) -> tuple[str, ...]:
     return IMAGE_SUFFIXES + (reader.suffixes if reader else ())
 
 
-def series_of(path: Path, reader: Reader | None) -> list[Source]:
+def series_of(path: Path, reader: Reader | None) -> list[StoredImage]:
     """A source for each series of a file.
 
     Demarcate's own reader comes first, so that Fiji and the shell see the same images.
@@ -70,13 +70,13 @@ def series_of(path: Path, reader: Reader | None) -> list[Source]:
     if suffix in TIFF_SUFFIXES or (suffix in VENDOR_SUFFIXES and can_read(path)):
         with suppress(InputError):
             return _own_series(path)
-    return [Source((path,), series, reader) for series in range(reader.count_series(path))]
+    return [StoredImage((path,), series, reader) for series in range(reader.count_series(path))]
 
 
-def _own_series(path: Path) -> list[Source]:
+def _own_series(path: Path) -> list[StoredImage]:
     """Every file of an OME-TIFF set gives the same sources."""
     first, *siblings = list_set(path)
-    return [Source((first,), n, siblings=tuple(siblings)) for n in range(count_series(first))]
+    return [StoredImage((first,), n, siblings=tuple(siblings)) for n in range(count_series(first))]
 
 
 def file_digest(path: Path) -> str:

@@ -20,7 +20,7 @@ from demarcate.run.lock import PRIVATE
 from demarcate.run.overview import OVERVIEW, SETTINGS, Overview
 from demarcate.run.plan import Item
 from demarcate.run.records import Record, match, whereabouts
-from demarcate.run.settings import Settings
+from demarcate.run.settings import RunSettings
 
 _OR_OVERWRITE = "Choose another output folder, or set 'overwrite', which"
 
@@ -33,13 +33,13 @@ class Store:
         self.private = self.root / PRIVATE
         self.overview = Overview(guard, drafts)
         self.records: dict[str, Record] = {}
-        self.settings: Settings | None = None
+        self.settings: RunSettings | None = None
         """Those of the results that the folder holds."""
         self._identity, self._begun = "", False
         self._earlier: dict[str, str] = {}
         self._load()
 
-    def reopen(self) -> Settings:
+    def reopen(self) -> RunSettings:
         """Take the folder's own settings, to change its results outside a run."""
         identities = [record.identity for record in self.records.values() if record.done]
         if self.settings is None or len(set(identities)) != 1:
@@ -55,7 +55,7 @@ class Store:
         own = {earlier[i.name]: i for i in named if i.name in earlier and not i.fault}
         return all(n in own and r.digests != digests(own[n]) for n, r in self.records.items())
 
-    def admit(self, settings: Settings, items: Sequence[Item]) -> list[Item]:
+    def admit(self, settings: RunSettings, items: Sequence[Item]) -> list[Item]:
         """Take results of these settings, or refuse. Returns `items` with their names here."""
         earlier, self._identity = self.settings, settings.identity()
         named, self._earlier = match(items, self.records, self.root, self._identity)
@@ -183,7 +183,7 @@ class Store:
     def write_settings(self) -> None:
         self.overview.write(SETTINGS, self._keep_settings().write)
 
-    def _keep_settings(self) -> Settings:
+    def _keep_settings(self) -> RunSettings:
         """A later run reads this copy, which nobody edits."""
         assert self.settings is not None
         with atomically(self.private / SETTINGS, self.drafts) as draft:
@@ -192,7 +192,7 @@ class Store:
 
     def _load(self) -> None:
         with suppress(InputError, FileNotFoundError):
-            self.settings = Settings.read(self.private / SETTINGS)
+            self.settings = RunSettings.read(self.private / SETTINGS)
         for path in sorted(self.private.glob("records/*.json")):
             if (record := Record.read(path)) is not None:
                 self.records[path.stem] = record

@@ -1,6 +1,6 @@
 """The options of `split` that decide how one clump is divided."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 from demarcate.options.objects import Method, ObjectOptions
 from demarcate.options.split import Holes, Rule, Sampling, SplitOptions
@@ -23,7 +23,7 @@ class Settings:
 
     @classmethod
     def of(cls, options: ObjectOptions, spacing: tuple[float, ...]) -> "Settings":
-        return cls(spacing, **options.model_dump(include={field.name for field in fields(cls)}))
+        return cls(spacing, **{n: v for n, v in vars(options).items() if n in cls.__annotations__})
 
     @property
     def radius(self) -> float | None:

@@ -21,7 +21,7 @@ from demarcate.tracking.tables import track_table, with_steps
 
 
 @dataclass(eq=False)
-class Found:
+class Linked:
     """What the tracker found, before any edit."""
 
     store: FrameStore
@@ -73,7 +73,7 @@ class Tracks:
     `InputError` if it names a track or a frame that is not there.
     """
 
-    found: Found
+    found: Linked
     edits: tuple[TrackEdit, ...] = ()
     """Pass them to `demarcate.track` to have them made again."""
     min_frames: int = 1

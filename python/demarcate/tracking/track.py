@@ -16,7 +16,7 @@ from demarcate.tracking.linking.link import link
 from demarcate.tracking.motion import estimate_motion
 from demarcate.tracking.pieces import Pieces, already_parted
 from demarcate.tracking.redrawing import redraw
-from demarcate.tracking.result import Found, Tracks
+from demarcate.tracking.result import Linked, Tracks
 from demarcate.tracking.store import FrameStore
 
 Corrections = Mapping[int, tuple[np.ndarray, np.ndarray]]
@@ -59,7 +59,7 @@ def track_objects(
     told = (*notes, *_blank_stretch(frames, max_gap))
     known = [quality for quality in qualities if quality is not None and np.isfinite(quality)]
     quality = float(np.mean(known)) if known and finder.segment else None
-    result = Found(store, links, clumps, finder.movie.calibration, told, quality)
+    result = Linked(store, links, clumps, finder.movie.calibration, told, quality)
     asked = measuring(0).get("regions") or measuring(0).get("measures", Measures()) != Measures()
     if asked or finder.intensities(0) is not None:
         result.measure(finder.intensities, measuring)
