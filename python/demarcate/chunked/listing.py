@@ -113,7 +113,8 @@ def _write(path: Path, found: list[list[_Encoded]]) -> None:
 def _outlines(job: RequestJob, part: Numbered, grid: Grid) -> list[_Encoded]:
     (t, depth, c), box = part.batch.field, part.batch.box
     runs, objects = job.store.load(f"objects-{part.batch.number}", "runs", "objects")
-    styles = [object_style(*row, ndim=grid.ndim) for row in found_columns(job, part).itertuples()]
+    rows = found_columns(job, part).assign(ndim=grid.ndim).itertuples()
+    styles = [object_style(*row) for row in rows]
     corner = box[:0:-1, 0].astype(np.int32)
     found = []
     for z, plane in enumerate(paint(runs, objects + 1, box), int(box[0, 0]) + (depth or 0)):
