@@ -45,7 +45,7 @@ def main() -> None:
     unaided = deepcopy(training).finish(simulated, [])
     rows = {}
     for name in real:
-        others = [example for other in real if other != name for example in real[other]]
+        others = [clips for other, clips in real.items() if other != name]
         movie, scorers = whole(name), deepcopy(training).finish(simulated, others)
         rows[name, "the other two"] = scores(movie, scorers)
         rows[name, "simulation only"] = scores(movie, unaided)

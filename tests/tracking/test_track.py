@@ -234,7 +234,6 @@ def test_a_crowded_movie_has_fewer_errors_than_its_frames_alone():
     assert changes < 0.02 * len(true)
 
 
-@pytest.mark.xfail(reason="one of the three divisions is missed")
 def test_a_real_movie_from_raw_pixels(shared):
     result = track(tifffile.imread(shared / "data" / "movies" / "mitocheck.tif")[:18])
     tracks = result.tracks

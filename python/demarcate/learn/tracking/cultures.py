@@ -1,16 +1,28 @@
-"""Short simulated movies that teach the linker: moving nuclei, packed sheets and growing colonies.
+"""Short simulated movies that teach the linker: nuclei, crawling cells, sheets and colonies.
 
 Lengths are in radii of a typical cell, and rates are for one frame.
 """
 
 import numpy as np
+from scipy.ndimage import binary_dilation
 from scipy.spatial import KDTree
 from skimage.segmentation import clear_border
 
 from demarcate.learn.tracking.lineages import LabelledMovie
 from demarcate.objects.ellipses import unit_ball
 
-KINDS = ("nuclei", "nuclei", "nuclei", "sheet", "sheet", "rods", "rods", "buds")
+KINDS = (
+    "nuclei",
+    "nuclei",
+    "nuclei",
+    "crawlers",
+    "sheet",
+    "sheet",
+    "sheet",
+    "rods",
+    "rods",
+    "buds",
+)
 _SUBSTEPS = 3
 
 
@@ -26,34 +38,41 @@ class Culture:
         between, often = self.between, self.often
         self.colony, sheet = kind in ("rods", "buds"), kind == "sheet"
         self.d = d = 3 if not self.colony and often(0.1) else 2
+        free = not (self.colony or sheet)
         count = between(2, 20) if often(0.2) and not sheet else between(40, 130)
         cover = 1.0 if sheet else 0.08 if self.colony else between(0.04, 0.55) / (d - 1)
         self.side = max((count * unit_ball(d) / cover) ** (1 / d), 9)
-        self.speed = between(0.02, 0.5 if sheet else 0.15 if self.colony else 1.1)
+        self.speed = between(0.02, 0.5 if sheet else 0.2 if self.colony else 1.3)
         self.flow = often(0.6) * between(0.05, 0.2 if self.colony else 0.6 if sheet else 1.5)
         self.drift = often(0.5) * between(0.02, 0.6) * _unit(rng.normal(size=d))
         self.persistence, self.step_spread = rng.uniform(0, 0.9), rng.uniform(0, 0.7)
         self.turning = between(0.02, 0.6) * (0.1 if kind == "rods" else 1)
-        self.size_spread, self.size_noise = (
-            rng.uniform(0.05, 0.4),
-            between(0.01, 0.3 if sheet else 0.15),
-        )
+        self.size_spread = rng.uniform(0.05, 0.4)
+        self.size_noise = between(0.04, 0.35) if sheet else between(0.01, 0.15)
         self.aspect = between(2.2, 7) if kind == "rods" else between(1.1, 2.4)
-        self.cycle = between(3, 25) if self.colony else between(8, 250)
-        self.softness = rng.uniform(0.55, 1.1) if kind == "nuclei" else 0.85 if sheet else 1.0
-        self.parting = rng.uniform(0.55, 1.5) if kind == "nuclei" else rng.uniform(0.5, 0.7)
-        self.daughter_size = rng.uniform(0.3, 0.7) if kind == "nuclei" else 0.5
-        self.condensing = rng.uniform(0.5, 1) if kind == "nuclei" and often(0.6) else 1.0
+        self.cycle = between(3, 25) if self.colony else between(6, 60 if sheet else 200)
+        self.softness = rng.uniform(0.55, 1.1) if free else 0.85 if sheet else 1.0
+        self.parting = rng.uniform(0.55, 1.5) if free else rng.uniform(0.5, 0.8)
+        self.daughter_size = 0.5 if self.colony else rng.uniform(0.25 if free else 0.45, 0.7)
+        self.regrowth = 0.04 if self.colony else between(0.04, 0.5)
+        """How fast a daughter makes up the size that is usual for her age."""
         self.inequality = between(0.03, 0.25)
         self.death = 0.7 / self.cycle if sheet else often(0.6) * between(0.001, 0.02)
+        self.last_size, self.leaving = between(0.15, 1), rng.uniform(0.3, 1)
+        """What a dying cell shrinks towards, and its chance to be gone in the next frame."""
         self.arrival = often(0.4) * between(0.001, 0.02)
         self.waves = rng.normal(0, 1 / between(3, 15), (6, d))
         self.currents, self.phases = rng.normal(size=(6, d)) / (3 * d) ** 0.5, rng.uniform(0, 7, 6)
-        self.rounding = kind == "nuclei" and often(0.65) and rng.uniform(0.3, 1.4)
-        """How far a nucleus leaps in the frames around its division, where its chromatin shows."""
+        self.rounding = free and often(0.7) and rng.uniform(0.2, 1.4)
+        """How far a cell jumps in the frames around its division."""
+        self.mitosis = between(0.5, 5) if self.rounding else 0.0
+        """The frames for which a mother looks condensed, or rounded up."""
+        self.condensed_size, self.condensed_aspect = rng.uniform(0.3, 1), between(1, 3)
         if self.rounding:
-            self.cycle, self.speed = between(15, 120), min(self.speed, between(0.1, 1.1))
-            self.condensing, self.size_noise = rng.uniform(0.45, 0.9), self.size_noise / 2
+            self.cycle = between(12, 100)
+        if kind == "crawlers":
+            self.aspect, self.size_noise = between(1.5, 4), between(0.05, 0.3)
+            self.turning, self.condensed_aspect = between(0.1, 0.8), 1.1
         self.parents: dict[int, int] = {}
         self.used = 0
         self.cells = self._new(int(rng.integers(1, 5)) if self.colony else round(count))
@@ -95,6 +114,10 @@ class Culture:
         if self.kind == "rods":
             width = np.full(len(size), self.aspect**-0.5)
             return np.maximum(size / width, width), width
+        condensed = np.clip(3 * (self.mitosis - (1 - self.cells["age"]) / self.cells["rate"]), 0, 1)
+        condensed *= self.mitosis > 0
+        size = size * self.condensed_size**condensed
+        aspect = aspect ** (1 - condensed) * self.condensed_aspect**condensed
         width = (size / aspect) ** (1 / self.d)
         return width * aspect, width
 
@@ -127,6 +150,9 @@ class Culture:
         n, rods = len(mothers), self.kind == "rods"
         share = np.clip(rng.normal(0, self.inequality, n), -0.6, 0.6)
         axis = _unit(mothers["axis"] + rng.normal(0, 0 if rods else 0.8, (n, self.d)))
+        if self.mitosis:  # chromosomes part across their plate
+            axis = rng.normal(size=(n, self.d))
+            axis = _unit(axis - 0.7 * mothers["axis"] * (axis * mothers["axis"]).sum(1)[:, None])
         if self.kind == "buds":
             buds = self._new(n)
             buds["place"] = mothers["place"] + axis * long[:, None]
@@ -134,10 +160,11 @@ class Culture:
             self.cells = np.concatenate([self.cells, buds])
             return
         reach = long / 2 if rods else self.parting * mothers["size"] ** (1 / self.d)
+        size = mothers["size"] * self.daughter_size * rng.lognormal(0, 0.15 * (not rods), n)
         daughters = [self._new(n), self._new(n)]
         for side, cells in zip((-1, 1), daughters, strict=True):
             cells["place"] = mothers["place"] + side * axis * (reach * (1 - side * share))[:, None]
-            cells["size"] = mothers["size"] * self.daughter_size * (1 + side * share)
+            cells["size"] = size * (1 + side * share)
             cells["age"], cells["brightness"] = 0, mothers["brightness"] * rng.lognormal(0, 0.08, n)
             if rods:
                 cells["axis"] = _unit(axis + rng.normal(0, 0.08, axis.shape))
@@ -149,7 +176,7 @@ class Culture:
     def advance(self) -> None:
         rng, cells, n = self.rng, self.cells, len(self.cells)
         cells["fading"] += (cells["fading"] > 0) | (rng.random(n) < self.death)
-        gone = (cells["fading"] > 0) & (rng.random(n) < 0.4)
+        gone = (cells["fading"] > 0) & (rng.random(n) < self.leaving)
         arrivals = self._new(rng.binomial(n, self.arrival))
         arrivals["size"] *= rng.uniform(0.2, 1, len(arrivals))
         self.cells = cells = np.concatenate([cells[~gone], arrivals])
@@ -174,13 +201,13 @@ class Culture:
         return np.clip(1.5 - frames / 3, 0, 1) * bool(self.rounding)
 
     def _round_up(self) -> None:
-        """Cells in mitosis tumble and leap. Now and then another does too."""
+        """Cells in mitosis tumble and jump. Now and then another does too."""
         rng, cells, n = self.rng, self.cells, len(self.cells)
         loose = np.maximum(self.in_mitosis(), rng.random(n) < 0.015)
         cells["place"] += loose[:, None] * rng.normal(0, self.rounding / self.d**0.5, (n, self.d))
         cells["axis"] = _unit(cells["axis"] + loose[:, None] * rng.normal(0, 0.7, (n, self.d)))
         cells["aspect"] = (cells["aspect"] * rng.lognormal(0, 0.35 * loose)).clip(1, 3.5)
-        cells["size"] *= rng.lognormal(0, 0.22 * loose)
+        cells["size"] *= rng.lognormal(0, 0.15 * loose)
         cells["brightness"] *= rng.lognormal(0, 0.15 * loose)
 
     def _move(self, shift: np.ndarray) -> None:
@@ -189,11 +216,8 @@ class Culture:
         cells["place"] += (cells["velocity"] + flow + shift) / _SUBSTEPS
         cells["age"] += cells["rate"] / _SUBSTEPS * (cells["fading"] == 0)
         goal = cells["adult"] * 2 ** (cells["age"] - 0.5)
-        goal *= np.where(
-            1 - cells["age"] < (4 if self.rounding else 2) * cells["rate"], self.condensing, 1
-        )
-        goal *= np.where(cells["fading"] > 0, 0.15, 1)
-        pull = 0.3 * ((goal < 0.7 * cells["size"]) & ~self.colony) + 0.04
+        goal *= np.where(cells["fading"] > 0, self.last_size, 1)
+        pull = np.where((cells["fading"] > 0) & (not self.colony), 0.34, self.regrowth)
         cells["size"] *= 2 ** (cells["rate"] / _SUBSTEPS) * (goal / cells["size"]) ** (pull / 2)
         self._divide()
         self._push(8 if self.colony else 2)
@@ -228,18 +252,21 @@ class Culture:
 
 
 def _add_errors(labels: np.ndarray, rate: float, culture: Culture) -> None:
-    """As a segmentation does: miss a cell, cut one in two, or see a speck."""
+    """As a segmentation does: miss a cell, cut one in two, join two, or see a speck."""
     rng, ids = culture.rng, np.unique(labels)[1:]
     for cell in ids[rng.random(len(ids)) < rate]:
-        pixels, fault = np.argwhere(labels == cell), rng.integers(4)
+        pixels, fault = np.argwhere(labels == cell), rng.integers(5)
         culture.used += 1
-        if fault < 2:
+        if fault < 2 or not len(pixels):
             labels[tuple(pixels.T)] = 0
         elif fault == 2:
             along = pixels @ rng.normal(size=labels.ndim)
             labels[tuple(pixels[along < np.quantile(along, rng.uniform(0.1, 0.5))].T)] = (
                 culture.used
             )
+        elif fault == 3:
+            near = labels[binary_dilation(labels == cell, iterations=2) & (labels != cell)]
+            labels[tuple(pixels.T)] = near.max(initial=0) or cell
         else:
             corner = rng.integers(0, labels.shape)
             speck = labels[tuple(slice(c, c + rng.integers(2, 7)) for c in corner)]
@@ -253,8 +280,8 @@ def simulate_culture(seed: int, frames: int = 7) -> LabelledMovie:
     radius = rng.uniform(3, 4) if culture.d == 3 else rng.uniform(5, 9)
     spacing = np.array([1.5, 1, 1][-culture.d :]) / radius
     margin = culture.side / 4 if culture.colony and culture.often(0.5) else 1.5
-    faults = culture.often(0.8 if culture.rounding else 0.5) * culture.between(0.003, 0.06)
-    cleared = culture.d == 2 and culture.side > 14 and culture.often(0.25)
+    faults = culture.often(0.55) * culture.between(0.003, 0.06)
+    cleared = culture.d == 2 and culture.side > 14 and culture.often(0.35)
     stride = 2 if culture.often(0.3) and culture.cycle > 8 else 1
     labels, brightness = [], []
     for _ in range(frames):

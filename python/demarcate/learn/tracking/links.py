@@ -23,14 +23,17 @@ from demarcate.tracking.linking.link import ROUNDS
 from demarcate.tracking.linking.nodes import Nodes
 from demarcate.tracking.scorer import Features, Scorer
 
-SEEDS = range(1000, 1700)
+SEEDS = range(1000, 1840)
 STRIDES = {"epidermis": (1, 1, 1, 2), "ecoli_pad": (1, 1, 1, 2, 2, 3), "mcf10dcis": (2, 4, 7)}
 """The real movies, each with the frame steps at which its first half is shown."""
 
 _HIDDEN = (40, 20)
-_SIMULATED_BATCHES, _BATCHES = 20, 28
-_MOVIES_IN_BATCH, _REAL_IN_BATCH, _PASSES = 70, 10, 2
-_RATE, _DECAY = 0.006, 0.1
+_FIRST_BATCHES, _LAST_BATCHES = 24, 16
+_FIRST_MOVIES, _LAST_MOVIES = 70, 35
+"""The simulated movies in each batch of the two stages."""
+_CLIPS = 3
+"""Of each real movie in a batch."""
+_FIRST_RATE, _LAST_RATE, _DECAY, _PASSES = 0.006, 0.003, 0.1, 2
 _GAIN = 3.0
 """From a network's output to log odds, which must reach far."""
 _MAX_GAP = 2
@@ -93,13 +96,20 @@ class Training:
         self.learners = [ScorerLearner(f, _HIDDEN, self.rng) for f in zip(*samples, strict=True)]
 
     def pretrain(self, simulated: Sequence[Example]) -> None:
-        for batch in range(_SIMULATED_BATCHES):
-            self._learn(batch, simulated, [])
+        for batch in range(_FIRST_BATCHES):
+            start = batch * _FIRST_MOVIES % len(simulated)
+            rate = _FIRST_RATE * (1 - batch / _FIRST_BATCHES / 1.5) ** 1.5
+            self._learn(simulated[start : start + _FIRST_MOVIES], rate, by_truth=batch == 0)
 
-    def finish(self, simulated: Sequence[Example], real: Sequence[Example]) -> list[Scorer]:
-        """The scorers of links and of divisions."""
-        for batch in range(_SIMULATED_BATCHES, _BATCHES):
-            self._learn(batch, simulated, real)
+    def finish(
+        self, simulated: Sequence[Example], real: Sequence[Sequence[Example]]
+    ) -> list[Scorer]:
+        """The scorers of links and of divisions. `real` has the clips of each real movie."""
+        for batch in range(_LAST_BATCHES):
+            start = batch * _LAST_MOVIES % len(simulated)
+            clips = [of[k] for of in real for k in self.rng.permutation(len(of))[:_CLIPS]]
+            rate = _LAST_RATE * (1 - batch / _LAST_BATCHES) ** 1.5
+            self._learn([*simulated[start : start + _LAST_MOVIES], *clips], rate, by_truth=False)
         return [learner.scorer(_GAIN) for learner in self.learners]
 
     def _inputs(self, features: Sequence[Features]) -> list[np.ndarray]:
@@ -123,15 +133,12 @@ class Training:
             if not by_truth and done < ROUNDS - 1:
                 beliefs = self._believed(graph, self._inputs(features))
 
-    def _learn(self, batch: int, simulated: Sequence[Example], real: Sequence[Example]) -> None:
-        start = batch * _MOVIES_IN_BATCH % len(simulated)
-        chosen = [real[k] for k in self.rng.permutation(len(real))[:_REAL_IN_BATCH]]
+    def _learn(self, movies: Sequence[Example], rate: float, by_truth: bool) -> None:
         examples = [
             (self._inputs(features), truth)
-            for one in [*simulated[start : start + _MOVIES_IN_BATCH], *chosen]
-            for features, truth in self._rounds(one, by_truth=batch == 0)
+            for movie in movies
+            for features, truth in self._rounds(movie, by_truth)
         ]
-        rate = _RATE * (1 - batch / _BATCHES) ** 1.5
         for k in self.rng.permutation(_PASSES * len(examples)) % len(examples):
             inputs, truth = examples[k]
             believed = self._believed(truth.graph, inputs)
@@ -146,4 +153,4 @@ def train_links(data: Path) -> list[Scorer]:
     simulated = simulated_examples()
     training = Training(simulated)
     training.pretrain(simulated)
-    return training.finish(simulated, [e for name in STRIDES for e in real_examples(data, name)])
+    return training.finish(simulated, [real_examples(data, name) for name in STRIDES])

@@ -16,6 +16,10 @@ def _typical(values: np.ndarray, usual: float, least: float) -> float:
     return max(float(np.median(np.append(np.abs(values), [usual] * 2))), least)
 
 
+def _rate(chances: np.ndarray) -> float:
+    return float(np.log((chances.sum() + 0.5) / (len(chances) + 50)))
+
+
 def _fit(predictors: np.ndarray, moves: np.ndarray, step: float, least: list[int]) -> np.ndarray:
     """The weights of (k, n, d) predictors, by a ridge regression in which leaps count little."""
     weights = 1 / (step**2 + (length(moves) / 2) ** 2)
@@ -93,9 +97,21 @@ class Dynamics:
         self.form = Cue(next(changes), next(changes), 0.12, 0.02)
         values, spread = nodes.brightness, float(np.abs(nodes.brightness).mean()) or 1.0
         self.brightness = Cue(values[j] - values[i], values[j] - values[other], spread, spread / 20)
-        inner = (nodes.time < nodes.time[-1]) & ~nodes.cut
-        self.division_rate = (self.divides[inner].sum() + 1) / (inner.sum() + 50)
-        self.loss_rate = ((1 - weight[inner]).sum() + 1) / (inner.sum() + 50)
+        begins, ends = 1 - np.minimum(total(second, links), 1), 1 - weight
+        before, after = (nodes.inner & (nodes.time != t) for t in (nodes.time[-1], nodes.time[0]))
+        self.rates = {
+            "divisions": _rate(self.divides[before]),
+            "losses": _rate(ends[before]),
+            "arrivals": _rate(begins[after]),
+            "gaps": _rate(total(second, links * (gaps > 1))[after]),
+        }
+        """The logarithmic rate of each event, away from the edges of the image and of the cells."""
+        events = {"mothers": self.divides, "daughters": self.born, "lost": ends * before}
+        self.event_sizes = {
+            name: float(weights @ nodes.log_sizes / (weights.sum() + 3))
+            for name, weights in events.items()
+        }
+        """The mean logarithmic size of the cells in each."""
 
     def _or_at_end(self, values: np.ndarray) -> np.ndarray:
         return np.where(self.nodes.time >= self.nodes.time[-1], 1, values)

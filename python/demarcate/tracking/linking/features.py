@@ -41,16 +41,15 @@ class Describer:
             "movie size change": np.log(dynamics.size.change),
             "movie form change": np.log(dynamics.form.change),
             "movie growth": np.arcsinh(20 * dynamics.growth),
-            "movie divisions": np.log(dynamics.division_rate),
-            "movie losses": np.log(dynamics.loss_rate),
+            **{f"movie {name}": rate for name, rate in dynamics.rates.items()},
+            **{f"size of {name}": size for name, size in dynamics.event_sizes.items()},
         }
-        around = nodes.centres[nodes.neighbours] - nodes.centres[:, None]
         both = {
             "size": nodes.log_sizes,
             "length": nodes.log_length - nodes.log_width,
             "cut": nodes.cut,
             "margin": np.log1p(np.minimum(nodes.margin / (1 + 2 * dynamics.speed), 3)),
-            "exposure": length((around / (length(around)[..., None] + 1e-9)).mean(axis=1)),
+            "exposure": nodes.exposure,
             "room": np.log(np.clip(nodes.neighbour_distances[:, 1], 0.5, 10)),
         }
         earlier = {

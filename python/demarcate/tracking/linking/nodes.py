@@ -11,6 +11,7 @@ from demarcate.tracking.motion import drift_of
 
 _SAMPLES = 40
 _NEIGHBOURS = 10
+_EXPOSED = 0.45
 
 
 class LabelFrames(Protocol):
@@ -56,6 +57,11 @@ class Nodes:
         self.neighbour_distances = distances[:, 1:]
         self.neighbours = np.where(np.isfinite(distances), rows, everyone[:, None])[:, 1:]
         """The nearest in the same frame. Where there are too few, the node itself, at infinity."""
+        around = self.centres[self.neighbours] - self.centres[:, None]
+        around /= np.linalg.norm(around, axis=-1, keepdims=True) + 1e-9
+        self.exposure = np.linalg.norm(around.mean(axis=1), axis=-1)
+        """From 0 where neighbours lie all around, to 1 where they lie to one side."""
+        self.inner = ~self.cut & (self.exposure < _EXPOSED)
 
     def __len__(self) -> int:
         return len(self.time)
