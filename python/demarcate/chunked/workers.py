@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import partial
 from pathlib import Path
 from threading import Lock
@@ -16,6 +16,7 @@ import zarr
 from demarcate.commands.results import result_path
 from demarcate.core.engine import Engine
 from demarcate.core.progress import steps
+from demarcate.objects.clumps import Clumps
 from demarcate.pipeline.executor import ArrayStore, Executor, J, R, T
 
 _opened: dict[Path, Any] = {}
@@ -52,6 +53,13 @@ class Scratch(ArrayStore):
     def load(self, name: str, *keys: str) -> list[np.ndarray]:
         with np.load(self.folder / f"{name}.npz", allow_pickle=False) as arrays:
             return [arrays[key] for key in keys]
+
+    def save_clumps(self, name: str, clumps: Clumps) -> None:
+        self.save(name, **{part.name: getattr(clumps, part.name) for part in fields(Clumps)})
+
+    def load_clumps(self, name: str) -> Clumps:
+        shape, *arrays = self.load(name, *(part.name for part in fields(Clumps)))
+        return Clumps(tuple(shape.tolist()), *arrays)
 
     def volume(self, name: str, shape: tuple[int, ...] | None = None) -> Any:
         if shape is None:

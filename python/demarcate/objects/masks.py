@@ -43,6 +43,7 @@ def as_regions(mask: ArrayLike, invert: bool = False) -> np.ndarray:
     """A mask as a C-ordered bool array, or a label image as int32. Non-zero is foreground."""
     mask = check_mask(mask)
     if _is_binary(mask):
+        mask = mask.view(np.uint8) if mask.dtype == bool else mask  # far quicker to compare
         return np.ascontiguousarray(mask == 0 if invert else mask != 0)
     if not _is_labelled(mask):
         raise NotAMask(NOT_A_MASK)

@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from demarcate.core.parallel import thread_count, thread_map
+from demarcate.objects.clumps import Clumps
 
 
 class ArrayStore:
@@ -23,6 +24,12 @@ class ArrayStore:
 
     def load(self, name: str, *keys: str) -> list[np.ndarray]:
         return [self._kept[name][key] for key in keys]
+
+    def save_clumps(self, name: str, clumps: Clumps) -> None:
+        self._kept[name] = clumps
+
+    def load_clumps(self, name: str) -> Clumps:
+        return self._kept[name]
 
     def volume(self, name: str, shape: tuple[int, ...] | None = None) -> Any:
         """An int32 volume that is read and written by boxes. With a `shape`, a new one of zeros."""

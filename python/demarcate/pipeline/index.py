@@ -13,7 +13,7 @@ from demarcate.objects.clumps import Clumps
 from demarcate.pipeline import joining
 from demarcate.pipeline.executor import Executor, Job
 from demarcate.pipeline.job import Mask, MaskJob
-from demarcate.pipeline.scan import MaskReader, MaskSummary, Scan, load_clumps, scan_tile
+from demarcate.pipeline.scan import MaskReader, MaskSummary, Scan, scan_tile
 from demarcate.pipeline.tiles import Batch, Grid
 
 
@@ -34,7 +34,7 @@ class ClumpIndex:
 
 def clumps_of(job: Job, batch: Batch, name: str = "mask") -> Clumps:
     """The batch's clumps as the whole field would give them, moved to the batch's box."""
-    return load_clumps(job.store, f"{name}-{batch.number}")
+    return job.store.load_clumps(f"{name}-{batch.number}")
 
 
 def _own_mask(job: MaskJob, field: Field, box: np.ndarray) -> Mask:

@@ -14,7 +14,7 @@ from demarcate.core.errors import InputError
 from demarcate.objects.clumps import Clumps
 from demarcate.pipeline.executor import Executor, Job
 from demarcate.pipeline.runs import joined, moved, overlapping, touching
-from demarcate.pipeline.scan import Scan, load_clumps, save_clumps
+from demarcate.pipeline.scan import Scan
 from demarcate.pipeline.tiles import Batch, Grid, Sides, Tile, enclosing, extent
 
 MAX_CLUMP_BOX = 2**28
@@ -72,11 +72,11 @@ def join(
 def _pairs(job: Job, item: tuple[Tile, dict[int, int]], *, name: str, shape: Sides) -> np.ndarray:
     """The item has the number of each tile's first piece."""
     tile, first_piece = item
-    keys = ("outer_runs", "outer_pieces", "values")
-    runs, owners, values = job.store.load(f"{name}-{tile.number}", *keys)
+    keys = ("runs", "pieces", "values")
+    runs, owners, values = job.store.load(f"{name}-{tile.number}-faces", *keys)
     pairs = [np.zeros((0, 2), np.int64)]
     for number in first_piece.keys() - {tile.number} if len(runs) else ():
-        other_runs, other_owners, other_values = job.store.load(f"{name}-{number}", *keys)
+        other_runs, other_owners, other_values = job.store.load(f"{name}-{number}-faces", *keys)
         near = overlapping(other_runs, tile.box + np.array([-1, 1]))
         theirs, ours = touching(other_runs[near], runs, shape)
         met = np.unique(owners[ours] << 32 | other_owners[near][theirs])
@@ -153,7 +153,7 @@ def _gather(job: Job, item: tuple[Batch, np.ndarray], *, grid: Grid, name: str, 
         _check_memory(box)
     found, owners = [np.zeros((0, 4), np.int32)], [np.zeros(0, np.int64)]
     for tile in np.unique(pieces[:, 0]).tolist():
-        own = load_clumps(job.store, f"{name}-{tile}")
+        own = job.store.load_clumps(f"{name}-{tile}")
         _, wanted, clumps = pieces[pieces[:, 0] == tile].T
         clump_of = np.full(len(own), -1)
         clump_of[wanted] = clumps
@@ -171,7 +171,7 @@ def _gather(job: Job, item: tuple[Batch, np.ndarray], *, grid: Grid, name: str, 
     sizes = np.add.reduceat(runs[:, 3] - runs[:, 2], first[:-1], dtype=np.int64)
     local = np.ascontiguousarray(moved(runs, -box[:, 0]))
     whole = Clumps(extent(box)[-grid.ndim :], local, first, boxes - box[:, :1], sizes, cut)
-    save_clumps(job.store, f"{into}-{batch.number}", whole)
+    job.store.save_clumps(f"{into}-{batch.number}", whole)
 
 
 def _check_memory(box: np.ndarray) -> None:

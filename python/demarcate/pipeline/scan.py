@@ -7,10 +7,9 @@ import numpy as np
 
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Field
-from demarcate.objects.clumps import Clumps, find_clumps
+from demarcate.objects.clumps import find_clumps
 from demarcate.objects.masks import NOT_A_MASK, NOT_INVERTIBLE, NotAMask, as_regions
 from demarcate.objects.moments import as_volume
-from demarcate.pipeline.executor import ArrayStore
 from demarcate.pipeline.job import Mask, MaskJob
 from demarcate.pipeline.runs import moved, scan_index
 from demarcate.pipeline.tiles import Grid, Sides, Tile
@@ -20,7 +19,6 @@ MaskReader = Callable[[Any, Field, np.ndarray], Mask]
 
 _ENOUGH_PIXELS = 2**20
 """Foreground pixels from which one grey tile speaks for its image."""
-_PARTS = ("runs", "first", "boxes", "sizes", "cut")
 
 
 class MaskSummary(NamedTuple):
@@ -61,15 +59,6 @@ class Scan(NamedTuple):
     mask: MaskSummary
 
 
-def save_clumps(store: ArrayStore, name: str, clumps: Clumps, **more: np.ndarray) -> None:
-    store.save(name, shape=clumps.shape, **{part: getattr(clumps, part) for part in _PARTS}, **more)
-
-
-def load_clumps(store: ArrayStore, name: str) -> Clumps:
-    shape, *parts = store.load(name, "shape", *_PARTS)
-    return Clumps(tuple(map(int, shape)), *parts)
-
-
 def scan_tile(job: MaskJob, tile: Tile, *, read: MaskReader, name: str, grid: Grid) -> Scan:
     """Save the tile's clumps as `name-NUMBER`, with what it takes to join them to others."""
     with grid.locating(tile.field, job.image):
@@ -77,16 +66,16 @@ def scan_tile(job: MaskJob, tile: Tile, *, read: MaskReader, name: str, grid: Gr
         regions, speckled = _regions(mask, alone=grid.per_field == 1)
     pieces = find_clumps(regions)
     firsts = pieces.runs[pieces.first[:-1]]
-    seams = {}
+    job.store.save_clumps(f"{name}-{tile.number}", pieces)
     if grid.per_field > 1:
         runs = moved(pieces.runs, tile.box[:, 0])
         outer = np.flatnonzero(_on_inner_faces(runs, tile.box, grid.shape))
-        seams = {
-            "outer_runs": runs[outer],
-            "outer_pieces": np.searchsorted(pieces.first, outer, "right") - 1,
-            "values": as_volume(mask.pixels)[tuple(firsts[:, :3].T)],
-        }
-    save_clumps(job.store, f"{name}-{tile.number}", pieces, **seams)
+        job.store.save(
+            f"{name}-{tile.number}-faces",
+            runs=runs[outer],
+            pieces=np.searchsorted(pieces.first, outer, "right") - 1,
+            values=as_volume(mask.pixels)[tuple(firsts[:, :3].T)],
+        )
     binary = regions.dtype == bool
     summary = MaskSummary(
         {float(mask.pixels.max() or mask.pixels.min())} - {0} if binary else None,
