@@ -14,6 +14,7 @@ from demarcate.commands.overlaid_results import OverlayResults
 from demarcate.commands.picking import Reach
 from demarcate.commands.pieces import Piece, divide, ellipse_of, outline_rois, voxels_of
 from demarcate.commands.relinking import Overlaid, trail_of
+from demarcate.commands.remeasuring import DRAWINGS, remeasured
 from demarcate.core.errors import InputError
 from demarcate.core.image import Image
 from demarcate.io.colours import label_colour, object_colour
@@ -46,15 +47,22 @@ class Correction(Outcome):
         notes: list[str] | None = None,
     ) -> "Correction":
         """`image` is the request's, after the change."""
+        stale, fresh = remeasured(replace(request, image=image), removed, added)
+        image = _Change(stale, fresh).made_in(image)
         results = OverlayResults(image, request.images.get("image"), request.channel or 0)
+        drawn: dict[str, list[ImagejRoi]] = {}
+        for roi in image.overlay:
+            for key in own_properties(roi).keys() & DRAWINGS.keys():
+                drawn.setdefault(DRAWINGS[key], []).append(roi)
         return cls(
             results.labels(),
             lambda: results.table(results.outlines),
             lambda: [outline.roi for outline in results.outlines],
             image,
+            drawings={kind: rois.copy for kind, rois in drawn.items()},
             notes=notes or [],
-            removed=removed,
-            added=added,
+            removed=removed + stale,
+            added=added + fresh,
             added_table=lambda: results.table(outlines_of(added, image)),
         )
 

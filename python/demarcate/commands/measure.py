@@ -1,5 +1,6 @@
 """The measure command: take the objects that are there, and change none of them."""
 
+from collections.abc import Container
 from dataclasses import replace
 
 from demarcate.commands.contract import Outcome, Request
@@ -14,6 +15,9 @@ from demarcate.measuring.objects import Objects
 from demarcate.objects.masks import is_mask, packed
 from demarcate.options.measure import MeasureOptions
 from demarcate.options.measuring import MeasuringOptions
+
+Plane = tuple[int, int | None]
+"""A frame and a slice, from 0."""
 
 
 def run(request: Request, options: MeasureOptions) -> Outcome:
@@ -37,13 +41,19 @@ def run(request: Request, options: MeasureOptions) -> Outcome:
     return objects_outcome(request, source, each_field(source, fields, given), options)
 
 
-def of_overlay(request: Request, options: MeasuringOptions) -> Outcome:
-    """The results of the overlay's objects as they are now, with their own ROIs."""
+def of_overlay(
+    request: Request, options: MeasuringOptions, only: Container[Plane] | None = None
+) -> Outcome:
+    """The results of the overlay's objects as they are now, with their own ROIs.
+
+    `only` limits them to some planes, or volumes where z is None.
+    """
     image = request.image
     overlaid = OverlaidObjects(image, request.images.get("image"), request.channel or 0)
     fields = overlaid.fields(getattr(options, "stack", "volume"))
+    fields = [field for field in fields if only is None or field[:2] in only]
     found = each_field(overlaid.image, fields, overlaid.objects)
-    rois = [outline.roi for outline in overlaid.outlines]
+    rois = [outline.roi for outline in overlaid.outlines if overlaid.field_of(outline) in found]
     outcome = objects_outcome(request, overlaid.image, found, options, rois=rois)
     ellipses = [roi for roi in image.overlay if "ellipse" in own_properties(roi)]
     drawn = ellipses or "ellipses" in outcome.drawings

@@ -36,13 +36,13 @@ class _StoredMeasures(BaseModel):
     measures: dict[str, Any]
 
 
-def stored_measures(image: Image) -> Measures:
+def stored_options(image: Image) -> MeasuringOptions:
     """How the objects of the image's overlay were measured."""
     if not image.properties.get(PROPERTY):
-        return Measures()
+        return MeasuringOptions()
     try:
         stored = _StoredMeasures.model_validate_json(image.properties[PROPERTY]).measures
-        return MeasuringOptions.from_python(vars(Measures(**stored))).measures()
+        return MeasuringOptions.from_python(vars(Measures(**stored)))
     except (ValueError, TypeError):
         raise InputError(
             "This image's measurements are damaged, or from a newer Demarcate. "

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from demarcate.commands.measured import located, stored_measures
+from demarcate.commands.measured import located, stored_options
 from demarcate.commands.overlaid import ObjectRoi
 from demarcate.commands.overlaid_objects import OverlaidObjects
 from demarcate.core.fields import Field
@@ -52,7 +52,7 @@ class OverlayResults:
 
         from demarcate.measuring.totals import gather
 
-        measures, unit, parts = stored_measures(self.image), self.calibration.unit, []
+        measures, unit, parts = stored_options(self.image).measures(), self.calibration.unit, []
         fields: dict[Field, list[ObjectRoi]] = {}
         for outline in sorted(outlines, key=lambda outline: outline.key):
             fields.setdefault(self.overlaid.field_of(outline), []).append(outline)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import warnings
 from collections.abc import Callable, Iterable
@@ -42,6 +43,7 @@ class Saver:
         """No file replaces an earlier one until all are complete.
 
         Results that were `corrected` by hand are a person's work, which no later save deletes.
+        What was saved before the corrections, and is not made again, is moved aside.
         """
         drafts, listing = new_folder(self.root, ".draft-"), self.root / _LISTS / f"{self.name}.json"
         try:
@@ -53,6 +55,9 @@ class Saver:
                 draft.write_text(json.dumps(stored), "ascii")
             for file in files:
                 self.guard.put(drafts / file, self.root / file, written.get(file))
+            for file in written.keys() - files.keys() if corrected else ():
+                if re.fullmatch(rf"[a-z-]+/{re.escape(self.name)}[.\w]*", file):
+                    self.guard.clear(self.root / file)
         finally:
             shutil.rmtree(drafts, ignore_errors=True)
 
