@@ -1,6 +1,6 @@
 """The page of previews on which a run is reviewed."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from html import escape
 from pathlib import Path
 from types import MappingProxyType
@@ -11,7 +11,7 @@ from demarcate.run.heat_map import preview_link
 _PAGE = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
-<title>Demarcate: contact sheet</title>
+<title>Demarcate report</title>
 <style>
 body {{ font: 15px sans-serif; margin: 1.5em }}
 main {{ display: grid; gap: 1em; grid-template-columns: repeat(auto-fill, minmax(300px, 1fr)) }}
@@ -22,13 +22,17 @@ table {{ font-size: 12px; margin: 1em 0; border-spacing: 2px }}
 td {{ background: #eee; padding: 0; min-width: 3.6em; height: 2.4em }}
 td a {{ display: block; line-height: 2.4em; text-align: center; text-decoration: none }}
 main img {{ width: 100%; height: 240px; object-fit: contain; background: #222 }}
-li {{ color: #a00 }}
+ul {{ color: #a00; max-height: 12em; overflow-y: auto }}
+h1 + p a {{ margin-right: 1.5em }}
 </style>
-<section>{plates}</section>
-<h1>{count} results, the most doubtful first</h1>
-<p>Cyan outlines are sure, yellow ones less so, and magenta ones doubtful. Where cells are called
-positive, those are orange and the others blue.</p>
+<h1>Demarcate report</h1>
+<p>{files}</p>
 <ul>{failures}</ul>
+<section>{plates}</section>
+<h2>{count} results, the most doubtful first</h2>
+<p>Cyan outlines are sure, yellow ones less so, and magenta ones doubtful. In volumes and tracks,
+each cell has its own colour. Where cells are called positive, those are orange and the others blue.
+Click on a picture to enlarge it. To correct or exclude one, use Review Folder in Fiji.</p>
 <main>
 {figures}
 </main>
@@ -53,9 +57,11 @@ def write_contact_sheet(
     failures: Mapping[str, str],
     reviews: Mapping[str, str | None] = MappingProxyType({}),
     plates: str = "",
+    files: Sequence[str] = (),
 ) -> None:
-    """`plates` is the HTML of the heat maps and the plot, which come before the previews."""
+    """`plates` is the HTML of the heat maps and the plot. `files` lie beside the page."""
     page = _PAGE.format(
+        files=" ".join(f'<a href="{file}">{file}</a>' for file in files),
         count=len(summaries),
         failures="".join(f"<li>{escape(f'{name}: {why}')}</li>" for name, why in failures.items()),
         plates=plates,

@@ -10,6 +10,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
+from demarcate.core.fonts import families_for
 from demarcate.run.plates import Plates, is_ratio
 
 _MOST_CURVES, _ACROSS, _MOST_NAMED = 23, 4, 48
@@ -33,9 +34,13 @@ def write_plot(path: Path, plates: Plates, readout: str) -> None:
         ]
     curves = curves[:_MOST_CURVES]
     rest = wells.drop(index=[index for _, own in curves for index in own.index])
+    if dose is not None and role is not None:  # a control is named without its dose of 0
+        rest[dose] = rest[dose].mask((rest[dose] == 0) & rest[role].notna())
     panels = len(curves) + bool(len(rest) or not curves)
     across, down = min(panels, _ACROSS), -(-panels // _ACROSS)
-    with rc_context({"text.parse_math": False}):  # a user's $ stays a $
+    words = readout + "".join(_names(wells, plates.condition or plates.place))
+    # A user's $ stays a $.
+    with rc_context({"text.parse_math": False, "font.family": families_for(words)}):
         figure = Figure(figsize=(max(4 * across, 8), 4 * down), layout="constrained")
         grid = figure.subplots(down, across, sharey=True, squeeze=False)
         for axes, ((name, own_unit), own) in zip(grid.flat, curves, strict=False):

@@ -37,9 +37,11 @@ def write_report(store: Store, failed: Mapping[str, ImageRow], tell: Callable[[s
 
     store.write_settings()
     shown = _write_plates(store, plates, settings.readout, tell)
+    of_plates = [file for file in (WELLS, CONDITIONS) if (store.guard.root / file).exists()]
+    files = [SUMMARY, *of_plates, TABLE, METHODS]
     failures = {name: str(failed[name].problem) for name in sorted(failed)}
     reviews = {name: record.review for name, record in records.items()}
-    write(SHEET, lambda path: write_contact_sheet(path, summaries, failures, reviews, shown))
+    write(SHEET, lambda path: write_contact_sheet(path, summaries, failures, reviews, shown, files))
     methods = methods_text(settings, summaries.values())
     write(METHODS, lambda path: path.write_text(methods, "utf-8", "replace"))
     write(SUMMARY, lambda path: write_table(path, plates.images))
@@ -75,7 +77,7 @@ def _write_plates(
     if (readout := readout or plates.readout(None)) is None:
         return ""
     parts = [heat_maps(plates, readout)]
-    if parts[0] or wanted or plates.condition or readout != "count":
+    if len(plates.images) > 1 or wanted or plates.condition or readout != "count":
         from demarcate.run.plate_plots import write_plot
 
         write(PLOT, lambda path: write_plot(path, plates, readout))

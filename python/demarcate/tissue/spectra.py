@@ -46,6 +46,8 @@ class Spectra:
         from matplotlib.figure import Figure
         from matplotlib.ticker import MaxNLocator
 
+        from demarcate.core.fonts import families_for
+
         figure = Figure(figsize=(10, 4.2), dpi=100, layout="constrained")
         canvas = FigureCanvasAgg(figure)
         mapped_title = f"After the kernel map (σ² = {self.sigma2:g})"
@@ -66,7 +68,10 @@ class Spectra:
             axes.set(title=title, xlabel=x, ylabel=y, facecolor="#f2f2f2")
             axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         names = [f"{entry.id}: {entry.name[:_LONGEST_NAME]}" for entry in self.classes]
-        legend = figure.legend(lines, names, loc="outside right upper", ncols=1 + len(names) // 17)
+        font = {"family": families_for("".join(names))}
+        legend = figure.legend(
+            lines, names, loc="outside right upper", ncols=1 + len(names) // 17, prop=font
+        )
         for text in legend.get_texts():
             text.set_parse_math(False)
         figure.supxlabel(
