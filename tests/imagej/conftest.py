@@ -17,7 +17,7 @@ import pytest
 from demarcate.imagej.install import add_plugin
 from demarcate.imagej.places import app_at
 from demarcate.packaging.maven import jar
-from tests.imagej.hosts import HEADLESS_JARS, Remote
+from tests.imagej.hosts import HEADLESS_JARS, Remote, Skipped
 from tests.support import IMAGEJ
 
 
@@ -32,6 +32,8 @@ def pytest_pyfunc_call(pyfuncitem):
             cloudpickle.register_pickle_by_value(sys.modules[pyfuncitem.function.__module__])
             del arguments[name]
             failure = value.run(cloudpickle.dumps((pyfuncitem.function, name, arguments)))
+            if isinstance(failure, Skipped):
+                pytest.skip(failure)
             if failure:
                 pytest.fail(failure, pytrace=False)
             return True
@@ -69,6 +71,7 @@ def display(unavailable):
             return process
 
         screen = ["-screen", "0", "1400x1000x24", "-nolisten", "tcp", "-noreset"]
+        screen.append("-r")  # on a busy machine, a key would repeat before it is released
         server = start(["Xvfb", "-displayfd", "1", *screen], stdout=subprocess.PIPE, text=True)
         name = f":{server.stdout.readline().strip()}"
         start(["openbox"], env=os.environ | {"DISPLAY": name}, stdout=subprocess.DEVNULL)

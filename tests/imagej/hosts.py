@@ -6,6 +6,8 @@ import os
 import pickle
 import traceback
 
+import pytest
+
 from tests.support import PATCHER
 
 HEADLESS_JARS = (
@@ -24,6 +26,10 @@ JAVA_OPTIONS = (
 )
 _TEST_SECONDS = 400
 """Enough for a test that is the first to compile the kernels."""
+
+
+class Skipped(str):
+    """The reason why a test skipped itself."""
 
 
 class Remote:
@@ -70,6 +76,8 @@ def _serve(pipe, *settings):
         try:
             session.reset()
             test(**{name: session}, **arguments)
+        except pytest.skip.Exception as skipped:
+            pipe.send(Skipped(skipped.msg))
         except BaseException:
             pipe.send(f"{traceback.format_exc()}\nLog:\n{session.log()}")
         else:

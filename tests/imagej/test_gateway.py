@@ -3,12 +3,14 @@
 import base64
 
 import numpy as np
+import pytest
+import xarray
 from jpype import JClass
 
 import demarcate
 from demarcate.imagej.plugin import scripts_folder
 from demarcate.io.read import read_image
-from tests.imagej.scenes import SPLIT, pair_and_single, shell_labels
+from tests.imagej.scenes import SPLIT, balls, pair_and_single, shell_labels
 
 
 def test_function_plugin_and_macro_give_the_shells_labels(gateway, demo, tmp_path):
@@ -29,13 +31,29 @@ def test_a_bad_option_stops_a_macro(gateway):
     assert "'cuont'" in gateway.log() and "went on" not in gateway.log()
 
 
-def test_a_shipped_script_runs_in_fijis_own_script_service(fiji):
+def run_shipped_script(fiji):
     path = JClass("java.io.File")(str(scripts_folder() / "scripts" / "Split_Touching_Objects.py"))
     inputs = {"imp": fiji.image(pair_and_single()), "count": JClass("java.lang.Integer")(2)}
     inputs |= {"splitting": 0.0, "table": False}
     module = fiji.gateway.script().run(path, True, fiji.gateway.py.to_java(inputs)).get()
-    assert module.getOutput("areas") == 4
-    assert fiji.workers()
+    return module.getOutput("areas")
+
+
+def test_a_shipped_script_runs_in_fijis_own_script_service(fiji):
+    assert run_shipped_script(fiji) == 4 and fiji.workers()
+
+
+def test_scripts_find_a_plugin_that_is_only_registered(gateway):
+    assert [run_shipped_script(gateway) for _ in range(3)] == [4] * 3
+    assert not gateway.workers()
+
+
+def test_a_dataset_is_an_image_and_its_unnamed_axis_is_depth(gateway):
+    volume = balls((30, 40, 90), (15, 20, 18), (15, 20, 38), (15, 20, 72), radius=11)
+    for data in (volume, xarray.DataArray(volume, dims=("pln", "row", "col"))):
+        dataset = gateway.gateway.py.to_dataset(data)
+        overlay = demarcate.imagej.split(dataset, image=dataset)
+        assert {str(roi.getName()) for roi in overlay} == {"1", "2", "3"}
 
 
 def test_a_script_of_python_mode(gateway):
@@ -43,10 +61,12 @@ def test_a_script_of_python_mode(gateway):
     script = "#@ ImagePlus imp\nimport demarcate\ndemarcate.imagej.split(imp)\n"
     languages = gateway.gateway.script().getLanguages()
     # Its name has changed between versions of Fiji, and its class has not.
-    (cpython,) = (x for x in languages if x.getClass().getSimpleName() == "PythonScriptLanguage")
+    found = [x for x in languages if x.getClass().getSimpleName() == "PythonScriptLanguage"]
+    if not found:
+        pytest.skip("this Fiji has no Python mode")
     reader = JClass("java.io.StringReader")(script)
     info = JClass("org.scijava.script.ScriptInfo")(gateway.gateway.context(), "script.py", reader)
-    info.setLanguage(cpython)
+    info.setLanguage(found[0])
     gateway.gateway.script().run(info, True, "imp", imp).get()
     assert imp.getOverlay().size() == 3
 
@@ -64,7 +84,9 @@ def ome_xml(*planes):
     return f'<?xml version="1.0" encoding="UTF-8"?><OME xmlns="{space}">{images}</OME>'
 
 
-def test_process_folder_reads_every_series_through_bio_formats(gateway, tmp_path):
+def test_process_folder_reads_every_series_through_bio_formats(gateway, fiji_folder, tmp_path):
+    if not any(fiji_folder.glob("jars/**/formats-gpl*.jar")):
+        pytest.skip("this Fiji has no Bio-Formats")
     source, out = tmp_path / "in", tmp_path / "out"
     source.mkdir()
     (source / "plate.ome").write_text(ome_xml(pair_and_single(), pair_and_single()[:, :70]))

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tifffile
+import xarray
 from jpype import JClass
 
 import demarcate
@@ -138,12 +139,24 @@ def test_the_function_takes_a_roi_manager(window):
     assert manager.getCount() == 2
 
 
+def test_arrays_are_images_and_a_volume_stays_one(scyjava):
+    volume = balls((30, 40, 90), (15, 20, 18), (15, 20, 38), (15, 20, 72), radius=11)
+    named = xarray.DataArray(volume.T, dims=("x", "y", "z"), coords={"x": np.arange(90) / 2})
+    for data, size in ((volume > 0, 1), (named, 0.5)):
+        imp = demarcate.imagej.to_imageplus(data)
+        demarcate.imagej.split(imp, image=volume // 5, table=True, replace=True)
+        assert (imp.getNSlices(), imp.getCalibration().pixelWidth) == (30, size)
+        assert scyjava.column("mean_c1").tolist() == [51] * 3
+    assert demarcate.imagej.split(pair_and_single()).size() == 3
+    assert demarcate.imagej.to_imageplus(np.zeros((9, 9, 3), np.uint8)).getBitDepth() == 24
+
+
 def test_the_function_raises_what_went_wrong(scyjava):
     imp = scyjava.image(pair_and_single())
     with pytest.raises(InputError, match="Unknown option 'cont'"):
         demarcate.imagej.split(imp, cont=2)
     with pytest.raises(InputError, match="must be an ImagePlus"):
-        demarcate.imagej.split(pair_and_single())
+        demarcate.imagej.split(JClass("ij.gui.Overlay")())
     oval = JClass("ij.gui.OvalRoi")(10, 10, 90, 40)
     assert demarcate.imagej.split(imp, [oval], count=np.int64(3), image=imp).size() == 3
 

@@ -4,10 +4,10 @@ Every command is a function here, made from its declaration::
 
     overlay = demarcate.imagej.split(imp, rois=manager, count=2, table=True)
 
-`split`, `segment`, `track`, `classify` and `correct` take an ImagePlus and the macro options as
-keywords, and return the image's Overlay. Where a macro names an image or ROIs, they also take an
-ImagePlus, RoiManager, Overlay, Roi or list of Rois. An image that they make is the property
-"demarcate.KIND" of the input, as in `imp.getProperty("demarcate.labels")`.
+Each takes an image and the macro options as keywords, and returns the image's Overlay. An image is
+anything that `to_imageplus` takes. Where a macro names an image or ROIs, the keyword also takes an
+image, a RoiManager, Overlay, Roi or list of Rois. An image that a command makes is the property
+"demarcate.KIND" of the ImagePlus, as in `imp.getProperty("demarcate.labels")`.
 """
 
 from collections.abc import Callable
@@ -38,6 +38,26 @@ def register(ij: Any = None) -> None:
     bridge.serve()
 
 
+def to_imageplus(image: Any) -> Any:
+    """The ImagePlus that the commands work on. Keep it to see, correct or save their results.
+
+    Parameters
+    ----------
+    image
+        An ImagePlus, a Dataset, an xarray with named axes, a path, or an array. A third axis
+        with no name is depth, where `ij.py.to_imageplus` makes channels of it. An array's last
+        axis of 3 is RGB.
+
+    Raises
+    ------
+    InputError
+        If it is none of these, or Java is not running.
+    """
+    from demarcate.imagej import bridge
+
+    return bridge.imageplus(image)
+
+
 def __getattr__(name: str) -> Callable[..., Any]:
     if name not in commands():
         raise AttributeError(f"module 'demarcate.imagej' has no attribute {name!r}")
@@ -57,4 +77,4 @@ def __getattr__(name: str) -> Callable[..., Any]:
 
 
 def __dir__() -> list[str]:
-    return ["register", *commands()]
+    return ["register", "to_imageplus", *commands()]

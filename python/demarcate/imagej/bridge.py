@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from os import PathLike, fspath
 from pathlib import Path
@@ -12,7 +13,7 @@ from jpype import JClass
 
 from demarcate.core.errors import InputError
 from demarcate.core.progress import listening
-from demarcate.imagej import wire
+from demarcate.imagej import convert, wire
 from demarcate.imagej.handler import handle, task_for
 from demarcate.imagej.host import Host
 from demarcate.imagej.macro import show
@@ -81,13 +82,31 @@ def serve() -> None:
     menu = _plugin_class("MenuEntries")
     if _loader() != JClass("ij.IJ").getClassLoader():
         menu.adoptLoader()
+        _lend_loader_to_threads()
     for entry in entries():
         menu.add(entry.submenu, entry.label, entry.plugin)
 
 
-def run(name: str, imp: Any, options: Mapping[str, Any]) -> Any:
-    """Run a command on an ImagePlus, and return its overlay. Errors stay Python's own."""
-    java_host = _plugin_class("Host")(_checked(imp))
+def _lend_loader_to_threads() -> None:
+    """A script imports through its thread's loader, which a new thread takes from its maker."""
+    threads, parents, loader = JClass("java.lang.Thread"), [], _loader()
+    while (loader := loader.getParent()) is not None:
+        parents.append(loader)
+    for thread in threads.getAllStackTraces().keySet():
+        if thread == threads.currentThread() or thread.getContextClassLoader() in parents:
+            with suppress(JClass("java.lang.SecurityException")):  # one of Java's own
+                thread.setContextClassLoader(_loader())
+
+
+def imageplus(image: Any) -> Any:
+    _loader()  # it says so if Java or ImageJ is missing
+    return convert.to_imageplus(image)
+
+
+def run(name: str, image: Any, options: Mapping[str, Any]) -> Any:
+    """Run a command on an image, and return its overlay. Errors stay Python's own."""
+    imp = imageplus(image)
+    java_host = _plugin_class("Host")(imp)
     values = {key: _text(java_host, key, value) for key, value in options.items()}
     host = _host(java_host)
     JClass("ij.IJ").resetEscape()
@@ -99,18 +118,11 @@ def run(name: str, imp: Any, options: Mapping[str, Any]) -> Any:
     return imp.getOverlay()
 
 
-def _checked(imp: Any) -> Any:
-    if not isinstance(imp, JClass("ij.ImagePlus")):
-        raise InputError(
-            f"The image must be an ImagePlus, not {type(imp).__name__}. Convert it with "
-            "ij.py.to_imageplus(), or give arrays to demarcate.split() and its like."
-        )
-    return imp
-
-
 def _text(java_host: Any, name: str, value: Any) -> str:
     if isinstance(value, PathLike):
         return str(fspath(value))
+    if convert.is_image(value):
+        value = convert.to_imageplus(value)
     if isinstance(value, list | tuple):
         if not value or not all(isinstance(item, JClass("ij.gui.Roi")) for item in value):
             return ",".join(map(str, value))
