@@ -41,8 +41,9 @@ class Session:
         self.windows.setTempCurrentImage(None)
         JClass("ij.plugin.filter.Analyzer").setResultsTable(None)
         JClass("ij.Prefs").blackBackground = True
-        for key in (*commands(), "folder", "folder.split", "folder.segment", "train.files"):
-            JClass("ij.Prefs").set(f"demarcate.{key}", "")
+        for name in (*commands(), "folder"):
+            for key in (name, f"folder.{name}", f"{name}.cutoff", f"{name}.files"):
+                JClass("ij.Prefs").set(f"demarcate.{key}", "")
         if not self.has_window:
             self._printed.reset()
             return
@@ -64,6 +65,11 @@ class Session:
 
     def log(self):
         return str((self.IJ.getLog() or "") if self.has_window else self._printed.toString())
+
+    def status(self):
+        line = JClass("ij.ImageJ").class_.getDeclaredField("statusLine")
+        line.setAccessible(True)
+        return str(line.get(self.IJ.getInstance()).getText())
 
     def macro(self, code):
         """Run a macro. Returns what it returns, or "[aborted]"."""

@@ -7,6 +7,7 @@ from jpype import JClass
 from demarcate.commands.corrections import corrected_frames
 from demarcate.io.read import read_image
 from tests.imagej.scenes import CORRECT, SPLIT, balls, pair_and_single
+from tests.imagej.session import wait_for
 
 
 def test_one_keystroke_splits_the_object_under_the_pointer(window):
@@ -23,6 +24,10 @@ def test_one_keystroke_splits_the_object_under_the_pointer(window):
     window.point_and_key(imp, 25, 30, "F6")
     window.recorded("action=undo")
     assert window.filled(imp)[0, 0, 30, [25, 49, 100]].tolist() == [1, 1, 2]
+
+    window.point_and_key(imp, 5, 5, "F4")
+    wait_for(lambda: "no object under the mouse" in window.status() or window.dialogs(), 20)
+    assert not window.dialogs() and imp.getOverlay().size() == 2
 
 
 def test_the_label_image_table_and_manager_follow(window):

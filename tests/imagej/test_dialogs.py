@@ -12,14 +12,32 @@ from tests.imagej.session import wait_for
 @pytest.mark.parametrize("name", list(commands()))
 def test_a_dialog_has_every_option_and_fits_a_small_screen(window, name):
     command = commands()[name]
-    window.image(pair_and_single())
+    window.image(np.stack([pair_and_single()] * 8), shape=(2, 2, 2))
     window.choose(command.menu)
     first = window.dialog()
     window.press(first, "More options")
     dialog = window.dialog()
     assert dialog != first
-    assert all(window.field(dialog, option) for option in command.options.model_fields)
+    absent = {option for option in command.options.model_fields if not window.field(dialog, option)}
+    assert absent <= {"cutoff"}, "which has a dialog of its own"
     assert dialog.getWidth() <= 1366 and dialog.getHeight() <= 728
+
+
+def test_a_dialog_speaks_of_the_open_image(window):
+    imp = window.image(np.stack([0 * pair_and_single(), pair_and_single()]), shape=(2, 1, 1))
+    imp.getCalibration().setUnit("micron")
+    for index, name in enumerate(("GFP", "DAPI"), 1):
+        imp.getStack().setSliceLabel(name, index)
+    window.recorder()
+    window.choose("Segment Cells...")
+    dialog = window.dialog()
+    labels = [str(p.getText()) for p in window.parts(dialog) if hasattr(p, "getText")]
+    assert "Smallest object (µm²)" in labels and not window.field(dialog, "stack")
+    window.enter(dialog, channel="2: DAPI")
+    window.press(dialog, "OK")
+    assert "channel=2" in window.recorded("Segment Cells...")
+    window.idle("Segment Cells...")
+    assert f"mask: {imp.getOverlay().size()} objects" in window.log()
 
 
 def test_preview_follows_the_options_and_cancel_takes_it_away(window):
@@ -117,6 +135,14 @@ def test_the_tutorials_first_steps(window):
     window.idle(SPLIT)
     assert mask.getOverlay().size() == window.results().size() == 28
 
+    image = window.shown(window.windows.getImage("demo-image"))
+    window.choose("Segment Cells...")
+    window.enter(window.dialog(), table=True, replace=True)
+    window.press(window.dialog(), "OK")
+    window.idle("Segment Cells...")
+    assert image.getOverlay().size() == window.results().size()
+    assert window.results().getLabel(0) == "demo-image"
+
 
 def test_a_person_gets_a_plain_message(window):
     window.choose(SPLIT)
@@ -150,5 +176,7 @@ def test_class_buttons_keep_scribbles_and_redraw_the_classes(window):
         "tumour",
     ]
     assert imp.getOverlay().size() == 6
+    window.run(imp, "Classify Tissue...", "stained=false spectra=false")
     assert JClass("ij.measure.ResultsTable").getResultsTable("Class areas").size() == 3
+    assert not window.field(dialog, "table") and window.results().size() == 0
     window.windows.getWindow("Class areas").close(False)

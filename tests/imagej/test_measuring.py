@@ -1,11 +1,12 @@
-"""Measure Objects and Review Folder."""
+"""Measuring, and looking through the results."""
 
 import numpy as np
 import pandas as pd
 import tifffile
+from jpype import JClass
 
-from tests.imagej.scenes import CORRECT, SPLIT, pair_and_single
-from tests.imagej.session import quoted
+from tests.imagej.scenes import CORRECT, SPLIT, balls, pair_and_single
+from tests.imagej.session import quoted, wait_for
 
 MEASURE = "Measure Objects..."
 
@@ -58,7 +59,90 @@ def test_one_key_goes_round_the_doubtful_objects(window):
     for roi, confidence in zip(imp.getOverlay(), ("0.2", "1.0", "0.4"), strict=True):
         roi.setProperty("confidence", confidence)
     visited = []
-    for _ in range(3):
-        window.run(imp, CORRECT, "action=next")
+    window.recorder()
+    for turn in range(1, 4):
+        window.point_and_key(imp, 5, 5, "F12")
+        wait_for(lambda turn=turn: str(window.recorder().getText()).count("action=next") == turn)
         visited.append(str(imp.getRoi().getProperty("id")))
     assert visited == ["1", "3", "1"]
+
+
+def test_the_slider_recolours_the_outlines_and_its_cutoff_is_kept(window):
+    grey = pair_and_single() // 255 * np.repeat([20, 100, 200], [38, 40, 52]).astype(np.uint8)
+    imp = window.image(pair_and_single())
+    window.image(grey, "grey")
+    window.run(imp, SPLIT, "image=grey")
+    window.shown(imp)
+    window.choose(MEASURE)
+    window.enter(window.dialog(), positive="mean_c1")
+    window.press(window.dialog(), "OK")
+    dialog = window.dialog()
+
+    def wait_for_orange(count):
+        wait_for(lambda: str(window.field(dialog, "status").getText()).startswith(f"{count} of 3"))
+        assert sum(roi.getStrokeColor().getRed() == 255 for roi in imp.getOverlay()) == count
+
+    wait_for(lambda: window.field(dialog, "cutoff").getText() != "")
+    slider, event = window.field(dialog, "slider"), JClass("java.awt.event.AdjustmentEvent")
+    for place, count in ((0, 3), (300, 1), (100, 2)):
+        moved = event(slider, event.ADJUSTMENT_VALUE_CHANGED, event.TRACK, place)
+        window.on_screen(lambda moved=moved: slider.dispatchEvent(moved))
+        wait_for_orange(count)
+    cutoff = str(window.field(dialog, "cutoff").getText())
+    window.press(dialog, "OK")
+    window.idle(MEASURE)
+    assert window.column("positive").tolist() == [0, 1, 1]
+    assert f"cutoff={cutoff}" in str(JClass("ij.Prefs").get("demarcate.folder.measure", ""))
+
+    window.choose(MEASURE)
+    window.press(window.dialog(), "OK")
+    assert window.field(window.dialog(), "cutoff").getText() == cutoff
+
+
+def test_a_click_on_a_row_shows_its_object_and_limits_no_command(window):
+    imp = window.image(balls((24, 30, 60), (6, 15, 12), (17, 15, 45), radius=5))
+    window.run(imp, SPLIT, "table")
+    window.image(pair_and_single(), "other")
+    panel = window.windows.getWindow("Results").getTextPanel()
+    panel.setSelection(1, 1)
+    event = JClass("java.awt.event.MouseEvent")
+    (canvas,) = (p for p in window.parts(panel) if isinstance(p, JClass("java.awt.Canvas")))
+    canvas.dispatchEvent(event(canvas, event.MOUSE_RELEASED, 0, 0, 9, 9, 1, False, event.BUTTON1))
+    wait_for(imp.getRoi, 30)
+    assert (str(imp.getRoi().getName()), imp.getZ()) == ("2", 18)
+    window.run(imp, SPLIT)
+    assert window.filled(imp).max() == 2
+
+
+def test_orthogonal_views_show_the_outlines(window):
+    imp = window.image(balls((40, 50, 60), (10, 25, 30), (28, 25, 30), radius=8))
+    window.run(imp, SPLIT)
+    colours = {roi.getStrokeColor().getRGB() for roi in imp.getOverlay()}
+    window.run(imp, "Orthogonal Views")
+    try:
+        for title, z_axis in (("XZ 25", 0), ("YZ 30", 1)):
+            view = wait_for(lambda title=title: window.windows.getImage(title), 20)
+            wait_for(lambda view=view: view.getOverlay() and view.getOverlay().size() == 2, 20)
+            drawn = np.array(view.flatten().getProcessor().getPixels())
+            places = np.nonzero(np.isin(drawn, list(colours)).reshape(view.getHeight(), -1))
+            assert (places[z_axis].min(), places[z_axis].max()) == (2, 37)
+            assert (places[1 - z_axis].min(), np.ptp(places[1 - z_axis])) == (22 - 5 * z_axis, 17)
+    finally:
+        JClass("ij.plugin.Orthogonal_Views").stop()
+
+
+def test_a_plate_goes_from_the_menu_to_a_table_a_plot_and_the_report(window, tmp_path):
+    for name in ("A01_w1", "A01_w2", "B02_w1", "B02_w2"):
+        tifffile.imwrite(tmp_path / f"{name}.tif", pair_and_single())
+    window.choose("Process Folder...")
+    dialog = window.dialog()
+    window.enter(dialog, input=tmp_path, output=tmp_path / "out")
+    wait_for(lambda: "{well}_w{channel}.tif" in str(window.field(dialog, "status").getText()))
+    window.press(dialog, "Use the Suggested Pattern")
+    wait_for(lambda: "gives 2 image" in str(window.field(dialog, "status").getText()))
+    window.press(dialog, "OK")
+    window.press(window.dialog(), "OK")
+    assert "2 done" in window.words(window.dialog())
+    summary = JClass("ij.measure.ResultsTable").getResultsTable("Summary of out")
+    assert [str(summary.getStringValue("well", row)) for row in (0, 1)] == ["A01", "B02"]
+    assert window.windows.getImage("Plot of out")

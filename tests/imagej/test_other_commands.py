@@ -42,12 +42,14 @@ def test_the_dialog_and_its_recorded_line_give_the_shells_labels(
     imp = window.open(files[name])
     window.recorder()
     window.choose(menu)
-    window.enter(window.dialog(), table=True, **values)
+    cells = commands()[name].gives == "objects"
+    window.enter(window.dialog(), **values, **({"table": True} if cells else {}))
     window.press(window.dialog(), "OK")
     line = window.recorded(menu)
     window.idle(menu)
     assert np.array_equal(window.filled(imp), expected)
-    assert set(window.column("id")) == set(expected[expected > 0])
+    table = JClass("ij.measure.ResultsTable").getResultsTable("Results" if cells else "Class areas")
+    assert set(table.getColumn("id")) == set(expected[expected > 0])
 
     size = imp.getOverlay().size()
     assert window.macro(f"setBatchMode(true); {line} return '' + Overlay.size;") == str(size)

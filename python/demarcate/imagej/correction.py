@@ -16,6 +16,7 @@ from demarcate.imagej.host import Host
 from demarcate.imagej.inputs import Inputs
 from demarcate.imagej.menu import KEYSTROKES
 from demarcate.imagej.options import ImageJOptions
+from demarcate.imagej.pointing import select
 from demarcate.imagej.task import ImageTask
 from demarcate.imagej.window import Window
 from demarcate.io.rois import same_shape
@@ -26,20 +27,17 @@ _KEYS = ", ".join(f"{key} {action}" for action, (_, key) in KEYSTROKES.items())
 _OF_ONE_OBJECT = ("split", "delete", "unlink", "delete-track", "next")
 
 
-def pointed_at(host: Host, action: str) -> dict[str, str]:
-    """With nothing selected, a keystroke means the object under the mouse."""
+def pointed_at(host: Host, action: str) -> dict[str, str] | None:
+    """With nothing selected, a keystroke means the object under the mouse. None is background."""
     window = Window.active(host)
-    image = window.image(lazy=True)
-    if (
-        action not in _OF_ONE_OBJECT
-        or action == "next"
-        or image.selection
-        or window.pointer is None
-    ):
+    if action not in _OF_ONE_OBJECT or action == "next" or window.selection or not window.pointer:
+        return {}
+    image = window.layout()
+    if not (outlines := outlines_of(window.overlay, image)):
         return {}
     t, z, c = (window.number(axis) - 1 for axis in ("frame", "slice", "channel"))
-    label = Reach(image, outlines_of(image.overlay, image), t, z, c).at(z, *window.pointer)
-    return {} if label is None else {"objects": str(label)}
+    label = Reach(image, outlines, t, z, c).at(z, *window.pointer)
+    return None if label is None else {"objects": str(label)}
 
 
 class CorrectionTask(ImageTask):
@@ -83,7 +81,7 @@ class CorrectionTask(ImageTask):
         else:
             cell, status = _next_doubtful_object(outlines, after)
         if cell is not None:
-            self.host.call("select", self.window.handle, cell.z + 1, cell.t + 1, cell.roi.tobytes())
+            select(self.window, cell.roi, cell.t, cell.z)
         return status
 
     def _clicked_object(self) -> str | None:
@@ -135,7 +133,7 @@ class CorrectionTask(ImageTask):
             out.show_images(window, correction, outputs, "labels")
         if not self._follow_in_results(correction, removed) and outputs.table:
             out.add_to_results(window, correction, clear=False)
-            window.set_property(out.RESULTS_LABEL, results.cell(window.title))
+            window.set_property(results.LABEL, results.cell(window.title))
         if not self._follow_in_manager(correction, removed, added) and outputs.roi_manager:
             out.add_to_manager(window, list(correction.rois()), clear=False)
         for note in correction.notes:
@@ -168,7 +166,7 @@ class CorrectionTask(ImageTask):
         stale = out.rows_of(self.window, removed)
         if stale is None:
             return False
-        label = self.window.properties[out.RESULTS_LABEL]
+        label = self.window.properties[results.LABEL]
         results.edit(self.host, stale, label, correction.added_table())
         return True
 

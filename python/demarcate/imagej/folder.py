@@ -11,17 +11,18 @@ from demarcate.commands.catalogue import Command, commands
 from demarcate.core.errors import InputError
 from demarcate.core.image import Image
 from demarcate.core.progress import listening
-from demarcate.imagej import settings
-from demarcate.imagej.forms import Form
+from demarcate.imagej import grouping, results, settings
+from demarcate.imagej.forms import Form, Row
 from demarcate.imagej.host import Host
 from demarcate.imagej.menu import FOLDER, FOLDER_MENU
 from demarcate.imagej.options import folder_options
+from demarcate.imagej.settings import choices_of
+from demarcate.imagej.subject import Subject
 from demarcate.imagej.window import Window
-from demarcate.io.names import list_files
 from demarcate.options.base import Options
 from demarcate.options.run import RunOptions
 from demarcate.run.folder import run_batch
-from demarcate.run.patterns import describe_grouping
+from demarcate.run.overview import PLOT, SHEET, SUMMARY
 from demarcate.run.sources import Reader, image_suffixes
 
 _IMAGE_FORMATS = (
@@ -31,6 +32,7 @@ _IMAGE_FORMATS = (
 """Bio-Formats also claims .txt, .csv, .xml and the like, which in most folders are no images."""
 
 _FIRST = ("input", "output", "command")
+_READOUTS = ("count", "percent_covered", "percent_positive", "density", "area", "mean_c1")
 
 
 class FolderTask:
@@ -43,31 +45,35 @@ class FolderTask:
     def forms(self, values: Mapping[str, Any]) -> dict[str, Form]:
         fields = folder_options().model_fields
         command = commands()[values.get("command", "split")]
+        menus = {name: commands()[name].menu.rstrip(".") for name in choices_of(fields["command"])}
+        unit = "µm" if values.get("voxel_size") else grouping.unit_of(self._files(values))
         return {
             FOLDER: Form(
                 "Process Folder",
                 "Run a command on every image of a folder. An interrupted run goes on from where "
                 "it stopped. The command's own options come next.",
                 {"": {name: fields[name] for name in [*_FIRST, *fields]}},
+                lists={"command": menus},
+                suggestions={"readout": _READOUTS},
+                bottom=[Row("advice", "Use the Suggested Pattern", "pattern")],
             ),
             f"{FOLDER}.{command.name}": Form(
-                f"Process Folder: {command.menu.rstrip('.')}",
+                f"Process Folder: {menus[command.name]}",
                 command.summary,
                 {"": command.options.model_fields},
-                tips=[
-                    "Folders of images and ROIs pair with the inputs by file name.",
-                    *self._grouping(values),
-                ],
+                Subject(unit or Subject.unit),
+                tips=["Folders of images and ROIs pair with the inputs by file name."],
             ),
         }
 
-    def _grouping(self, values: Mapping[str, Any]) -> list[str]:
-        """How the pattern groups the input folder's files, or a pattern that would."""
-        folder = Path(values.get("input") or "").expanduser()
-        if not values.get("input") or not folder.is_dir():
+    def advise(self, values: Mapping[str, Any]) -> list[Any]:
+        return grouping.advice(self._files(values), values["pattern"].strip())
+
+    def _files(self, values: Mapping[str, Any]) -> list[Path]:
+        if not values.get("input"):
             return []
-        files = list_files(folder, image_suffixes(self._reader()))
-        return describe_grouping(files, values.get("pattern") or None) if files else []
+        recursive, suffixes = values.get("recursive") == "true", image_suffixes(self._reader())
+        return grouping.files_in(Path(values["input"]), recursive, suffixes)
 
     def _parse(self, values: Mapping[str, Any]) -> tuple[Any, Command, Options]:
         folder: Any = settings.check(folder_options(), values)
@@ -107,9 +113,24 @@ class FolderTask:
             f"{len(report.made)} done, {len(report.kept)} done before, {len(report.failed)} failed"
         )
         self.host.log(f"{tally}. The results are in {folder.output}")
-        if report.failed:
-            raise InputError(f"{tally}. The Log names the files that failed, and says why.")
+        failures = " The Log names the files that failed, and says why." * bool(report.failed)
+        root = Path(folder.output).expanduser().absolute()
+        if self.host.about.is_person and (root / SHEET).exists():
+            self._show(root, f"{tally}.{failures}")
+        elif failures:
+            raise InputError(f"{tally}.{failures}")
         return tally
+
+    def _show(self, root: Path, tally: str) -> None:
+        """The summary and the plot open in ImageJ, and the page is offered."""
+        import pandas as pd
+
+        summary = pd.read_csv(root / SUMMARY, dtype={"file": str}).dropna(axis=1, how="all")
+        if (root / PLOT).exists():
+            self.host.call("show", root / PLOT, f"Plot of {root.name}")
+        results.show(self.host, f"Summary of {root.name}", "", summary)
+        page = "The report shows every image with its outlines, the most doubtful first."
+        self.host.call("offer_report", "Process Folder", f"{tally}\n{page}", root / SHEET)
 
     def _reader(self) -> Reader | None:
         """None where Bio-Formats is not installed."""

@@ -3,7 +3,8 @@
 import html
 import textwrap
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from pydantic.fields import FieldInfo
@@ -12,6 +13,7 @@ from demarcate.imagej import wire
 from demarcate.imagej.macro import show
 from demarcate.imagej.options import MANAGER, OVERLAY
 from demarcate.imagej.settings import choices_of, types_of
+from demarcate.imagej.subject import Subject
 from demarcate.options.base import traits
 from demarcate.options.measuring import MeasuringOptions
 
@@ -27,7 +29,7 @@ class Row(NamedTuple):
     choices: Sequence[str] = ()
 
 
-_COLUMN = Row("column", "")
+_COLUMN, PREVIEW = Row("column", ""), Row("preview", "Preview")
 
 
 @dataclass(frozen=True)
@@ -37,21 +39,27 @@ class Form:
     title: str
     summary: str
     sections: Mapping[str, Mapping[str, FieldInfo]]
-    unit: str = "calibrated units"
+    subject: Subject = field(default_factory=Subject)
     titles: Sequence[str] | None = None
     """The open images. With None, options that name images or ROIs are paths."""
-    has_preview: bool = False
     tips: Sequence[str] = ()
     folders: Sequence[str] = ()
     """Further options that name a folder."""
-    idle: Sequence[str] = ()
-    """Options that this image has no use for. They go among the advanced ones."""
+    lists: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """For options that are chosen from a list although they take any text: each item's caption."""
+    suggestions: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """What is offered beside a text field."""
     top: Sequence[Row] = ()
     """Rows above the options."""
+    bottom: Sequence[Row] = ()
+    whole: bool = False
+    """No option is set apart as advanced."""
 
-    @property
+    @cached_property
     def fields(self) -> dict[str, FieldInfo]:
-        return {name: info for part in self.sections.values() for name, info in part.items()}
+        """Without those that the image has no use for."""
+        every = (item for part in self.sections.values() for item in part.items())
+        return {name: info for name, info in every if traits(info).needs not in self.subject.lacks}
 
     def needs_more(self, values: Mapping[str, Any]) -> bool:
         """Whether an advanced option is set. One that acts is never out of sight."""
@@ -61,12 +69,16 @@ class Form:
         )
 
     def _is_advanced(self, name: str) -> bool:
-        return traits(self.fields[name]).advanced or name in self.idle
+        return traits(self.fields[name]).advanced and not self.whole
 
     def given(self, answers: Mapping[str, str]) -> dict[str, str]:
         """The answers as options, with "" for one that is left out."""
-        fields = self.fields
-        return {k: "" if k in fields and v == _unset(fields[k]) else v for k, v in answers.items()}
+
+        def value_of(name: str, answer: str) -> str:
+            items = self._items(name).items() if name in self.fields else ()
+            return next((value for value, caption in items if caption == answer), answer)
+
+        return {name: value_of(name, answer) for name, answer in answers.items()}
 
     def describe(self, state: str, values: Mapping[str, Any], more: bool, error: str) -> list[Any]:
         """The fields of an `ask` message."""
@@ -74,10 +86,10 @@ class Form:
         if error:
             rows.append(Row("error", _wrapped(error)))
         rows += [*self.top, _COLUMN]
+        own = {name: self._row(name, values) for name in self.fields}
+        advanced = [own.pop(name) for name in self.fields if self._is_advanced(name)]
         for heading, part in self.sections.items():
-            shown = [self._row(n, i, values) for n, i in part.items() if not self._is_advanced(n)]
-            rows += _section(heading, shown)
-        advanced = [self._row(n, i, values) for n, i in self.fields.items() if self._is_advanced(n)]
+            rows += _section(heading, [own[name] for name in part if name in own])
         if more:
             measuring = [row for row in advanced if row.name in MeasuringOptions.model_fields]
             others = [row for row in advanced if row not in measuring]
@@ -85,39 +97,49 @@ class Form:
                 rows += [_COLUMN, *_section(heading, column)] if column else []
         elif advanced:
             rows.append(Row("button", "More options"))
-        if self.has_preview:
-            rows.append(Row("preview", "Preview"))
         fields = [self.title, state, self._help()]
-        for row in rows:
+        for row in (*rows, *self.bottom):
             fields += [row.kind, row.name, row.label, row.value, *wire.counted(row.choices)]
         return fields
 
-    def _row(self, name: str, info: FieldInfo, values: Mapping[str, Any]) -> Row:
+    def _row(self, name: str, values: Mapping[str, Any]) -> Row:
+        info = self.fields[name]
         value, role, kinds = show(values.get(name, info.default)), traits(info).role, types_of(info)
         label = f"{info.title} ({unit})" if (unit := self._unit(info)) else str(info.title)
         if bool in kinds:
             return Row("tick", label, name, value)
-        choices = [show(choice) for choice in choices_of(info)]
-        if role in ("image", "marks") and self.titles is not None:
-            choices = [*([MANAGER, OVERLAY] if role == "marks" else []), *self.titles]
-        elif role != "value":
+        if items := self._items(name):
+            captions = list(items.values())
+            return Row("choice", label, name, items.get(value, captions[0]), captions)
+        if role != "value":
             is_folder = name in (*_FOLDERS, *self.folders) or role in ("image", "marks")
             return Row("folder" if is_folder else role, label, name, value)
-        elif _range(info):
+        if _range(info):
             return Row("slider", label, name, value, _range(info))
-        elif not choices:
-            return Row("text" if str in kinds else "number", label, name, value)
-        choices = [_unset(info)] * (type(None) in kinds) + choices
-        return Row("choice", label, name, value if value in choices else choices[0], choices)
+        offered = self.subject.columns() if traits(info).picks == "column" else []
+        if offered := list(self.suggestions.get(name, offered)):
+            return Row("text", label, name, value, ["Choose", *offered])
+        return Row("text" if str in kinds else "number", label, name, value)
+
+    def _items(self, name: str) -> Mapping[str, str]:
+        """The caption of each value, for an option that is chosen from a list."""
+        if name in self.lists:
+            return self.lists[name]
+        info = self.fields[name]
+        own = traits(info)
+        if own.role in ("image", "marks") and self.titles is not None:
+            items = {x: x for x in [*[MANAGER, OVERLAY] * (own.role == "marks"), *self.titles]}
+        elif own.picks == "channel":
+            items = {str(number): x for number, x in enumerate(self.subject.channels, 1)}
+        else:
+            items = {x: own.captions.get(x, x) for x in map(show, choices_of(info))}
+        return {"": f"({own.unset})"} | items if items and type(None) in types_of(info) else items
 
     def _unit(self, info: FieldInfo) -> str:
         """For a dial that has no unit, its range."""
         if _range(info):
             return " to ".join(_range(info))
-        return {
-            "calibrated length": self.unit,
-            "calibrated area or volume": f"{self.unit}² or ³",
-        }.get(traits(info).unit, traits(info).unit)
+        return self.subject.units().get(traits(info).unit, traits(info).unit)
 
     def _help(self) -> str:
         rows = "".join(
@@ -136,11 +158,6 @@ def _range(info: FieldInfo) -> list[str]:
     ends = [getattr(m, end) for end in ("ge", "le") for m in info.metadata if hasattr(m, end)]
     is_dial = not traits(info).unit and types_of(info) == (float,) and len(ends) == 2
     return [f"{end:g}" for end in ends] if is_dial else []
-
-
-def _unset(info: FieldInfo) -> str:
-    """The choice that leaves an option out."""
-    return f"({traits(info).unset})"
 
 
 def _section(heading: str, rows: list[Row]) -> list[Row]:

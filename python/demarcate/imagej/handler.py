@@ -50,6 +50,13 @@ class Task(Protocol):
         """Change the overlay and nothing else."""
 
 
+class Advising(Protocol):
+    """A task with a dialog that shows more than a preview's one line."""
+
+    def advise(self, values: Mapping[str, Any]) -> list[Any]:
+        """A text, and the further fields that the dialog's row expects."""
+
+
 def handle(request: list[bytes], host: Host) -> list[Any]:
     """The fields of the message that ends the conversation. No error gets past this."""
     try:
@@ -96,7 +103,12 @@ def _dispatch(request: list[str], host: Host) -> list[Any]:
     if kind == "press":
         cast("TissueTask", _Dialog(host, **json.loads(subject)).task).press(values["button"])
         return ["done"]
-    if kind in ("ok", "other", "preview"):
+    if kind == "row":
+        from demarcate.imagej.pointing import show_row
+
+        show_row(host, subject, values)
+        return ["done"]
+    if kind in ("ok", "other", "preview", "advice"):
         return _Dialog(host, **json.loads(subject)).answered(kind, values)
     name, _, action = subject.partition(":")
     if name in HELPERS:
@@ -109,18 +121,17 @@ def _dispatch(request: list[str], host: Host) -> list[Any]:
     if action and kind == "menu":
         from demarcate.imagej.correction import pointed_at
 
-        values |= pointed_at(host, action)
+        if (pointed := pointed_at(host, action)) is None:
+            return ["cancelled", "There is no object under the mouse."]
+        values |= pointed
     return _run(task, values, host)
 
 
-def _run(task: Task, values: Mapping[str, Any], host: Host, logged: bool = False) -> list[Any]:
-    """The status bar lasts only until the mouse moves, so the line may be `logged` too."""
+def _run(task: Task, values: Mapping[str, Any], host: Host) -> list[Any]:
     checked = task.check(values)
     status = task.run(values)
     host.call("record", macro.run_arguments(task.menu, task.shown | checked))
     host.call("status", status)
-    if logged:
-        host.log(f"{task.menu.rstrip('.')}: {status}")
     return ["done"]
 
 
@@ -173,6 +184,9 @@ class _Dialog:
     def opened(self) -> list[Any]:
         key, form = self._form()
         values = self.host.recall(key)
+        answered = {name: self.earlier[name] for name in form.fields if name in self.earlier}
+        if any(values.get(name) != answer for name, answer in answered.items()):
+            values = answered  # what was remembered went with other answers
         return self._ask(values, form.needs_more(values))
 
     def _ask(self, values: Mapping[str, Any], more: bool, error: str = "") -> list[Any]:
@@ -180,9 +194,12 @@ class _Dialog:
         return ["ask", *self._form()[1].describe(json.dumps(state), values, more, error)]
 
     def answered(self, button: str, answers: Mapping[str, str]) -> list[Any]:
+        answers = self._form()[1].given(answers)
         if button == "other":
             return self._ask(answers, more=True)
-        values = self.earlier | self._form()[1].given(answers)
+        values = self.earlier | answers
+        if button == "advice":
+            return ["done", *cast(Advising, self.task).advise(values)]
         if button == "preview":
             return ["done", self.task.preview(values)]
         try:
@@ -192,9 +209,8 @@ class _Dialog:
         if self.step + 1 < len(self.task.forms(values)):
             return _Dialog(self.host, self.name, self.step + 1, earlier=values).opened()
         checked = self.task.check(values)
-        gives_labels = self.name in commands() and commands()[self.name].gives_labels
-        reply = _run(self.task, values, self.host, logged=gives_labels)
-        if gives_labels:
+        reply = _run(self.task, values, self.host)
+        if self.name in commands() and commands()[self.name].gives_labels:
             self._hand_to_folder(self.task.shown | checked)
         return reply
 
@@ -210,12 +226,13 @@ class _Dialog:
         self.host.call("remember", f"{FOLDER}.{self.name}", macro.compose(lasting))
 
     def _remember(self, values: Mapping[str, Any]) -> None:
-        key, form = self._form()
-        lasting = {
-            name: values[name]
-            for name, info in form.fields.items()
-            if name in values
-            and name not in ONE_TIME
-            and (traits(info).role != "new file" or name == "output")
-        }
-        self.host.call("remember", key, macro.compose(lasting))
+        """A later dialog may have changed an earlier one's answer."""
+        for key, form in list(self.task.forms(self.earlier).items())[: self.step + 1]:
+            lasting = {
+                name: values[name]
+                for name, info in form.fields.items()
+                if name in values
+                and name not in ONE_TIME
+                and (traits(info).role != "new file" or name == "output")
+            }
+            self.host.call("remember", key, macro.compose(lasting))

@@ -18,6 +18,8 @@ class About(NamedTuple):
     imagej: str
     java: str
     has_display: bool
+    is_person: bool
+    """The command was chosen from the menu or by its key, not run by a macro or a script."""
 
 
 class Host:
@@ -47,8 +49,8 @@ class Host:
 
     @cached_property
     def about(self) -> About:
-        imagej, java, display = self.texts("about")
-        return About(imagej, java, display == "true")
+        imagej, java, display, person = self.texts("about")
+        return About(imagej, java, display == "true", person == "true")
 
     def log(self, line: str) -> None:
         self.call("log", line)

@@ -13,6 +13,7 @@ from demarcate.commands.overlaid import is_object, own_properties
 from demarcate.core.errors import InputError
 from demarcate.core.image import Image
 from demarcate.imagej.options import MANAGER, OVERLAY, SELECTION
+from demarcate.imagej.pointing import only_shows
 from demarcate.imagej.window import Window
 from demarcate.io.names import ROI_SUFFIXES, TIFF_SUFFIXES
 from demarcate.io.outlines import area_roi, outlines
@@ -45,6 +46,8 @@ class Inputs:
                 else:
                     marks[name] = found
         selection = self.image.selection
+        if only_shows(selection) and not self.command.imagej_only:
+            selection = None
         # The last stroke that was added to the ROI Manager is still selected, and limits nothing.
         if selection and any(same_shape(selection, r) for each in marks.values() for r in each):
             selection = None

@@ -10,8 +10,8 @@ from demarcate.commands.contract import Outcome, Request
 from demarcate.commands.corrections import read_edits
 from demarcate.commands.measured import PROPERTY
 from demarcate.commands.overlaid import is_object, own_properties
+from demarcate.imagej import cutoff, results
 from demarcate.imagej import outputs as out
-from demarcate.imagej import results
 from demarcate.imagej.inputs import Inputs
 from demarcate.imagej.options import OVERLAY
 from demarcate.imagej.task import ImageTask
@@ -22,7 +22,7 @@ _DRAWN = {"ring", "cell", "spot", "measured"}
 
 
 class MeasuringTask(ImageTask):
-    tips = ("To tune a cut-off, tick Preview: positive cells turn orange.",)
+    tips = ("Fill in 'Positive by column' to set a cut-off on a histogram.",)
 
     def run(self, values: Mapping[str, Any]) -> str:
         options, outputs = self.parse(values)
@@ -36,24 +36,25 @@ class MeasuringTask(ImageTask):
             saver.save(outcome, corrected=bool(read_edits(request.image)))
         if self._draw(outcome, cast(MeasureOptions, options)):
             window.set_property(PROPERTY, outcome.backdrop.properties.get(PROPERTY, ""))
-            window.set_property(out.RESULTS_LABEL, results.cell(window.title))
+            window.set_property(results.LABEL, results.cell(window.title))
             if "image" in inputs.windows:
                 window.link(out.MEASURED, inputs.windows["image"])
-        label = results.cell(window.title)
-        earlier = [index for index, row in enumerate(results.rows(self.host)) if row[0] == label]
-        results.edit(self.host, earlier, label, outcome.table())
+        results.replace_rows(self.host, results.cell(window.title), outcome.table())
         out.show_images(window, outcome, outputs, "labels")
         for note in outcome.notes:
             self.host.log(f"{window.title}: {note}")
-        return _describe(outcome)
+        return self.reported(self.describe(outcome, []))
 
-    def preview(self, values: Mapping[str, Any]) -> str:
+    def draw_preview(self, values: Mapping[str, Any]) -> tuple[Outcome, list[ImagejRoi]]:
         options = cast(MeasureOptions, self.parse(values)[0])
-        outcome = self.command.run(
-            self._request(Inputs(self.window, self.command), options), options
-        )
+        request = self._request(Inputs(self.window, self.command), options)
+        outcome = self.command.run(request, options)
         self._draw(outcome, options)
-        return _describe(outcome)
+        return outcome, list(outcome.rois())
+
+    def describe(self, outcome: Outcome, rois: list[ImagejRoi]) -> str:
+        count, covered = len(outcome.table()), outcome.totals()["percent_covered"]
+        return f"{count} object{'s' * (count != 1)}, {covered:.1f} % covered{cutoff.share(outcome)}"
 
     def _request(self, inputs: Inputs, options: MeasureOptions) -> Request:
         """The objects of a mask are measured in the image that they were split with."""
@@ -79,11 +80,3 @@ class MeasuringTask(ImageTask):
         removed = [index for index, roi in enumerate(overlay) if is_outdated(roi)]
         self.window.edit_overlay(removed, rois * (recoloured or not own) + drawn)
         return own
-
-
-def _describe(outcome: Outcome) -> str:
-    totals, count = outcome.totals(), len(outcome.table())
-    line = f"{count} object{'s' * (count != 1)}"
-    if "percent_positive" in totals:
-        line += f", {totals['percent_positive']:.1f} % positive from {totals['cutoff']:.4g}"
-    return line

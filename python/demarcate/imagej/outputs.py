@@ -21,9 +21,6 @@ if TYPE_CHECKING:
 LABELS, MEASURED = "demarcate.labels", "demarcate.measured"
 """Links from an image to its label image, and to the image whose intensities were measured."""
 
-RESULTS_LABEL = "demarcate.results"
-"""The property that says which rows of the Results table are this image's."""
-
 
 def is_wanted(key: str, outputs: ImageJOptions) -> bool:
     """A further result with no tick of its own was asked for by an option of the command."""
@@ -65,7 +62,7 @@ def add_to_manager(window: Window, rois: list[ImagejRoi], clear: bool) -> None:
 
 def rows_of(window: Window, outlines: list[ObjectRoi]) -> list[int] | None:
     """Where the Results table has these objects of the image. None if it has no row of its."""
-    label = window.properties.get(RESULTS_LABEL)
+    label = window.properties.get(results.LABEL)
     rows = results.rows(window.host, ("frame", "id", "pixels")) if label else []
     latest = {row[1:]: i for i, row in enumerate(rows) if row[0] == label and not isnan(row[2])}
     if not latest:

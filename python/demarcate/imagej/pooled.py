@@ -15,6 +15,7 @@ from demarcate.imagej.forms import Form
 from demarcate.imagej.host import Host
 from demarcate.imagej.inputs import Inputs
 from demarcate.imagej.options import PooledOptions
+from demarcate.imagej.subject import Subject
 from demarcate.imagej.window import Window
 from demarcate.io.names import file_name
 from demarcate.options.base import Options
@@ -46,7 +47,7 @@ class PooledTask:
         del fields["input"]
         titles = list(dict.fromkeys(self.host.texts("titles")))
         tips = [*self.tips, "To work on a folder, choose this command with no image open."]
-        return {name: form({"": fields}, titles=titles, tips=tips)}
+        return {name: form({"": fields}, Subject.of(self.window), titles=titles, tips=tips)}
 
     def parse(self, values: Mapping[str, Any]) -> tuple[Any, PooledOptions]:
         settings.refuse_unknown(values, self.fields)

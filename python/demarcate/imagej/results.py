@@ -1,4 +1,4 @@
-"""ImageJ's Results table. New rows go below the user's, with the image's title as label."""
+"""ImageJ's tables. New rows go below the user's, with the image's title as label."""
 
 import re
 from collections.abc import Sequence
@@ -11,6 +11,10 @@ from demarcate.io.tables import as_text
 if TYPE_CHECKING:
     import pandas as pd
 
+RESULTS = "Results"
+LABEL = "demarcate.results"
+"""The image's property that says which rows of the Results table are its own."""
+
 
 def cell(text: Any) -> str:
     """Text that stays one cell, and stays text when the table is saved and opened elsewhere."""
@@ -18,18 +22,26 @@ def cell(text: Any) -> str:
     return str(as_text(re.sub(r"[\t\r\n]", " ", str(text)).replace('"', "'")))
 
 
-def rows(host: Host, columns: Sequence[str] = ()) -> list[tuple[Any, ...]]:
+def rows(host: Host, columns: Sequence[str] = (), title: str = RESULTS) -> list[tuple[Any, ...]]:
     """Each row's label and its numbers in `columns`, with NaN for a column that is not there."""
-    fields, width = host.texts("results", *wire.counted(columns)), len(columns) + 1
+    fields, width = host.texts("results", title, *wire.counted(columns)), len(columns) + 1
     return [
         (fields[start], *map(float, fields[start + 1 : start + width]))
         for start in range(0, len(fields), width)
     ]
 
 
-def edit(host: Host, removed: Sequence[int], label: str, table: "pd.DataFrame") -> None:
+def edit(
+    host: Host, removed: Sequence[int], label: str, table: "pd.DataFrame", title: str = RESULTS
+) -> None:
     """Delete rows by index, and append those of `table`."""
-    host.call("edit_results", *wire.counted(sorted(removed)), *_fields(label, table))
+    host.call("edit_results", title, *wire.counted(sorted(removed)), *_fields(label, table))
+
+
+def replace_rows(host: Host, label: str, table: "pd.DataFrame", title: str = RESULTS) -> None:
+    """Put the rows of `table` in place of all that have this label."""
+    earlier = [index for index, row in enumerate(rows(host, title=title)) if row[0] == label]
+    edit(host, earlier, label, table, title)
 
 
 def show(host: Host, title: str, label: str, table: "pd.DataFrame") -> None:
@@ -44,5 +56,5 @@ def _fields(label: str, table: "pd.DataFrame") -> list[Any]:
             numbers = column.to_numpy(float, na_value=float("nan")).astype(">f8")
             fields += [cell(name), False, numbers.tobytes()]
         else:
-            fields += [cell(name), True, *wire.counted([cell(text) for text in column])]
+            fields += [cell(name), True, *wire.counted([cell(text) for text in column.fillna("")])]
     return fields

@@ -15,19 +15,17 @@ from demarcate.commands.corrections import PROPERTY, read_edits
 from demarcate.commands.measured import PROPERTY as MEASURES
 from demarcate.commands.overlaid import outlines_of, own_properties
 from demarcate.core.errors import InputError
+from demarcate.imagej import cutoff, results, settings
 from demarcate.imagej import outputs as out
-from demarcate.imagej import results, settings
-from demarcate.imagej.forms import Form
+from demarcate.imagej.forms import PREVIEW, Form
 from demarcate.imagej.host import Host
 from demarcate.imagej.inputs import Inputs
 from demarcate.imagej.options import ImageJOptions, offered_outputs, output_options
 from demarcate.imagej.preview import shown_part
+from demarcate.imagej.subject import Subject
 from demarcate.imagej.window import Window
-from demarcate.options.base import Options
+from demarcate.options.base import Options, traits
 from demarcate.run.new_files import NewFile, new_files
-
-_NEEDS = {"stack": "slices", "slices": "slices", "channel": "channels"}
-"""Options that matter only where the image has several of something."""
 
 
 class ImageTask:
@@ -45,20 +43,35 @@ class ImageTask:
         return Window.active(self.host)
 
     def forms(self, values: Mapping[str, Any]) -> dict[str, Form]:
+        """Where there is a preview, a cut-off is set in a dialog of its own."""
         own, offered = self.command.options.model_fields, output_options(self.command).model_fields
-        further = {name: offered[name] for name in offered_outputs(self.command)}
+        further = {name: offered[name] for name in self.offered()}
         further |= {name: own[name] for name in ("cut_mask", "ellipses") if name in own}
-        form = Form(
-            self.menu.rstrip("."),
-            self.command.summary,
-            {"": {n: own[n] for n in own if n not in further}, "Further results": further},
-            self.window.unit,
-            list(dict.fromkeys(self.host.texts("titles"))),
-            has_preview=not self.command.movie,
-            tips=self.tips,
-            idle=[name for name, size in _NEEDS.items() if self.window.number(size) == 1],
-        )
-        return {self.command.name: form}
+        picked = {} if self.command.movie else {traits(i).picks: n for n, i in own.items()}
+        first = {n: own[n] for n in own if n not in further and n != picked.get("cutoff")}
+        forms = {
+            self.command.name: Form(
+                self.menu.rstrip("."),
+                self.command.summary,
+                {"": first, "Further results": further},
+                self.subject,
+                list(dict.fromkeys(self.host.texts("titles"))),
+                tips=self.tips,
+                bottom=[] if self.command.movie else [PREVIEW],
+            )
+        }
+        if "cutoff" in picked and (chosen := values.get(picked["column"])):
+            second = cutoff.form(own, picked["column"], picked["cutoff"], chosen.strip())
+            forms[f"{self.command.name}.cutoff"] = second
+        return forms
+
+    @cached_property
+    def subject(self) -> Subject:
+        return Subject.of(self.window)
+
+    def offered(self) -> list[str]:
+        """The further results that the dialog has a field for."""
+        return offered_outputs(self.command)
 
     def parse(self, values: Mapping[str, Any]) -> tuple[Options, ImageJOptions]:
         known = [*self.command.options.model_fields, *offered_outputs(self.command)]
@@ -93,7 +106,7 @@ class ImageTask:
         out.replace_overlay(window, rois + drawn, self.finds_classes, outputs.replace)
         if not self.finds_classes:
             window.set_property(PROPERTY, request.image.properties.get(PROPERTY, ""))
-            window.set_property(out.RESULTS_LABEL, results.cell(window.title) * outputs.table)
+            window.set_property(results.LABEL, results.cell(window.title) * outputs.table)
             window.set_property(MEASURES, outcome.backdrop.properties.get(MEASURES, ""))
             window.link(out.LABELS, None)
             window.link(out.MEASURED, inputs.windows.get("image"))
@@ -104,7 +117,13 @@ class ImageTask:
             out.add_to_results(window, outcome, outputs.replace, stale)
         for note in outcome.notes:
             self.host.log(f"{window.title}: {note}")
-        return self._tally(rois)
+        return self.reported(self.describe(outcome, rois))
+
+    def reported(self, line: str) -> str:
+        """The status bar lasts only until the mouse moves, so a person's Log gets the line too."""
+        if self.host.about.is_person:
+            self.host.log(f"{self.window.title}: {line}")
+        return line
 
     def show_further(self, outcome: Outcome, outputs: ImageJOptions) -> None:
         out.show_images(self.window, outcome, outputs, "labels")
@@ -143,19 +162,27 @@ class ImageTask:
         return replace(request, image=replace(request.image, properties=properties))
 
     def preview(self, values: Mapping[str, Any]) -> str:
+        return self.describe(*self.draw_preview(values))
+
+    def advise(self, values: Mapping[str, Any]) -> list[Any]:
+        outcome, rois = self.draw_preview(values)
+        return [self.describe(outcome, rois), *cutoff.histograms(outcome, rois)]
+
+    def draw_preview(self, values: Mapping[str, Any]) -> tuple[Outcome, list[ImagejRoi]]:
+        """The outcome, and its ROIs, in the order in which they were added to the overlay."""
         options, outputs = self.parse(values)
         request = Inputs(self.window, self.command).request(options, outputs.rois)
         part, put_back = shown_part(request, self.window.number("frame") - 1)
         outcome = self.command.run(part, options)
-        found = [*map(self.previewed, outcome.rois()), *out.drawings(outcome, outputs)]
-        rois = list(map(put_back, found))
-        out.replace_overlay(self.window, rois, self.finds_classes, outputs.replace)
-        return self._tally(rois)
+        rois = list(outcome.rois())
+        drawn = map(put_back, [*map(self.previewed, rois), *out.drawings(outcome, outputs)])
+        out.replace_overlay(self.window, drawn, self.finds_classes, outputs.replace)
+        return outcome, rois
 
-    def _tally(self, rois: list[ImagejRoi]) -> str:
+    def describe(self, outcome: Outcome, rois: list[ImagejRoi]) -> str:
         count = len({own_properties(roi).get("id") for roi in rois} - {None})
         one, many = ("class", "classes") if self.finds_classes else ("object", "objects")
-        return f"{count} {one if count == 1 else many}"
+        return f"{count} {one if count == 1 else many}{cutoff.share(outcome)}"
 
 
 def _shown_channel(request: Request, outcome: Outcome) -> dict[str, Any]:

@@ -32,6 +32,10 @@ class TissueTask(ImageTask):
         row = Row("buttons", "Scribble is class", "names", choices=[*buttons, _UNDO])
         return {key: replace(form, top=[row]) for key, form in super().forms(values).items()}
 
+    def offered(self) -> list[str]:
+        """The areas have a table of their own, since Results is for cells."""
+        return [name for name in super().offered() if name != "table"]
+
     def parse(self, values: Mapping[str, Any]) -> tuple[Options, ImageJOptions]:
         """The buttons' scribbles count unless others are named. Their classes keep their names."""
         if (numbers := self._scribbled()) and not _named(values):
@@ -74,7 +78,7 @@ class TissueTask(ImageTask):
     def show_further(self, outcome: Outcome, outputs: ImageJOptions) -> None:
         if not outputs.table:
             label = results.cell(self.window.title)
-            results.show(self.host, "Class areas", label, outcome.table())
+            results.replace_rows(self.host, label, outcome.table(), "Class areas")
         out.show_images(self.window, outcome, outputs, "classes")
 
     def _scribbled(self) -> list[int]:

@@ -141,10 +141,18 @@ class Window:
         keys = (key for key in self._facts if key.startswith("property "))
         return {key.removeprefix("property "): self._text(key) for key in keys}
 
+    @property
+    def _shape(self) -> tuple[int, ...]:
+        t, z, y, x = self.size
+        return t, z, 3 if self.rgb else self.number("channels"), y, x
+
+    def layout(self) -> Image:
+        """A blank image of this one's axes, which is enough to tell where a ROI lies."""
+        return Image(np.broadcast_to(np.uint8(0), self._shape), self.name, rgb=self.rgb)
+
     def image(self, lazy: bool = False) -> Image:
         """If `lazy`, each plane crosses the bridge when it is used."""
-        t, z, y, x = self.size
-        shape = (t, z, 3 if self.rgb else self.number("channels"), y, x)
+        t, z, *_ = shape = self._shape
         if self.rgb and self.number("channels") > 1:
             raise InputError(f"'{self.title}' has several RGB channels. Split its channels first.")
         check_size("TZCYX", shape, lazy)

@@ -137,13 +137,8 @@ def propose(names: Sequence[str]) -> str | None:
     return pattern if {"well", "row", "channel"} & {*used} else None
 
 
-def describe_grouping(files: Sequence[Path], pattern: str | None) -> list[str]:
-    """Lines for a dialog: what `pattern` makes of the files or, without one, a proposal."""
-    if pattern is None:
-        proposed = propose([file.name for file in files])
-        return [f"To gather wells and channels, cancel and set the pattern {proposed}"] * bool(
-            proposed
-        )
+def describe_grouping(files: Sequence[Path], pattern: str) -> list[str]:
+    """Lines for a dialog on what `pattern` makes of the files."""
     lines: list[str] = []
     try:
         images = [image for image, _ in gather(files, pattern, lines.append)]

@@ -16,6 +16,7 @@ public final class Demarcate implements PlugIn {
     public void run(String entry) {
         Caller caller = new Caller();
         Recorder.disableCommandRecording();
+        if (IJ.getInstance() != null) Sections.watch();
         Host host = new Host(WindowManager.getCurrentImage(), caller);
         Message request = caller.isPerson ? new Message("menu", entry) : new Message("macro", entry, caller.options);
         try {

@@ -6,20 +6,20 @@ import ij.gui.GenericDialog;
 import ij.gui.HTMLDialog;
 import ij.gui.MultiLineLabel;
 import ij.gui.NonBlockingGenericDialog;
-import ij.io.DirectoryChooser;
 import java.awt.BorderLayout;
 import java.awt.Button;
 import java.awt.Checkbox;
 import java.awt.Choice;
 import java.awt.Color;
 import java.awt.Component;
-import java.awt.FileDialog;
+import java.awt.Dimension;
 import java.awt.Font;
 import java.awt.GridBagConstraints;
 import java.awt.GridBagLayout;
 import java.awt.Insets;
 import java.awt.Label;
 import java.awt.Panel;
+import java.awt.TextArea;
 import java.awt.TextField;
 import java.awt.event.ActionEvent;
 import java.util.LinkedHashMap;
@@ -28,7 +28,10 @@ import java.util.function.Supplier;
 
 /** A dialog that Python has described (demarcate/imagej/forms.py). It leaves ImageJ usable. */
 final class Form {
+    private static final int LONG_FIELD = 18;
+
     private final Map<String, Supplier<Object>> values = new LinkedHashMap<>();
+    private final Map<String, Component> fields = new LinkedHashMap<>();
     private final Panel columns = new Panel(new GridBagLayout());
     private final GenericDialog dialog;
     private final ImagePlus image;
@@ -40,6 +43,7 @@ final class Form {
     private Preview preview;
     private Buttons buttonRow;
     private String captions;
+    private Runnable onChange = () -> {};
 
     Form(Message description, ImagePlus image) {
         this.image = image;
@@ -57,6 +61,11 @@ final class Form {
         dialog.addHelp(help);
         while (description.hasMore()) {
             add(description.text(), description.text(), description.text(), description.text(), description.texts());
+        }
+        // A single column leaves room for long paths.
+        for (Component field : fields.values()) {
+            boolean isLong = field instanceof TextField && ((TextField) field).getColumns() == LONG_FIELD;
+            if (isLong && columns.getComponentCount() == 1) ((TextField) field).setColumns(LONG_FIELD + 10);
         }
     }
 
@@ -80,6 +89,8 @@ final class Form {
             case "error": addAcross(bold(new MultiLineLabel(label))).setForeground(Color.RED.darker()); break;
             case "button": dialog.enableYesNoCancel("  OK  ", label); break;
             case "preview": addPreview(label); break;
+            case "cutoff": addCutoff(name, value, choices); break;
+            case "advice": addAdvice(label, name); break;
             case "buttons": addButtons(label, name, choices); break;
             case "column": addColumn(); break;
             case "heading": column.addHeading(bold(new Label(label))); break;
@@ -87,8 +98,8 @@ final class Form {
             case "choice": column.addField(label, choice(name, value, choices)); break;
             case "number": column.addField(label, text(name, value, 7)); break;
             case "slider": column.addField(label, new Slider(text(name, value, 4), choices)); break;
-            case "text": column.addField(label, text(name, value, 18)); break;
-            default: column.addField(label, withBrowse(text(name, value, 18), label, kind));
+            case "text": column.addField(label, Companions.withSuggestions(text(name, value, choices.length > 0 ? 9 : LONG_FIELD), choices)); break;
+            default: column.addField(label, Companions.withBrowse(text(name, value, LONG_FIELD), dialog, label, kind));
         }
     }
 
@@ -120,7 +131,7 @@ final class Form {
 
     private void addPreview(String label) {
         previewTick = watched("preview", new Checkbox(label));
-        previewTick.addItemListener(event -> changed());
+        previewTick.addItemListener(event -> onChange.run());
         // An empty label would get no width.
         Label status = new Label(String.format("%90s", ""));
         status.setName("status");
@@ -128,7 +139,36 @@ final class Form {
         row.add(previewTick, BorderLayout.WEST);
         row.add(status);
         addAcross(row);
-        preview = new Preview(image, status);
+        preview = new Preview(image, (line, more, drawn) -> status.setText(line));
+        onChange = () -> preview.show(previewTick.getState() ? answers("preview") : null, null);
+    }
+
+    /** A histogram that works the list {@code column} and the field {@code cutoff}, which are above it. */
+    private void addCutoff(String column, String cutoff, String[] colours) {
+        Cutoff panel = new Cutoff(image, (Choice) fields.get(column), (TextField) fields.get(cutoff), colours);
+        addAcross(panel);
+        preview = new Preview(image, panel::follow);
+        preview.show(answers("advice"), null);
+    }
+
+    /** Lines that follow the answers, and a button that puts Python's proposal in the field {@code target}. */
+    private void addAdvice(String label, String target) {
+        TextArea lines = new TextArea("", 4, 1, TextArea.SCROLLBARS_VERTICAL_ONLY);
+        lines.setEditable(false);
+        lines.setName("status");
+        Button accept = new Button(label);
+        accept.addActionListener(event -> ((TextField) fields.get(target)).setText(accept.getActionCommand()));
+        Panel row = new Panel(new BorderLayout(0, 4));
+        row.add(lines);
+        row.add(accept, BorderLayout.SOUTH);
+        addAcross(row).setPreferredSize(new Dimension(500, 120));
+        preview = new Preview(null, (line, more, drawn) -> {
+            lines.setText(line);
+            accept.setEnabled(more.hasMore());
+            if (more.hasMore()) accept.setActionCommand(more.text());
+        });
+        onChange = () -> preview.show(answers("advice"), null);
+        onChange.run();
     }
 
     private Component bold(Component component) {
@@ -139,13 +179,14 @@ final class Form {
 
     private <T extends Component> T watched(String name, T component) {
         component.setName(name);
+        fields.put(name, component);
         component.addKeyListener(dialog);
         return component;
     }
 
     private Checkbox tick(String name, String label, String value) {
         Checkbox tick = watched(name, new Checkbox(label, Boolean.parseBoolean(value)));
-        tick.addItemListener(event -> changed());
+        tick.addItemListener(event -> onChange.run());
         values.put(name, tick::getState);
         return tick;
     }
@@ -154,7 +195,7 @@ final class Form {
         Choice choice = watched(name, new Choice());
         for (String item : choices) choice.add(item);
         choice.select(value);
-        choice.addItemListener(event -> changed());
+        choice.addItemListener(event -> onChange.run());
         values.put(name, choice::getSelectedItem);
         return choice;
     }
@@ -162,32 +203,9 @@ final class Form {
     private TextField text(String name, String value, int width) {
         TextField field = watched(name, new TextField(value, width));
         if (IJ.isLinux()) field.setBackground(Color.WHITE);
-        field.addTextListener(event -> changed());
+        field.addTextListener(event -> onChange.run());
         if (name.equals(captions)) buttonRow.follow(field);
         values.put(name, field::getText);
         return field;
-    }
-
-    /** {@code kind} is "folder", "file" or "new file". */
-    private Panel withBrowse(TextField field, String title, String kind) {
-        Button browse = new Button("Browse");
-        browse.addActionListener(event -> {
-            String path = kind.equals("folder") ? new DirectoryChooser(title).getDirectory() : chooseFile(title, kind);
-            if (path != null) field.setText(path);
-        });
-        Panel panel = new Panel(new BorderLayout(2, 0));
-        panel.add(field);
-        panel.add(browse, BorderLayout.EAST);
-        return panel;
-    }
-
-    private String chooseFile(String title, String kind) {
-        FileDialog chooser = new FileDialog(dialog, title, kind.equals("file") ? FileDialog.LOAD : FileDialog.SAVE);
-        chooser.setVisible(true);
-        return chooser.getFile() == null ? null : chooser.getDirectory() + chooser.getFile();
-    }
-
-    private void changed() {
-        if (preview != null) preview.show(previewTick.getState() ? answers("preview") : null, null);
     }
 }

@@ -18,11 +18,11 @@ import java.util.function.UnaryOperator;
 public final class Host implements UnaryOperator<byte[]> {
     /** The image that the command works on, or null. */
     final ImagePlus image;
+    final Rois rois = new Rois();
 
     private final Caller caller;
     private final Map<String, Object> given = new HashMap<>();
     private final Images images;
-    private final Rois rois = new Rois();
     private volatile boolean superseded;
 
     /** For a call that is not recorded. */
@@ -80,6 +80,7 @@ public final class Host implements UnaryOperator<byte[]> {
         switch (verb) {
             case "about":
                 result.add(ImageJ.VERSION, System.getProperty("java.version"), !GraphicsEnvironment.isHeadless());
+                result.add(isPerson());
                 break;
             case "progress":
                 IJ.showStatus("Demarcate: " + call.text());
@@ -90,6 +91,7 @@ public final class Host implements UnaryOperator<byte[]> {
             case "log": IJ.log("Demarcate: " + call.text()); break;
             case "recall": result.add(Prefs.get("demarcate." + call.text(), "")); break;
             case "remember": Prefs.set("demarcate." + call.text(), call.text()); break;
+            case "offer_report": Report.offer(call.text(), call.text(), call.text()); break;
             case "record": if (caller != null) caller.record(call.text()); break;
             case "variable": addIfPresent(result, caller == null ? null : caller.variable(call.text())); break;
 
@@ -97,6 +99,7 @@ public final class Host implements UnaryOperator<byte[]> {
             case "find": addIfPresent(result, images.find(call.text())); break;
             case "linked": addIfPresent(result, images.linked(call.integer(), call.text())); break;
             case "describe": images.describe(images.get(call), result); break;
+            case "channels": Images.listChannels(images.get(call), result); break;
             case "plane": result.add((Object) Planes.read(images.get(call), call.integer())); break;
             case "paint": Planes.paint(images.get(call), call); break;
             case "set_property": images.get(call).setProp(call.text(), call.text()); break;
@@ -116,7 +119,7 @@ public final class Host implements UnaryOperator<byte[]> {
             case "manager": Rois.write(Rois.of(Rois.manager(false)), result); break;
             case "edit_manager": Rois.editManager(call.integers(), Rois.read(call)); break;
 
-            case "results": Results.list(call.texts(), result); break;
+            case "results": Results.list(call.text(), call.texts(), result); break;
             case "edit_results": Results.edit(call); break;
             case "show_table": Results.show(call); break;
 
@@ -130,7 +133,11 @@ public final class Host implements UnaryOperator<byte[]> {
     /** A person's corrections are work, which ImageJ should offer to save before it closes them. */
     private void corrected(ImagePlus corrected) {
         corrected.deleteRoi();
-        if (caller != null && caller.isPerson) corrected.changes = true;
+        if (isPerson()) corrected.changes = true;
+    }
+
+    private boolean isPerson() {
+        return caller != null && caller.isPerson;
     }
 
     /** For an image whose corrections have been saved. */
@@ -140,12 +147,14 @@ public final class Host implements UnaryOperator<byte[]> {
         WindowManager.setTempCurrentImage(null);
     }
 
-    /** Goes to a slice and frame, selects a ROI there, and scrolls to it if it is out of sight. */
+    /** Makes an image the active one, goes to a slice and frame, selects a ROI there, and scrolls to it if it is out of sight. */
     private static void select(ImagePlus image, Message call) {
         image.setPosition(image.getC(), call.integer(), call.integer());
         Roi roi = Rois.read(call).get(0);
+        roi.setUnscalableStrokeWidth(4);
         image.setRoi(roi);
         ImageCanvas canvas = image.getCanvas();
+        if (canvas != null) WindowManager.setCurrentWindow(image.getWindow());
         if (canvas == null || canvas.getSrcRect().contains(roi.getBounds())) return;
         Rectangle view = new Rectangle(canvas.getSrcRect());
         view.x = Math.max(0, Math.min((int) roi.getBounds().getCenterX() - view.width / 2, image.getWidth() - view.width));

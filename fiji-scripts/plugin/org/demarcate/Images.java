@@ -11,6 +11,7 @@ import ij.io.RoiEncoder;
 import ij.macro.Interpreter;
 import ij.measure.Calibration;
 import ij.process.ImageProcessor;
+import ij.process.LUT;
 import java.awt.EventQueue;
 import java.awt.KeyboardFocusManager;
 import java.awt.Point;
@@ -70,6 +71,14 @@ final class Images {
 
     static void listTitles(Message result) {
         result.add((Object[]) WindowManager.getImageTitles());
+    }
+
+    /** Adds each channel's label, and the colour that it is shown in, as a number. */
+    static void listChannels(ImagePlus image, Message result) {
+        LUT[] colours = image.getLuts();
+        for (int c = 0; c < image.getNChannels(); c++) {
+            result.add(image.getStack().getShortSliceLabel(c + 1), c < colours.length ? colours[c].getRGB(255) : -1);
+        }
     }
 
     /** Adds pairs of a name and a value. */

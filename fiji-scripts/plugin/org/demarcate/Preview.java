@@ -3,17 +3,25 @@ package org.demarcate;
 import ij.IJ;
 import ij.ImagePlus;
 import ij.gui.Overlay;
+import ij.gui.Roi;
 import java.awt.EventQueue;
-import java.awt.Label;
+import java.util.Collections;
+import java.util.List;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.TimeUnit;
 
 /** Runs a command while its dialog is open, and afterwards gives the image its overlay back. */
 final class Preview {
+    /** The part of a dialog that shows how a preview went. It is called on the event thread. */
+    interface Display {
+        /** {@code more} is what the reply holds after its line, and {@code drawn} the ROIs that were added. */
+        void show(String line, Message more, List<Roi> drawn);
+    }
+
     private final ExecutorService queue = Executors.newSingleThreadExecutor();
     private final ImagePlus image;
-    private final Label status;
+    private final Display display;
     private Host latest;
 
     // Only the queue's thread uses these.
@@ -21,9 +29,10 @@ final class Preview {
     private boolean wasHidden;
     private Overlay shown;
 
-    Preview(ImagePlus image, Label status) {
+    /** {@code image} may be null, for a command that has none. */
+    Preview(ImagePlus image, Display display) {
         this.image = image;
-        this.status = status;
+        this.display = display;
     }
 
     /** Replaces the preview by that of {@code request}, or by none for null. What {@code first} changes stays. */
@@ -37,7 +46,7 @@ final class Preview {
             restore();
             if (first != null && !succeeds(first)) return;
             say(request == null ? "" : "Working...");
-            if (request != null && !host.isCancelled()) say(run(request, host));
+            if (request != null && !host.isCancelled()) run(request, host);
         });
     }
 
@@ -65,17 +74,22 @@ final class Preview {
         return false;
     }
 
-    private String run(Message request, Host host) {
-        original = image.getOverlay();
-        wasHidden = image.getHideOverlay();
+    private void run(Message request, Host host) {
+        original = overlay();
+        wasHidden = image != null && image.getHideOverlay();
         try {
             Message reply = Bridge.converse(request, host);
-            return reply.text().equals("cancelled") ? "" : reply.text();
+            if (reply.text().equals("cancelled")) say("");
+            else EventQueue.invokeLater(() -> display.show(reply.text(), reply, host.rois.added));
         } catch (Failure failure) {
-            return failure.getMessage();
+            say(failure.getMessage());
         } finally {
-            shown = image.getOverlay() == original ? null : image.getOverlay();
+            shown = overlay() == original ? null : overlay();
         }
+    }
+
+    private Overlay overlay() {
+        return image == null ? null : image.getOverlay();
     }
 
     private void restore() {
@@ -87,6 +101,6 @@ final class Preview {
     }
 
     private void say(String text) {
-        EventQueue.invokeLater(() -> status.setText(text));
+        EventQueue.invokeLater(() -> display.show(text, new Message(), Collections.emptyList()));
     }
 }

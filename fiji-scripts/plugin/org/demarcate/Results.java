@@ -7,13 +7,19 @@ import java.nio.ByteBuffer;
 import java.nio.DoubleBuffer;
 import java.util.Arrays;
 
-/** ImageJ's Results table, which macros can read with or without its window. */
+/** ImageJ's tables. Macros can read the one called Results with or without its window. */
 final class Results {
     private Results() {}
 
+    private static ResultsTable named(String title) {
+        if (title.equals("Results")) return Analyzer.getResultsTable();
+        ResultsTable open = IJ.getInstance() == null ? null : ResultsTable.getResultsTable(title);
+        return open == null ? new ResultsTable() : open;
+    }
+
     /** Adds, for each row, its label and its numbers in the named columns. */
-    static void list(String[] columns, Message result) {
-        ResultsTable table = Analyzer.getResultsTable();
+    static void list(String title, String[] columns, Message result) {
+        ResultsTable table = named(title);
         for (int row = 0; row < table.size(); row++) {
             result.add(table.getLabel(row));
             for (String name : columns) result.add(table.columnExists(name) ? table.getValue(name, row) : Double.NaN);
@@ -21,16 +27,17 @@ final class Results {
     }
 
     /**
-     * Deletes rows (in ascending order) and appends others. The call goes on with the new rows'
-     * count and label, and for each column its name, whether it is text, and its cells.
+     * Takes a title and the rows to delete (in ascending order), and appends others. The call goes on
+     * with the new rows' count and label, and for each column its name, whether it is text, and its cells.
      */
     static void edit(Message call) {
-        ResultsTable table = Analyzer.getResultsTable();
+        String title = call.text();
+        ResultsTable table = named(title);
         int[] removed = call.integers();
         if (removed.length == table.size()) table.reset();
         else for (int i = removed.length - 1; i >= 0; i--) table.deleteRow(removed[i]);
         append(table, call);
-        if (IJ.getInstance() != null) table.show("Results");
+        show(table, title);
     }
 
     /** Shows rows in a window of their own, which replaces one of the same title. */
@@ -38,7 +45,13 @@ final class Results {
         String title = call.text();
         ResultsTable table = new ResultsTable();
         append(table, call);
-        if (IJ.getInstance() != null) table.show(title);
+        show(table, title);
+    }
+
+    private static void show(ResultsTable table, String title) {
+        if (IJ.getInstance() == null) return;
+        table.show(title);
+        RowClicks.watch(title);
     }
 
     private static void append(ResultsTable table, Message call) {
@@ -48,7 +61,7 @@ final class Results {
         String[] headings = table.getHeadings();
         for (int row = first; row < first + count; row++) {
             table.incrementCounter();
-            table.setLabel(label, row);
+            if (!label.isEmpty()) table.setLabel(label, row);
         }
         for (String name : headings) {
             if (!name.equals("Label")) blank(table, name, first, table.size());

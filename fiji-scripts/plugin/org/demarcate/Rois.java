@@ -20,6 +20,8 @@ import java.util.Set;
 final class Rois {
     /** The overlays as Python saw them. The user may edit one while the command runs. */
     private final Map<ImagePlus, Roi[]> listed = new IdentityHashMap<>();
+    /** What the last edit of an overlay put there. */
+    List<Roi> added = Collections.emptyList();
 
     /** The ROIs in a holder of any kind, or null if {@code holder} is none. */
     static Roi[] of(Object holder) {
@@ -58,6 +60,8 @@ final class Rois {
         }
         for (Roi roi : added) after.add(roi);
         image.setOverlay(after);
+        this.added = added;
+        if (image.getWindow() != null) Sections.redraw(image);
     }
 
     /** The ROI Manager that macros see. Python asks for it only where there is a display. */

@@ -1,0 +1,55 @@
+"""Bring an object into view: that of a table's row, or the next doubtful one."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from roifile import ImagejRoi
+
+from demarcate.commands.overlaid import own_properties
+from demarcate.imagej import results
+from demarcate.imagej.host import Host
+from demarcate.imagej.window import Window
+from demarcate.io.rois import place_of
+
+_SHOWN = "shown"
+"""The property of a selection that was made to show an object, and so limits no command."""
+
+
+def select(window: Window, roi: ImagejRoi, t: int, z: int) -> None:
+    marked = replace(roi, props=f"{roi.props.rstrip()}\n{_SHOWN}: 1\n")
+    window.host.call("select", window.handle, z + 1, t + 1, marked.tobytes())
+
+
+def only_shows(selection: ImagejRoi | None) -> bool:
+    return selection is not None and _SHOWN in own_properties(selection)
+
+
+def show_row(host: Host, label: str, row: Mapping[str, str]) -> None:
+    """Select the object of a row, in the open image that the row's label names."""
+    # A spot's row has no ID of its own. A missing number is NaN, which equals no ID.
+    wanted = float(row.get("id", row.get("parent", "nan")))
+    window = _window_of(host, label) if wanted.is_integer() else None
+    if window is None:
+        return
+    image, found = window.layout(), {}
+    for roi in window.overlay:
+        properties = own_properties(roi)
+        if float(properties.get("id", properties.get("measured", "nan"))) == wanted:
+            t, z, _ = (index or 0 for index in place_of(roi, image))
+            place = {"frame": int(properties.get("frame", t + 1)), "slice": z + 1}
+            if not any(0 < float(row.get(axis, "nan")) != at for axis, at in place.items()):
+                found[t, z] = roi
+    if not found:
+        host.call("status", f"'{window.title}' no longer has object {wanted:.0f}")
+        return
+    t = min(found)[0]  # a track's row names no frame
+    depths = sorted(z for frame, z in found if frame == t)
+    z = depths[len(depths) // 2]
+    select(window, found[t, z], t, z)
+
+
+def _window_of(host: Host, label: str) -> Window | None:
+    """An image keeps the label of its rows when it is renamed."""
+    windows = [w for title in host.texts("titles") if (w := Window.find(host, title))]
+    by_property = (w for w in windows if w.properties.get(results.LABEL) == label)
+    return next(by_property, next((w for w in windows if results.cell(w.title) == label), None))
