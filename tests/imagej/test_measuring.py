@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 import tifffile
 from jpype import JClass
 
@@ -25,6 +26,16 @@ def test_corrected_objects_are_measured_and_stay_as_they_are(window):
     window.run(imp, CORRECT, "action=undo")
     assert sorted(window.column("id")) == [1, 2, 3]
     assert (window.column("ring_area") > 0).all() and (window.column("perimeter") > 0).all()
+
+
+def test_a_correction_reaches_the_cut_mask_and_the_neighbours_rows(window):
+    imp = window.image(pair_and_single())
+    window.run(imp, SPLIT, "table cut_mask shape")
+    window.run(imp, CORRECT, "action=delete objects=2")
+    mask = window.pixels(imp.getProperty("demarcate.cut-masks"))[:, :, 0]
+    assert np.array_equal(mask > 0, window.filled(imp) > 0)
+    assert window.column("nearest_neighbour") == pytest.approx([75, 75], abs=1)
+    assert window.column("id").tolist() == [1, 3]
 
 
 def test_a_label_image_keeps_its_numbers(window):

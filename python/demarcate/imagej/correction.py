@@ -1,7 +1,6 @@
 """Correct Objects in ImageJ: the overlay changes, and the other results follow it."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, cast
 
 from demarcate.commands import correct
@@ -12,6 +11,7 @@ from demarcate.commands.relinking import Overlaid
 from demarcate.commands.results import DOUBTFUL_BELOW
 from demarcate.imagej import outputs as out
 from demarcate.imagej import results
+from demarcate.imagej.following import Following
 from demarcate.imagej.host import Host
 from demarcate.imagej.inputs import Inputs
 from demarcate.imagej.menu import KEYSTROKES
@@ -95,25 +95,19 @@ class CorrectionTask(ImageTask):
         label = own_properties(selection)["id"]
         return label if any(own_properties(roi)["id"] == label for roi in twins) else None
 
-    def _correct(self, options: Options) -> correct.Correction:
-        """Make the correction in the overlay."""
-        request = Inputs(self.window, self.command).request(options, None)
-        measured = None if "image" in request.images else self.window.linked(out.MEASURED)
-        if measured is not None and measured.size == self.window.size:
-            request = replace(request, images={"image": measured.image(lazy=True)})
-        return correct.run(request, cast(CorrectOptions, options))
-
-    def _apply(self, correction: correct.Correction) -> None:
-        gone = set(map(id, correction.removed))
-        removed = [index for index, roi in enumerate(self.window.overlay) if id(roi) in gone]
-        self.window.edit_overlay(removed, correction.added)
+    def _correct(self, options: Options) -> Following:
+        """Work out the correction, and change nothing yet."""
+        request = out.with_measured(
+            self.window, Inputs(self.window, self.command).request(options, None)
+        )
+        return Following(self.window, request, correct.run(request, cast(CorrectOptions, options)))
 
     def preview(self, values: Mapping[str, Any]) -> str:
         if values.get("action") == "next":
             return ""
-        correction = self._correct(self.parse(values)[0])
-        self._apply(correction)
-        return _describe(*_changed(correction))
+        following = self._correct(self.parse(values)[0])
+        following.in_overlay()
+        return _describe(following.removed, following.added)
 
     def run(self, values: Mapping[str, Any]) -> str:
         options, outputs = self.parse(values)
@@ -121,78 +115,25 @@ class CorrectionTask(ImageTask):
             return self._go_to_doubtful(cast(CorrectOptions, options))
         window = self.window
         saver = out.saver(window, outputs, filter(None, [window.file]))
-        correction = self._correct(options)
-        removed, added = _changed(correction)
+        following = self._correct(options)
+        correction = following.correction
         if saver:
             saver.save(correction, corrected=True)
         self.host.call("corrected", window.handle)
-        self._apply(correction)
+        following.in_overlay()
         window.set_property(PROPERTY, correction.backdrop.properties[PROPERTY])
 
-        if not self._follow_in_labels(removed, added):
+        following.in_cut_mask()
+        if not following.in_labels():
             out.show_images(window, correction, outputs, "labels")
-        if not self._follow_in_results(correction, removed) and outputs.table:
+        if not following.in_results() and outputs.table:
             out.add_to_results(window, correction, clear=False)
             window.set_property(results.LABEL, results.cell(window.title))
-        if not self._follow_in_manager(correction, removed, added) and outputs.roi_manager:
+        if not following.in_manager() and outputs.roi_manager:
             out.add_to_manager(window, list(correction.rois()), clear=False)
         for note in correction.notes:
             self.host.log(f"{window.title}: {note}")
-        return _describe(removed, added)
-
-    def follow(self, correction: correct.Correction) -> None:
-        """Make a change that was worked out elsewhere, in the overlay and the open results."""
-        removed, added = _changed(correction)
-        self._apply(correction)
-        self._follow_in_labels(removed, added)
-        self._follow_in_results(correction, removed)
-        self._follow_in_manager(correction, removed, added)
-
-    def _follow_in_labels(self, removed: list[ObjectRoi], added: list[ObjectRoi]) -> bool:
-        """Repaint the changed objects in the image's label image, if that is open."""
-        labels = self.window.linked(out.LABELS)
-        if labels is None or not _lies_on(labels, self.window):
-            return False
-        slices, channels = self.window.number("slices"), labels.number("channels")
-        fields: list[Any] = []
-        for outline, value in [*((o, 0) for o in removed), *((o, o.id) for o in added)]:
-            plane = (outline.t * slices + outline.z) * channels + (outline.c or 0) + 1
-            fields += [plane, value, outline.roi.tobytes()]
-        self.host.call("paint", labels.handle, *fields)
-        return True
-
-    def _follow_in_results(self, correction: correct.Correction, removed: list[ObjectRoi]) -> bool:
-        """Replace the changed objects' rows, if the Results table has this image's."""
-        stale = out.rows_of(self.window, removed)
-        if stale is None:
-            return False
-        label = self.window.properties[results.LABEL]
-        results.edit(self.host, stale, label, correction.added_table())
-        return True
-
-    def _follow_in_manager(
-        self, correction: correct.Correction, removed: list[ObjectRoi], added: list[ObjectRoi]
-    ) -> bool:
-        """Replace the changed objects' entries, if the ROI Manager has this image's."""
-        entries = self.host.manager()
-        listed: dict[tuple[Any, ...], list[ObjectRoi]] = {}
-        for entry in outlines_of(entries, correction.backdrop):
-            listed.setdefault((entry.key, entry.z), []).append(entry)
-
-        def copies(outlines: list[ObjectRoi]) -> set[int]:
-            return {
-                id(entry.roi)
-                for outline in outlines
-                for entry in listed.get((outline.key, outline.z), [])
-                if same_shape(entry.roi, outline.roi)
-            }
-
-        if not listed or not copies(outlines_of(self.window.overlay, correction.backdrop)):
-            return False
-        stale = copies(removed)
-        indices = [index for index, roi in enumerate(entries) if id(roi) in stale]
-        self.host.edit_manager(indices, [outline.roi for outline in added])
-        return True
+        return _describe(following.removed, following.added)
 
 
 def _next_doubtful_object(outlines: list[ObjectRoi], after: int) -> tuple[ObjectRoi | None, str]:
@@ -203,17 +144,6 @@ def _next_doubtful_object(outlines: list[ObjectRoi], after: int) -> tuple[Object
     index = next((i for i, parts in enumerate(objects) if parts[0].id > after), 0)
     middle = objects[index][len(objects[index]) // 2]
     return middle, f"Doubtful object {index + 1} of {len(objects)}: {middle.id}"
-
-
-def _changed(correction: correct.Correction) -> tuple[list[ObjectRoi], list[ObjectRoi]]:
-    image = correction.backdrop
-    return outlines_of(correction.removed, image), outlines_of(correction.added, image)
-
-
-def _lies_on(labels: Window, window: Window) -> bool:
-    """Tracking may have turned slices into frames."""
-    (t, z, *plane), (frames, slices, *same) = labels.size, window.size
-    return t * z == frames * slices and plane == same
 
 
 def _describe(removed: list[ObjectRoi], added: list[ObjectRoi]) -> str:

@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from roifile import ImagejRoi
 
-from demarcate.commands.contract import Outcome, Request
+from demarcate.commands.contract import Outcome
 from demarcate.commands.corrections import read_edits
 from demarcate.commands.measured import PROPERTY
 from demarcate.commands.overlaid import is_object, own_properties
@@ -27,7 +27,7 @@ class MeasuringTask(ImageTask):
     def run(self, values: Mapping[str, Any]) -> str:
         options, outputs = self.parse(values)
         window, inputs = self.window, Inputs(self.window, self.command)
-        request = self._request(inputs, cast(MeasureOptions, options))
+        request = out.with_measured(window, inputs.request(options, None))
         saver = out.saver(window, outputs, inputs.files)
         if saver or not self.host.about.has_display:
             inputs.check_whole()
@@ -47,21 +47,14 @@ class MeasuringTask(ImageTask):
 
     def draw_preview(self, values: Mapping[str, Any]) -> tuple[Outcome, list[ImagejRoi]]:
         options = cast(MeasureOptions, self.parse(values)[0])
-        request = self._request(Inputs(self.window, self.command), options)
-        outcome = self.command.run(request, options)
+        request = Inputs(self.window, self.command).request(options, None)
+        outcome = self.command.run(out.with_measured(self.window, request), options)
         self._draw(outcome, options)
         return outcome, list(outcome.rois())
 
     def describe(self, outcome: Outcome, rois: list[ImagejRoi]) -> str:
         count, covered = len(outcome.table()), outcome.totals()["percent_covered"]
         return f"{count} object{'s' * (count != 1)}, {covered:.1f} % covered{cutoff.share(outcome)}"
-
-    def _request(self, inputs: Inputs, options: MeasureOptions) -> Request:
-        """The objects of a mask are measured in the image that they were split with."""
-        request, earlier = inputs.request(options, None), self.window.linked(out.MEASURED)
-        if options.image is None and earlier is not None and earlier.size == self.window.size:
-            return replace(request, images={**request.images, "image": earlier.image(inputs.lazy)})
-        return request
 
     def _draw(self, outcome: Outcome, options: MeasureOptions) -> bool:
         """Returns whether the objects are the overlay's. Others are only outlined there."""

@@ -1,6 +1,7 @@
 """A command's outcome, put into ImageJ."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from math import isnan
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from roifile import ImagejRoi
 
-from demarcate.commands.contract import Outcome
+from demarcate.commands.contract import Outcome, Request
 from demarcate.commands.overlaid import ObjectRoi, by_object, own_properties
 from demarcate.core.image import Image
 from demarcate.imagej import results
@@ -18,8 +19,11 @@ from demarcate.imagej.window import Window
 if TYPE_CHECKING:
     from demarcate.run.saving import Saver
 
-LABELS, MEASURED = "demarcate.labels", "demarcate.measured"
-"""Links from an image to its label image, and to the image whose intensities were measured."""
+LABELS, CUT_MASK, MEASURED = "demarcate.labels", "demarcate.cut-masks", "demarcate.measured"
+"""Links from an image to its labels, its cut mask, and the image that was measured."""
+
+ROW_KEYS = ("frame", "id", "pixels")
+"""The columns by which an object's row is found again."""
 
 
 def is_wanted(key: str, outputs: ImageJOptions) -> bool:
@@ -34,6 +38,14 @@ def saver(window: Window, outputs: ImageJOptions, inputs: Iterable[Path]) -> "Sa
     from demarcate.run.saving import Saver
 
     return Saver(outputs.save, window.name, outputs.overwrite, inputs, window.host.log)
+
+
+def with_measured(window: Window, request: Request) -> Request:
+    """The objects of a mask are measured in the image that they were split with."""
+    measured = None if "image" in request.images else window.linked(MEASURED)
+    if measured is None or measured.size != window.size:
+        return request
+    return replace(request, images={**request.images, "image": measured.image(lazy=True)})
 
 
 def drawings(outcome: Outcome, outputs: ImageJOptions) -> list[ImagejRoi]:
@@ -63,7 +75,7 @@ def add_to_manager(window: Window, rois: list[ImagejRoi], clear: bool) -> None:
 def rows_of(window: Window, outlines: list[ObjectRoi]) -> list[int] | None:
     """Where the Results table has these objects of the image. None if it has no row of its."""
     label = window.properties.get(results.LABEL)
-    rows = results.rows(window.host, ("frame", "id", "pixels")) if label else []
+    rows = results.rows(window.host, ROW_KEYS) if label else []
     latest = {row[1:]: i for i, row in enumerate(rows) if row[0] == label and not isnan(row[2])}
     if not latest:
         return None

@@ -44,13 +44,26 @@ def replace_rows(host: Host, label: str, table: "pd.DataFrame", title: str = RES
     edit(host, earlier, label, table, title)
 
 
+def update(host: Host, label: str, table: "pd.DataFrame", keys: Sequence[str]) -> None:
+    """Write the numbers of `table` into those of this label's rows that have the same `keys`."""
+    places = {row[1:]: index for index, row in enumerate(rows(host, keys)) if row[0] == label}
+    found = [places.get(key, -1) for key in table[list(keys)].itertuples(index=False, name=None)]
+    numbers = table.select_dtypes("number")[[place >= 0 for place in found]]
+    listed = wire.counted([place for place in found if place >= 0])
+    host.call("update_results", *listed, *_columns(numbers))
+
+
 def show(host: Host, title: str, label: str, table: "pd.DataFrame") -> None:
     """Show `table` in a window of its own."""
     host.call("show_table", title, *_fields(label, table))
 
 
 def _fields(label: str, table: "pd.DataFrame") -> list[Any]:
-    fields: list[Any] = [len(table), label]
+    return [len(table), label, *_columns(table)]
+
+
+def _columns(table: "pd.DataFrame") -> list[Any]:
+    fields: list[Any] = []
     for name, column in table.items():
         if column.dtype.kind in "biuf":
             numbers = column.to_numpy(float, na_value=float("nan")).astype(">f8")

@@ -109,6 +109,7 @@ class ImageTask:
             window.set_property(results.LABEL, results.cell(window.title) * outputs.table)
             window.set_property(MEASURES, outcome.backdrop.properties.get(MEASURES, ""))
             window.link(out.LABELS, None)
+            window.link(out.CUT_MASK, None)
             window.link(out.MEASURED, inputs.windows.get("image"))
         if outputs.roi_manager:
             out.add_to_manager(window, rois, outputs.replace)

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 from demarcate.commands import segment
-from demarcate.commands.catalogue import commands
 from demarcate.commands.contract import Request
 from demarcate.commands.findings import Findings
 from demarcate.commands.overlaid import own_properties
@@ -14,7 +13,7 @@ from demarcate.commands.renewing import renew
 from demarcate.commands.train import TeachingInput, overlaid_cells
 from demarcate.imagej import macro
 from demarcate.imagej import outputs as out
-from demarcate.imagej.correction import CorrectionTask
+from demarcate.imagej.following import Following
 from demarcate.imagej.menu import FOLDER
 from demarcate.imagej.options import MANAGER, PooledOptions
 from demarcate.imagej.pooled import PooledTask
@@ -63,12 +62,8 @@ class TrainingTask(PooledTask):
             if (area := examples.area(field)) is not None:
                 shape = (image.slices, *image.pixels.shape[-2:])
                 checked.setdefault(field.t, np.zeros(shape, bool))[field.depth] = area
-        measured = self.window.linked(out.MEASURED)
-        fits = measured is not None and measured.size == self.window.size
-        images = {"image": measured.image(lazy=True)} if measured and fits else {}
-        request = Request(image, images, channel=int(found.facts.get("channel", 1)) - 1)
+        request = Request(image, channel=int(found.facts.get("channel", 1)) - 1)
+        request = out.with_measured(self.window, request)
         renewal = renew(request, found.rois(), checked)
         self.host.show_progress("Showing the results", 1.0)  # the last chance for Esc
-        following = CorrectionTask(commands()["correct"], self.host)
-        following.window = self.window
-        following.follow(renewal)
+        Following(self.window, request, renewal).everywhere()

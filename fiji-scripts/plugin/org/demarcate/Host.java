@@ -101,6 +101,7 @@ public final class Host implements UnaryOperator<byte[]> {
             case "describe": images.describe(images.get(call), result); break;
             case "channels": Images.listChannels(images.get(call), result); break;
             case "plane": result.add((Object) Planes.read(images.get(call), call.integer())); break;
+            case "set_plane": Planes.write(images.get(call), call.integer(), call.bytes()); break;
             case "paint": Planes.paint(images.get(call), call); break;
             case "set_property": images.get(call).setProp(call.text(), call.text()); break;
             case "corrected": corrected(images.get(call)); break;
@@ -121,6 +122,7 @@ public final class Host implements UnaryOperator<byte[]> {
 
             case "results": Results.list(call.text(), call.texts(), result); break;
             case "edit_results": Results.edit(call); break;
+            case "update_results": Results.update(call); break;
             case "show_table": Results.show(call); break;
 
             case "formats": result.add((Object[]) BioFormats.suffixes()); break;

@@ -27,6 +27,12 @@ final class Planes {
         return buffer.array();
     }
 
+    /** Replaces the values of a plane of an 8-bit image. */
+    static void write(ImagePlus image, int index, byte[] values) {
+        System.arraycopy(values, 0, image.getStack().getPixels(index), 0, values.length);
+        image.updateAndDraw();
+    }
+
     /** Fills ROIs in a label image. Each is three fields: its plane, the label and the ROI. */
     static void paint(ImagePlus image, Message call) {
         while (call.hasMore()) {

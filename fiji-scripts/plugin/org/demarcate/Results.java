@@ -6,6 +6,7 @@ import ij.plugin.filter.Analyzer;
 import java.nio.ByteBuffer;
 import java.nio.DoubleBuffer;
 import java.util.Arrays;
+import java.util.stream.IntStream;
 
 /** ImageJ's tables. Macros can read the one called Results with or without its window. */
 final class Results {
@@ -40,6 +41,18 @@ final class Results {
         show(table, title);
     }
 
+    /** Takes rows of the Results table, and columns as in {@link #edit}. */
+    static void update(Message call) {
+        ResultsTable table = Analyzer.getResultsTable();
+        int[] rows = call.integers();
+        while (call.hasMore()) {
+            String name = call.text();
+            if (!table.columnExists(name)) blank(table, name, 0, table.size());
+            fill(table, name, rows, call);
+        }
+        show(table, "Results");
+    }
+
     /** Shows rows in a window of their own, which replaces one of the same title. */
     static void show(Message call) {
         String title = call.text();
@@ -69,7 +82,7 @@ final class Results {
         while (call.hasMore()) {
             String name = call.text();
             if (!Arrays.asList(headings).contains(name)) blank(table, name, 0, first);
-            fill(table, name, first, call);
+            fill(table, name, IntStream.range(first, first + count).toArray(), call);
         }
     }
 
@@ -78,13 +91,13 @@ final class Results {
         for (int row = from; row < to; row++) table.setValue(name, row, Double.NaN);
     }
 
-    private static void fill(ResultsTable table, String name, int first, Message call) {
-        int row = first;
+    private static void fill(ResultsTable table, String name, int[] rows, Message call) {
         if (call.flag()) {
-            for (String text : call.texts()) table.setValue(name, row++, text);
+            String[] texts = call.texts();
+            for (int i = 0; i < rows.length; i++) table.setValue(name, rows[i], texts[i]);
         } else {
             DoubleBuffer numbers = ByteBuffer.wrap(call.bytes()).asDoubleBuffer();
-            while (numbers.hasRemaining()) table.setValue(name, row++, numbers.get());
+            for (int row : rows) table.setValue(name, row, numbers.get());
         }
     }
 }
