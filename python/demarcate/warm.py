@@ -1,6 +1,7 @@
 """Compile the kernels ahead of their first use."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,17 +11,30 @@ from demarcate.commands.contract import Request
 from demarcate.core.image import Image
 from demarcate.core.progress import listening, steps
 from demarcate.demo import demo_scene
+from demarcate.learn.batches import batch, varied
+from demarcate.learn.example import Example
 
 
 def warm() -> None:
     """Run each command on the demo images. Numba keeps the compiled code on disk."""
-    runs = _runs()
-    for name, request, values in steps(runs, "Compiling", len(runs)):
-        command = commands()[name]
+    jobs = [*(partial(_run, *run) for run in _runs()), _draw_for_training]
+    for job in steps(jobs, "Compiling", len(jobs)):
         with listening(None):
-            outcome = command.run(request, command.options.parse(values))
-            outcome.table()
-            list(outcome.rois())
+            job()
+
+
+def _run(name: str, request: Request, values: dict[str, Any]) -> None:
+    command = commands()[name]
+    outcome = command.run(request, command.options.parse(values))
+    outcome.table()
+    list(outcome.rois())
+
+
+def _draw_for_training() -> None:
+    """Training's kernels make its batches, which needs no PyTorch."""
+    _, image, truth = demo_scene()
+    example = Example.flat(image.pixels[0, 0], truth)
+    batch(np.random.default_rng(0), [example], [example], varied)
 
 
 def _runs() -> list[tuple[str, Request, dict[str, Any]]]:
@@ -34,7 +48,9 @@ def _runs() -> list[tuple[str, Request, dict[str, Any]]]:
         ("split", Request(Image(large), images={"image": Image(large)}), {}),
         ("split", Request(Image(truth[None, None, None])), {}),
         ("split", Request(mask), {"count": 2}),
-        ("segment", Request(image), {}),
+        ("split", Request(mask, images={"image": image}), {"fusion": "gradient"}),
+        ("segment", Request(image), {"shape": True, "ring": 1, "cells": 1}),
+        ("measure", Request(Image(np.stack([truth[None]] * 2)[None])), {}),
         ("classify", Request(image), {"classes": 2}),
         ("classify", Request(image), {"classes": 2, "method": "ekm-l0"}),
         ("classify", Request(image, images={"scribbles": two_classes}), {}),

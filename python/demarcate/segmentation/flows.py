@@ -1,8 +1,7 @@
 """From the network's flows to the cells of one plane: the pixels that lead to one sink."""
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from demarcate.core.parallel import kernel
 from demarcate.objects.clumps import find_clumps
@@ -28,8 +27,10 @@ def cells_of(outputs: np.ndarray, splitting: float) -> np.ndarray:
     order = np.argsort(strengths, kind="stable")
     best = order[np.unique(smaller[order], return_index=True)[1]]
     weak = pairs[:, best[strengths[best] < weakest]]
-    graph = coo_array((np.ones(weak.shape[1], bool), tuple(weak)), (len(found) + 1,) * 2)
-    return connected_components(graph, directed=False)[1].astype(np.int32)[labels]
+    links = np.ones(weak.shape[1], bool), tuple(weak)
+    graph = scipy.sparse.coo_array(links, (len(found) + 1,) * 2)
+    joined = scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
+    return joined.astype(np.int32)[labels]
 
 
 def seams(labels: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
