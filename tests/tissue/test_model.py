@@ -18,7 +18,7 @@ from demarcate.tissue.applying import label_window, score_window
 from demarcate.tissue.fitting import fit_model
 from demarcate.tissue.model import Model
 from demarcate.tissue.settings import Settings
-from demarcate.tissue.source import Source, Window
+from demarcate.tissue.source import Bands, Window
 
 _, NOISY, TRUTH = five_colours(8, (270, 140))
 KINDS = {
@@ -64,7 +64,7 @@ def test_the_number_of_threads_does_not_matter(kind, monkeypatch):
 
 def test_lazy_pixels_give_the_same_model():
     lazy = dask.array.from_array(np.moveaxis(NOISY, -1, 0), chunks=100)
-    model = fit_model([Source(lazy)], Settings(5)).model
+    model = fit_model([Bands(lazy)], Settings(5)).model
     assert model.model_dump() == result_of("default").model.model_dump()
 
 
@@ -79,7 +79,7 @@ def test_a_fit_reads_a_bounded_part_of_a_huge_image():
             return np.tile((1 + x // 400_000).astype(np.uint8), (1, rows.stop - rows.start, 1))
 
     slide = Slide()
-    assert len(fit_model([Source(slide)], Settings(3)).model.classes) == 3
+    assert len(fit_model([Bands(slide)], Settings(3)).model.classes) == 3
     assert slide.pixels_read < 15e6
 
 

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from roifile import ROI_TYPE, ImagejRoi
-from skimage.segmentation import find_boundaries
 
 from demarcate.api.shown import axes_or_new, colour_key
 from demarcate.commands.contract import Request
@@ -20,6 +19,7 @@ from demarcate.core.errors import InputError
 from demarcate.core.image import Image
 from demarcate.io.arrays import as_image, has_named_axes
 from demarcate.io.names import ROI_SUFFIXES
+from demarcate.io.preview import encode_picture, rims
 from demarcate.io.raster import roi_pixels
 from demarcate.io.rois import place_of, read_rois
 from demarcate.options.evaluate import EvaluateOptions
@@ -58,7 +58,7 @@ class Evaluation:
         planes = [tuple(n or 0 for n in place_of(roi, image)[:2]) for roi in errors]
         t, z = max(planes, key=Counter(planes).__getitem__, default=(0, image.slices // 2))
         labels = image.frame(t)[z].max(axis=0)
-        picture = np.where((labels != 0) & ~find_boundaries(labels, mode="inner"), 110, 0)
+        picture = np.where((labels != 0) & ~rims(labels), 110, 0)
         picture = np.repeat(picture[..., None], 3, axis=-1).astype(np.uint8)
         for roi in (roi for roi, plane in zip(errors, planes, strict=True) if plane == (t, z)):
             picture[roi_pixels(roi, labels.shape)] = ERROR_COLOURS[roi.name]
@@ -69,7 +69,6 @@ class Evaluation:
         return axes
 
     def _repr_png_(self) -> bytes:
-        from demarcate.io.preview import encode_picture
         from demarcate.tracking.plots import picture_of
 
         def draw(axes: "Axes") -> None:

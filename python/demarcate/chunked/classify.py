@@ -26,7 +26,7 @@ from demarcate.pipeline.tiles import Grid, Tile, boxes_in, check_fields, extent,
 from demarcate.tissue.applying import label_window, score_window
 from demarcate.tissue.measure import tally
 from demarcate.tissue.model import Model
-from demarcate.tissue.source import Shading, Source, Window
+from demarcate.tissue.source import Bands, Shading, Window
 from demarcate.tissue.spectra import Spectra
 
 _TILE_VALUES = 2**25
@@ -123,7 +123,7 @@ class _ClassifyJob(Job):
         self.tissue = replace(tissue_source(request, self.layout, None), shading=shading)
         self.backdrop = replace(request.image, pixels=self.layout.pixels)
 
-    def holding(self, field: Field, box: np.ndarray) -> Source:
+    def holding(self, field: Field, box: np.ndarray) -> Bands:
         """The tissue, with one plane's box read into memory."""
         image, window = self.layout.image, Window((field.t, field.z or 0), *slices(box, ndim=2))
         if not self.layout.bands:

@@ -32,7 +32,7 @@ from demarcate.tissue.measure import class_table
 from demarcate.tissue.model import Model
 from demarcate.tissue.result import Tissue
 from demarcate.tissue.settings import Settings
-from demarcate.tissue.source import Source
+from demarcate.tissue.source import Bands
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -97,7 +97,7 @@ class ClassifyJob:
     """A request with its model. Making one reads only a bounded sample of the pixels."""
 
     layout: Layout
-    source: Source
+    source: Bands
     """Axes T, Z, C, Y, X, ready for `label_window` and `score_window`."""
     model: Model
     notes: Sequence[str]

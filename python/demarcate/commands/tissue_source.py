@@ -16,7 +16,7 @@ from demarcate.io.raster import is_area, is_points, roi_pixels, roi_points
 from demarcate.io.rois import Place, place_of
 from demarcate.tissue import padding
 from demarcate.tissue.inputs import in_colour
-from demarcate.tissue.source import Source
+from demarcate.tissue.source import Bands, Layer, Window, layer_of
 
 _LARGEST_KEPT_PLANE = 2**24
 """Pixels. ROIs on a larger plane are filled anew for each window."""
@@ -84,7 +84,7 @@ def layout_notes(layout: Layout, stack: str) -> list[str]:
 
 
 class _Drawn:
-    """ROIs as an array of numbers, filled when a window is asked for. Later ROIs lie on top."""
+    """ROIs as a `Layer`, filled when a window is asked for. Later ROIs lie on top."""
 
     def __init__(self, layout: Layout, rois: Sequence[tuple[ImagejRoi, int]]) -> None:
         self.layout, image = layout, layout.image
@@ -92,8 +92,8 @@ class _Drawn:
         self.points = [(*p, n) for roi, n in rois if is_points(roi) for p in roi_points(roi, image)]
         self.last_plane: tuple[list[int], np.ndarray] | None = None
 
-    def __getitem__(self, index: tuple[int, int, slice, slice]) -> np.ndarray:
-        t, z, rows, columns = index
+    def __call__(self, wanted: Window) -> np.ndarray:
+        t, z, rows, columns = wanted.index
         shown = [i for i, shape in enumerate(self.shapes) if self.layout.holds(shape[0], t, z)]
         height, width = self.layout.shape[2:]
         if height * width > _LARGEST_KEPT_PLANE:
@@ -116,8 +116,8 @@ class _Drawn:
         return window
 
 
-def _marks_layer(layout: Layout, marks: Image, option: str) -> Any:
-    """A label image or mask, with axes T, Z, Y, X. A single mask holds for every plane."""
+def _marks_layer(layout: Layout, marks: Image, option: str) -> Layer:
+    """A label image or mask. A single mask holds for every plane."""
     if marks.channels > 1 and not (marks.rgb and (marks.pixels == marks.pixels[:, :, :1]).all()):
         raise InputError(
             f"'{option}' ({marks.name}) has colours or channels. Give a grey image "
@@ -127,13 +127,13 @@ def _marks_layer(layout: Layout, marks: Image, option: str) -> Any:
     if layout.bands and marks.slices == layout.image.slices:
         layer = layer.max(axis=1, keepdims=True)
     if option == "regions" and layer.shape == (1, 1, *layout.shape[2:]):
-        return np.broadcast_to(layer, layout.shape)
+        return layer_of(np.broadcast_to(layer, layout.shape))
     if layer.shape != layout.shape:
         raise InputError(
             f"The input is {layout.image.describe()}, but '{option}' ({marks.name}) is "
             f"{marks.describe()}. They must match in all but channels."
         )
-    return layer
+    return layer_of(layer)
 
 
 def _outline(roi: ImagejRoi) -> tuple[int, ...]:
@@ -152,23 +152,23 @@ def scribble_rois(request: Request) -> list[ImagejRoi]:
     return list(filter(button_of, own)) or own or rois
 
 
-def _opaque(layout: Layout) -> Any:
+def _opaque(layout: Layout) -> tuple[Layer, ...]:
     alpha = layout.image.alpha
-    return None if alpha is None else alpha[:, : layout.shape[1], 0]
+    return () if alpha is None else (layer_of(alpha[:, : layout.shape[1], 0]),)
 
 
-def _unpadded(request: Request, layout: Layout) -> padding.Unpadded | None:
+def _unpadded(request: Request, layout: Layout) -> Layer | None:
     """Where the picture is not painted black, if it is so anywhere."""
     scribbles = None
     if "scribbles" in request.images:
         scribbles = _marks_layer(layout, request.images["scribbles"], "scribbles")
     elif "scribbles" in request.marks:
         scribbles = _Drawn(layout, [(roi, 1) for roi in scribble_rois(request)])
-    return padding.find_padding(Source(layout.pixels, _opaque(layout), scribbles))
+    return padding.find_padding(Bands(layout.pixels, _opaque(layout), scribbles))
 
 
-def _inside(request: Request, layout: Layout) -> padding.Common | None:
-    layers = [each for each in (_opaque(layout), _unpadded(request, layout)) if each is not None]
+def _inside(request: Request, layout: Layout) -> tuple[Layer, ...]:
+    layers = [each for each in (*_opaque(layout), _unpadded(request, layout)) if each is not None]
     selection = request.selection
     # The scribble that was drawn last is usually still selected.
     scribbled = {_outline(roi) for roi in request.marks.get("scribbles", ())}
@@ -182,14 +182,14 @@ def _inside(request: Request, layout: Layout) -> padding.Common | None:
         layers.append(_Drawn(layout, areas))
     if "regions" in request.images:
         layers.append(_marks_layer(layout, request.images["regions"], "regions"))
-    return padding.Common(layers) if layers else None
+    return tuple(layers)
 
 
-def tissue_source(request: Request, layout: Layout, numbers: Sequence[int] | None) -> Source:
+def tissue_source(request: Request, layout: Layout, numbers: Sequence[int] | None) -> Bands:
     """The source. `numbers` are the classes of its `scribble_rois`; None ignores all scribbles."""
     scribbles = None
     if numbers is not None and "scribbles" in request.images:
         scribbles = _marks_layer(layout, request.images["scribbles"], "scribbles")
     elif numbers:
         scribbles = _Drawn(layout, list(zip(scribble_rois(request), numbers, strict=True)))
-    return Source(layout.pixels, _inside(request, layout), scribbles)
+    return Bands(layout.pixels, _inside(request, layout), scribbles)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 from imagecodecs import png_encode
 from roifile import ImagejRoi
-from skimage.segmentation import find_boundaries
+from scipy import ndimage
 
 from demarcate.core.image import Image
 from demarcate.io.colours import LABEL_LUT, paint_labels
@@ -60,7 +60,7 @@ def draw(
     labels = labels[np.ix_(rows, columns)].astype(np.int64)
     picture = _as_colours(channels[:, rows[:, None], columns], rgb)
     tint = 0.0 if lut is None or np.array_equal(lut, LABEL_LUT) else 0.3
-    cover = np.where(find_boundaries(labels, mode="inner"), 1.0, tint) * (labels > 0)
+    cover = np.where(rims(labels), 1.0, tint) * (labels > 0)
     ids, which = np.unique(labels[cover > 0], return_inverse=True)
     usual = paint_labels(ids, LABEL_LUT if lut is None else lut)
     own = np.reshape(
@@ -68,6 +68,13 @@ def draw(
     )
     picture[cover > 0] += (own[which] - picture[cover > 0]) * cover[cover > 0, None]
     return picture.astype(np.uint8)
+
+
+def rims(labels: np.ndarray) -> np.ndarray:
+    """The pixels of a plane that lie beside another label."""
+    cross = ndimage.generate_binary_structure(2, 1)
+    highest, lowest = ndimage.maximum_filter, ndimage.minimum_filter
+    return highest(labels, footprint=cross) != lowest(labels, footprint=cross)
 
 
 def side_by_side(panels: list[np.ndarray]) -> np.ndarray:

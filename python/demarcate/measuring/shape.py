@@ -3,9 +3,8 @@
 from itertools import product
 
 import numpy as np
+import scipy
 from scipy import ndimage
-from scipy.optimize import nnls
-from scipy.spatial import ConvexHull, distance
 
 from demarcate.core.parallel import kernel
 from demarcate.io.outlines import trace
@@ -117,14 +116,15 @@ def _of_volumes(scene: Crop) -> Columns:
     lengths = np.linalg.norm(steps, axis=1)
     # The weights with which a flat patch has most nearly its true area, whichever way it faces.
     shadows = np.abs(_NORMALS @ steps.T) / lengths
-    weights = nnls(shadows, np.ones(len(shadows)))[0]
+    weights = scipy.optimize.nnls(shadows, np.ones(len(shadows)))[0]
     weights /= (shadows @ weights).mean()
     exits = _exits(np.pad(scene.labels, 1), _DIRECTIONS, scene.count)
     surface = 2 * np.prod(scene.spacing) * (exits * (weights / lengths)).sum(axis=1)
     volume, (hull_volume, feret) = scene.sizes(scene.labels), np.zeros((2, scene.count))
     for i, box in enumerate(ndimage.find_objects(scene.labels)):
-        hull = ConvexHull(_row_ends(scene.labels[box] == i + 1) * scene.spacing)
-        hull_volume[i], feret[i] = hull.volume, distance.pdist(hull.points[hull.vertices]).max()
+        hull = scipy.spatial.ConvexHull(_row_ends(scene.labels[box] == i + 1) * scene.spacing)
+        hull_volume[i] = hull.volume
+        feret[i] = scipy.spatial.distance.pdist(hull.points[hull.vertices]).max()
     return {
         "surface": surface,
         "sphericity": np.minimum(np.cbrt(36 * np.pi * volume**2) / surface, 1),

@@ -9,7 +9,7 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
-from scipy.spatial import KDTree
+import scipy
 
 from demarcate.core.errors import InputError
 from demarcate.io.calibration import convert
@@ -90,7 +90,7 @@ def _without_unstained_ratios(table: pd.DataFrame) -> pd.DataFrame:
 
 def _with_nearest(table: pd.DataFrame) -> pd.DataFrame:
     centres = table[[axis for axis in "xyz" if axis in table]].to_numpy(float)
-    nearest = KDTree(centres).query(centres, [2])[0][:, 0]
+    nearest = scipy.spatial.KDTree(centres).query(centres, [2])[0][:, 0]
     return table.assign(nearest_neighbour=np.where(np.isfinite(nearest), nearest, np.nan))
 
 

@@ -6,8 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from demarcate.core.engine import memory_here
 from demarcate.core.errors import InputError
@@ -54,8 +53,8 @@ def join(
     found = executor.each(partial(_pairs, name=name, shape=grid.shape), meetings, "Joining chunks")
     pairs = np.concatenate([earlier.pairs if earlier else np.zeros((0, 2), np.int64), *found])
     pieces = np.concatenate([scan.boxes for scan in scans])
-    graph = coo_array((np.ones(len(pairs), bool), tuple(pairs.T)), (len(pieces),) * 2)
-    count, owners = connected_components(graph, directed=False)
+    graph = scipy.sparse.coo_array((np.ones(len(pairs), bool), tuple(pairs.T)), (len(pieces),) * 2)
+    count, owners = scipy.sparse.csgraph.connected_components(graph, directed=False)
     boxes = np.empty((count, 3, 2), np.int32)
     boxes[owners] = pieces
     np.minimum.at(boxes[..., 0], owners, pieces[..., 0])

@@ -7,7 +7,7 @@ import numpy as np
 
 from demarcate.core.kmeans import kmeans
 from demarcate.tissue.sample import draw_sample
-from demarcate.tissue.source import Shading, Source
+from demarcate.tissue.source import Bands, Shading
 
 _GAINS = 2.0 ** (np.arange(-240, 241) / 80)
 """From an eighth to 8, in steps of under 1 %."""
@@ -48,7 +48,7 @@ def exposure_of(colours: np.ndarray, known: np.ndarray) -> float:
     return best if shown >= _MOST or (is_foreign(1.0) and not is_foreign(best)) else 1.0
 
 
-def divided(source: Source, gain: float) -> Source:
+def divided(source: Bands, gain: float) -> Bands:
     """`source`, read as if it had been exposed 1 / `gain` times as long."""
     if gain == 1:
         return source
@@ -57,7 +57,7 @@ def divided(source: Source, gain: float) -> Source:
     return replace(source, shading=replace(shading, coefficients=coefficients))
 
 
-def equally_exposed(sources: Sequence[Source], seed: int) -> list[Source]:
+def equally_exposed(sources: Sequence[Bands], seed: int) -> list[Bands]:
     """`sources` at the exposure of the first, so that a dark picture does not become a class."""
     first, *others = sources
     if not others:

@@ -21,7 +21,7 @@ from demarcate.tissue.sample import Sample, draw_sample, scribbled_sample
 from demarcate.tissue.scaling import Scaling
 from demarcate.tissue.scribbles import ScribbleRule
 from demarcate.tissue.settings import DEFAULT_CLASSES, Settings
-from demarcate.tissue.source import Shading, Source
+from demarcate.tissue.source import Bands, Shading
 
 _PIXELS_OF_AN_UNMARKED_CLASS = 200
 _JOINED = (
@@ -38,7 +38,7 @@ class Fit(NamedTuple):
 
 
 def model_for(
-    source: Source, settings: Settings, model: Model | str | os.PathLike[str] | None
+    source: Bands, settings: Settings, model: Model | str | os.PathLike[str] | None
 ) -> Fit:
     """The given model, checked against `source`, or else a new one."""
     if model is None:
@@ -51,7 +51,7 @@ def model_for(
 
 
 def adopt_model(
-    model: Model, source: Source, classes: int | None, path: str | os.PathLike[str] | None = None
+    model: Model, source: Bands, classes: int | None, path: str | os.PathLike[str] | None = None
 ) -> Fit:
     """`model`, once it is known to suit `source`. Messages call it by its file's name."""
     name = "The model" if path is None else f"The model '{Path(path).name}'"
@@ -61,7 +61,7 @@ def adopt_model(
     return Fit(model, notes, source.shading)
 
 
-def fit_model(sources: Sequence[Source], settings: Settings) -> Fit:
+def fit_model(sources: Sequence[Bands], settings: Settings) -> Fit:
     """One model for all `sources`, from their scribbles if they have any."""
     if settings.flat_field:
         sources = [evenly_lit(source) for source in sources]

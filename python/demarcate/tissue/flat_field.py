@@ -8,7 +8,7 @@ from demarcate.core.kmeans import kmeans
 from demarcate.tissue.planes import Blur, reach
 from demarcate.tissue.sample import draw_sample
 from demarcate.tissue.scaling import Scaling
-from demarcate.tissue.source import Shading, Source
+from demarcate.tissue.source import Bands, Shading
 
 _CLUSTERS = 6
 _ROUNDS = 8
@@ -18,7 +18,7 @@ _STEEPEST = 4.0
 _BLUR = 1.5
 
 
-def evenly_lit(source: Source) -> Source:
+def evenly_lit(source: Bands) -> Bands:
     """`source` with its shading divided out.
 
     The shading is the smooth gain that best explains how brightness varies within clusters of

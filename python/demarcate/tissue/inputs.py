@@ -10,14 +10,14 @@ from demarcate.core.errors import InputError
 from demarcate.core.image import Image
 from demarcate.core.limits import MAX_CHANNELS
 from demarcate.io.arrays import only_frame
-from demarcate.tissue.padding import NOTE, Common, find_padding
-from demarcate.tissue.source import Source, Window
+from demarcate.tissue.padding import NOTE, find_padding
+from demarcate.tissue.source import Bands, Layer, Window, layer_of
 
 _ALPHA_PROBE = 256
 
 
-def as_source(image: Any, channel_axis: int | None, mask: Any, scribbles: Any) -> Source:
-    """A 2-D image or a stack, with or without a channel axis, as a `Source`.
+def as_source(image: Any, channel_axis: int | None, mask: Any, scribbles: Any) -> Bands:
+    """A 2-D image or a stack, with or without a channel axis, as `Bands`.
 
     The arrays are copied: results are made later, when the caller may have reused them.
     """
@@ -33,7 +33,7 @@ def as_source(image: Any, channel_axis: int | None, mask: Any, scribbles: Any) -
         raise InputError(
             f"channel_axis={channel_axis!r} is not an axis of an image of shape {pixels.shape}."
         )
-    source = Source(np.moveaxis(pixels, channel_axis, -3))
+    source = Bands(np.moveaxis(pixels, channel_axis, -3))
     if source.channels > MAX_CHANNELS:
         raise InputError(
             f"Axis {channel_axis} of shape {pixels.shape} holds {source.channels} channels, and "
@@ -46,9 +46,11 @@ def as_source(image: Any, channel_axis: int | None, mask: Any, scribbles: Any) -
                 f"{name} has shape {np.shape(array)}, but the image's is {source.shape} without "
                 "its channels. Give arrays that match, or set channel_axis."
             )
-    inside, drawn = (None if a is None else _numbers(np.array(a), n) for n, a in marks.items())
+    inside, drawn = (
+        None if a is None else layer_of(_numbers(np.array(a), n)) for n, a in marks.items()
+    )
     own = np.moveaxis(np.array(_numbers(pixels, "image")), channel_axis, -3)
-    source = Source(own, inside, drawn)
+    source = Bands(own, (inside,) if inside else (), drawn)
     interleaved = channel_axis % pixels.ndim == pixels.ndim - 1
     return replace(source, alpha=interleaved and _ends_in_alpha(source))
 
@@ -70,28 +72,26 @@ def _painted(indices: np.ndarray, palette: np.ndarray) -> np.ndarray:
     return np.moveaxis(palette[:, indices[:, :, 0]], 0, 2)
 
 
-def image_source(image: Image, mask: Any, scribbles: Any) -> Source:
-    """An image whose axes have names as a `Source`, without its transparent pixels."""
+def image_source(image: Image, mask: Any, scribbles: Any) -> Bands:
+    """An image whose axes have names as `Bands`, without its transparent pixels."""
     channels = only_frame(in_colour(image)).channels
     source = as_source(channels, 0, mask, scribbles)
     if image.alpha is None:
         return source
-    return _only_within(source, np.asarray(image.alpha).reshape(source.shape))
+    return _only_within(source, layer_of(np.array(image.alpha).reshape(source.shape)))
 
 
-def without_padding(source: Source) -> tuple[Source, tuple[str, ...]]:
+def without_padding(source: Bands) -> tuple[Bands, tuple[str, ...]]:
     """The source without the black that was painted into it, and a note if there was any."""
     unpadded = find_padding(source)
     return (source, ()) if unpadded is None else (_only_within(source, unpadded), (NOTE,))
 
 
-def _only_within(source: Source, layer: Any) -> Source:
-    return replace(
-        source, inside=layer if source.inside is None else Common([source.inside, layer])
-    )
+def _only_within(source: Bands, layer: Layer) -> Bands:
+    return replace(source, inside=(*source.inside, layer))
 
 
-def alpha_notes(source: Source, channel_axis: int | None) -> tuple[str, ...]:
+def alpha_notes(source: Bands, channel_axis: int | None) -> tuple[str, ...]:
     """Say what became of a fourth channel that is, or may be, alpha."""
     if source.alpha:
         return ("The fourth channel was taken as alpha: transparent pixels have no class.",)
@@ -106,7 +106,7 @@ def _numbers(array: np.ndarray, name: str) -> np.ndarray:
     return array
 
 
-def _ends_in_alpha(source: Source) -> bool:
+def _ends_in_alpha(source: Bands) -> bool:
     """Whether a fourth channel is fully opaque wherever it is not clear, as no band is."""
     if source.channels != 4:
         return False

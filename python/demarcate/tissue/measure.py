@@ -7,7 +7,7 @@ import numpy as np
 
 from demarcate.core.parallel import thread_map
 from demarcate.tissue.legend import Legend
-from demarcate.tissue.source import Source
+from demarcate.tissue.source import Bands
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,7 +27,7 @@ def tally(labels: np.ndarray, values: np.ndarray) -> np.ndarray:
     return np.column_stack([np.bincount(owners, minlength=256), *sums, *squares])
 
 
-def tally_image(labels: np.ndarray, source: Source) -> np.ndarray:
+def tally_image(labels: np.ndarray, source: Bands) -> np.ndarray:
     """The `tally` of the values as stored, with one leading axis for the first plane axis."""
     tiles = source.tiles(1024, 1024)
     totals = np.zeros((*source.shape[:-2][:1], 256, 1 + 2 * source.channels))

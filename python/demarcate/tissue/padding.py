@@ -1,6 +1,6 @@
 """Black that was painted into a picture: padding, unscanned tiles, an annotation."""
 
-from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 from scipy.ndimage import binary_dilation
 
 from demarcate.tissue.sample import scattered
-from demarcate.tissue.source import Source
+from demarcate.tissue.source import Bands, Layer, Window
 
 NOTE = "Black that was painted in, such as padding, has no class. To make it one, scribble on it."
 
@@ -17,32 +17,15 @@ _DARK = 1 / 6
 """Of the picture's bright level."""
 
 
-@dataclass(frozen=True, eq=False)
-class Unpadded:
-    """True where there is no padding, as an array with axes (..., y, x)."""
-
-    pixels: Any
-    colour: np.ndarray
-    tolerance: float
-
-    def __getitem__(self, index: tuple[Any, ...]) -> np.ndarray:
-        values = np.asarray(self.pixels[*index[:-2], :, *index[-2:]])
-        return ~(np.abs(values - self.colour[:, None, None]) <= self.tolerance).all(axis=0)
+def _unpadded(pixels: Any, colour: np.ndarray, tolerance: float, window: Window) -> np.ndarray:
+    values = np.asarray(pixels[window.channels_index])
+    return ~(np.abs(values - colour[:, None, None]) <= tolerance).all(axis=0)
 
 
-@dataclass(frozen=True, eq=False)
-class Common:
-    """Where all of `layers` are non-zero."""
+def find_padding(source: Bands) -> Layer | None:
+    """Where there is no padding, if there is some anywhere.
 
-    layers: list[Any]
-
-    def __getitem__(self, index: tuple[Any, ...]) -> np.ndarray:
-        return np.logical_and.reduce([np.asarray(layer[index]) != 0 for layer in self.layers])
-
-
-def find_padding(source: Source) -> Unpadded | None:
-    """One dark colour that recurs exactly and ends sharply, in a picture that has noise.
-
+    Padding is one dark colour that recurs exactly and ends sharply, in a picture that has noise.
     A camera's dark pixels scatter, and fluorescence fades into its background, so neither is
     mistaken for it. Nor is what was scribbled on.
     """
@@ -66,11 +49,12 @@ def find_padding(source: Source) -> Unpadded | None:
     steps = np.hstack([_steps_out(bands, colour, dark / 4) for bands, _ in read])
     if len(steps) and np.median(steps) <= dark:
         return None
-    unpadded = Unpadded(source.pixels[..., : source.channels, :, :], colour, dark / 4)
-    for index in (tiles[n].index for n in range(len(tiles) if source.scribbles is not None else 0)):
-        marked = np.asarray(source.scribbles[index]) != 0
-        if marked.any() and not unpadded[index][marked].all():
-            return None
+    unpadded = partial(_unpadded, source.pixels[..., : source.channels, :, :], colour, dark / 4)
+    if source.scribbles is not None:
+        for window in (tiles[n] for n in range(len(tiles))):
+            marked = source.scribbles(window) != 0
+            if marked.any() and not unpadded(window)[marked].all():
+                return None
     return unpadded
 
 

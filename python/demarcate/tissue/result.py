@@ -10,7 +10,7 @@ from demarcate.tissue.applying import score_image
 from demarcate.tissue.legend import colour_table
 from demarcate.tissue.measure import class_table, tally_image
 from demarcate.tissue.model import Model
-from demarcate.tissue.source import Source
+from demarcate.tissue.source import Bands
 from demarcate.tissue.spectra import Spectra
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ class Tissue:
     labels: np.ndarray
     """uint8 class numbers in the input's spatial shape; 0 where nothing was classified."""
     model: Model
-    source: Source
+    source: Bands
     spacing: tuple[float, ...]
     notes: tuple[str, ...] = ()
     """What the user should know about this result."""

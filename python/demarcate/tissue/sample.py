@@ -11,7 +11,7 @@ import numpy as np
 from demarcate.core import progress
 from demarcate.core.errors import InputError
 from demarcate.core.parallel import thread_map
-from demarcate.tissue.source import Source, Window
+from demarcate.tissue.source import Bands, Window
 
 SAMPLE_PIXELS = 10_000
 SAMPLE_TILES = 256
@@ -24,7 +24,7 @@ _TASK = "Sampling the image"
 class Patch(NamedTuple):
     """Some pixels of one window."""
 
-    source: Source
+    source: Bands
     window: Window
     offsets: np.ndarray
     """Indices into the flattened window."""
@@ -81,7 +81,7 @@ def scattered(total: int) -> Iterator[int]:
     return (number * step % total for number in range(total))
 
 
-def _usable_patches(source: Source) -> Iterator[Patch]:
+def _usable_patches(source: Bands) -> Iterator[Patch]:
     tiles = source.tiles(_SIDE, _SIDE)
     for number in progress.steps(scattered(len(tiles)), _TASK, len(tiles)):
         window = tiles[number]
@@ -89,7 +89,7 @@ def _usable_patches(source: Source) -> Iterator[Patch]:
             yield Patch(source, window, np.flatnonzero(usable).astype(np.int32))
 
 
-def draw_sample(sources: Sequence[Source], seed: int) -> Sample:
+def draw_sample(sources: Sequence[Bands], seed: int) -> Sample:
     """Usable pixels at random, from evenly spread tiles, and equally many from each image."""
     random = np.random.default_rng(seed)
     patches = []
@@ -119,14 +119,14 @@ def _class_numbers(marks: np.ndarray) -> np.ndarray:
     return marks.astype(np.uint8)
 
 
-def scribbled_sample(sources: Sequence[Source], seed: int) -> tuple[Sample, np.ndarray]:
+def scribbled_sample(sources: Sequence[Bands], seed: int) -> tuple[Sample, np.ndarray]:
     """The scribbled pixels, thinned where a class has thousands, and their class numbers."""
     patches, numbers = [], []
     drawn: set[int] = set()
-    for source in (source for source in sources if source.scribbles is not None):
+    for source, scribbles in ((own, own.scribbles) for own in sources if own.scribbles):
         tiles = source.tiles(2 * _SIDE, 2 * _SIDE)
         for number in progress.steps(range(len(tiles)), "Reading the scribbles", len(tiles)):
-            marks = np.asarray(source.scribbles[tiles[number].index])
+            marks = scribbles(tiles[number])
             if marks.any():
                 marks = _class_numbers(marks)
                 drawn.update(np.unique(marks[marks > 0]).tolist())

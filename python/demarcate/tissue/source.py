@@ -1,6 +1,8 @@
 """An image that is read one window at a time, so that it need not fit in memory."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -39,6 +41,19 @@ class Window:
             outer.append(slice(start, min(span.stop + halo, size)))
             inner.append(slice(span.start - start, span.stop - start))
         return Window(self.plane, *outer), (..., *inner)
+
+
+Layer = Callable[[Window], np.ndarray]
+"""Gives one number for each pixel of a window."""
+
+
+def layer_of(array: Any) -> Layer:
+    """From an array with axes (..., y, x)."""
+    return partial(_part, array)
+
+
+def _part(array: Any, window: Window) -> np.ndarray:
+    return np.asarray(array[window.index])
 
 
 @dataclass(frozen=True)
@@ -85,15 +100,15 @@ class Shading:
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
-    """Pixels, and what the user marked on them. Each array may be NumPy's, Dask's or Zarr's."""
+class Bands:
+    """Pixels, in an array of NumPy's, Dask's or Zarr's, and what the user marked on them."""
 
     pixels: Any
     """Axes (..., channel, y, x). The leading axes count planes, which are smoothed one by one."""
-    inside: Any = None
-    """Axes (..., y, x): non-zero where to look. None is everywhere."""
-    scribbles: Any = None
-    """Axes (..., y, x): class numbers, 0 where unmarked."""
+    inside: tuple[Layer, ...] = ()
+    """Only where all of them are non-zero is looked at."""
+    scribbles: Layer | None = None
+    """Class numbers, 0 where unmarked."""
     alpha: bool = False
     """The last channel is opacity: it is no band, and where it is zero there is no picture."""
     shading: Shading | None = None
@@ -117,9 +132,10 @@ class Source:
 
     def chosen(self, window: Window) -> np.ndarray:
         """Where in `window` the user wants classes."""
-        if self.inside is None:
-            return np.ones(window.shape, bool)
-        return np.asarray(self.inside[window.index]) != 0
+        chosen = np.ones(window.shape, bool)
+        for layer in self.inside:
+            chosen &= layer(window) != 0
+        return chosen
 
     def _values(self, window: Window) -> np.ndarray:
         if self.held is None:
