@@ -97,17 +97,17 @@ def test_someone_elses_file_is_left_alone(home):
 
 
 @pytest.mark.parametrize(
-    ("facts", "finding"),
+    ("python", "finding"),
     [
-        ("python=/gone/python\nversion=1", "missing from /gone/python"),
-        ("python=/bin/false\nversion=1", "does not start"),
-        (f"python={sys.executable}\nversion=0.0.1", "is version 0.0.1"),
+        ("/gone/python", "missing from /gone/python"),
+        (Path(__file__).as_posix(), "does not start"),
+        (Path(sys.executable).as_posix(), "is version 0.0.1"),
     ],
 )
-def test_doctor_names_the_fault(home, facts, finding):
+def test_doctor_names_the_fault(home, python, finding):
     folder = make(home / "ImageJ", "ij.jar", "plugins/Demarcate_.jar")
     with zipfile.ZipFile(folder / "plugins" / "Demarcate_.jar", "w") as jar:
-        jar.writestr("org/demarcate/installation.properties", facts)
+        jar.writestr("org/demarcate/installation.properties", f"python={python}\nversion=0.0.1")
     healthy, findings = doctor(folder)
     assert not healthy and finding in findings
 

@@ -1,6 +1,5 @@
 package org.demarcate;
 
-import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.InputStreamReader;
@@ -50,10 +49,10 @@ public final class Installation {
         try {
             for (URL url : Collections.list(Installation.class.getClassLoader().getResources(FILE))) {
                 URL jar = ((JarURLConnection) url.openConnection()).getJarFileURL();
-                jars.add(new File(jar.toURI()).getCanonicalFile().toPath());
+                jars.add(Paths.get(jar.toURI()).toRealPath());
             }
         } catch (IOException | URISyntaxException error) {
-            throw new Failure("The plugin's jar cannot be read (" + error.getMessage() + ").");
+            throw new Failure("The plugin's jar cannot be read (" + error + "). Restart ImageJ.");
         }
         if (jars.size() > 1) {
             throw new Failure("ImageJ has more than one Demarcate: " + jars

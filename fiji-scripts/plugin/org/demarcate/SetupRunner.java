@@ -31,7 +31,8 @@ final class SetupRunner {
         {"resolve host|(could not|couldn't|failed to) connect|newconnectionerror|nameresolution|timed out"
                 + "|connection (reset|broken|aborted)",
             "The server cannot be reached. Connect to the internet, or ask for the package that needs none."},
-        {"\\b40[34]\\b|no matching distribution", "The server or mirror lacks a file, or has none for so old a system."},
+        {"(error|status):? 40[34]|no matching distribution",
+            "The server or mirror lacks a file, or has none for so old a system."},
     };
 
     /** Given to every program, on top of ImageJ's own. */
@@ -101,7 +102,8 @@ final class SetupRunner {
             if (line.find()) return cause[1] + " (" + brief(line.group()) + ")";
         }
         String[] lines = output.trim().split("\\R");
-        return program + " ended with status " + status + " (" + brief(lines[lines.length - 1]) + ").";
+        return program + " ended with status " + status
+                + (output.trim().isEmpty() ? "." : " (" + brief(lines[lines.length - 1]) + ").");
     }
 
     private static String brief(String line) {
