@@ -19,18 +19,21 @@ import java.util.stream.Collectors;
 
 /** Runs the set-up's programs, keeps what they say in a log, and finds in it why one has failed. */
 final class SetupRunner {
+    private static final String PROXY =
+            "The proxy does not let the download through. Check Edit > Options > Proxy Settings, or HTTPS_PROXY.";
+    private static final String NO_NETWORK =
+            "The server cannot be reached. Connect to the internet, or ask for the package that needs none.";
+
     /** In this order, because after any fault of the network pip also says that it found no version. */
     private static final String[][] CAUSES = {
         {"no space left|not enough space|quota exceeded", "The disk is full. Free 3 GB, or set DEMARCATE_HOME."},
         {"sha256 (sum )?does(n't| not) match|do not match the hashes|incorrect download",
             "A download is damaged, or is not the file that was locked, and was not used."},
-        {"proxyerror|(resolve|to|over|via) proxy|tunnel (connection )?failed",
-            "The proxy does not let the download through. Check Edit > Options > Proxy Settings, or HTTPS_PROXY."},
+        {"proxyerror|(resolve|to|over|via) proxy|tunnel (connection )?failed", PROXY},
         {"certificate (verify|problem)|peer certificate|schannel",
             "The server's certificate is not trusted, as happens behind a firewall that inspects downloads."},
         {"resolve host|(could not|couldn't|failed to) connect|newconnectionerror|nameresolution|timed out"
-                + "|connection (reset|broken|aborted)",
-            "The server cannot be reached. Connect to the internet, or ask for the package that needs none."},
+                + "|connection (reset|broken|aborted)", NO_NETWORK},
         {"(error|status):? 40[34]|no matching distribution",
             "The server or mirror lacks a file, or has none for so old a system."},
     };
@@ -40,6 +43,7 @@ final class SetupRunner {
 
     private final Path log;
     private final SetupProgress progress;
+    private boolean hasProxy = System.getenv().keySet().stream().anyMatch("https_proxy"::equalsIgnoreCase);
 
     SetupRunner(Path log, SetupProgress progress) throws IOException {
         this.log = Files.write(log, new byte[0]);
@@ -48,14 +52,13 @@ final class SetupRunner {
 
     /** Hands on the proxy that ImageJ would use for {@code address}, unless the variables name one. */
     void useProxy(String address) {
-        if (!address.startsWith("http") || System.getenv().keySet().stream().anyMatch("https_proxy"::equalsIgnoreCase)) {
-            return;
-        }
+        if (hasProxy || !address.startsWith("http")) return;
         // ImageJ's own dialog sets a proxy for http alone.
         for (String scheme : new String[] {"http", "https"}) {
             Proxy proxy = ProxySelector.getDefault().select(URI.create(address.replaceFirst("https?", scheme))).get(0);
             if (proxy.type() != Proxy.Type.HTTP) continue;
             InetSocketAddress server = (InetSocketAddress) proxy.address();
+            hasProxy = true;
             for (String name : new String[] {"http_proxy", "https_proxy"}) {
                 variables.put(name, "http://" + server.getHostString() + ":" + server.getPort());
             }
@@ -96,10 +99,11 @@ final class SetupRunner {
         return new String(all, from, all.length - from, StandardCharsets.UTF_8);
     }
 
-    private static String cause(String output, String program, int status) {
+    private String cause(String output, String program, int status) {
         for (String[] cause : CAUSES) {
             Matcher line = Pattern.compile("(?im)^.*(" + cause[0] + ").*$").matcher(output);
-            if (line.find()) return cause[1] + " (" + brief(line.group()) + ")";
+            String advice = hasProxy && cause[1].equals(NO_NETWORK) ? PROXY : cause[1];
+            if (line.find()) return advice + " (" + brief(line.group()) + ")";
         }
         String[] lines = output.trim().split("\\R");
         return program + " ended with status " + status
