@@ -125,7 +125,7 @@ def test_saving_replaces_no_file_unasked(image, tmp_path):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda m: m.update(version=2), "version 2"),
+        (lambda m: m.update(version=3), "version 3"),
         (lambda m: m.pop("format"), "not a tissue model"),
         (lambda m: m["rule"]["weights"].pop(), "damaged"),
         (lambda m: m["rule"].update(offset=[float("nan")] * 3), "damaged"),

@@ -1,7 +1,11 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage
 
 from demarcate import InputError, classify
+from demarcate.tissue.surroundings import _opened
 
 
 @pytest.fixture
@@ -29,6 +33,28 @@ def test_texture_parts_tissues_of_one_mean_colour(truth, strokes):
     image = 100 + np.random.default_rng(0).normal(size=truth.shape) * np.where(rough, 20, 4)
     labels = classify(image, scribbles=np.array([0, 1, 1, 2])[strokes]).labels
     assert np.mean((labels == 2) == rough) > 0.93
+
+
+def test_single_pixels_of_an_unmistakable_colour_keep_their_class(image, truth, strokes):
+    specks = np.s_[34:46:4, 48:70:4]
+    image[specks], truth[specks] = image[10, 35], 1
+    assert np.array_equal(classify(image, scribbles=strokes).labels, truth)
+
+
+@given(st.integers(0, 1000), st.integers(1, 20), st.integers(1, 20), st.integers(0, 13))
+def test_the_opening_is_scipys_among_the_usable_pixels(seed, height, width, radius):
+    rng, size = np.random.default_rng(seed), (1, 2 * radius + 1, 2 * radius + 1)
+    planes, usable = rng.random((2, height, width), np.float32), rng.random((height, width)) < 0.8
+    eroded = ndimage.minimum_filter(np.where(usable, planes, np.inf), size)
+    opened = ndimage.maximum_filter(np.where(usable, eroded, -np.inf), size)
+    assert np.array_equal(_opened(planes, usable, radius), np.where(usable, opened, 0))
+
+
+def test_a_model_of_version_1_gives_its_result_and_is_saved_as_it_was(shared):
+    stored = shared / "data" / "stored" / "f96e2a3"
+    result = classify(stored / "in" / "tissue.tif", model=stored / "model-scribbles.json")
+    assert result.model.text() == (stored / "model-scribbles.json").read_text(encoding="utf-8")
+    assert np.bincount(result.labels.ravel()).tolist() == [0, 288, 288, 288]
 
 
 def test_classes_without_scribbles_are_found(image, truth, strokes):

@@ -19,7 +19,7 @@ from demarcate.tissue.scaling import Scaling
 from demarcate.tissue.scribbles import ScribbleRule
 
 FORMAT = "demarcate tissue model"
-VERSION = 1
+VERSION = 2
 _LARGEST_FILE = 16 * 2**20
 
 Rule = ClusterRule | KernelRule | ScribbleRule
@@ -38,7 +38,7 @@ class Model(Record):
     """
 
     format: Literal["demarcate tissue model"] = "demarcate tissue model"
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     classes: Legend = Field(min_length=1, max_length=MAX_CLASSES)
     pixel_type: str
     flat_field: bool
@@ -79,7 +79,7 @@ class Model(Record):
 
     def text(self) -> str:
         """The content of its file."""
-        return self.model_dump_json() + "\n"
+        return self.model_dump_json(exclude_none=True) + "\n"
 
     def save(self, path: str | os.PathLike[str], *, replace: bool = False) -> None:
         """Write JSON, whole or not at all. A different file stays unless `replace` is true."""
@@ -109,10 +109,10 @@ class Model(Record):
             content = None
         if not isinstance(content, dict) or content.get("format") != FORMAT:
             raise InputError(f"'{path}' is not a tissue model. Give a file that classify saved.")
-        if content.get("version") != VERSION:
+        if content.get("version") not in range(1, VERSION + 1):
             raise InputError(
                 f"The model '{path}' has format version {content.get('version')!r}, and this "
-                f"Demarcate reads version {VERSION}. Update Demarcate, or fit the model again."
+                f"Demarcate reads up to {VERSION}. Update Demarcate, or fit the model again."
             )
         try:
             return cls.model_validate(content)

@@ -24,6 +24,8 @@ class Tuning:
     """With scribbles: how much the wider surroundings count beside the pixel."""
     texture: float = 0.2
     """With scribbles: how much local contrast counts."""
+    discriminant: float = 0.4
+    """With scribbles: how much the likelihood of the pixel's own colour counts."""
     prior: float = 0.5
     """With scribbles: how much a class's share of the image counts."""
     scribble_agreement: float = 3.0

@@ -12,7 +12,7 @@ from demarcate.tissue.record import Record
 from demarcate.tissue.scaling import Scaling, compress
 from demarcate.tissue.settings import Settings, Tuning
 
-_FINE, _NEAR, _MIDDLE, _FAR = 2 / 3, 4 / 3, 8 / 3, 20 / 3
+_FINE, _NEAR, _MIDDLE, _FAR, _WIDE = 2 / 3, 4 / 3, 8 / 3, 20 / 3, 8
 """Distances, as multiples of the smoothing."""
 _STEPS = 3
 """The mean of like pixels looks this many middle distances to each side."""
@@ -25,13 +25,20 @@ class Surroundings(Record):
     smoothing: float = Field(ge=0, le=MAX_SMOOTHING)
     tolerance: float = Field(gt=0)
     """The squared distance beyond which two colours are unlike."""
+    wide: int | None = Field(None, ge=0, le=_WIDE * MAX_SMOOTHING)
+    """The radius of the wide opening and closing. A model of version 1 has neither."""
 
     @classmethod
     def fit(cls, values: np.ndarray, scaling: Scaling, settings: Settings) -> Self:
         """For an image of which `values` is a (channels, pixels) sample."""
         knee = scaling.of_peak(settings.tuning.knee)
         variance = float(compress(scaling(values), knee).var(axis=1).sum())
-        return cls(knee=knee, smoothing=settings.smoothing, tolerance=variance + 1e-12)
+        return cls(
+            knee=knee,
+            smoothing=settings.smoothing,
+            tolerance=variance + 1e-12,
+            wide=round(_WIDE * settings.smoothing),
+        )
 
     @property
     def _middle(self) -> int:
@@ -40,27 +47,27 @@ class Surroundings(Record):
     @property
     def halo(self) -> int:
         fine, near, far = (reach(scale * self.smoothing) for scale in (_FINE, _NEAR, _FAR))
-        return max(fine + _STEPS * self._middle, near + far)
+        return max(fine + _STEPS * self._middle, near + far, fine + 2 * (self.wide or 0))
 
-    @staticmethod
-    def size(features: int) -> int:
+    def size(self, features: int) -> int:
         """The number of planes in a description."""
-        return 6 * features + 1
+        return (6 if self.wide is None else 8) * features + 1
 
     @staticmethod
     def emphasis(described: np.ndarray, tuning: Tuning) -> tuple[np.ndarray, np.ndarray]:
         """The weights of the planes for a view of the pixel alone, and for one of everything."""
-        features = len(described) // 6
-        counts = [features] * 6 + [1]
-        variances = np.add.reduceat(described.var(axis=1), np.arange(7) * features)
+        features = (len(described) - 1) // 8
+        counts = [features] * 8 + [1]
+        variances = np.add.reduceat(described.var(axis=1), np.arange(9) * features)
         texture, roughness = np.sqrt(variances[0] / np.where(variances, variances, np.inf))[-2:]
-        context = [tuning.context, tuning.context, tuning.context]
+        context = [tuning.context] * 5
         weights = [1, 1, *context, 1.5 * tuning.texture * texture, tuning.texture * roughness]
-        return np.repeat([1.0, 0, 0, 0, 0, 0, 0], counts), np.repeat(weights, counts)
+        return np.repeat(np.eye(9)[0], counts), np.repeat(weights, counts)
 
     def __call__(self, colours: np.ndarray, usable: np.ndarray) -> np.ndarray:
         """The colour; its near and far means; the mean of like pixels; what is left of it without
-        small bright objects; the texture of each feature; and the roughness farther around."""
+        small bright objects, without large bright ones and without large dark ones; the texture
+        of each feature; and the roughness farther around."""
         fine, near, middle, far = (
             Blur(scale * self.smoothing, usable) for scale in (_FINE, _NEAR, _MIDDLE, _FAR)
         )
@@ -69,18 +76,47 @@ class Surroundings(Record):
         detail = np.abs(colours - mean)
         roughness = np.sqrt(sum(plane * plane for plane in detail))[None]
         like = _mean_of_like(clean, floats(usable), self._middle, np.float32(1 / self.tolerance))
-        opened = _opened(clean, usable, self._middle)
+        opened = [_opened(clean, usable, self._middle)]
+        if self.wide is not None:
+            opened += [_opened(clean, usable, self.wide), -_opened(-clean, usable, self.wide)]
         textures = np.sqrt(middle(detail)), np.sqrt(far(roughness))
-        return np.concatenate([colours, mean, far(colours), like, opened, *textures])
+        return np.concatenate([colours, mean, far(colours), like, *opened, *textures])
 
 
 def _opened(planes: np.ndarray, usable: np.ndarray, radius: int) -> np.ndarray:
     """The grey opening of each plane by a square, among the usable pixels."""
-    from scipy.ndimage import maximum_filter, minimum_filter
+    eroded = _eroded(floats(planes), floats(usable), radius)
+    return np.where(usable, -_eroded(-eroded, floats(usable), radius), np.float32(0))
 
-    size = (1, 2 * radius + 1, 2 * radius + 1)
-    eroded = minimum_filter(np.where(usable, planes, np.inf), size)
-    return np.where(usable, maximum_filter(np.where(usable, eroded, -np.inf), size), 0)
+
+@kernel
+def _eroded(planes: np.ndarray, usable: np.ndarray, radius: int) -> np.ndarray:
+    """The least usable value in a square. Each pass doubles the stretch that a value stands for."""
+    count, height, width = planes.shape
+    side, pitch = 2 * radius + 1, width + 2 * radius
+    out = np.empty_like(planes)
+    values, other = np.empty((2, (height + 2 * radius) * pitch), np.float32)
+    for k in range(count):
+        values[:] = np.inf
+        for y in range(height):
+            line, row, use = values[(y + radius) * pitch + radius :], planes[k, y], usable[y]
+            for x in range(width):
+                line[x] = row[x] if use[x] else np.float32(np.inf)
+        size = values.size
+        for stride in (1, pitch):
+            done = 1
+            while done < side:
+                step = min(done, side - done)
+                ahead = values[step * stride :]
+                size -= step * stride
+                for i in range(size):
+                    other[i] = min(values[i], ahead[i])
+                values, other, done = other, values, done + step
+        for y in range(height):
+            line, row = values[y * pitch :], out[k, y]
+            for x in range(width):
+                row[x] = line[x]
+    return out
 
 
 @kernel
