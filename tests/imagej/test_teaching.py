@@ -50,7 +50,7 @@ def test_the_loop_stays_in_one_window(window, demo, models):
     assert 0 < sum(identity(roi) in old for roi in imp.getOverlay()) < len(old), "some are new"
     assert sorted(window.column("id")) == np.unique(after[after > 0]).tolist()
     assert np.array_equal(window.pixels(imp.getProperty("demarcate.labels"))[:, :, 0], after)
-    imp.deleteRoi()
+    assert imp.getRoi() is None
     window.run(imp, CORRECT, "action=undo")
     assert (window.filled(imp) == 3).any()
 

@@ -1,7 +1,15 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
 import tifffile
+from matplotlib.figure import Figure
+
+from demarcate.commands.results import Summary
+from demarcate.core.fonts import families_for
+from demarcate.run.plate_plots import write_plot
+from demarcate.run.plates import ImageRow, Plates
 
 PATTERN = "{well}_s{site}_w{channel}.tif"
 
@@ -92,3 +100,17 @@ def test_a_map_that_fits_no_image_is_told_and_loses_no_row(shell, screen):
     status, _, told = shell("split", screen / "cells.tif", *how)
     assert status == 0 and "says nothing of 1 image" in told[0]
     assert pd.read_csv(screen / "out/summary.csv")["count"].tolist() == [1]
+
+
+def test_regions_are_plotted_side_by_side_with_letters_for_any_name(tmp_path, monkeypatch):
+    if len(families_for("皮质")) == 1:
+        pytest.skip("needs a font with Chinese letters")
+    figures, save = [], Figure.savefig
+    monkeypatch.setattr(Figure, "savefig", lambda f, *a, **k: (figures.append(f), save(f, *a, **k)))
+    summary = Summary(count=10, facts={"count_in_皮质": 3, "count_in_medulla": 7})
+    plates = Plates({name: ImageRow(summary, {}) for name in "ab"}, "pixel", None, print)
+    with warnings.catch_warnings(action="error"):  # Matplotlib warns of each missing letter
+        write_plot(tmp_path / "plot.png", plates, "count")
+    regions = figures[0].axes[1]
+    assert [label.get_text() for label in regions.get_xticklabels()] == ["皮质", "medulla"]
+    assert list(regions.lines[0].get_ydata()) == [3, 3, 7, 7]

@@ -1,9 +1,7 @@
 """Process Folder: the shell's folder run, with Bio-Formats for microscopes' own files."""
 
-import time
 from collections.abc import Mapping
 from dataclasses import replace
-from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +30,7 @@ _IMAGE_FORMATS = (
 """Bio-Formats also claims .txt, .csv, .xml and the like, which in most folders are no images."""
 
 _FIRST = ("input", "output", "command")
-_READOUTS = ("count", "percent_covered", "percent_positive", "density", "area", "mean_c1")
+_READOUTS = ("count", "percent_covered", "percent_positive", "per_mm2", "area", "mean_c1")
 
 
 class FolderTask:
@@ -150,18 +148,13 @@ class FolderTask:
 
 
 class _FileProgress:
-    """Shows the files' progress and the time left, whichever step inside a file reports."""
+    """Shows the files' progress, whichever step inside a file reports."""
 
     def __init__(self, host: Host) -> None:
-        self.host, self.start = host, time.monotonic()
-        self.line, self.done, self.total = "Looking at the files", 0, 1
+        self.host = host
+        self.task, self.done, self.total = "Looking at the files", 0, 1
 
     def __call__(self, task: str, done: int, total: int) -> None:
         if task == "Files":
-            self.line, self.done, self.total = f"{done} of {total} files", done, total
-            if done:
-                left = (time.monotonic() - self.start) / done * (total - done)
-                self.line += f", {timedelta(seconds=round(left))} left"
-            else:
-                self.start = time.monotonic()
-        self.host.progress(self.line, self.done, self.total)
+            self.task, self.done, self.total = f"{total:,} files", done, total
+        self.host.progress(self.task, self.done, self.total)

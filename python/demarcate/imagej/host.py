@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
+from datetime import timedelta
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from roifile import ImagejRoi
 from demarcate.core.errors import Cancelled, InputError
 from demarcate.imagej import macro, wire
 
-_REPORT_SECONDS = 0.05
+_REPORT_SECONDS, _LONG_SECONDS = 0.05, 3
 
 
 class About(NamedTuple):
@@ -30,6 +31,8 @@ class Host:
         self._exchange = exchange
         self._turn = threading.Lock()  # Dask's threads fetch planes
         self._reported = time.monotonic()
+        self._begun: dict[str, tuple[float, int]] = {}
+        """When each unfinished task first reported, and how far it was."""
 
     def call(self, verb: str, *arguments: Any) -> list[bytes]:
         with self._turn:
@@ -64,8 +67,16 @@ class Host:
 
     def progress(self, task: str, done: int, total: int) -> None:
         """A progress listener. It raises `Cancelled` after Esc."""
-        if time.monotonic() - self._reported >= _REPORT_SECONDS:
-            self.show_progress(task, done / max(total, 1))
+        now = time.monotonic()
+        began, before = self._begun.setdefault(task, (now, done))
+        if done >= total:
+            self._begun.pop(task, None)
+        if now - self._reported < _REPORT_SECONDS:
+            return
+        if now - began > _LONG_SECONDS and before < done < total:
+            left = timedelta(seconds=round((now - began) / (done - before) * (total - done)))
+            task += f", {left} left. Esc stops it."
+        self.show_progress(task, done / max(total, 1))
 
     def show_progress(self, task: str, fraction: float) -> None:
         self._reported = time.monotonic()

@@ -76,10 +76,10 @@ class TissueTask(ImageTask):
         return replace(roi, fill_color=bytes([_OPACITY]) + (roi.stroke_color or bytes(4))[1:])
 
     def show_further(self, outcome: Outcome, outputs: ImageJOptions) -> None:
+        out.show_images(self.window, outcome, outputs, "classes")
         if not outputs.table:
             label = results.cell(self.window.title)
             results.replace_rows(self.host, label, outcome.table(), "Class areas")
-        out.show_images(self.window, outcome, outputs, "classes")
 
     def _scribbled(self) -> list[int]:
         return sorted(set(filter(None, map(button_of, self.window.overlay))))

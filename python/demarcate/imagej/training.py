@@ -66,4 +66,5 @@ class TrainingTask(PooledTask):
         request = out.with_measured(self.window, request)
         renewal = renew(request, found.rois(), checked)
         self.host.show_progress("Showing the results", 1.0)  # the last chance for Esc
+        self.host.call("corrected", self.window.handle)  # F4 would else delete the whole selection
         Following(self.window, request, renewal).everywhere()

@@ -36,12 +36,12 @@ def _plate(
     name: str, wells: pd.DataFrame, shades: pd.Series, readout: str, condition: list[str]
 ) -> str:
     cells = {}
-    for index, well in wells.iterrows():
+    for index, well in wells[["well", "file", readout, *condition]].to_dict("index").items():
         red, green, blue = (_PALE + (_DARK - _PALE) * shades[index]).round().astype(int)
         style = (
             f"background:rgb({red} {green} {blue});color:#{'fff' if shades[index] > 0.5 else '000'}"
         )
-        about = escape(" ".join(map(str, well[["well", *condition]].dropna())))
+        about = escape(" ".join(str(well[c]) for c in ("well", *condition) if pd.notna(well[c])))
         value = well[readout]
         cells[place_of_well(well["well"])] = (
             f'<td><a href="{preview_link(well["file"])}" title="{about}" style="{style}">'

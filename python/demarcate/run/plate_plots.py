@@ -15,10 +15,12 @@ from demarcate.run.plates import Plates, is_ratio
 
 _MOST_CURVES, _ACROSS, _MOST_NAMED = 23, 4, 48
 _BLUE = "#1f5fa8"
+_REGION = " region"
+"""No column of a plate map starts with a blank."""
 
 
 def write_plot(path: Path, plates: Plates, readout: str) -> None:
-    """A panel for each drug with several doses, and one for the controls and all else."""
+    """A panel for each drug with several doses, one for all else, and one for any regions."""
     wells = plates.wells.dropna(subset=readout)
     dose, role, unit = (plates.renamed.get(name) for name in ("dose", "role", "unit"))
     curves = []
@@ -36,9 +38,12 @@ def write_plot(path: Path, plates: Plates, readout: str) -> None:
     rest = wells.drop(index=[index for _, own in curves for index in own.index])
     if dose is not None and role is not None:  # a control is named without its dose of 0
         rest[dose] = rest[dose].mask((rest[dose] == 0) & rest[role].notna())
-    panels = len(curves) + bool(len(rest) or not curves)
+    groups = [(rest, plates.condition or plates.place)] * bool(len(rest) or not curves)
+    if len(regions := _by_region(wells, plates.condition, readout)):
+        groups.append((regions, [_REGION, *plates.condition]))
+    panels = len(curves) + len(groups)
     across, down = min(panels, _ACROSS), -(-panels // _ACROSS)
-    words = readout + "".join(_names(wells, plates.condition or plates.place))
+    words = "".join([*wells.columns, *_names(wells, plates.condition or plates.place)])
     # A user's $ stays a $.
     with rc_context({"text.parse_math": False, "font.family": families_for(words)}):
         figure = Figure(figsize=(max(4 * across, 8), 4 * down), layout="constrained")
@@ -47,8 +52,8 @@ def write_plot(path: Path, plates: Plates, readout: str) -> None:
             _draw_wells(axes, own[dose], own[readout], joined=True)
             axes.set(title=name, xscale="log", xlabel=f"dose ({own_unit})" if own_unit else "dose")
             _plain_numbers(axes.xaxis, (1,))
-        if panels > len(curves):
-            _draw_groups(grid.flat[len(curves)], rest, plates.condition or plates.place, readout)
+        for axes, (own, columns) in zip(grid.flat[len(curves) :], groups, strict=False):
+            _draw_groups(axes, own, columns, readout)
         for axes in grid.flat[panels:]:
             axes.set_visible(False)
         for axes in grid[:, 0]:
@@ -57,6 +62,14 @@ def write_plot(path: Path, plates: Plates, readout: str) -> None:
             grid[0, 0].set_yscale("log")
             _plain_numbers(grid[0, 0].yaxis, (1, 2, 5))
         figure.savefig(path, format="png", dpi=110, metadata={"Software": None})
+
+
+def _by_region(wells: pd.DataFrame, condition: list[str], readout: str) -> pd.DataFrame:
+    """A row for each well and region, from the columns READOUT_in_REGION."""
+    start = f"{readout}_in_"
+    names = {c: c.removeprefix(start) for c in wells if c.startswith(start)}
+    long = wells[[*condition, *names]].melt(condition, var_name=_REGION, value_name=readout)
+    return long.assign(**{_REGION: long[_REGION].map(names)}).dropna(subset=readout)
 
 
 def _plain_numbers(axis: Axis, steps: tuple[int, ...]) -> None:

@@ -139,7 +139,7 @@ final class Form {
         row.add(previewTick, BorderLayout.WEST);
         row.add(status);
         addAcross(row);
-        preview = new Preview(image, (line, more, drawn) -> status.setText(line));
+        preview = new Preview(image, dialog, (line, more, drawn) -> status.setText(line));
         onChange = () -> preview.show(previewTick.getState() ? answers("preview") : null, null);
     }
 
@@ -147,7 +147,7 @@ final class Form {
     private void addCutoff(String column, String cutoff, String[] colours) {
         Cutoff panel = new Cutoff(image, (Choice) fields.get(column), (TextField) fields.get(cutoff), colours);
         addAcross(panel);
-        preview = new Preview(image, panel::follow);
+        preview = new Preview(image, dialog, panel::follow);
         preview.show(answers("advice"), null);
     }
 
@@ -162,7 +162,7 @@ final class Form {
         row.add(lines);
         row.add(accept, BorderLayout.SOUTH);
         addAcross(row).setPreferredSize(new Dimension(500, 120));
-        preview = new Preview(null, (line, more, drawn) -> {
+        preview = new Preview(null, dialog, (line, more, drawn) -> {
             lines.setText(line);
             accept.setEnabled(more.hasMore());
             if (more.hasMore()) accept.setActionCommand(more.text());

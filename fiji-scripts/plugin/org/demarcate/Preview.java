@@ -4,6 +4,7 @@ import ij.IJ;
 import ij.ImagePlus;
 import ij.gui.Overlay;
 import ij.gui.Roi;
+import java.awt.Component;
 import java.awt.EventQueue;
 import java.util.Collections;
 import java.util.List;
@@ -21,6 +22,7 @@ final class Preview {
 
     private final ExecutorService queue = Executors.newSingleThreadExecutor();
     private final ImagePlus image;
+    private final Component dialog;
     private final Display display;
     private Host latest;
 
@@ -30,7 +32,8 @@ final class Preview {
     private Overlay shown;
 
     /** {@code image} may be null, for a command that has none. */
-    Preview(ImagePlus image, Display display) {
+    Preview(ImagePlus image, Component dialog, Display display) {
+        this.dialog = dialog;
         this.image = image;
         this.display = display;
     }
@@ -80,7 +83,7 @@ final class Preview {
         try {
             Message reply = Bridge.converse(request, host);
             if (reply.text().equals("cancelled")) say("");
-            else EventQueue.invokeLater(() -> display.show(reply.text(), reply, host.rois.added));
+            else display(reply.text(), reply, host.rois.added);
         } catch (Failure failure) {
             say(failure.getMessage());
         } finally {
@@ -101,6 +104,18 @@ final class Preview {
     }
 
     private void say(String text) {
-        EventQueue.invokeLater(() -> display.show(text, new Message(), Collections.emptyList()));
+        display(text, new Message(), Collections.emptyList());
+    }
+
+    /**
+     * The command's thread may still be laying the dialog out. That takes the tree's lock and then
+     * a text's, and setting a text takes them the other way round.
+     */
+    private void display(String line, Message more, List<Roi> drawn) {
+        EventQueue.invokeLater(() -> {
+            synchronized (dialog.getTreeLock()) {
+                display.show(line, more, drawn);
+            }
+        });
     }
 }
