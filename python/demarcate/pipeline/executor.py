@@ -60,8 +60,8 @@ class Executor(Generic[J]):
 
     def each(self, task: Callable[[J, T], R], items: Sequence[T], title: str) -> list[R]:
         """The results of `task` in the order of `items`. A lone task reports its own progress."""
-        if len(items) == 1:
-            return [task(self.job, items[0])]
+        if len(items) < 2:
+            return [task(self.job, item) for item in items]
         return thread_map(partial(task, self.job), items, title)
 
     def finishing(self, task: Callable[[J, T], R], items: Sequence[T]) -> Iterator[tuple[int, R]]:
