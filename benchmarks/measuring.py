@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy import ndimage
+from scipy.special import ndtr
 from skimage.measure import regionprops_table
 
 import demarcate
@@ -75,19 +76,35 @@ def with_foci(
     return picture + rng.normal(1, 1 / snr, picture.shape), counts
 
 
+def ideal(snr: float, counts: list[int], pixels: list[int]) -> float:
+    """The share of exact counts that noise alone allows a matched filter, at its best threshold.
+
+    The filter is told the nucleus's texture, the other foci and each focus's width. Its false foci
+    are the expected peaks of noise in the narrowest filter.
+    """
+    rng = np.random.default_rng(0)
+    spreads, heights = rng.uniform(2, 4, 10_000) / 2.355, rng.uniform(1, 2, 10_000)
+    thresholds = np.arange(3, 8, 0.05)[:, None]
+    found = ndtr(snr * heights * spreads * np.pi**0.5 - thresholds).mean(axis=1, keepdims=True)
+    peaks = thresholds * np.exp(-(thresholds**2) / 2) / (2 * np.pi) ** 1.5 / (2 * (2 / 2.355) ** 2)
+    return float((found ** np.array(counts) * np.exp(-peaks * pixels)).mean(axis=1).max())
+
+
 def foci(part: str = "validation", fields: int = 4) -> None:
     """The share of nuclei with the exact count. They are enlarged by half, to hold 30 foci."""
     images = _fields(part, fields)
     for snr in (40, 10, 6, 4):
-        rng, errors, most = np.random.default_rng(0), [], 0
+        rng, errors, true, pixels = np.random.default_rng(0), [], [], []
         for image, labels in images:
             labels = ndimage.zoom(labels, 1.5, order=0)
             picture, counts = with_foci(ndimage.zoom(image, 1.5, float, 1), labels, snr, rng)
             table = demarcate.measure(labels, picture, spots=0, shape=False).table
             errors += (table["spots_c1"] - table["id"].map(counts)).tolist()
-            most = max(most, *counts.values())
+            true += counts.values()
+            pixels += np.bincount(labels.ravel())[list(counts)].tolist()
         exact, more = np.mean(np.equal(errors, 0)), np.mean(np.greater(errors, 0))
-        print(f"SNR {snr}: {exact:.1%} of {len(errors)} exact, {more:.1%} too many; up to {most}")
+        print(f"SNR {snr}: {exact:.1%} of {len(errors)} exact, {more:.1%} too many")
+        print(f"An ideal detector: {ideal(snr, true, pixels):.1%}. Up to {max(true)} foci.")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 """Bright foci within objects.
 
 A focus curves down in every direction, which a nucleus's edge does not. So the response is the
-lesser curvature of the blurred image, and a focus is a peak of it in place and in scale.
+lesser curvature of the blurred image, and a focus is a peak of it in place and in scale. Curvature
+is noisy, so a faint peak is judged by a matched filter, once the clear foci have been subtracted.
 """
 
 from collections.abc import Sequence
@@ -18,9 +19,16 @@ SPOT_REACH = 14
 """The pixels around an object that are looked at."""
 
 _RIM = 2
-_SIGNIFICANCE = 3.8
+_OUTSIDE = 0.8
+"""The share of an object's level to which its surroundings are raised. More would hide the foci
+on its dim edge."""
+_FAINT, _CLEAR = 1.8, 3.8
 """Standard deviations of the curvature that noise alone gives."""
-_CONTRAST = 0.5
+_MATCHED = 4.0
+"""The same for the matched filter."""
+_SURROUND = 2.0
+"""The blur, in pixels, that gives that filter its local background."""
+_CONTRAST, _FAINT_CONTRAST = 0.5, 0.65
 """The least height of a focus, as a share of the object's own level above the background."""
 _LONE_PIXEL = 0.2
 """A peak whose brightest neighbour has less than this share of its height is a hot pixel."""
@@ -75,23 +83,65 @@ def _foci(
     steps = np.array(spacing) / spacing[-1]
     # Foci crowd the object's upper quantiles, so its own level is taken from a lower one.
     level = max(float(np.quantile(values[inside], 0.4)), 1e-4 * float(np.abs(values).max()))
-    # The rim of a small object curves down too, so the surroundings are raised to its level.
+    # The rim of a small object curves down too, so the surroundings are raised.
     core = ndimage.minimum_filter(inside, 2 * _RIM + 1, axes=(-2, -1))
-    raised = np.where(core, values, np.maximum(values, level))
+    raised = np.where(core, values, np.maximum(values, _OUTSIDE * level))
     maps, gains = zip(*(_height(raised, scale, steps) for scale in _SCALES), strict=True)
     heights = np.stack(maps)
-    least = np.maximum(
-        _SIGNIFICANCE * pixel_noise(values, inside) * np.array(gains), _CONTRAST * level
-    )
+    noise = pixel_noise(values, inside)
+    spreads = noise * np.array(gains)
+    least = np.maximum(_FAINT * spreads, _CONTRAST * level)
     heights *= heights > least.reshape(-1, *[1] * values.ndim)
     peaks = np.argwhere((heights == ndimage.maximum_filter(heights, 3)) & (heights > 0) & inside)
-    kept = np.empty((0, 1 + values.ndim), int)
-    for peak in peaks[np.argsort(-heights[tuple(peaks.T)], kind="stable")]:
+    peaks = peaks[np.argsort(-heights[tuple(peaks.T)], kind="stable")]
+    clear = heights[tuple(peaks.T)] > _CLEAR * spreads[peaks[:, 0]]
+    kept = _add_apart(peaks[:0], peaks[clear], values, steps)
+    if len(faint := peaks[~clear & (_SCALES[peaks[:, 0]] < _SURROUND)]):
+        height, gain = _matched(raised - _drawn(kept, heights, steps), faint, steps)
+        likely = height > np.maximum(_MATCHED * noise * gain, _FAINT_CONTRAST * level)
+        kept = _add_apart(kept, faint[likely], values, steps)
+    return [(peak[1:], float(heights[tuple(peak)])) for peak in kept]
+
+
+def _add_apart(
+    kept: np.ndarray, peaks: np.ndarray, values: np.ndarray, steps: np.ndarray
+) -> np.ndarray:
+    """Add each peak, a row of scale and place, that is neither part of an earlier one nor hot."""
+    for peak in peaks:
         apart = np.linalg.norm((kept[:, 1:] - peak[1:]) * np.minimum(steps, 1), axis=1)
         near = apart < np.maximum(1.5 * _SCALES[np.maximum(kept[:, 0], peak[0])], 2)
         if not near.any() and not _is_lone(values, peak[1:]):
             kept = np.vstack([kept, peak])
-    return [(peak[1:], float(heights[tuple(peak)])) for peak in kept]
+    return kept
+
+
+def _bell(scale: float, steps: np.ndarray) -> np.ndarray:
+    """A Gaussian whose sum is 1, in the middle of a box that is the same for every scale."""
+    point = np.pad(np.ones([1] * len(steps)), [[int(4 * _SURROUND / s + 1)] * 2 for s in steps])
+    return ndimage.gaussian_filter(point, scale / steps)
+
+
+def _drawn(peaks: np.ndarray, heights: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """An image of these foci alone."""
+    image = np.zeros_like(heights[0])
+    for index in np.unique(peaks[:, 0]):
+        own, points = tuple(peaks[peaks[:, 0] == index].T), np.zeros_like(image)
+        points[own[1:]] = heights[own] / _bell(_SCALES[index], steps).max()
+        image += ndimage.gaussian_filter(points, _SCALES[index] / steps, mode="constant")
+    return image
+
+
+def _matched(image: np.ndarray, peaks: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """Each peak's height by a difference of Gaussians, and that filter's gain for noise."""
+    found, wide = np.empty((2, len(peaks))), _bell(_SURROUND, steps)
+    background = ndimage.gaussian_filter(image, _SURROUND / steps)
+    for index in np.unique(peaks[:, 0]):
+        own, bell = peaks[:, 0] == index, _bell(_SCALES[index], steps)
+        response = ndimage.gaussian_filter(image, _SCALES[index] / steps) - background
+        found[0, own] = response[tuple(peaks[own, 1:].T)]
+        found[1, own] = np.linalg.norm(bell - wide)
+        found[:, own] /= ((bell - wide) * bell).sum() / bell.max()
+    return found
 
 
 def _is_lone(values: np.ndarray, place: np.ndarray) -> bool:
