@@ -13,7 +13,7 @@ from rich.progress import track
 from benchmarks.data import DATA
 from benchmarks.tissue.rivals import kmeans, random_forest
 from demarcate import classify
-from demarcate.learn.tissue.images import NUCLEI, SETS, Labelled, five_colours, labelled_set
+from demarcate.learn.tissue.images import NUCLEI, SETS, LabelledTissue, five_colours, labelled_set
 from demarcate.learn.tissue.scoring import accuracy, scribbled_dice, unaided_dice
 from demarcate.tissue.clustering import suggest_classes
 from demarcate.tissue.inputs import as_source
@@ -44,7 +44,7 @@ def print_header() -> None:
 
 
 def main() -> None:
-    rows: dict[str, Callable[[Sequence[Labelled]], float]] = {
+    rows: dict[str, Callable[[Sequence[LabelledTissue]], float]] = {
         "k-means": partial(unaided_dice, kmeans),
         "ekm-l0": partial(unaided_dice, partial(ours, method="ekm-l0")),
         "ekm-nmu": partial(unaided_dice, partial(ours, method="ekm-nmu")),

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from demarcate.learn.tissue.images import Labelled
+from demarcate.learn.tissue.images import LabelledTissue
 from demarcate.learn.tissue.scoring import dice, renamed
 
 CEILING = "Best per-pixel rule"
@@ -53,7 +53,9 @@ def coherence_against_width(table: pd.DataFrame) -> Figure:
 
 
 def unstained_tiles(
-    tiles: Sequence[Labelled], twins: Sequence[np.ndarray], maps: Mapping[str, list[np.ndarray]]
+    tiles: Sequence[LabelledTissue],
+    twins: Sequence[np.ndarray],
+    maps: Mapping[str, list[np.ndarray]],
 ) -> Figure:
     """A row for each tile: itself, its stained twin, the proxy labels, and each method's map."""
     titles = ["Unstained", "H&E twin", "Proxy labels", *maps]

@@ -20,7 +20,7 @@ from benchmarks.data import DATA, OUTPUT
 from benchmarks.tissue import figures
 from benchmarks.tissue.accuracy import ours
 from benchmarks.tissue.rivals import RIVALS, kmeans
-from demarcate.learn.tissue.images import FIVE_COLOURS, Labelled, five_colours, labelled_set
+from demarcate.learn.tissue.images import FIVE_COLOURS, LabelledTissue, five_colours, labelled_set
 from demarcate.learn.tissue.scoring import Method, accuracy, dice
 from demarcate.tissue.ekm import KernelMap, coherence
 from demarcate.tissue.scaling import Scaling
@@ -59,7 +59,7 @@ class Best(NamedTuple):
 
 
 def _best(
-    variants: Sequence[Method], images: Sequence[Labelled], measure: Callable[..., float]
+    variants: Sequence[Method], images: Sequence[LabelledTissue], measure: Callable[..., float]
 ) -> Best:
     """The variant with the highest mean score."""
     results = []
@@ -74,7 +74,7 @@ def _rivals(size: Size) -> dict[str, Sequence[Method]]:
     return {"k-means, RGB": [kmeans], **{name: v[size.variants] for name, v in RIVALS.items()}}
 
 
-def _best_pixel_rule(entry: Labelled) -> float:
+def _best_pixel_rule(entry: LabelledTissue) -> float:
     """Bayes' rule with the true colours, noise and class sizes: no per-pixel method does better."""
     noise = (entry.image - FIVE_COLOURS[entry.truth - 1]).var(axis=(0, 1))
     misfit = ((entry.image[..., None, :] - FIVE_COLOURS) ** 2 / (2 * noise)).sum(axis=-1)
@@ -98,7 +98,7 @@ def accuracy_against_snr(size: Size) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def _coherences(entry: Labelled, basis: int, widths: Sequence[float]) -> np.ndarray:
+def _coherences(entry: LabelledTissue, basis: int, widths: Sequence[float]) -> np.ndarray:
     """μ and μ_avg of the true classes' mean colours: unmapped, then for each width."""
     values = entry.image.reshape(-1, 3).T.astype(float)
     means = np.array([entry.image[entry.truth == k].mean(0) for k in np.unique(entry.truth) if k])
@@ -108,7 +108,7 @@ def _coherences(entry: Labelled, basis: int, widths: Sequence[float]) -> np.ndar
     return np.array([coherence(means), *(coherence(spectra.T) for spectra in mapped)])
 
 
-def coherence_against_width(tiles: Sequence[Labelled]) -> pd.DataFrame:
+def coherence_against_width(tiles: Sequence[LabelledTissue]) -> pd.DataFrame:
     """One row for each σ², after a first row, at infinity, for the colours as they are."""
     widths = np.logspace(0, -4, 17).round(8).tolist()
     synthetic = _coherences(five_colours(70), 20, widths)
@@ -117,7 +117,7 @@ def coherence_against_width(tiles: Sequence[Labelled]) -> pd.DataFrame:
     return pd.DataFrame(np.hstack([synthetic, real]), [np.inf, *widths], columns)
 
 
-def on_unstained(tiles: Sequence[Labelled], size: Size) -> dict[str, Best]:
+def on_unstained(tiles: Sequence[LabelledTissue], size: Size) -> dict[str, Best]:
     """The default, and every other method at its best."""
     methods: dict[str, Sequence[Method]] = {"Default": [ours]}
     for name, method in FACTORISATIONS.items():
@@ -142,7 +142,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     out.mkdir(parents=True, exist_ok=True)
     crop = np.s_[: size.crop, : size.crop]
     tiles = [
-        Labelled(n, i[crop], t[crop]) for n, i, t in labelled_set(DATA, UNSTAINED)[: size.tiles]
+        LabelledTissue(n, i[crop], t[crop])
+        for n, i, t in labelled_set(DATA, UNSTAINED)[: size.tiles]
     ]
     twins = [
         tifffile.imread(DATA / "tissue" / UNSTAINED / "stained" / f"{t.name}.tif")[crop]

@@ -1,4 +1,4 @@
-"""Tracking on real and simulated movies: accuracy, time and memory."""
+"""Tracking on real and simulated movies: accuracy and time."""
 
 import os
 

@@ -12,7 +12,7 @@ from benchmarks.data import DATA
 from demarcate.learn.tracking.lineages import Node, f1_scores, real_movie
 from demarcate.learn.tracking.links import (
     STRIDES,
-    Example,
+    Clip,
     Training,
     real_examples,
     simulated_examples,
@@ -21,12 +21,12 @@ from demarcate.tracking.linking.link import link_nodes
 from demarcate.tracking.scorer import Scorer
 
 
-def whole(name: str) -> Example:
+def whole(name: str) -> Clip:
     movie = real_movie(DATA, name)
-    return Example.of(movie._replace(labels=movie.labels[:: 4 if name == "mcf10dcis" else 1]))
+    return Clip.of(movie._replace(labels=movie.labels[:: 4 if name == "mcf10dcis" else 1]))
 
 
-def scores(example: Example, scorers: list[Scorer], since: int = 0) -> tuple[float, ...]:
+def scores(example: Clip, scorers: list[Scorer], since: int = 0) -> tuple[float, ...]:
     """The F1 of links and of divisions."""
     nodes = list(zip(example.nodes.time.tolist(), range(len(example.nodes)), strict=True))
 

@@ -106,18 +106,6 @@ def doubts(movie: LabelledMovie) -> dict[str, int]:
     return {name: len(group) for name, group in groups.items()}
 
 
-def growth(labels: np.ndarray) -> dict[str, float]:
-    """The CPU time of a movie that is four times as long or as wide, over that of the movie."""
-    longer = np.concatenate([labels, labels[::-1]] * 2)
-    wider = np.concatenate([labels + (labels > 0) * k * labels.max() for k in range(4)], axis=2)
-    seconds = []
-    for movie in (labels, longer, wider):
-        start = time.process_time()
-        demarcate.track(movie)
-        seconds.append(time.process_time() - start)
-    return {"4 x frames": seconds[1] / seconds[0], "4 x cells": seconds[2] / seconds[0]}
-
-
 def raw_crop() -> float:
     """Link F1 from raw pixels. A link counts only if both of its objects are found."""
     crop = real_movie(DATA, "mcf10dcis", "crop_every5")
@@ -137,7 +125,6 @@ def main() -> None:
 
     print(pd.DataFrame({name: doubts(movie) for name, movie in movies()}).T)
     sheet = real_movie(DATA, "epidermis").labels
-    print(growth(sheet))
     print(
         "Epidermis as a mask, object F1:", score(sheet, demarcate.track(sheet > 0).labels)["f1_50"]
     )

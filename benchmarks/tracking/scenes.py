@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from benchmarks.data import DATA
-from demarcate.learn.tracking.movies import Scene
+from demarcate.learn.tracking.movies import Scenario
 from demarcate.learn.tracking.outlines import nuclei
 
-_PLANE = Scene(shape=(448, 448), frames=30)
+_PLANE = Scenario(shape=(448, 448), frames=30)
 _NUCLEI = replace(_PLANE, outlines=nuclei(DATA, "bbbc039", 0))
-_VOLUME = Scene(shape=(40, 112, 112), spacing=(2.0, 1.0, 1.0), radius=8.0, cover=0.1, frames=24)
+_VOLUME = Scenario(shape=(40, 112, 112), spacing=(2.0, 1.0, 1.0), radius=8.0, cover=0.1, frames=24)
 SCENES = {
     "ellipses": _PLANE,
     "ellipses, crowded": replace(_PLANE, cover=0.35, speed=0.15),

@@ -13,7 +13,7 @@ from demarcate import InputError, evaluate, split, track
 from demarcate.core.errors import Cancelled
 from demarcate.core.progress import listening
 from demarcate.learn.tracking.lineages import LabelledMovie, links_by_truth, true_links
-from demarcate.learn.tracking.movies import Scene, simulate
+from demarcate.learn.tracking.movies import Scenario, simulate
 
 
 def identities(truth, labels):
@@ -166,7 +166,7 @@ def test_bad_input_names_its_cause(masks, keywords, message):
 
 
 def test_units_and_laziness_change_nothing():
-    masks = simulate(Scene(shape=(96, 96), frames=8), 1).labels > 0
+    masks = simulate(Scenario(shape=(96, 96), frames=8), 1).labels > 0
     expected = track(masks).labels
     assert np.array_equal(track(da.from_array(masks, (1, -1, -1))).labels, expected)
     assert np.array_equal(track(masks, spacing=(2**-12, 2**-12)).labels, expected)
@@ -216,7 +216,7 @@ def test_every_pixel_is_in_one_connected_cell_and_mothers_come_first(seed, shape
 
 
 def test_a_crowded_movie_has_fewer_errors_than_its_frames_alone():
-    truth = simulate(Scene(frames=25), 50)
+    truth = simulate(Scenario(frames=25), 50)
 
     def errors(frames):
         scores = evaluate(np.concatenate(apart(frames)), np.concatenate(apart(truth.labels))).table

@@ -23,7 +23,7 @@ FIVE_COLOURS = np.array(
 """Stand-ins for the paper's colours, with its coherences before and after the kernel map."""
 
 
-class Labelled(NamedTuple):
+class LabelledTissue(NamedTuple):
     name: str
     image: np.ndarray
     """Channels last."""
@@ -36,7 +36,7 @@ class Labelled(NamedTuple):
 
 
 @cache
-def labelled_set(data: Path, name: str) -> list[Labelled]:
+def labelled_set(data: Path, name: str) -> list[LabelledTissue]:
     """The images of one set, in name order."""
     folder = data / "cells" / name / "validation" if name == NUCLEI else data / "tissue" / name
     paths = sorted((folder / "images").glob("*.tif"))
@@ -48,7 +48,7 @@ def labelled_set(data: Path, name: str) -> list[Labelled]:
         return (labels > 0) + np.uint8(1) if name == NUCLEI else labels
 
     return [
-        Labelled(
+        LabelledTissue(
             path.stem,
             np.moveaxis(tifffile.imread(path), 0 if name == "hyperspectral" else -1, -1),
             truth(path),
@@ -57,7 +57,7 @@ def labelled_set(data: Path, name: str) -> list[Labelled]:
     ]
 
 
-def five_colours(snr: float, shape: tuple[int, int] = (200, 200), seed: int = 0) -> Labelled:
+def five_colours(snr: float, shape: tuple[int, int] = (200, 200), seed: int = 0) -> LabelledTissue:
     """Four flat shapes on a ground, with Gaussian noise at `snr` dB in each channel."""
     y, x = np.ogrid[0 : 1 : shape[0] * 1j, 0 : 1 : shape[1] * 1j]
     truth = np.ones(shape, np.uint8)
@@ -68,4 +68,4 @@ def five_colours(snr: float, shape: tuple[int, int] = (200, 200), seed: int = 0)
     clean = FIVE_COLOURS.astype(np.float32)[truth - 1]
     deviation = np.sqrt((clean**2).mean(axis=(0, 1)) / 10 ** (snr / 10))
     noise = np.random.default_rng(seed).standard_normal(clean.shape, np.float32)
-    return Labelled(f"{snr:g} dB", clean + deviation * noise, truth)
+    return LabelledTissue(f"{snr:g} dB", clean + deviation * noise, truth)

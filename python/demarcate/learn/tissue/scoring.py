@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from demarcate.learn.tissue.images import Labelled
+from demarcate.learn.tissue.images import LabelledTissue
 from demarcate.learn.tissue.strokes import simulate_strokes
 
 DRAWS = 5
@@ -45,12 +45,12 @@ def renamed(truth: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return numbers[labels]
 
 
-def unaided_dice(method: Method, images: Sequence[Labelled]) -> float:
+def unaided_dice(method: Method, images: Sequence[LabelledTissue]) -> float:
     """With the number of classes given, and the classes named at their best."""
     return float(np.mean([dice(e.truth, method(e.image, e.classes)) for e in images]))
 
 
-def scribbled_dice(learner: Learner, images: Sequence[Labelled], draws: int = DRAWS) -> float:
+def scribbled_dice(learner: Learner, images: Sequence[LabelledTissue], draws: int = DRAWS) -> float:
     """The strokes name the classes."""
     scores = []
     for number, (_, image, truth) in enumerate(images):

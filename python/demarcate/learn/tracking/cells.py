@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import expit
 
 from demarcate.learn.counting.simulate import one_of
-from demarcate.learn.tracking.movies import Scene, simulate
+from demarcate.learn.tracking.movies import Scenario, simulate
 from demarcate.learn.tracking.outlines import nuclei
 from demarcate.learn.tracking.scorer import ScorerLearner
 from demarcate.options.split import SplitOptions
@@ -31,7 +31,7 @@ _HIDDEN = (48, 24)
 _STEPS, _BATCH, _RATE, _DECAY = 20_000, 256, 3e-3, 0.1
 
 
-class Examples(NamedTuple):
+class Ambiguities(NamedTuple):
     """A frame's ambiguous cells."""
 
     features: Features
@@ -39,14 +39,14 @@ class Examples(NamedTuple):
     """From 0 to 1, rising with the overlap with a true cell."""
 
 
-def random_scene(data: Path, rng: np.random.Generator) -> Scene:
+def random_scene(data: Path, rng: np.random.Generator) -> Scenario:
     """Any size, pace and density; real outlines come from images that no benchmark uses."""
     volume = rng.random() < 0.15
     radius = rng.uniform(6, 9) if volume else np.exp(rng.uniform(np.log(5), np.log(16)))
     side = int(radius * (11 if volume else 22))
     sets = [None, "bbbc050"] if volume else [None, None, "bbbc039", "bbbc039", "fluorescence"]
     name, quarter = sets[rng.integers(len(sets))], int(rng.integers(1, 4))
-    return Scene(
+    return Scenario(
         shape=(int(3.5 * radius), side, side) if volume else (side, side),
         spacing=(2.0, 1.0, 1.0) if volume else (1.0, 1.0),
         frames=int(rng.integers(12, 32)),
@@ -70,7 +70,7 @@ def random_scene(data: Path, rng: np.random.Generator) -> Scene:
     )
 
 
-def ambiguities(data: Path, seed: int, network: Scorer | None) -> list[Examples]:
+def ambiguities(data: Path, seed: int, network: Scorer | None) -> list[Ambiguities]:
     """Those of one movie, as `network` follows its cells."""
     rng = np.random.default_rng(seed)
     truth = simulate(random_scene(data, rng), seed)
@@ -85,7 +85,7 @@ def ambiguities(data: Path, seed: int, network: Scorer | None) -> list[Examples]
         true = truth.labels[hypotheses.frame.t][hypotheses.frame.field.grid]
         overlap = hypotheses.partners_in(true, label_sizes(true, true.max() + 1)).overlap
         merit = ((overlap[hypotheses.ambiguous] - 0.4) / 0.4).clip(0, 1)
-        examples.append(Examples(hypotheses.features(), merit))
+        examples.append(Ambiguities(hypotheses.features(), merit))
         return (
             by_network(hypotheses, network) if network else merit + rng.normal(0, 0.3, len(merit))
         )
@@ -94,7 +94,7 @@ def ambiguities(data: Path, seed: int, network: Scorer | None) -> list[Examples]
     return examples
 
 
-def fit_cells(examples: list[Examples]) -> Scorer:
+def fit_cells(examples: list[Ambiguities]) -> Scorer:
     rng = np.random.default_rng(0)
     training = ScorerLearner([features for features, _ in examples], _HIDDEN, rng)
     inputs = np.concatenate([training.inputs(features) for features, _ in examples])

@@ -39,13 +39,13 @@ _GAIN = 3.0
 _MAX_GAP = 2
 
 
-class Example(NamedTuple):
+class Clip(NamedTuple):
     nodes: Nodes
     previous: np.ndarray
     """Each node's true predecessor, or -1."""
 
     @classmethod
-    def of(cls, movie: LabelledMovie) -> "Example":
+    def of(cls, movie: LabelledMovie) -> "Clip":
         labels, frames = [], []
         index: dict[Node | None, int] = {}
         for t, frame in enumerate(movie.labels):
@@ -60,16 +60,16 @@ class Example(NamedTuple):
         return cls(Nodes(frames, labels, movie.spacing), previous)
 
 
-def simulated_examples(seeds: Iterable[int] = SEEDS) -> list[Example]:
-    return [Example.of(movie) for movie in map(simulate_culture, seeds) if movie.labels.any()]
+def simulated_examples(seeds: Iterable[int] = SEEDS) -> list[Clip]:
+    return [Clip.of(movie) for movie in map(simulate_culture, seeds) if movie.labels.any()]
 
 
-def real_examples(data: Path, name: str) -> list[Example]:
+def real_examples(data: Path, name: str) -> list[Clip]:
     """Clips from the first half of a real movie."""
     movie = real_movie(data, name)
     half = movie.labels[: len(movie.labels) // 2]
     return [
-        Example.of(movie._replace(labels=half[offset::stride][-11:]))
+        Clip.of(movie._replace(labels=half[offset::stride][-11:]))
         for stride in STRIDES[name]
         for offset in range(min(stride, 4))
     ]
@@ -89,21 +89,19 @@ def _truth(graph: Graph, previous: np.ndarray) -> Beliefs:
 class Training:
     """`pretrain`, then `finish`. A copy made between them can be finished on other movies."""
 
-    def __init__(self, simulated: Sequence[Example]) -> None:
+    def __init__(self, simulated: Sequence[Clip]) -> None:
         self.rng = np.random.default_rng(0)
         self.learners: list[ScorerLearner] = []
         samples = [f for one in simulated[:96] for f, _ in self._rounds(one, by_truth=True)]
         self.learners = [ScorerLearner(f, _HIDDEN, self.rng) for f in zip(*samples, strict=True)]
 
-    def pretrain(self, simulated: Sequence[Example]) -> None:
+    def pretrain(self, simulated: Sequence[Clip]) -> None:
         for batch in range(_FIRST_BATCHES):
             start = batch * _FIRST_MOVIES % len(simulated)
             rate = _FIRST_RATE * (1 - batch / _FIRST_BATCHES / 1.5) ** 1.5
             self._learn(simulated[start : start + _FIRST_MOVIES], rate, by_truth=batch == 0)
 
-    def finish(
-        self, simulated: Sequence[Example], real: Sequence[Sequence[Example]]
-    ) -> list[Scorer]:
+    def finish(self, simulated: Sequence[Clip], real: Sequence[Sequence[Clip]]) -> list[Scorer]:
         """The scorers of links and of divisions. `real` has the clips of each real movie."""
         for batch in range(_LAST_BATCHES):
             start = batch * _LAST_MOVIES % len(simulated)
@@ -120,7 +118,7 @@ class Training:
         return propagate(graph, *scores)
 
     def _rounds(
-        self, example: Example, by_truth: bool
+        self, example: Clip, by_truth: bool
     ) -> Iterator[tuple[Sequence[Features], Beliefs]]:
         """Each round's features and truth. A round builds on the last one's truth or beliefs."""
         nodes, beliefs = example.nodes, nearest_neighbours(example.nodes)
@@ -133,7 +131,7 @@ class Training:
             if not by_truth and done < ROUNDS - 1:
                 beliefs = self._believed(graph, self._inputs(features))
 
-    def _learn(self, movies: Sequence[Example], rate: float, by_truth: bool) -> None:
+    def _learn(self, movies: Sequence[Clip], rate: float, by_truth: bool) -> None:
         examples = [
             (self._inputs(features), truth)
             for movie in movies

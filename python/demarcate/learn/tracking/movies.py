@@ -9,12 +9,12 @@ from scipy.linalg import expm
 from scipy.spatial import KDTree
 
 from demarcate.learn.tracking.lineages import LabelledMovie
-from demarcate.learn.tracking.outlines import Outline, ellipse
+from demarcate.learn.tracking.outlines import Template, ellipse
 from demarcate.objects.ellipses import unit_ball
 
 
 @dataclass(frozen=True)
-class Scene:
+class Scenario:
     """A kind of movie. Lengths and speeds are in radii of a typical cell, rates for each frame."""
 
     shape: tuple[int, ...] = (256, 256)
@@ -22,7 +22,7 @@ class Scene:
     frames: int = 40
     radius: float = 11.0
     """In the units of `spacing`."""
-    outlines: tuple[Outline, ...] = ()
+    outlines: tuple[Template, ...] = ()
     """The cells' shapes are drawn from these. Without any, they are ellipses."""
     aspect: float = 2.2
     """The most by which an ellipse is longer than it is wide."""
@@ -53,7 +53,7 @@ class Scene:
 @dataclass
 class Cell:
     label: int
-    outline: Outline
+    outline: Template
     samples: np.ndarray
     """Points spread over the outline's inside, by which overlap is measured."""
     centre: np.ndarray
@@ -81,7 +81,7 @@ def _turn(d: int, angle: float, rng: np.random.Generator) -> np.ndarray:
 class _Simulation:
     """Cells on a torus that is wider than the field, so that they enter and leave."""
 
-    def __init__(self, scene: Scene, rng: np.random.Generator) -> None:
+    def __init__(self, scene: Scenario, rng: np.random.Generator) -> None:
         self.scene, self.rng, self.d = scene, rng, len(scene.shape)
         self.labels = count(1)
         self.margin = 2.5 * scene.radius
@@ -197,7 +197,7 @@ class _Simulation:
         return labels
 
 
-def frames(scene: Scene, seed: int) -> Iterator[tuple[np.ndarray, dict[int, int]]]:
+def frames(scene: Scenario, seed: int) -> Iterator[tuple[np.ndarray, dict[int, int]]]:
     """Each frame's true labels, and the mothers of the cells that have one."""
     simulation = _Simulation(scene, np.random.default_rng(seed))
     for _ in range(scene.frames):
@@ -208,7 +208,7 @@ def frames(scene: Scene, seed: int) -> Iterator[tuple[np.ndarray, dict[int, int]
         simulation.advance()
 
 
-def simulate(scene: Scene, seed: int) -> LabelledMovie:
+def simulate(scene: Scenario, seed: int) -> LabelledMovie:
     """A whole movie in memory."""
     labels, families = zip(*frames(scene, seed), strict=True)
     parents = {child: mother for family in families for child, mother in family.items()}

@@ -13,20 +13,20 @@ from demarcate.learn.datasets import DATASETS, pairs
 from demarcate.objects.ellipses import unit_ball
 
 
-class Outline(NamedTuple):
+class Template(NamedTuple):
     """A shape as large as the unit ball. Its depth is 1 at the core and negative outside."""
 
     depth: Callable[[np.ndarray], np.ndarray]
     reach: float
 
 
-def ellipse(d: int, aspect: float, rng: np.random.Generator) -> Outline:
+def ellipse(d: int, aspect: float, rng: np.random.Generator) -> Template:
     stretch = rng.uniform(0, np.log(aspect), d)
     radii = np.exp(stretch - stretch.mean())
-    return Outline(lambda points: 1 - np.linalg.norm(points / radii, axis=-1), radii.max())
+    return Template(lambda points: 1 - np.linalg.norm(points / radii, axis=-1), radii.max())
 
 
-def _traced(mask: np.ndarray, spacing: np.ndarray) -> Outline:
+def _traced(mask: np.ndarray, spacing: np.ndarray) -> Template:
     mask = np.pad(mask, 2)
     depth = ndimage.distance_transform_edt(mask, spacing)
     depth = np.where(mask, depth, -ndimage.distance_transform_edt(~mask, spacing)) / depth.max()
@@ -37,11 +37,11 @@ def _traced(mask: np.ndarray, spacing: np.ndarray) -> Outline:
     def at(points: np.ndarray) -> np.ndarray:
         return ndimage.map_coordinates(depth, (points * scale + centre).T, order=1, cval=-1)
 
-    return Outline(at, np.linalg.norm((np.abs(pixels - centre) + 1) / scale, axis=1).max())
+    return Template(at, np.linalg.norm((np.abs(pixels - centre) + 1) / scale, axis=1).max())
 
 
 @cache
-def nuclei(data: Path, name: str, quarter: int) -> tuple[Outline, ...]:
+def nuclei(data: Path, name: str, quarter: int) -> tuple[Template, ...]:
     """The whole, lone nuclei in one quarter, from 0 to 3, of a set's training images."""
     outlines = []
     spacing = np.array(DATASETS[name].spacing or (1.0, 1.0))
