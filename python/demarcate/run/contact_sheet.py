@@ -17,25 +17,35 @@ body {{ font: 15px sans-serif; margin: 1.5em }}
 main {{ display: grid; gap: 1em; grid-template-columns: repeat(auto-fill, minmax(300px, 1fr)) }}
 figure {{ margin: 0; overflow-wrap: anywhere; content-visibility: auto }}
 figure {{ contain-intrinsic-size: auto 300px }}
+section div {{ content-visibility: auto; contain-intrinsic-size: auto 500px; overflow-x: auto }}
 section img {{ display: block; max-width: 100% }}
 table {{ font-size: 12px; margin: 1em 0; border-spacing: 2px }}
 td {{ background: #eee; padding: 0; min-width: 3.6em; height: 2.4em }}
 td a {{ display: block; line-height: 2.4em; text-align: center; text-decoration: none }}
-main img {{ width: 100%; height: 240px; object-fit: contain; background: #222 }}
+main img {{ display: block; width: 100%; height: 240px; object-fit: contain; background: #222 }}
 ul {{ color: #a00; max-height: 12em; overflow-y: auto }}
 h1 + p a {{ margin-right: 1.5em }}
 </style>
 <h1>Demarcate report</h1>
-<p>{files}</p>
+<p><a href="#pictures">Go to the pictures</a> {files}</p>
 <ul>{failures}</ul>
 <section>{plates}</section>
-<h2>{count} results, the most doubtful first</h2>
+<h2 id="pictures">{count:,} results, the most doubtful first</h2>
 <p>Cyan outlines are sure, yellow ones less so, and magenta ones doubtful. In volumes and tracks,
 each cell has its own colour. Where cells are called positive, those are orange and the others blue.
 Click on a picture to enlarge it. To correct or exclude one, use Review Folder in Fiji.</p>
 <main>
 {figures}
 </main>
+<script type="module">
+// From a disk, Chrome would load every picture at once, whatever loading="lazy" says.
+const near = new IntersectionObserver(entries => {{
+  for (const {{ target, isIntersecting }} of entries) {{
+    if (isIntersecting) target.querySelector("img").src ||= target.querySelector("a").href;
+  }}
+}}, {{ rootMargin: "100%" }});
+for (const figure of document.querySelectorAll("figure")) near.observe(figure);
+</script>
 </html>
 """
 
@@ -77,6 +87,6 @@ def _figure(name: str, summary: Summary, review: str | None) -> str:
         lines[0] += f", quality {float(summary.facts['quality']):.2f}"
     caption = "<br>".join(map(escape, [*lines, *filter(None, [review]), *summary.notes]))
     return (
-        f'<figure><a href="{link}"><img src="{link}" alt="" loading="lazy"></a>'
+        f'<figure><a href="{link}"><img alt=""></a>'
         f"<figcaption><b>{escape(name)}</b><br>{caption}</figcaption></figure>"
     )

@@ -54,6 +54,5 @@ def _plate(
         lines.append(
             f"<tr><th>{ROWS[row]}" + "".join(cells.get((row, c), "<td>") for c in range(columns))
         )
-    return (
-        f"<table><caption>{escape(f'{name} {readout}'.strip())}</caption>{''.join(lines)}</table>"
-    )
+    caption = escape(f"{name} {readout}".strip())
+    return f"<div><table><caption>{caption}</caption>{''.join(lines)}</table></div>"
