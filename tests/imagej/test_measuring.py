@@ -157,3 +157,10 @@ def test_a_plate_goes_from_the_menu_to_a_table_a_plot_and_the_report(window, tmp
     summary = JClass("ij.measure.ResultsTable").getResultsTable("Summary of out")
     assert [str(summary.getStringValue("well", row)) for row in (0, 1)] == ["A01", "B02"]
     assert window.windows.getImage("Plot of out")
+
+    window.press(window.dialog(), "Close")
+    window.macro(
+        f'run("Review Folder...", {quoted(f"input=[{tmp_path}/out]")}); run("Exclude Image");'
+    )
+    summary = JClass("ij.measure.ResultsTable").getResultsTable("Summary of out")
+    assert str(summary.getStringValue("review", 0)) == "excluded"

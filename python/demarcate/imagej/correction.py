@@ -148,7 +148,8 @@ def _next_doubtful_object(outlines: list[ObjectRoi], after: int) -> tuple[Object
 
 def _describe(removed: list[ObjectRoi], added: list[ObjectRoi]) -> str:
     before, after = (
-        ", ".join(map(str, sorted({outline.id for outline in side}))) or "nothing"
-        for side in (removed, added)
+        ", ".join(map(str, sorted({outline.id for outline in side}))) for side in (removed, added)
     )
-    return f"{before} became {after}"
+    if before and after:
+        return f"{before} became {after}"
+    return f"Deleted {before}" if before else f"Added {after}" if after else "Nothing changed"

@@ -9,10 +9,10 @@ from demarcate.commands.catalogue import Command, commands
 from demarcate.core.errors import InputError
 from demarcate.core.image import Image
 from demarcate.core.progress import listening
-from demarcate.imagej import grouping, results, settings
+from demarcate.imagej import grouping, macro, settings, summary
 from demarcate.imagej.forms import Form, Row
 from demarcate.imagej.host import Host
-from demarcate.imagej.menu import FOLDER, FOLDER_MENU
+from demarcate.imagej.menu import FOLDER, FOLDER_MENU, REVIEW
 from demarcate.imagej.options import folder_options
 from demarcate.imagej.settings import choices_of
 from demarcate.imagej.subject import Subject
@@ -20,7 +20,7 @@ from demarcate.imagej.window import Window
 from demarcate.options.base import Options
 from demarcate.options.run import RunOptions
 from demarcate.run.folder import run_batch
-from demarcate.run.overview import PLOT, SHEET, SUMMARY
+from demarcate.run.overview import SHEET
 from demarcate.run.sources import Reader, image_suffixes
 
 _IMAGE_FORMATS = (
@@ -121,12 +121,8 @@ class FolderTask:
 
     def _show(self, root: Path, tally: str) -> None:
         """The summary and the plot open in ImageJ, and the page is offered."""
-        import pandas as pd
-
-        summary = pd.read_csv(root / SUMMARY, dtype={"file": str}).dropna(axis=1, how="all")
-        if (root / PLOT).exists():
-            self.host.call("show", root / PLOT, f"Plot of {root.name}")
-        results.show(self.host, f"Summary of {root.name}", "", summary)
+        summary.show(self.host, root)
+        self.host.call("remember", REVIEW, macro.compose({"input": root}))
         page = "The report shows every image with its outlines, the most doubtful first."
         self.host.call("offer_report", "Process Folder", f"{tally}\n{page}", root / SHEET)
 

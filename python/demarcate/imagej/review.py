@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from demarcate.core.errors import InputError
-from demarcate.imagej import settings
+from demarcate.imagej import settings, summary
 from demarcate.imagej.forms import Form
 from demarcate.imagej.host import Host
 from demarcate.imagej.menu import REVIEW, REVIEW_MENU
@@ -69,6 +69,7 @@ class ReviewTask:
             verdict = Verdict(name, _VERDICTS[options.action], window.image(lazy=True), opened)
             waiting = review(root := Path(folder), verdict, self.host.log)
             self.host.call("close", window.handle)
+            summary.show(self.host, root, only_open=True)
         if not waiting.names:
             self.host.log(line := f"All {waiting.total} images of {root} have a verdict.")
             return line

@@ -27,7 +27,7 @@ final class Report {
     private static void open(File page) {
         try {
             // On Linux, Java's own way needs GNOME's libraries.
-            if (IJ.isLinux()) BrowserLauncher.openURL(page.toURI().toASCIIString());
+            if (IJ.isLinux()) BrowserLauncher.openURL(page.toPath().toUri().toASCIIString());
             else Desktop.getDesktop().open(page);
         } catch (IOException | RuntimeException error) {
             IJ.log("Demarcate: No browser could be started. Open " + page + " yourself.");
