@@ -11,7 +11,7 @@ _CLUMP_SIZES = (2, 1, 3, 2, 4, 1, 2, 3, 1, 2, 5, 2)
 _CELL = 150
 
 
-class Scene(NamedTuple):
+class Demo(NamedTuple):
     """A mask, the grey image behind it, and the true labels."""
 
     mask: Image
@@ -19,7 +19,7 @@ class Scene(NamedTuple):
     truth: np.ndarray
 
 
-def demo_scene(seed: int = 0) -> Scene:
+def demo_scene(seed: int = 0) -> Demo:
     """Twelve clumps of one to five oval nuclei."""
     rng = np.random.default_rng(seed)
     tiles = [_clump(rng, size) for size in _CLUMP_SIZES]
@@ -34,7 +34,7 @@ def demo_scene(seed: int = 0) -> Scene:
         pixels = plane.clip(0, 255).astype(np.uint8)[None, None, None]
         return Image(pixels, name, Calibration(1.0, 0.4, 0.4, "µm"))
 
-    return Scene(as_image(255 * (truth > 0), "demo-mask"), as_image(grey, "demo-image"), truth)
+    return Demo(as_image(255 * (truth > 0), "demo-mask"), as_image(grey, "demo-image"), truth)
 
 
 def _clump(rng: np.random.Generator, size: int) -> np.ndarray:
