@@ -23,7 +23,7 @@ def form(fields: Mapping[str, FieldInfo], column: str, cutoff: str, chosen: str)
     return Form(
         "Positive Cells",
         "Move the slider until the positive cells are orange, and the others blue. The cut-off "
-        "is kept for your next images, and for Process Folder.",
+        "is kept for this command, also in Process Folder.",
         {"": {name: fields[name] for name in (column, cutoff)}},
         lists={column: {chosen: chosen}},
         bottom=[Row("cutoff", "", column, cutoff, colours)],

@@ -15,6 +15,7 @@ MANAGER, OVERLAY, SELECTION = "ROI Manager", "Overlay", "Selection"
 ONE_TIME = {
     "discard_corrections",
     "overwrite",
+    "replace",
     "replace_model",
     "save",
     "objects",
