@@ -27,8 +27,8 @@ def growth(movie: np.ndarray) -> str:
 
 
 def main() -> None:
-    print("Labels:", growth(real_movie(DATA, "epidermis").labels.astype(np.int32)))
-    print("Masks:", growth(simulate(Scenario(frames=12), 0).labels > 0))
+    print("Labels:", growth(real_movie(DATA, "epidermis").labels[:8].astype(np.int32)))
+    print("Masks:", growth(simulate(Scenario(frames=8), 0).labels > 0))
 
 
 if __name__ == "__main__":
