@@ -13,22 +13,23 @@ from benchmarks import peers
 from benchmarks.data import CELL_SETS, OUTPUT, SHARED, score
 from demarcate.evaluation.matching import Overlaps
 from demarcate.learn.counting import simulate
-from demarcate.learn.counting.scenes import SETS, labelled, otsu_masks
-from demarcate.learn.counting.simulate import Scene
+from demarcate.learn.counting.scenes import SETS, labelled
+from demarcate.learn.counting.simulate import LabelledMask
+from demarcate.learn.counting.thresholds import otsu_masks
 
 Row = dict[str, Any]
 
 
-def _validation(name: str) -> list[Scene]:
+def _validation(name: str) -> list[LabelledMask]:
     return labelled(SHARED / "data" / "cells", name, "validation")
 
 
-def _split(scene: Scene, use_image: bool = False, **options: Any) -> Any:
+def _split(scene: LabelledMask, use_image: bool = False, **options: Any) -> Any:
     image = scene.image if use_image else None
     return demarcate.split(scene.mask, spacing=scene.spacing, image=image, **options)
 
 
-def _watershed(scene: Scene) -> np.ndarray:
+def _watershed(scene: LabelledMask) -> np.ndarray:
     if scene.mask.ndim == 2:
         return peers.watershed(scene.mask)
     return peers.watershed_3d(scene.mask, scene.spacing)
@@ -38,7 +39,7 @@ def _errors(truth: np.ndarray, labels: np.ndarray) -> int:
     return int(Overlaps.of(truth, labels).counts(least=20)[1:].sum())
 
 
-def _compare(name: str, scenes: Sequence[Scene], **variants: Row) -> Row:
+def _compare(name: str, scenes: Sequence[LabelledMask], **variants: Row) -> Row:
     """The errors of the peers, then those of `split` with each variant's options."""
 
     def errors(method: Callable[..., np.ndarray], *arguments: Row) -> int:
@@ -53,7 +54,7 @@ def _compare(name: str, scenes: Sequence[Scene], **variants: Row) -> Row:
 
 def masks() -> Iterator[Row]:
     """Errors on the true masks of the validation folders."""
-    for name in SETS:
+    for name in (*SETS, "deepflash"):
         yield _compare(name, _validation(name), shape={}, image={"use_image": True})
 
 
@@ -105,7 +106,7 @@ def scales() -> Iterator[Row]:
         yield {"set": name, "count": count, **row}
 
 
-def _resized(scene: Scene, factor: float) -> Scene:
+def _resized(scene: LabelledMask, factor: float) -> LabelledMask:
     factors = [1, factor, factor][-scene.mask.ndim :]
     mask = ndimage.zoom(scene.mask, factors, order=0, grid_mode=True, mode="nearest")
     return scene._replace(mask=mask, spacing=tuple(np.divide(scene.spacing, factors)))
@@ -121,7 +122,7 @@ def simulated() -> Iterator[Row]:
     for name, case in cases.items():
         radii = (7, 12, 20) * (30 if name == "none alone" else 6)
         truths = [simulate.clumps(radius=r, rng=rng, overlap=0.15, **case) for r in radii]
-        yield _compare(name, [Scene(t, t > 0, (1.0, 1.0)) for t in truths], shape={})
+        yield _compare(name, [LabelledMask(t, t > 0, (1.0, 1.0)) for t in truths], shape={})
     real = _validation("bbbc039")
     holed = [s._replace(mask=simulate.punch_holes(s.truth, s.spacing, rng)) for s in real]
     yield _compare("bbbc039 with holes", holed, shape={})

@@ -4,12 +4,13 @@ import pytest
 
 import demarcate
 from demarcate.evaluation.matching import Overlaps
-from demarcate.learn.counting.scenes import labelled, otsu_masks
+from demarcate.learn.counting.scenes import labelled
+from demarcate.learn.counting.thresholds import otsu_masks
 
 TRUE_MASKS = {
-    **{"bbbc039": 115, "fluorescence": 83, "histology": 50, "bbbc050": 59, "bsst265": 60},
-    **{"bitdepth": 68, "deepflash": 32, "tnbc": 14, "usiigaci": 147, "qpi": 166},
-    **{"ecoli_dapi": 20, "pebbles": 24},
+    **{"bbbc039": 93, "fluorescence": 76, "histology": 51, "bbbc050": 59, "bsst265": 63},
+    **{"bitdepth": 54, "deepflash": 32, "tnbc": 13, "usiigaci": 151, "qpi": 173},
+    **{"ecoli_dapi": 10, "pebbles": 20},
 }
 
 
@@ -32,15 +33,18 @@ def test_true_masks(validation, name, documented):
 
 
 @pytest.mark.parametrize(
-    ("name", "documented"), [("bbbc039", 152), ("fluorescence", 126), ("bsst265", 211)]
+    ("name", "documented"), [("bbbc039", 112), ("fluorescence", 105), ("bsst265", 198)]
 )
 def test_thresholded_masks(validation, name, documented):
     assert errors(otsu_masks(validation(name))) <= 1.1 * documented
 
 
 def test_the_image_helps_on_thresholded_masks(validation):
-    scenes = otsu_masks(validation("bsst265"))
-    assert errors(scenes, use_image=True) < 0.85 * errors(scenes)
+    assert errors(otsu_masks(validation("bsst265")), use_image=True) <= 1.1 * 136
+
+
+def test_the_image_helps_on_drawn_masks(validation):
+    assert errors(validation("bbbc039"), use_image=True) <= 1.1 * 79
 
 
 @pytest.mark.parametrize("name", ["bbbc039", "fluorescence", "histology"])

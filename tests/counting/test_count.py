@@ -9,9 +9,10 @@ import demarcate
 from demarcate.demo import demo_scene
 from demarcate.learn.counting import simulate, train
 from demarcate.learn.counting.examples import object_examples
+from demarcate.learn.counting.fit import fit_network
 from demarcate.learn.counting.scenes import simulated_families
 from demarcate.splitting.counting import automatic, shipped_network
-from demarcate.splitting.counting.features import FEATURES
+from demarcate.splitting.counting.columns import FEATURES
 
 
 def matched(truth, labels):
@@ -117,13 +118,13 @@ def test_most_objects_of_a_few_pixels_come_apart():
 
 
 def test_training_learns_to_split(field, monkeypatch):
-    examples = train.gather(simulated_families(2, 0.1), object_examples, share=0.02)
+    examples = train.gather(simulated_families(2, 0.1), object_examples, share=0.03)
     examples = [(objects, weight) for (objects, _), weight in examples]
     found = []
     for steps in (1, 150):
-        network = train.fit_objects(examples, 2, steps)
+        network = fit_network(examples, train.RECIPES["planes"]._replace(steps=steps))
         own = {"planes": network, "wholes": shipped_network("wholes", FEATURES)}
-        monkeypatch.setattr(automatic, "load_network", lambda name, _, own=own: own[name])
+        monkeypatch.setattr(automatic, "shipped_network", lambda name, _, own=own: own[name])
         found.append(matched(field, demarcate.split(field > 0).labels))
     assert found[0] < 0.8 < found[1]
 

@@ -19,10 +19,11 @@ from demarcate.pipeline.job import MaskJob
 from demarcate.pipeline.seeds import find_seeds
 from demarcate.pipeline.tiles import Batch, Grid
 from demarcate.segmentation.tiles import Finder, Found, Tile
+from demarcate.splitting.counting.overlay import FoundCells
 from demarcate.splitting.counting.population import Population, measure_shapes, summarise
 from demarcate.splitting.divide import divide, to_examine
 from demarcate.splitting.given import Given, given_counts
-from demarcate.splitting.guide import Cells, typical_size
+from demarcate.splitting.guide import typical_size
 
 INVERTED = (
     "The mask looks inverted: one object fills most of the image and its border, and the "
@@ -127,7 +128,7 @@ def _divide(job: MaskJob, order: _Order, grid: Grid, keep: Keep[R]) -> R:
     }
     if order.cell_size is not None:
         seen = painted_labels(job, name, batch.box, grid.ndim)
-        cells = Cells(seen, painted_confidence(job, name), order.cell_size)
+        cells = FoundCells(seen, painted_confidence(job, name), order.cell_size)
     with grid.locating(batch.field, job.image):
         weights = weights_of(job, grid, batch, clumps, order.grey)
         labels, counts, confidence, fitted = divide(

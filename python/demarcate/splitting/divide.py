@@ -13,16 +13,15 @@ import numpy as np
 from demarcate.core.parallel import thread_count, thread_map
 from demarcate.objects.clumps import Clumps
 from demarcate.objects.ellipses import Ellipses
-from demarcate.splitting.counting.automatic import Pieces, find_objects
+from demarcate.splitting.counting.automatic import PLAIN, ClumpObjects, find_objects
+from demarcate.splitting.counting.guided import follow_cells
+from demarcate.splitting.counting.overlay import FoundCells
 from demarcate.splitting.counting.population import Population, plainly_single
 from demarcate.splitting.fitting import Fitter
 from demarcate.splitting.given import Given
-from demarcate.splitting.guide import Cells, follow
 from demarcate.splitting.settings import Settings
 
 _BATCH_PIXELS = 250_000
-_PLAIN = Pieces(None, np.array([0.999]))
-"""A clump that is plainly one object. In the training images, one in a thousand was not."""
 
 
 class Division(NamedTuple):
@@ -41,7 +40,7 @@ def divide(
     population: Population,
     settings: Settings,
     *,
-    cells: Cells | None = None,
+    cells: FoundCells | None = None,
     weights: np.ndarray | None = None,
     given: Mapping[int, Given] | None = None,
 ) -> Division:
@@ -52,7 +51,7 @@ def divide(
     """
     given, population = given or {}, _expecting(population, settings)
     fitter = Fitter(clumps, rows, population, settings, weights)
-    found: dict[int, Pieces] = {}
+    found: dict[int, ClumpObjects] = {}
     if settings.rule == "learned":
         counted, doubtful = list(given), to_examine(rows, settings, given)
         batches = thread_map(
@@ -62,11 +61,16 @@ def divide(
         )
         found |= zip(doubtful.tolist(), chain.from_iterable(batches), strict=True)
         if cells is not None:
-            for i, own in found.items():
-                found[i] = follow(own, clumps.crop(i), cells.labels[clumps.box(i)], cells)
+            free = _batches(clumps, np.setdiff1d(np.arange(len(clumps)), counted))
+            for revised in thread_map(
+                lambda own: follow_cells(clumps, own, cells, population, settings),
+                [{i: found.get(i, PLAIN) for i in batch.tolist()} for batch in free],
+                "Following the image",
+            ):
+                found |= revised
         again = [i for i in found if settings.method == "pr" and found[i].labels is not None]
         again = again if weights is None else [i for i in range(len(clumps)) if i not in given]
-        found |= _each(lambda i: fitter.redraw(i, found.get(i, _PLAIN)), again)
+        found |= _each(lambda i: fitter.redraw(i, found.get(i, PLAIN)), again)
     else:
         counted = list(range(len(clumps)))
     found |= _each(lambda i: fitter.with_count(i, given.get(i)), counted)
@@ -88,7 +92,7 @@ def _expecting(population: Population, settings: Settings) -> Population:
     return seen._replace(radius=radius, spread=0.15, number=30.0, share=max(seen.share, 0.2))
 
 
-def _each(fit: Callable[[int], Pieces], indices: list[int]) -> dict[int, Pieces]:
+def _each(fit: Callable[[int], ClumpObjects], indices: list[int]) -> dict[int, ClumpObjects]:
     return dict(zip(indices, thread_map(fit, indices, "Fitting"), strict=True)) if indices else {}
 
 
@@ -102,11 +106,13 @@ def _batches(clumps: Clumps, indices: np.ndarray) -> list[np.ndarray]:
     return [batch for batch in np.split(indices, np.unique(ends)) if len(batch)]
 
 
-def _assemble(clumps: Clumps, found: Mapping[int, Pieces], spacing: tuple[float, ...]) -> Division:
+def _assemble(
+    clumps: Clumps, found: Mapping[int, ClumpObjects], spacing: tuple[float, ...]
+) -> Division:
     counts, d = np.ones(len(clumps), np.int64), clumps.ndim
     counts[list(found)] = [len(pieces.confidence) for pieces in found.values()]
     ends = np.cumsum(counts)
-    labels, confidence = clumps.paint(ends - counts + 1), np.repeat(_PLAIN.confidence, counts.sum())
+    labels, confidence = clumps.paint(ends - counts + 1), np.repeat(PLAIN.confidence, counts.sum())
     fitted = None
     if any(pieces.ellipses for pieces in found.values()):
         fitted = Ellipses(np.full((ends[-1], d), np.nan), np.full((ends[-1], d, d), np.nan))

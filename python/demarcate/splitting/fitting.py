@@ -8,7 +8,7 @@ from demarcate.objects.clumps import Clumps
 from demarcate.objects.ellipses import Ellipses, radius_of
 from demarcate.objects.moments import as_volume, moments
 from demarcate.splitting.counting.analysis import filled_patches
-from demarcate.splitting.counting.automatic import Pieces
+from demarcate.splitting.counting.automatic import ClumpObjects
 from demarcate.splitting.counting.fragments import SHALLOWEST, find_fragments
 from demarcate.splitting.counting.patches import cut_patches
 from demarcate.splitting.counting.population import (
@@ -46,19 +46,19 @@ class Fitter:
     def _sides(self) -> tuple[float, ...]:
         return relative_sides(self.settings.spacing, self.clumps.ndim)
 
-    def with_count(self, index: int, given: Given | None) -> Pieces:
+    def with_count(self, index: int, given: Given | None) -> ClumpObjects:
         """K comes from the user or, without `given`, from the information criterion."""
         if given is not None and given.count == 1:
-            return Pieces(None, np.ones(1))
+            return ClumpObjects(None, np.ones(1))
         inside, weights, settings = self.clumps.crop(index), self._weights(index), self.settings
         if given is None:
             k = choose_count(inside, weights, self._sides, settings.rule, settings.seed)
             given = Given(k)
         count, seeds = given
         labels, ellipses = self._partition(index, weights, count, seeds=seeds)
-        return Pieces(labels, _agreement(labels, ellipses, settings.spacing), ellipses)
+        return ClumpObjects(labels, _agreement(labels, ellipses, settings.spacing), ellipses)
 
-    def redraw(self, index: int, found: Pieces) -> Pieces:
+    def redraw(self, index: int, found: ClumpObjects) -> ClumpObjects:
         """Start from the objects that the learned rule found, or from a fused map's domes."""
         if found.labels is None and self.fused is None:
             return found
@@ -73,7 +73,7 @@ class Fitter:
         start = moments(first, count, self._sides).ellipses
         labels, ellipses = self._partition(index, weights, count, start=start)
         own = first is found.labels
-        return Pieces(
+        return ClumpObjects(
             labels, found.confidence if own else _agreement(labels, ellipses, spacing), ellipses
         )
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 from scipy import ndimage
-from scipy.spatial import KDTree
 
 from demarcate.core.errors import InputError
 from demarcate.core.progress import steps
@@ -176,5 +176,7 @@ def _circle_weighted(
     if len(centres) < 2:
         return distance
     owners = np.zeros(distance.shape, np.int32)
-    owners[distance > 0] = KDTree(centres).query(np.argwhere(distance > 0) * spacing)[1] + 1
+    owners[distance > 0] = (
+        scipy.spatial.KDTree(centres).query(np.argwhere(distance > 0) * spacing)[1] + 1
+    )
     return _PLAIN_SHARE * distance + np.minimum(distance_map(owners, spacing.tolist()), distance)

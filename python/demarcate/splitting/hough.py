@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
+import scipy
 from scipy import ndimage
-from scipy.spatial import KDTree
 
 _WEAKEST_EDGE = 0.15
 _WEAKEST_CIRCLE = 0.35
@@ -34,7 +34,7 @@ def circle_centres(
 
     needed = _WEAKEST_CIRCLE * best.max()
     peaks = np.argwhere((best == ndimage.maximum_filter(best, 3)) & (best > needed))
-    edges, free, circles = KDTree(points), np.ones(len(points), bool), []
+    edges, free, circles = scipy.spatial.KDTree(points), np.ones(len(points), bool), []
     for peak in peaks[np.argsort(-best[tuple(peaks.T)], kind="stable")]:
         centre, radius = peak * spacing, best_radius[tuple(peak)]
         near = np.array(edges.query_ball_point(centre, 1.3 * radius), int)
@@ -52,7 +52,7 @@ def circle_centres(
 def _without_envelopes(circles: np.ndarray) -> np.ndarray:
     """The centres, but for those of circles around several smaller ones, like an embryo's zona."""
     centres, radii = circles[:, :-1], circles[:, -1]
-    enclosed = KDTree(centres).query_ball_point(centres, radii)
+    enclosed = scipy.spatial.KDTree(centres).query_ball_point(centres, radii)
     smaller = [np.sum(radii[inner] < 0.7 * r) for inner, r in zip(enclosed, radii, strict=True)]
     return centres[np.less(smaller, 2)]
 

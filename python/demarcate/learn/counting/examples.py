@@ -5,12 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from demarcate.learn.counting.simulate import Scene
+from demarcate.learn.counting.simulate import LabelledMask
 from demarcate.objects.clumps import Clumps, find_clumps
 from demarcate.objects.moments import as_volume
 from demarcate.splitting.counting import holes
 from demarcate.splitting.counting.analysis import Analysis, analyse, describe_ragged
+from demarcate.splitting.counting.automatic import PLAIN, find_objects
 from demarcate.splitting.counting.choice import group_fragments
+from demarcate.splitting.counting.guided import compare
+from demarcate.splitting.counting.overlay import FoundCells
 from demarcate.splitting.counting.patches import Patches, cut_patches
 from demarcate.splitting.counting.population import (
     HOLES,
@@ -23,7 +26,7 @@ from demarcate.splitting.counting.population import (
 from demarcate.splitting.settings import Settings
 
 
-class Examples(NamedTuple):
+class Rows(NamedTuple):
     """Groups of rows. A row is a candidate; for holes and wholes, a group is one row."""
 
     rows: np.ndarray
@@ -36,7 +39,7 @@ class Examples(NamedTuple):
 
 
 def _true_patches(
-    scene: Scene, clumps: Clumps, indices: np.ndarray, patches: Patches, factors: np.ndarray
+    scene: LabelledMask, clumps: Clumps, indices: np.ndarray, patches: Patches, factors: np.ndarray
 ) -> np.ndarray:
     """The true label at each pixel of the patches."""
     out = np.zeros(patches.inside.size, np.int64)
@@ -47,7 +50,7 @@ def _true_patches(
     return out
 
 
-def hole_examples(scene: Scene) -> Examples | None:
+def hole_examples(scene: LabelledMask) -> Rows | None:
     clumps = find_clumps(scene.mask)
     rows = measure_shapes(clumps, scene.spacing)
     indices = np.flatnonzero(rows[:, HOLES])
@@ -62,7 +65,7 @@ def hole_examples(scene: Scene) -> Examples | None:
     lowest = np.minimum.reduceat(np.where(around > 0, around, 2**31).min(axis=1), found.first[:-1])
     inside = lowest == np.maximum.reduceat(around.max(axis=1), found.first[:-1])
     some = np.flatnonzero(~inside | (np.cumsum(inside) % (inside.sum() // 40 + 1) == 0))
-    return Examples(np.ones(len(some), int), features[some], inside[some] * 1.0, some)
+    return Rows(np.ones(len(some), int), features[some], inside[some] * 1.0, some)
 
 
 def _shared(analysis: Analysis, truth: np.ndarray) -> np.ndarray:
@@ -87,17 +90,32 @@ def _overlaps(analysis: Analysis, shared: np.ndarray) -> np.ndarray:
     return np.concatenate(best)
 
 
-def _wholes(analysis: Analysis, population: Population, shared: np.ndarray) -> Examples:
+def _wholes(analysis: Analysis, population: Population, shared: np.ndarray) -> Rows:
     """The clumps of very many fragments, and whether one object makes up nearly all of each."""
     ragged, features = describe_ragged(analysis, population)
     first = analysis.graph.first
     sizes = [shared[first[t] : first[t + 1]].sum(axis=0) for t in ragged]
     largest = np.array([own.max() / max(own.sum(), 1) for own in sizes])
     ones = np.ones(len(ragged), int)
-    return Examples(ones, features, np.interp(largest, (0.6, 0.9), (0, 1)), ones)
+    return Rows(ones, features, np.interp(largest, (0.6, 0.9), (0, 1)), ones)
 
 
-def object_examples(scene: Scene, rng: np.random.Generator) -> tuple[Examples, Examples] | None:
+def _choices(analysis: Analysis, shared: np.ndarray, rng: np.random.Generator) -> Rows:
+    """The groups of fragments that have several partitions. They keep true objects whole."""
+    main, overlaps = shared.argmax(axis=1), _overlaps(analysis, shared)
+    a, b = analysis.graph.pairs.T
+    priority = (main[a] == main[b]) + rng.random(len(a))
+    groups = group_fragments(
+        analysis.graph, analysis.candidates, priority, np.ones(len(main), bool)
+    )
+    sizes = np.diff(groups.first)
+    open_choice = np.repeat(sizes > 1, sizes)
+    kept = groups.candidates[open_choice]
+    features = analysis.features[kept].astype(np.float16)
+    return Rows(sizes[sizes > 1], features, overlaps[kept], groups.masks[open_choice])
+
+
+def object_examples(scene: LabelledMask, rng: np.random.Generator) -> tuple[Rows, Rows] | None:
     """The scene's candidate objects, and its wholes."""
     clumps = find_clumps(scene.mask)
     rows = measure_shapes(clumps, scene.spacing)
@@ -108,15 +126,21 @@ def object_examples(scene: Scene, rng: np.random.Generator) -> tuple[Examples, E
     analysis = analyse(clumps, indices, rows, population, Settings(scene.spacing))
     truth = _true_patches(scene, clumps, indices, analysis.patches, analysis.factors)
     shared = _shared(analysis, truth)
-    main, overlaps = shared.argmax(axis=1), _overlaps(analysis, shared)
-    a, b = analysis.graph.pairs.T
-    priority = (main[a] == main[b]) + rng.random(len(a))
-    groups = group_fragments(
-        analysis.graph, analysis.candidates, priority, np.ones(len(main), bool)
-    )
-    sizes = np.diff(groups.first)
-    open_choice = np.repeat(sizes > 1, sizes)
-    kept = groups.candidates[open_choice]
-    features = analysis.features[kept]
-    objects = Examples(sizes[sizes > 1], features, overlaps[kept], groups.masks[open_choice])
-    return objects, _wholes(analysis, population, shared)
+    return _choices(analysis, shared, rng), _wholes(analysis, population, shared)
+
+
+def guided_examples(
+    scene: LabelledMask, cells: FoundCells, rng: np.random.Generator
+) -> Rows | None:
+    """The choices between the scene's objects, as the shipped networks find them, and `cells`."""
+    clumps, settings = find_clumps(scene.mask), Settings(scene.spacing)
+    rows = measure_shapes(clumps, scene.spacing)
+    population, found = summarise(rows, clumps.ndim), dict.fromkeys(range(len(clumps)), PLAIN)
+    if len(doubtful := np.flatnonzero(~plainly_single(rows, clumps.ndim))):
+        objects = find_objects(clumps, doubtful, rows, population, settings)
+        found.update(zip(doubtful.tolist(), objects, strict=True))
+    if (alternatives := compare(clumps, found, cells, population, settings)) is None:
+        return None
+    indices, analysis, _ = alternatives
+    truth = _true_patches(scene, clumps, indices, analysis.patches, analysis.factors)
+    return _choices(analysis, _shared(analysis, truth), rng)

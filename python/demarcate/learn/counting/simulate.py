@@ -14,7 +14,7 @@ Stamp = np.ndarray
 """The mask of one object, in its own box."""
 
 
-class Scene(NamedTuple):
+class LabelledMask(NamedTuple):
     """A mask and its true objects, which also cover the holes inside them."""
 
     truth: np.ndarray

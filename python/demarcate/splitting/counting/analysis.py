@@ -14,7 +14,7 @@ from demarcate.splitting.counting.candidates import (
 from demarcate.splitting.counting.chords import draw_chords
 from demarcate.splitting.counting.features import describe
 from demarcate.splitting.counting.fragments import find_fragments
-from demarcate.splitting.counting.graph import Graph, build_graph
+from demarcate.splitting.counting.graph import FragmentGraph, build_graph
 from demarcate.splitting.counting.holes import SHEET_GAPS, fill_holes, list_holes
 from demarcate.splitting.counting.outline import blurs, trace_outline
 from demarcate.splitting.counting.patches import Patches, cut_patches
@@ -23,7 +23,7 @@ from demarcate.splitting.counting.resolution import reduce_patches, reductions
 from demarcate.splitting.settings import Settings
 
 _THIN = 8.0
-"""In a plane clump less thick than this, chords miss many of the cuts."""
+"""In a plane clump less thick than this, chords miss many cuts, so finer bulges count."""
 _MOST_IN_ONE = 200
 """A clump of more fragments is never one object."""
 
@@ -37,7 +37,7 @@ class Analysis(NamedTuple):
     """(n, 3): image pixels in one pixel of each patch."""
     fragments: np.ndarray
     """For each pixel of the patches, its fragment or -1."""
-    graph: Graph
+    graph: FragmentGraph
     candidates: Candidates
     features: np.ndarray
 
@@ -105,12 +105,9 @@ def _working_radii(patches: Patches, population: Population, settings: Settings)
 
 
 def _relief(patches: Patches) -> np.ndarray:
-    """The distance map. Where chords fail, as in all of 3-D, sharpening gives each bulge a peak."""
-    if patches.ndim == 3:
-        sharp, _, broad = blurs(patches, patches.distance)
-        return 2.5 * (sharp - 0.9 * broad)
-    thin = patches.thickness < _THIN
-    sharp, fine, _ = blurs(patches, patches.distance, np.flatnonzero(thin))
-    height, pixels = patches.distance.copy(), np.repeat(thin, np.diff(patches.starts))
-    height[pixels] = 5 * (sharp[pixels] - fine[pixels])
-    return height
+    """The distance map, sharpened so that each bulge has a peak."""
+    sharp, fine, broad = blurs(patches, patches.distance)
+    for t in np.flatnonzero((patches.thickness < _THIN) & (patches.ndim == 2)):
+        pixels = slice(*patches.starts[t : t + 2])
+        sharp[pixels], broad[pixels] = 2 * (sharp[pixels] - fine[pixels]), 0
+    return 2.5 * (sharp - 0.9 * broad)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from demarcate.core.parallel import kernel
-from demarcate.splitting.counting.graph import PEAK, SADDLE, Graph
+from demarcate.splitting.counting.graph import PEAK, SADDLE, FragmentGraph
 from demarcate.splitting.counting.moments import MOMENTS, misfit_of
 
 MOST_FRAGMENTS = 14
@@ -26,7 +26,7 @@ class Candidates(NamedTuple):
     """A row for each: the number of fragments, then the fragments."""
 
 
-def find_candidates(graph: Graph, ndim: int) -> Candidates:
+def find_candidates(graph: FragmentGraph, ndim: int) -> Candidates:
     """Every fragment by itself, and a number of unions that is linear in theirs."""
     fragments = np.diff(graph.first)
     room = int((fragments * (1 + _KEPT * (np.minimum(fragments, MOST_FRAGMENTS) - 1))).sum())
@@ -39,7 +39,7 @@ def find_candidates(graph: Graph, ndim: int) -> Candidates:
     return Candidates(first, members[: first[-1]])
 
 
-def whole_clumps(graph: Graph, chosen: np.ndarray) -> Candidates:
+def whole_clumps(graph: FragmentGraph, chosen: np.ndarray) -> Candidates:
     """For each patch where `chosen` is True, one candidate of all its fragments."""
     starts, counts = graph.first[:-1][chosen], np.diff(graph.first)[chosen]
     members = np.column_stack([counts, starts[:, None] + np.arange(counts.max(initial=0))])

@@ -12,7 +12,7 @@ import numpy as np
 from demarcate.core.parallel import kernel
 from demarcate.objects.clumps import find_root
 from demarcate.splitting.counting.candidates import MOST_FRAGMENTS, Candidates
-from demarcate.splitting.counting.graph import NECK, Graph, sort_by
+from demarcate.splitting.counting.graph import NECK, FragmentGraph, sort_by
 
 _ROUNDS = 4
 """A clump too large for one group is regrouped this often, each time across the last borders."""
@@ -35,7 +35,7 @@ class Groups(NamedTuple):
 
 
 def choose(
-    graph: Graph, candidates: Candidates, scores: np.ndarray
+    graph: FragmentGraph, candidates: Candidates, scores: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each fragment, the candidate that it belongs to, and the confidence in that candidate."""
     owner, confidence = -1 - np.arange(len(graph.fragments)), np.ones(len(graph.fragments))
@@ -53,7 +53,7 @@ def choose(
 
 
 def group_fragments(
-    graph: Graph, candidates: Candidates, priority: np.ndarray, active: np.ndarray
+    graph: FragmentGraph, candidates: Candidates, priority: np.ndarray, active: np.ndarray
 ) -> Groups:
     """Join the `active` fragments into groups, along contacts of the highest `priority` first."""
     pairs = graph.pairs[np.argsort(-priority, kind="stable")]

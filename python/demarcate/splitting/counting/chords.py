@@ -14,7 +14,7 @@ from demarcate.splitting.counting.outline import (
     NORMAL_X,
     NORMAL_Y,
     TIGHT,
-    Outline,
+    Contour,
     X,
     Y,
 )
@@ -30,11 +30,11 @@ _PAIR = 0.55
 """The least concavity of a chord's two notches together."""
 _TINY = 5.0
 """In a clump less thick than this, a notch can be a single pixel."""
-_REACH, _REACH_IN_SHEET = 3.5, 1.0
+_REACH, _REACH_IN_SHEET = 2.5, 1.0
 """The longest chord, in units of the clump's thickness. In a sheet, long ones cross cells."""
 
 
-def draw_chords(patches: Patches, outline: Outline, sheets: np.ndarray) -> np.ndarray:
+def draw_chords(patches: Patches, outline: Contour, sheets: np.ndarray) -> np.ndarray:
     """Per pixel: 0, or for a pixel on a chord the flat step to the side on which it lies."""
     walls = np.zeros(patches.inside.size, np.int32)
     if patches.ndim == 2:

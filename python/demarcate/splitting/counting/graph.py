@@ -9,18 +9,26 @@ from demarcate.core.parallel import kernel
 from demarcate.splitting.counting import outline as point
 from demarcate.splitting.counting.fragments import border_pixels
 from demarcate.splitting.counting.moments import MOMENTS, add_run
-from demarcate.splitting.counting.outline import BROAD, FINE, NORMAL_Z, TIGHT, Outline
+from demarcate.splitting.counting.outline import BROAD, FINE, NORMAL_Z, TIGHT, Contour
 from demarcate.splitting.counting.patches import Patches, coordinates
 
-DEPTH, BORDER, SURFACE, CONCAVE, POINTED, ROUGH, PEAK, NOTCH = range(MOMENTS, MOMENTS + 8)
-"""The columns of `Graph.fragments` after the moments: sums, and from PEAK on maxima."""
-FRAGMENT_COLUMNS = NOTCH + 1
+DEPTH, BORDER, SURFACE, CONCAVE, POINTED, ROUGH, CONVEX, CURVATURE, PEAK, NOTCH, SUPPORT = range(
+    MOMENTS, MOMENTS + 11
+)
+"""The columns of `FragmentGraph.fragments` after the moments: sums, and from PEAK on maxima.
+
+From SUPPORT on, they say how far the fragment reaches in each of the `DIRECTIONS`.
+"""
+_ANGLES = np.arange(16) * np.pi / 8
+DIRECTIONS = np.array([np.sin(_ANGLES), np.cos(_ANGLES)])
+"""Along y and x."""
+FRAGMENT_COLUMNS = SUPPORT + len(_ANGLES)
 
 TRAIT_NAMES = (
     *("neck", "least_tight", "least_fine", "least_broad", "mean_tight", "mean_fine", "mean_broad"),
     *("deepest_notch", "facing", "closed", "on_chord", "narrow"),
 )
-"""The first columns of `Graph.contacts`, which grow as a contact looks more like a cut.
+"""The first columns of `FragmentGraph.contacts`, which grow as a contact looks more like a cut.
 
 "tight", "fine" and "broad" are the concavity at the contact's rim, at the outline's three scales.
 """
@@ -32,7 +40,7 @@ AREA, SADDLE, RIM, CENTRE, SPOKES = TRAITS, TRAITS + 1, TRAITS + 2, TRAITS + 3, 
 CONTACT_COLUMNS = SPOKES + 3
 
 
-class Graph(NamedTuple):
+class FragmentGraph(NamedTuple):
     """Fragments and their contacts, patch after patch. Lengths are in units of a patch's pixels."""
 
     first: np.ndarray
@@ -52,14 +60,15 @@ class Graph(NamedTuple):
 
 def build_graph(
     patches: Patches,
-    outline: Outline,
+    outline: Contour,
     walls: np.ndarray,
     labels: np.ndarray,
     first: np.ndarray,
-) -> Graph:
+) -> FragmentGraph:
     """Measure the fragments in `labels`, which holds -1 outside them."""
     count = int(first[-1])
     fragments = np.zeros((count, FRAGMENT_COLUMNS))
+    fragments[:, SUPPORT:] = -np.inf
     owners = labels[outline.pixels]
     order, point_first = sort_by(np.where(owners < 0, count, owners), count)
     points = outline.points[order[: point_first[-1]]]
@@ -83,7 +92,7 @@ def build_graph(
 
     order, link_first = sort_by(pairs.ravel(), count)
     links = np.stack([pairs.ravel()[order ^ 1], order >> 1], axis=1)
-    return Graph(
+    return FragmentGraph(
         first, fragments, pairs, contacts, link_first, links, point_first, points.T[:4].copy()
     )
 
@@ -120,6 +129,10 @@ def _measure_fragments(
                 add_run(fragments[fragment], z, y, x, end - x)
                 fragments[fragment, DEPTH] += depth
                 fragments[fragment, PEAK] = max(fragments[fragment, PEAK], peak)
+                for k in range(len(_ANGLES)):
+                    dy, dx = DIRECTIONS[0, k] * spacing[t, 1], DIRECTIONS[1, k] * spacing[t, 2]
+                    reach = y * dy + max(x * dx, (end - 1) * dx)
+                    fragments[fragment, SUPPORT + k] = max(fragments[fragment, SUPPORT + k], reach)
                 for axis, low, high in ((0, z, z + 1), (1, y, y + 1), (2, x, end)):
                     faces = np.int64(cut[t, axis, 0] and low == pad[t, axis])
                     faces += cut[t, axis, 1] and high == shapes[t, axis] - pad[t, axis]
@@ -137,6 +150,8 @@ def _measure_outlines(first: np.ndarray, points: np.ndarray, fragments: np.ndarr
             fragments[fragment, CONCAVE] += area * max(depth - 0.15, 0.0)
             fragments[fragment, POINTED] += area * min(depth, 0.0) ** 2
             fragments[fragment, ROUGH] += area * (points[i, FINE] - points[i, BROAD] / 2) ** 2
+            fragments[fragment, CONVEX] += area * (depth < 0)
+            fragments[fragment, CURVATURE] -= area * min(depth, 0.0)
             fragments[fragment, NOTCH] = max(fragments[fragment, NOTCH], depth)
 
 

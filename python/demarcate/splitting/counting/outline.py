@@ -16,11 +16,11 @@ SCALES = (0.8, 1.6, 3.0)
 """The blurs, in pixels."""
 
 Z, Y, X, AREA, TIGHT, FINE, BROAD, NORMAL_Z, NORMAL_Y, NORMAL_X = range(10)
-"""The columns of `Outline.points`. TIGHT, FINE and BROAD are concavity at the three scales; the
+"""The columns of `Contour.points`. TIGHT, FINE and BROAD are concavity at the three scales; the
 normal points inwards, and is short where the direction is unclear, as at a pinhole."""
 
 
-class Outline(NamedTuple):
+class Contour(NamedTuple):
     """The inside pixels that share a face with the background, in scan order."""
 
     pixels: np.ndarray
@@ -33,20 +33,14 @@ class Outline(NamedTuple):
     """Per pixel: its row in `points` plus one, or 0."""
 
 
-def blurs(patches: Patches, values: np.ndarray, which: np.ndarray | None = None) -> np.ndarray:
-    """(3, pixels): `values` under a Gaussian of each of the `SCALES`.
-
-    With `which`, only those patches' pixels are set.
-    """
-    which = np.arange(len(patches)) if which is None else which
+def blurs(patches: Patches, values: np.ndarray) -> np.ndarray:
+    """(3, pixels): `values` under a Gaussian of each of the `SCALES`."""
     out = np.empty((len(SCALES), values.size), np.float32)
-    _blur_patches(
-        which, patches.starts, patches.shapes, patches.spacing, values.astype(np.float32), out
-    )
+    _blur_patches(patches.starts, patches.shapes, patches.spacing, values.astype(np.float32), out)
     return out
 
 
-def trace_outline(patches: Patches) -> Outline:
+def trace_outline(patches: Patches) -> Contour:
     """Find the outline of every patch."""
     index = np.zeros(patches.inside.size, np.int32)
     pixels, first = _exposed(
@@ -57,12 +51,11 @@ def trace_outline(patches: Patches) -> Outline:
         pixels, first, patches.starts, patches.shapes, patches.spacing, patches.steps,
         neighbours(patches.ndim), patches.solid, blurs(patches, patches.solid), points,
     )  # fmt: skip
-    return Outline(pixels, first, points, index)
+    return Contour(pixels, first, points, index)
 
 
 @kernel
 def _blur_patches(
-    which: np.ndarray,
     starts: np.ndarray,
     shapes: np.ndarray,
     spacing: np.ndarray,
@@ -70,7 +63,7 @@ def _blur_patches(
     out: np.ndarray,
 ) -> None:
     """Blur each scale from the one before. `values` is overwritten."""
-    for t in which:
+    for t in range(len(shapes)):
         spare = source = values[starts[t] : starts[t + 1]]
         axes, done = 2 if shapes[t, 0] == 1 else 3, 0.0
         for level in range(len(SCALES)):

@@ -10,11 +10,13 @@ from demarcate.objects.clumps import Clumps
 from demarcate.objects.ellipses import radius_of
 from demarcate.splitting.counting.moments import MOMENTS, WHITE, add_run, fit_ellipse, radius_at
 
-SIZE, MISFIT, ELONGATION, DENT, SHORTEST, HOLES, AT_BORDER = range(7)
+SIZE, MISFIT, ELONGATION, DENT, SHORTEST, HOLES, AT_BORDER, CHORD, ROUGHNESS = range(9)
 """The columns of `measure_shapes`, in which holes count as filled.
 
 DENT is how far the outline dips into the ellipse with the clump's moments, as a share of its
-radius; SHORTEST is that ellipse's shortest radius.
+radius; SHORTEST is that ellipse's shortest radius. CHORD is the mean length of a row's stretch
+within the clump, which touching changes little. ROUGHNESS is how often and how sharply the left and
+right edges turn outwards, which tells a drawn outline from a blurred or a noisy one.
 """
 
 _SINGLE_DENT = 0.2
@@ -38,6 +40,13 @@ class Population(NamedTuple):
     """How far they typically are from an ellipse."""
     elongation: float = 0.0
     """The logarithm of their typical axis ratio."""
+    high_elongation: float = 0.6
+    """The same for the 90th percentile."""
+    smallest: float = 0.75
+    """The 5th percentile of their radii, over the typical one."""
+    largest: float = 1.2
+    """The 90th."""
+    roughness: float = 0.2
     clumps: float = 0.0
     """The effective number of all clumps but specks."""
     small_radius: float = 1.0
@@ -48,6 +57,10 @@ class Population(NamedTuple):
     median_misfit: float = 0.0
     median_dent: float = 0.0
     median_elongation: float = 0.0
+    median_chord: float = 1.0
+    median_roughness: float = 0.0
+    holed: float = 0.0
+    """The share of them that have holes. It is 0 in a mask whose holes were filled."""
 
 
 def relative_spacing(spacing: tuple[float, ...]) -> np.ndarray:
@@ -64,7 +77,7 @@ def relative_sides(spacing: tuple[float, ...], ndim: int) -> tuple[float, ...]:
 
 def measure_shapes(clumps: Clumps, spacing: tuple[float, ...]) -> np.ndarray:
     """One row of shape statistics for each clump, from its own pixels alone."""
-    rows = np.zeros((len(clumps), 7))
+    rows = np.zeros((len(clumps), ROUGHNESS + 1))
     sides = relative_spacing(spacing)
     _measure(clumps.runs, clumps.holes, clumps.first, clumps.boxes, sides, clumps.ndim, rows)
     rows[:, AT_BORDER] = clumps.cut.any(axis=(1, 2))
@@ -98,11 +111,14 @@ def summarise(rows: np.ndarray, ndim: int) -> Population:
             median_misfit=median_misfit,
             median_dent=_quantiles(clumps[:, DENT], radii, (0.5,))[0],
             median_elongation=_quantiles(clumps[:, ELONGATION], radii, (0.5,))[0],
+            median_chord=_quantiles(clumps[:, CHORD], radii, (0.5,))[0],
+            median_roughness=_quantiles(clumps[:, ROUGHNESS], radii, (0.5,))[0],
+            holed=float(np.average(clumps[:, HOLES] > 0, weights=radii)),
         )
     if not len(singles):
         return found
     radii = radius_of(singles[:, SIZE], ndim)
-    low, middle, high = _quantiles(radii, radii, (0.25, 0.5, 0.75))
+    smallest, low, middle, high, largest = _quantiles(radii, radii, (0.05, 0.25, 0.5, 0.75, 0.9))
     typical = np.sort(singles[radii >= low], axis=0)
     typical = typical[len(typical) // 2]
     return found._replace(
@@ -112,6 +128,10 @@ def summarise(rows: np.ndarray, ndim: int) -> Population:
         share=float(singles[:, SIZE].sum() / rows[:, SIZE].sum()),
         misfit=float(typical[MISFIT]),
         elongation=float(typical[ELONGATION]),
+        high_elongation=_quantiles(singles[:, ELONGATION], radii, (0.9,))[0],
+        smallest=smallest / middle,
+        largest=largest / middle,
+        roughness=float(np.average(singles[:, ROUGHNESS], weights=radii)),
     )
 
 
@@ -140,6 +160,7 @@ def _measure(
             z, y, x = runs[r, 0] - z0, runs[r, 1] - y0, runs[r, 2] - x0
             add_run(sums, z, y, x, (runs[r, 3] if holes[r] < 0 else runs[r + 1, 2]) - runs[r, 2])
             rows[i, HOLES] += holes[r] == r
+            rows[i, CHORD] += holes[r] < 0
         size, misfit, longest, shortest = fit_ellipse(sums, spacing, ndim, ellipse)
         nearest = 1.0
         for r in range(first[i], first[i + 1]):
@@ -149,3 +170,24 @@ def _measure(
                     nearest = min(nearest, radius_at(ellipse, z, y, x))
         rows[i, SIZE], rows[i, MISFIT], rows[i, DENT] = size, misfit, 1 - nearest
         rows[i, ELONGATION], rows[i, SHORTEST] = math.log(longest / shortest), shortest
+        rows[i, CHORD] = sums[0] / rows[i, CHORD] * spacing[2]
+        rows[i, ROUGHNESS] = _roughness(runs[first[i] : first[i + 1]])
+
+
+@kernel
+def _roughness(runs: np.ndarray) -> float:
+    """The mean squared second difference of the rows' outer ends, where it is concave."""
+    total = count = stacked = r = 0
+    left = right = left_step = right_step = 0
+    while r < len(runs):
+        z, y, last = runs[r, 0], runs[r, 1], r
+        while last + 1 < len(runs) and runs[last + 1, 1] == y and runs[last + 1, 0] == z:
+            last += 1
+        stacked = stacked + 1 if r and runs[r - 1, 1] + 1 == y and runs[r - 1, 0] == z else 0
+        steps = left - runs[r, 2], runs[last, 3] - right
+        if stacked > 1:
+            total += min(max(steps[0] - left_step, 0), 3) ** 2
+            total += min(max(steps[1] - right_step, 0), 3) ** 2
+            count += 2
+        left, right, (left_step, right_step), r = runs[r, 2], runs[last, 3], steps, last + 1
+    return total / max(count, 1)

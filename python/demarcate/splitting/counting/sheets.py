@@ -1,7 +1,7 @@
 """Where a confluent sheet has no gaps, only the size of its other cells tells how many it holds."""
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from demarcate.core.kmeans import kmeans
 from demarcate.objects.clumps import find_clumps
@@ -79,7 +79,7 @@ def _compact_parts(inside: np.ndarray, count: int, spacing: tuple[float, ...]) -
     some = np.random.default_rng(0).choice(len(points), 100 * count, p=chances / chances.sum())
     centres = _centres(points[some], count)
     claims = np.zeros(inside.shape, np.int32)
-    claims[inside] = KDTree(centres).query(points)[1] + 1
+    claims[inside] = scipy.spatial.KDTree(centres).query(points)[1] + 1
     return regions.connect(as_volume(claims), count).reshape(inside.shape)
 
 
