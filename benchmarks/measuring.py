@@ -94,7 +94,8 @@ def foci(part: str = "validation", fields: int = 4) -> None:
     """The share of nuclei with the exact count. They are enlarged by half, to hold 30 foci."""
     images = _fields(part, fields)
     for snr in (40, 10, 6, 4):
-        rng, errors, true, pixels = np.random.default_rng(0), [], [], []
+        rng, errors, pixels = np.random.default_rng(0), [], []
+        true: list[int] = []
         for image, labels in images:
             labels = ndimage.zoom(labels, 1.5, order=0)
             picture, counts = with_foci(ndimage.zoom(image, 1.5, float, 1), labels, snr, rng)
