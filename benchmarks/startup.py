@@ -14,7 +14,7 @@ from demarcate.demo import demo_scene
 from demarcate.io.write import write_image
 from demarcate.warm import warm
 
-_ROUNDS = 7
+_ROUNDS = 5
 _IMPORTS = "import numba, pandas, tifffile"
 _COMMANDS = ("split mask.tif", "measure mask.tif", "segment image.tif", "classify image.tif")
 

@@ -2,22 +2,28 @@
 
 import gc
 import sys
-from threading import Timer
+import time
+from threading import Thread
 
-_STARTING_SECONDS = 5
+_STARTING_SECONDS = 4
+"""Of processor time."""
 
 
 def run() -> int:
     """The libraries make many lasting objects, which the collector need not look through."""
     gc.disable()
-    timer = Timer(_STARTING_SECONDS, gc.enable)
-    timer.daemon = True
-    timer.start()
+    Thread(target=_collect_once_started, daemon=True).start()
     from demarcate.cli import main
 
     status = main()
     gc.freeze()
     return status
+
+
+def _collect_once_started() -> None:
+    while time.process_time() < _STARTING_SECONDS:
+        time.sleep(0.5)
+    gc.enable()
 
 
 if __name__ == "__main__":
