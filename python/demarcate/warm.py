@@ -1,5 +1,6 @@
 """Compile the kernels ahead of their first use."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -17,7 +18,7 @@ from demarcate.learn.example import Example
 
 def warm() -> None:
     """Run each command on the demo images. Numba keeps the compiled code on disk."""
-    jobs = [*(partial(_run, *run) for run in _runs()), _draw_for_training]
+    jobs: list[Callable[[], None]] = [*(partial(_run, *run) for run in _runs()), _draw_for_training]
     for job in steps(jobs, "Compiling", len(jobs)):
         with listening(None):
             job()

@@ -15,7 +15,7 @@ from tests.support import ROOT
 @pytest.mark.parametrize("words", [[], ["split"], ["segment"], ["track"], ["classify"]])
 def test_help_imports_no_numerical_library(words):
     command = [sys.executable, "-X", "importtime", "-m", "demarcate", *words, "--help"]
-    run = subprocess.run(command, capture_output=True, text=True, check=True)
+    run = subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
     imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     assert "demarcate.cli" in imported
     assert not imported & {"numpy", "scipy", "numba", "pandas", "dask", "skimage", "sklearn"}
@@ -26,7 +26,7 @@ def test_a_second_run_compiles_nothing():
     subprocess.run(command, check=True)
     environment = os.environ | {"NUMBA_DEBUG_CACHE": "1"}
     log = subprocess.run(
-        command, env=environment, capture_output=True, text=True, check=True
+        command, env=environment, capture_output=True, encoding="utf-8", check=True
     ).stdout
     assert "data loaded" in log
     assert "saved" not in log
