@@ -8,9 +8,9 @@ from demarcate.learn.counting.scenes import labelled
 from demarcate.learn.counting.thresholds import otsu_masks
 
 TRUE_MASKS = {
-    **{"bbbc039": 93, "fluorescence": 76, "histology": 51, "bbbc050": 59, "bsst265": 63},
-    **{"bitdepth": 54, "deepflash": 32, "tnbc": 13, "usiigaci": 151, "qpi": 173},
-    **{"ecoli_dapi": 10, "pebbles": 20},
+    **{"bbbc039": 87, "fluorescence": 74, "histology": 51, "bbbc050": 59, "bsst265": 63},
+    **{"bitdepth": 60, "deepflash": 32, "tnbc": 17, "usiigaci": 146, "qpi": 168},
+    **{"ecoli_dapi": 14, "pebbles": 20},
 }
 
 
@@ -33,14 +33,14 @@ def test_true_masks(validation, name, documented):
 
 
 @pytest.mark.parametrize(
-    ("name", "documented"), [("bbbc039", 112), ("fluorescence", 105), ("bsst265", 198)]
+    ("name", "documented"), [("bbbc039", 119), ("fluorescence", 112), ("bsst265", 201)]
 )
 def test_thresholded_masks(validation, name, documented):
     assert errors(otsu_masks(validation(name))) <= 1.1 * documented
 
 
 def test_the_image_helps_on_thresholded_masks(validation):
-    assert errors(otsu_masks(validation("bsst265")), use_image=True) <= 1.1 * 136
+    assert errors(otsu_masks(validation("bsst265")), use_image=True) <= 1.1 * 134
 
 
 def test_the_image_helps_on_drawn_masks(validation):

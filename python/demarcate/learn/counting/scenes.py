@@ -94,7 +94,7 @@ def real_families(name: str, real: Sequence[LabelledMask], holes: float) -> Iter
     if libraries and flat:
         yield family("crowded", crowded, 150, 0.5)
     if flat:
-        yield family("shrunk", lambda rng: shrunk(pick(rng), rng), 150, 1.0)
+        yield family("shrunk", lambda rng: shrunk(pick(rng), rng), 150, 2.0)
         yield family("rendered", rendered, 150, 0.7)
     else:
         stamps = [stamp for own, _ in libraries for stamp in own]
@@ -114,7 +114,7 @@ def simulated_families(ndim: int, holes: float) -> Iterator[Family]:
     if ndim == 2:
         yield Family("melted", composing.melted, 400, 3.0)
         yield Family("kidneys", composing.kidneys, 300, 2.5)
-        yield Family("coarse", composing.coarse, 300, 1.0)
+        yield Family("coarse", composing.coarse, 300, 1.5)
     yield Family(
         f"{ndim}-D piles", lambda rng: composing.piled(ndim, rng), 300 if ndim == 2 else 160, 0.4
     )

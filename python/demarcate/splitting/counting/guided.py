@@ -101,7 +101,8 @@ def compare(
         np.concatenate([found[i].confidence[both.objects] for i, both in overlays.items()]),
         np.append(0.0, cells.confidence)[labels],
     )
-    evidence, sure = {}, np.zeros(len(members))
+    evidence: dict[str, np.ndarray] = {}
+    sure = np.zeros(len(members))
     for name, union, confidence in zip(("object", "cell"), unions, confidences, strict=True):
         own = union[members[:, 1:]]
         shared = ((own[:, :, None] == own[:, None]) * weights[:, None]).sum(axis=2)
@@ -138,7 +139,7 @@ def _candidates(unions: list[np.ndarray], first: np.ndarray) -> Candidates:
 
     A row is filled up with its first fragment.
     """
-    sets = {(fragment,) for fragment in range(first[-1])}
+    sets: set[tuple[int, ...]] = {(fragment,) for fragment in range(first[-1])}
     for union in unions:
         order, ends = np.argsort(union, kind="stable"), np.cumsum(np.bincount(union))
         sets |= {tuple(own.tolist()) for own in np.split(order, ends[:-1])}

@@ -45,7 +45,8 @@ def overlay(found: ClumpObjects, inside: np.ndarray, seen: np.ndarray) -> Overla
     if np.count_nonzero(ids) < (2 if found.labels is None else 1):
         return None
     objects = inside.astype(np.int32) if found.labels is None else found.labels
-    labels, rows = np.zeros(inside.shape, np.int32), []
+    labels = np.zeros(inside.shape, np.int32)
+    rows: list[tuple[int, int, int]] = []
     for number, box in enumerate(ndimage.find_objects(objects)):
         own = objects[box] == number + 1
         cells, which, shared = np.unique(seen[box][own], return_inverse=True, return_counts=True)
