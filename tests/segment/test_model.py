@@ -69,7 +69,9 @@ def test_true_flows_give_back_cells_that_are_not_convex(errors):
     truth[10:50, 60:66], truth[10:50, 66:72] = 3, 4
     truth = truth.astype(np.int32)
     outputs = np.stack([truth - 0.5, *flows(truth), 0 * y], dtype=np.float32)
-    found = np.unique(cells_of(outputs, 0.0), return_inverse=True)[1]
+    found = np.unique(cells_of(outputs, 0.0, Model.load().description.apart), return_inverse=True)[
+        1
+    ]
     assert errors(truth, found, overlap=0.97) == 0
 
 

@@ -106,11 +106,11 @@ def test_a_picture_of_no_known_kind_says_that_it_is_poor(shared):
 
 
 DOCUMENTED = {
-    "bbbc039": 0.961,
-    "tnbc": 0.828,
-    "usiigaci": 0.728,
-    "fly_sheets": 0.986,
-    "ovule3d": 0.784,
+    "bbbc039": 0.964,
+    "tnbc": 0.832,
+    "usiigaci": 0.761,
+    "fly_sheets": 0.990,
+    "ovule3d": 0.846,
 }
 
 

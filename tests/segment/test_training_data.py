@@ -1,11 +1,14 @@
+from importlib.util import find_spec
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.ndimage import gaussian_filter
 
 from demarcate.learn.batches import batch, varied
 from demarcate.learn.example import Example
-from demarcate.learn.simulate import KINDS, simulated, volumes
+from demarcate.learn.simulate import KINDS, crowds, simulated, volumes
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -33,3 +36,26 @@ def test_the_way_along_z_leads_to_the_plane_with_the_larger_section():
     rise = np.concatenate([crop.rise[crop.labels][crop.labels > 0] for crop in crops])
     fuller = np.concatenate([(c.planes[2, 0] - c.planes[1, 0])[c.labels > 0] for c in crops])
     assert np.corrcoef(rise, fuller)[0, 1] > 0.3
+
+
+def test_a_crowd_holds_more_cells_and_each_lies_on_its_picture(ovals):
+    example = Example.flat(ovals() > 0, ovals())
+    made = [crowds.crowded(np.random.default_rng(seed), example, 160) for seed in range(5)]
+    assert np.mean([crowd.labels > 0 for crowd in made]) > 1.3 * np.mean(example.labels > 0)
+    assert all(np.mean((c.image[:, 0] > 0.4) == (c.labels != 0)) > 0.9 for c in made)
+
+
+@pytest.mark.parametrize("way", range(8))
+def test_a_turned_batchs_flows_still_lead_into_its_cells(ovals, way, unavailable):
+    if find_spec("torch") is None:
+        unavailable("training needs PyTorch")
+    import torch
+
+    from demarcate.learn.feeding import turned
+
+    example = Example.flat(ovals() > 0, ovals())
+    made = batch(np.random.default_rng(0), [example] * 2, [], varied)
+    cell, *flow = turned([torch.tensor(part) for part in made], way)[1][0, :3].numpy()
+    slopes = np.gradient(gaussian_filter(cell, 3))
+    for along, slope in zip(flow, slopes, strict=True):
+        assert np.corrcoef(along[cell > 0], slope[cell > 0])[0, 1] > 0.6

@@ -46,7 +46,7 @@ def hot_pixels(rng: Generator, planes: np.ndarray) -> np.ndarray:
 def debris(rng: Generator, planes: np.ndarray) -> np.ndarray:
     """A patch that is far brighter than any cell, and wider."""
     side = planes.shape[-1]
-    radius = log_uniform(rng, 24, 60)
+    radius = log_uniform(rng, 28, 75)
     distance = _distance(rng.uniform(0, side, 2), side, log_uniform(rng, 0.6, 1.6))
     distance = distance + radius * rng.uniform(0, 0.2) * noise(rng, planes.shape, radius / 3)
     cover = 0.5 + 0.5 * np.tanh((radius - distance) / rng.uniform(0.5, 2.5))
@@ -70,7 +70,8 @@ def margin(rng: Generator, planes: np.ndarray) -> np.ndarray:
         angle = rng.uniform(0, 2 * np.pi) if rng.random() < 0.4 else rng.integers(4) * np.pi / 2
         y, x = np.ogrid[-side // 2 : side // 2, -side // 2 : side // 2]
         edges = [
-            y * np.cos(a) + x * np.sin(a) - rng.uniform(0, 55) for a in (angle, angle + np.pi / 2)
+            y * np.cos(a) + x * np.sin(a) - rng.uniform(0, 0.4 * side)
+            for a in (angle, angle + np.pi / 2)
         ]
         beyond = (np.maximum(*edges), np.minimum(*edges), edges[0])[int(rng.integers(3))]
     step = np.ptp(planes) * (log_uniform(rng, 0.1, 10) if rng.random() < 0.8 else 0)
@@ -88,16 +89,16 @@ def _distance(centre: np.ndarray, side: int, squeeze: float = 1.0) -> np.ndarray
 
 
 def _beyond_an_arc(rng: Generator, side: int) -> np.ndarray:
-    radius, angle = log_uniform(rng, 28, 500), rng.uniform(0, 2 * np.pi)
-    offset = (radius - rng.uniform(0, 55)) * np.array([np.cos(angle), np.sin(angle)])
+    radius, angle = log_uniform(rng, 34, 600), rng.uniform(0, 2 * np.pi)
+    offset = (radius - rng.uniform(0, 0.4 * side)) * np.array([np.cos(angle), np.sin(angle)])
     return _distance(side / 2 + offset, side) - np.float32(radius)
 
 
 ARTEFACTS = (
     (hot_pixels, 0.02),
-    (lettering, 0.035),
+    (lettering, 0.05),
     (debris, 0.025),
-    (well_edge, 0.035),
-    (margin, 0.07),
+    (well_edge, 0.05),
+    (margin, 0.08),
 )
 """Each with the share of crops that get it."""

@@ -24,7 +24,8 @@ def retoned(rng: Generator, values: np.ndarray) -> np.ndarray:
                 values.shape
             )
     if rng.random() < 0.5:
-        values = np.maximum(values + 0.02, 0) ** log_uniform(rng, 0.55, 1.7)
+        gammas = log_uniform(rng, 0.55, 1.7) * np.exp(rng.normal(0, 0.12, (values.shape[-3], 1, 1)))
+        values = np.maximum(values + 0.02, 0) ** gammas.astype(np.float32)
     sample = np.sort(values[..., ::4, ::4], axis=None)
     if rng.random() < 0.12:
         values = np.minimum(values, sample[int(len(sample) * rng.uniform(0.88, 0.999))])
@@ -45,7 +46,7 @@ def tinted(rng: Generator, values: np.ndarray) -> np.ndarray:
 
 
 def lit(rng: Generator, planes: np.ndarray) -> np.ndarray:
-    """Uneven light, and a lens that is out of focus or an export that sharpens."""
+    """Uneven light, other optics, and a lens that is out of focus or an export that sharpens."""
     if rng.random() < 0.4:
         planes = planes * np.exp(0.35 * rng.random() ** 2 * noise(rng, planes.shape, 45))
     if rng.random() < 0.3:
@@ -57,6 +58,11 @@ def lit(rng: Generator, planes: np.ndarray) -> np.ndarray:
         planes = blur(planes, rng.uniform(0.5, 1.6))
     elif rng.random() < 0.08:
         planes = planes + rng.uniform(0.5, 2) * (planes - blur(planes, rng.uniform(0.8, 2.5)))
+    if rng.random() < 0.06:  # oblique light shows slopes
+        slopes = np.gradient(blur(planes, rng.uniform(0.6, 1.5)), axis=(-2, -1))
+        planes = planes + rng.normal(0, 1.5) * slopes[0] + rng.normal(0, 1.5) * slopes[1]
+    if rng.random() < 0.06:  # a phase ring, or a subtracted background, hollows broad features
+        planes = planes - rng.uniform(0.4, 1) * (blur(planes, rng.uniform(3, 14)) - planes.mean())
     return planes
 
 

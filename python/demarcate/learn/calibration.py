@@ -1,6 +1,6 @@
-"""Fit the regressions for confidence and quality, on a model that some sets were kept from.
+"""Fit the regressions for seams, confidence and quality.
 
-A model is surer and more often right on images that it has learned from, so the regressions are
+A model is surer and more often right on images that it has learned from, so the last two are
 fitted on an earlier stage of it, for which about half the sets are another laboratory's. That for
 confidence takes the model's own objects too.
 """
@@ -19,6 +19,7 @@ from demarcate.evaluation.matching import Overlaps, f1
 from demarcate.io.arrays import raw_image
 from demarcate.learn.datasets import DATASETS, pairs
 from demarcate.segmentation.confidence import Features, image_features, object_features
+from demarcate.segmentation.flows import pieces_of, redrawn, seams
 from demarcate.segmentation.model import Model
 from demarcate.segmentation.segmenter import Segmenter
 
@@ -52,6 +53,22 @@ def regression(rows: Sequence[Row]) -> dict[str, float]:
 
     fitted = minimize(loss, np.zeros(x.shape[1]), jac=True).x
     return dict(zip(["intercept", *names], fitted.round(3).tolist(), strict=True))
+
+
+def seam_rows(model: Model, root: Path, names: Sequence[str]) -> Iterator[Row]:
+    """Whether each two touching pieces of true cells belong to different ones."""
+    for name, segmenter, truth in _cases(model, root, names, "train"):
+        (finder,) = segmenter.finders(segmenter.fields[0])
+        (outputs,) = finder.answers(model, segmenter.image.frame(0))
+        labels = pieces_of(outputs, 0.0)
+        touching, features = seams(labels, outputs)
+        drawn = redrawn(labels, outputs[0], *truth.shape)
+        shared = np.zeros((labels.max() + 1, int(truth.max()) + 1), int)
+        np.add.at(shared, (drawn, truth), 1)
+        owners = shared.argmax(axis=1)[touching]
+        used = owners.all(axis=0) & (np.bincount(labels.ravel())[touching[0]] >= LEAST_PIXELS)
+        chosen = {key: values[used] for key, values in features.items()}
+        yield Row(name, chosen, (owners[0] != owners[1])[used])
 
 
 def object_rows(model: Model, root: Path, names: Sequence[str]) -> Iterator[Row]:
@@ -100,15 +117,20 @@ def main() -> None:
     parser.add_argument("models", type=Path, nargs="+", help="the models to write the fits into")
     given = parser.parse_args()
     names = [name for name, set_ in DATASETS.items() if not set_.spacing and name != "baby_yeast"]
-    earlier = Model.load(given.earlier)
+
+    def with_seams(path: Path) -> Model:
+        model = Model.load(path)
+        return described(model, apart=regression(list(seam_rows(model, given.data, names))))
+
+    earlier = with_seams(given.earlier)
     unseen = list(object_rows(earlier, given.data, names))
     fitted = described(earlier, confidence=regression(unseen))
     quality = regression(list(image_rows(fitted, given.data, names)))
     for path in given.models:
-        model = Model.load(path)
+        model = with_seams(path)
         confidence = regression([*unseen, *object_rows(model, given.data, names)])
         described(model, confidence=confidence, quality=quality).save(path)
-        print(path, confidence, quality, sep="\n")
+        print(path, model.description.apart, confidence, quality, sep="\n")
 
 
 if __name__ == "__main__":

@@ -37,7 +37,7 @@ DATASETS = {
     "fly_sheets": Dataset("fly_sheets/{}", 1.8, False),
     "axons": Dataset("axons/{}", 2.5, False),
     "pebbles": Dataset("pebbles/{}", 3, False),
-    "bbbc050": Dataset("bbbc050/{}", 6, True, (1.75, 0.8, 0.8)),
+    "bbbc050": Dataset("bbbc050/{}", 7, True, (1.75, 0.8, 0.8)),
     "ovule3d": Dataset("ovule3d/{}", 1.5, True, (0.28, 0.127, 0.127)),
 }
 

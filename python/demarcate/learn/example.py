@@ -9,7 +9,8 @@ from numpy.random import Generator
 from scipy import ndimage
 
 from demarcate.core.parallel import kernel
-from demarcate.segmentation.intensity import neighbour_offset
+from demarcate.learn.chance import noise
+from demarcate.segmentation.intensity import with_neighbours
 from demarcate.segmentation.network import BLOCK
 from demarcate.segmentation.resizing import halved
 
@@ -69,8 +70,11 @@ class Example:
             levels.append(halved(levels[-1]))
         return levels
 
-    def crop(self, rng: Generator, scale: float, side: int, stretch: float = 0.15) -> Crop:
-        """A square of the image enlarged by `scale`. Most squares are near an object."""
+    def crop(self, rng: Generator, scale: float, side: int, warp: float = 0.0) -> Crop:
+        """A square of the image enlarged by `scale`, and bent by about `warp` of its pixels.
+
+        Most squares are near an object.
+        """
         depth, *shape = self.labels.shape
         centre = rng.uniform(0, self.labels.shape)
         used = np.flatnonzero(self._boxes[:, 0, 0] >= 0)
@@ -84,24 +88,28 @@ class Example:
 
         angle = rng.uniform(0, 2 * np.pi) if rng.random() < 0.6 else rng.integers(4) * np.pi / 2
         turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-        squeeze = np.exp(rng.uniform(-stretch, stretch))
+        squeeze = np.exp(rng.uniform(-0.15, 0.15))
         matrix = turn * (squeeze, rng.choice((-1, 1)) / squeeze) / scale
 
-        around, direction = [z], rng.choice((-1, 1))
-        if depth > 1:
-            reach = (self.diameter or 1) * np.exp(rng.uniform(-0.5, 0.5))
-            offset = direction * neighbour_offset(reach, self.z_step)
-            around = np.clip([z, z - offset, z + offset], 0, depth - 1).tolist()
+        v, u = np.indices((side, side), np.float32, sparse=True)
+        v, u = (
+            axis + (0.5 - side / 2) + (warp and warp * noise(rng, (side, side), 8 * warp))
+            for axis in (v, u)
+        )
+        rows = np.column_stack([centre, matrix]).tolist()
+        places = np.stack([middle + a * v + b * u for middle, a, b in rows], dtype=np.float32)
+
         level = int(np.clip(np.log2(1 / scale) + 0.4, 0, len(self._pyramid) - 1))
-        planes = [
-            _interpolated(self._pyramid[level][k], centre / 2**level, matrix / 2**level, side)
-            for k in around
-        ]
+        direction = int(rng.choice((-1, 1)))
+        reach = (self.diameter or 1) / self.z_step * np.exp(rng.uniform(-0.5, 0.5))
+        stack = self._pyramid[level][::direction]
+        near = with_neighbours(stack, z if direction > 0 else depth - 1 - z, reach)
+        planes = _interpolated(np.ascontiguousarray(near), places / 2**level)
         first, last = self._boxes[:, 0].T
         rise = direction * ((first + last) / 2 - z) / ((last - first + 1) / 2)
         if len(self._known) < depth:
             rise[:] = np.nan
-        return Crop(np.stack(planes), *_nearest(self.labels[z], centre, matrix, side), rise)
+        return Crop(planes, *_nearest(self.labels[z], places), rise)
 
     def blocks(self, rng: Generator, count: int) -> np.ndarray:
         """Random blocks of the whole image, side by side, with axes channel, y, x."""
@@ -129,37 +137,34 @@ def _mirror(index: int, length: int) -> int:
 
 
 @kernel
-def _interpolated(
-    plane: np.ndarray, centre: np.ndarray, matrix: np.ndarray, side: int
-) -> np.ndarray:
-    channels, height, width = plane.shape
-    crop = np.empty((channels, side, side), np.float32)
-    for i in range(side):
-        for j in range(side):
-            v, u = i + 0.5 - side / 2, j + 0.5 - side / 2
-            y = centre[0] + matrix[0, 0] * v + matrix[0, 1] * u - 0.5
-            x = centre[1] + matrix[1, 0] * v + matrix[1, 1] * u - 0.5
-            top, left = int(np.floor(y)), int(np.floor(x))
-            y0, y1 = _mirror(top, height), _mirror(top + 1, height)
-            x0, x1 = _mirror(left, width), _mirror(left + 1, width)
-            for c in range(channels):
-                upper = plane[c, y0, x0] + (plane[c, y0, x1] - plane[c, y0, x0]) * (x - left)
-                lower = plane[c, y1, x0] + (plane[c, y1, x1] - plane[c, y1, x0]) * (x - left)
-                crop[c, i, j] = upper + (lower - upper) * (y - top)
+def _interpolated(planes: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """The values at `places`, which holds a y and an x for each pixel of the crop."""
+    count, channels, height, width = planes.shape
+    side = places.shape[1]
+    crop = np.empty((count, channels, side, side), np.float32)
+    for k in range(count):
+        for c in range(channels):
+            plane = planes[k, c]
+            for i in range(side):
+                for j in range(side):
+                    y, x = places[0, i, j] - 0.5, places[1, i, j] - 0.5
+                    top, left = int(np.floor(y)), int(np.floor(x))
+                    y0, y1 = _mirror(top, height), _mirror(top + 1, height)
+                    x0, x1 = _mirror(left, width), _mirror(left + 1, width)
+                    upper = plane[y0, x0] + (plane[y0, x1] - plane[y0, x0]) * (x - left)
+                    lower = plane[y1, x0] + (plane[y1, x1] - plane[y1, x0]) * (x - left)
+                    crop[k, c, i, j] = upper + (lower - upper) * (y - top)
     return crop
 
 
 @kernel
-def _nearest(
-    labels: np.ndarray, centre: np.ndarray, matrix: np.ndarray, side: int
-) -> tuple[np.ndarray, np.ndarray]:
+def _nearest(labels: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     height, width = labels.shape
+    side = places.shape[1]
     crop, mirrored = np.empty((side, side), np.int32), np.empty((side, side), np.bool_)
     for i in range(side):
         for j in range(side):
-            v, u = i + 0.5 - side / 2, j + 0.5 - side / 2
-            y = int(np.floor(centre[0] + matrix[0, 0] * v + matrix[0, 1] * u))
-            x = int(np.floor(centre[1] + matrix[1, 0] * v + matrix[1, 1] * u))
+            y, x = int(np.floor(places[0, i, j])), int(np.floor(places[1, i, j]))
             crop[i, j] = labels[_mirror(y, height), _mirror(x, width)]
             mirrored[i, j] = not (0 <= y < height and 0 <= x < width)
     return crop, mirrored

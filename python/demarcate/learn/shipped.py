@@ -2,12 +2,14 @@
 
 import argparse
 import time
+from functools import partial
 from pathlib import Path
 
-import numpy as np
+import torch
 
 from demarcate.learn.curriculum import Curriculum
 from demarcate.learn.datasets import DATASETS
+from demarcate.learn.feeding import fed
 from demarcate.learn.trainer import Trainer, random_weights
 from demarcate.segmentation.model import Description, Model
 
@@ -21,7 +23,9 @@ def main() -> None:
     parser.add_argument("--start", type=Path, help="a model to go on from")
     parser.add_argument("--without", nargs="*", default=[], choices=DATASETS)
     parser.add_argument("--steps", type=int, required=True)
-    parser.add_argument("--rate", type=float, default=2e-3)
+    parser.add_argument("--rate", type=float, default=1.2e-3)
+    parser.add_argument("--workers", type=int, default=0, help="processes that draw batches")
+    parser.add_argument("--showings", type=int, default=1, help="how often each batch is shown")
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
 
@@ -30,14 +34,17 @@ def main() -> None:
     lines = (*start.description.learned_from, f"{given.steps} steps on simulation and {sets}")
     description = start.description.model_copy(update={"learned_from": lines})
     trainer, losses, began = Trainer(start.weights), [], time.monotonic()
-    batches = Curriculum(given.data, given.without, given.seed)
-    for step, loss in enumerate(trainer.fit(batches, given.steps, given.rate), 1):
+    torch.backends.cudnn.benchmark = True
+    source = partial(Curriculum, given.data, given.without, given.seed)
+    batches = fed(source, given.workers, given.showings, trainer.device)
+    for step, loss in enumerate(trainer.fit(partial(next, batches), given.steps, given.rate), 1):
         losses.append(loss)
         if step % _REPORT == 0 or step == given.steps:
             minutes = (time.monotonic() - began) / 60
             print(
-                f"step {step}, {minutes:.1f} min: loss {np.mean(losses[-_REPORT:]):.4f}", flush=True
+                f"step {step}, {minutes:.1f} min: loss {torch.stack(losses).mean():.4f}", flush=True
             )
+            losses.clear()
             Model.of(trainer.weights(), description).save(given.out)
 
 

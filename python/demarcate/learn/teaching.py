@@ -13,7 +13,7 @@ from demarcate.core.image import Image
 from demarcate.core.progress import listening, steps
 from demarcate.evaluation.matching import Overlaps, f1
 from demarcate.learn import augment
-from demarcate.learn.batches import SIDE, Batch, batch, jittered
+from demarcate.learn.batches import Batch, batch, jittered
 from demarcate.learn.chance import blur, log_uniform
 from demarcate.learn.example import UNKNOWN, Crop, Example, typical_diameter
 from demarcate.pipeline.segment import find_cells
@@ -24,6 +24,7 @@ from demarcate.segmentation.segmenter import Segmenter
 
 STEPS = 200
 _RATE = 2e-3
+_SIDE = 128
 _NEAR, _ANYWHERE = 7, 2
 _HELD_BACK = 0.2
 _LEAST_HELD_BACK = 10
@@ -77,7 +78,10 @@ def teach(
         raise InputError("The examples hold no outlined cell. Outline some, and train again.")
     chosen = _channels(examples, start, channels)
     if find_spec("torch") is None:
-        raise InputError("Training needs PyTorch. Add it with: pip install torch")
+        raise InputError(
+            "Training needs PyTorch 2.9 or later, which is not made for Intel Macs. "
+            "Elsewhere, add it with: pip install torch"
+        )
     from demarcate.learn.trainer import Trainer
 
     enough = cells * _HELD_BACK >= _LEAST_HELD_BACK
@@ -198,7 +202,7 @@ class _Batches:
         return batch(self.rng, chosen[:_NEAR], chosen[_NEAR:], self._draw)
 
     def _draw(self, rng: Generator, example: Example, scale: float) -> tuple[Crop, Levels]:
-        crop = example.crop(rng, scale, SIDE)
+        crop = example.crop(rng, scale, _SIDE)
         gains = np.exp(rng.normal(0, 0.25) + rng.normal(0, 0.06, (crop.planes.shape[1], 1, 1)))
         planes = (crop.planes + rng.normal(0, 0.03)) * gains.astype(np.float32)
         if rng.random() < 0.15:

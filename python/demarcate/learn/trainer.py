@@ -1,6 +1,6 @@
 """Fit the network's weights with PyTorch."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 import torch
@@ -8,7 +8,6 @@ from torch import Tensor
 from torch.nn import functional
 
 from demarcate.core.parallel import thread_count
-from demarcate.learn.batches import Batch
 from demarcate.segmentation import network
 
 Weights = Mapping[str, np.ndarray]
@@ -33,7 +32,11 @@ class Trainer:
     def __init__(self, weights: Weights) -> None:
         torch.set_num_threads(thread_count())
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        self.bfloat16 = self.device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        self.bfloat16 = (
+            torch.cuda.is_bf16_supported(including_emulation=False)
+            if self.device.type == "cuda"
+            else torch.cpu._is_avx512_bf16_supported()
+        )
         self.parameters = {
             name: torch.tensor(
                 np.moveaxis(values, 1, -1).reshape(len(values), -1) if values.ndim > 1 else values,
@@ -53,8 +56,10 @@ class Trainer:
             found[name] = values.copy()
         return found
 
-    def fit(self, batches: Callable[[], Batch], steps: int, rate: float) -> Iterator[float]:
-        """Take `steps` steps, yielding each one's loss. The rate rises briefly, then falls to 0."""
+    def fit(
+        self, batches: Callable[[], Sequence[np.ndarray | Tensor]], steps: int, rate: float
+    ) -> Iterator[Tensor]:
+        """Take a step for each `Batch`, and yield its loss. The rate rises, then falls to 0."""
         inner = {
             name: values
             for name, values in self.parameters.items()
@@ -62,23 +67,25 @@ class Trainer:
         }
         outer = [values for name, values in self.parameters.items() if name not in inner]
         optimisers = [
-            torch.optim.Muon(inner.values(), rate, 0.05, adjust_lr_fn="match_rms_adamw"),
+            torch.optim.Muon(inner.values(), rate, 0.1, adjust_lr_fn="match_rms_adamw"),
             torch.optim.AdamW(outer, rate, betas=(0.9, 0.98), weight_decay=0.0),
         ]
         for step in range(steps):
             loss = self._loss(batches())
             loss.backward()
             torch.nn.utils.clip_grad_norm_(self.parameters.values(), 2.0)
-            share = min((step + 1) / min(steps / 10, 100), 1, (steps - step) / (0.8 * steps))
+            share = min((step + 1) / min(steps / 10, 300), 1, (steps - step) / (0.8 * steps))
             for optimiser in optimisers:
                 optimiser.param_groups[0]["lr"] = rate * share
                 optimiser.step()
                 optimiser.zero_grad()
-            yield loss.item()
+            yield loss.detach()
 
-    def _loss(self, batch: Batch) -> Tensor:
-        inputs, pixels, cover, sizes, nuclei = (torch.from_numpy(a).to(self.device) for a in batch)
-        with torch.autocast("cpu", enabled=self.bfloat16):
+    def _loss(self, batch: Sequence[np.ndarray | Tensor]) -> Tensor:
+        inputs, pixels, cover, sizes, nuclei = (
+            torch.as_tensor(a, device=self.device) for a in batch
+        )
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
             exact = torch.bfloat16 if self.bfloat16 else torch.float32
             inputs = inputs.to(exact, memory_format=torch.channels_last)
             blocks, features = network.encode(self, inputs)

@@ -1,44 +1,61 @@
 """From the network's flows to the cells of one plane: the pixels that lead to one sink."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import scipy
 
 from demarcate.core.parallel import kernel
 from demarcate.objects.clumps import find_clumps
+from demarcate.segmentation.confidence import Features, chance
+from demarcate.segmentation.network import DIAMETER
 
 _STEP = (1.0, 2.0, 6.0)
 """The pixels moved for a flow of 1, at a splitting of -1, 0 and 1. Where a step comes to less than
 half a pixel the flow is still, and sinks that are joined by still pixels are one."""
 
-_WEAKEST_SEAM = (1.4, 0.45, 0.0)
-"""Neighbours stay apart if their flows part by this much, out of 2, along their border."""
+_ODDS = 4.0
+"""What a splitting of 1 adds to the log odds that two touching pieces are two cells."""
 
 
-def cells_of(outputs: np.ndarray, splitting: float) -> np.ndarray:
-    """int32 labels, from the network's `OUTPUTS` for one plane. Not every number is used."""
-    step, weakest = (np.interp(splitting, (-1, 0, 1), ends) for ends in (_STEP, _WEAKEST_SEAM))
-    ends, sinks = _follow(outputs, step)
-    found = find_clumps(sinks)
-    labels = np.append(found.paint(np.arange(1, len(found) + 1)), np.int32(0))[ends]
-    pairs, strengths = seams(labels, outputs)
+def cells_of(outputs: np.ndarray, splitting: float, apart: Mapping[str, float]) -> np.ndarray:
+    """int32 labels, from the network's `OUTPUTS` for one plane. Not every number is used.
+
+    `apart` is the regression on `seams` that tells two cells from the lobes of one.
+    """
+    labels = pieces_of(outputs, splitting)
+    pairs, features = seams(labels, outputs)
+    chances = chance(apart, features)
     # A piece joins one larger neighbour at most, so that a scrap cannot bridge two cells.
-    areas = np.bincount(labels.ravel())
-    smaller = np.where(areas[pairs[0]] < areas[pairs[1]], *pairs)
-    order = np.argsort(strengths, kind="stable")
-    best = order[np.unique(smaller[order], return_index=True)[1]]
-    weak = pairs[:, best[strengths[best] < weakest]]
+    order = np.argsort(chances, kind="stable")
+    best = order[np.unique(pairs[0, order], return_index=True)[1]]
+    weak = pairs[:, best[chances[best] < scipy.special.expit(-_ODDS * splitting)]]
     links = np.ones(weak.shape[1], bool), tuple(weak)
-    graph = scipy.sparse.coo_array(links, (len(found) + 1,) * 2)
+    graph = scipy.sparse.coo_array(links, (labels.max() + 1,) * 2)
     joined = scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
     return joined.astype(np.int32)[labels]
 
 
-def seams(labels: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The pairs of labels that touch, as two rows, and how strongly their flows part."""
+def pieces_of(outputs: np.ndarray, splitting: float) -> np.ndarray:
+    """A label for the pixels of each sink."""
+    ends, sinks = _follow(outputs, np.interp(splitting, (-1, 0, 1), _STEP))
+    found = find_clumps(sinks)
+    return np.append(found.paint(np.arange(1, len(found) + 1)), np.int32(0))[ends]
+
+
+def seams(labels: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, Features]:
+    """The pairs of labels that touch, as two rows with the smaller first, and their features."""
     keys, parting = _borders(labels, outputs)
-    pairs, which = np.unique(keys, return_inverse=True)
-    strengths = np.bincount(which, parting, len(pairs)) / np.bincount(which, minlength=len(pairs))
-    return np.stack([pairs >> 32, pairs & 0xFFFFFFFF]), strengths
+    keys, which = np.unique(keys, return_inverse=True)
+    strengths = np.bincount(which, parting, len(keys)) / np.bincount(which, minlength=len(keys))
+    pairs, places = np.stack([keys >> 32, keys & 0xFFFFFFFF]), np.nonzero(labels)
+    areas = np.bincount(labels[places])[pairs]
+    y, x = (np.bincount(labels[places], place)[pairs] / areas for place in places)
+    return np.where(areas[0] < areas[1], pairs, pairs[::-1]), {
+        "parting": np.log(strengths + 0.1),
+        "smaller": np.log(areas.min(axis=0) / DIAMETER**2),
+        "distance": np.hypot(y[0] - y[1], x[0] - x[1]) / np.sqrt(areas.sum(axis=0)),
+    }
 
 
 @kernel

@@ -70,7 +70,7 @@ def _varied_blocks(plane: np.ndarray) -> np.ndarray:
 def network_inputs(planes: np.ndarray, levels: Levels) -> np.ndarray:
     """The `INPUTS` for scaled and resized planes, with axes plane, channel, y, x.
 
-    There is one plane or, in a stack, that plane and then one from above and one from below.
+    The planes are those that `with_neighbours` gives.
     """
     inputs = np.zeros((len(INPUTS), *planes.shape[2:]), np.float32)
     channels = planes.shape[1]
@@ -83,6 +83,15 @@ def network_inputs(planes: np.ndarray, levels: Levels) -> np.ndarray:
     return inputs
 
 
-def neighbour_offset(diameter: float, z_step: float) -> int:
-    """How many planes away the planes above and below are. Both lengths are in pixels."""
-    return max(round(diameter / 4 / z_step), 1)
+def with_neighbours(planes: np.ndarray, z: int, depth: float) -> np.ndarray:
+    """Plane `z` and, in a stack, the means of two slabs on each side, the nearer ones first.
+
+    Each slab is a quarter of a cell thick, and a cell is `depth` planes deep.
+    """
+    if len(planes) == 1:
+        return planes
+    thickness = max(round(depth / 4), 1)
+    near = np.arange(1, thickness + 1)
+    slabs = (-near, near, -near - thickness, near + thickness)
+    means = [planes.take(z + slab, axis=0, mode="clip").mean(axis=0) for slab in slabs]
+    return np.stack([planes[z], *means])

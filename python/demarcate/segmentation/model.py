@@ -51,6 +51,8 @@ class Description(BaseModel):
     """The logistic regression for an object's confidence: a weight for each feature."""
     quality: dict[str, float] = {}
     """The same for an image's quality."""
+    apart: dict[str, float] = {}
+    """The same for whether two touching pieces are two cells."""
     diameter: Annotated[float, Field(ge=1, le=MAX_SIDE)] | None = None
     """The typical width in pixels of the cells that a user taught it."""
     channels: Annotated[tuple[NonNegativeInt, ...], Field(min_length=1, max_length=3)] | None = None

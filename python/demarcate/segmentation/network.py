@@ -6,11 +6,11 @@ import numpy as np
 
 T = TypeVar("T")
 
-INPUTS = ("red", "green", "blue", "local contrast", "plane above", "plane below")
+INPUTS = ("red", "green", "blue", "local contrast", "above", "below", "far above", "far below")
 OUTPUTS = ("cell", "flow y", "flow x", "flow z")
 """For each pixel: the log odds of a cell, and the direction to that cell's centre."""
 
-DIAMETER = 22.0
+DIAMETER = 26.0
 """Images are resized so that their typical cell is this many pixels wide."""
 
 SIZES = DIAMETER * 2.0 ** np.arange(-3, 3.5, 0.5)

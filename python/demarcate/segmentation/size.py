@@ -40,6 +40,9 @@ _FEW = 0.12
 
 _SURE = 0.7
 
+_GUESS_CELLS = 3
+"""The network's guess at the size counts as much as this many outlined cells."""
+
 _OCTAVES = np.log2(SIZES / DIAMETER)
 
 
@@ -65,7 +68,37 @@ def estimate(
         refined = DIAMETER  # it was noise, which enlarging would turn into cells
     if diameter is None and (near.sum() < _FEW or refined > _PATCH):
         refined = _tried(model, views, levels, refined)
+    if diameter is None:
+        refined = _measured(model, views, levels, refined)
     return Estimate(diameter or float(refined), float(near.sum()), nuclei)
+
+
+def _measured(
+    model: Model, views: Sequence[Sequence[np.ndarray]], levels: Levels, guess: float
+) -> float:
+    """The typical width of the cells that are outlined at this size. A few move `guess` little."""
+    widths, sure = _outlined(model, views, levels, guess)
+    weights = sure * widths * (sure >= LEAST_CONFIDENCE)
+    if not weights.any():
+        return guess
+    typical = np.quantile(widths, 0.5, weights=weights, method="inverted_cdf")
+    return float(guess * (typical / DIAMETER) ** (sure.sum() / (sure.sum() + _GUESS_CELLS)))
+
+
+def _outlined(
+    model: Model, views: Sequence[Sequence[np.ndarray]], levels: Levels, diameter: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The resized width and the confidence of each cell in the busiest patches."""
+    found = []
+    for patch in _resized_patches(views, diameter):
+        outputs = answers(model, patch[None], levels)
+        labels = cells_of(outputs, 0.0, model.description.apart)
+        described = describe(labels, outputs)
+        sure = chance(model.description.confidence, object_features(described))
+        widths = 2 * np.sqrt(described["area"] / np.pi)
+        found.append(np.stack([widths, sure])[:, widths > 0])
+    widths, sure = np.hstack(found)
+    return widths, sure
 
 
 def _tried(
@@ -74,19 +107,13 @@ def _tried(
     """A lone cell has no others to tell its size. So if `voted` finds nothing, try other sizes."""
 
     def surest(diameter: float) -> float:
-        best = 0.0
-        for patch in _resized_patches(views, diameter):
-            outputs = answers(model, patch[None], levels)
-            labels = cells_of(outputs, 0.0)
-            sure = chance(model.description.confidence, object_features(describe(labels, outputs)))
-            best = max(best, sure[np.unique(labels[labels > 0])].max(initial=0))
-        return best
+        return float(_outlined(model, views, levels, diameter)[1].max(initial=0))
 
     # A cloud of light as wide as a patch passes for a doubtful cell.
     if surest(voted) >= (_SURE if voted > _PATCH else LEAST_CONFIDENCE):
         return voted
     sure, best = max((surest(DIAMETER * factor), DIAMETER * factor) for factor in (0.5, 2, 4))
-    return best if sure >= _SURE else DIAMETER if voted > _PATCH else voted
+    return best if sure > 0.5 else DIAMETER if voted > _PATCH else voted
 
 
 def _resized_patches(views: Sequence[Sequence[np.ndarray]], diameter: float) -> list[np.ndarray]:

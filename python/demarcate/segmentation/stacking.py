@@ -7,10 +7,10 @@ import numpy as np
 _LEAST_OVERLAP = 0.5
 """Of the smaller of two sections in successive planes."""
 
-_BESIDE = 0.08
+_BESIDE = 0.2
 """Two chains of sections that share more of their planes than this are cells side by side."""
 
-_TURN = 0.25
+_TURN = 0.3
 """Through one cell, the way to its centre along z only falls, from 1 to -1. Where it turns back
 by this much, another cell has begun."""
 

@@ -21,7 +21,7 @@ from demarcate.objects.clumps import find_clumps, paint_runs
 from demarcate.segmentation import confidence
 from demarcate.segmentation.appearance import Appearance
 from demarcate.segmentation.flows import cells_of, redrawn
-from demarcate.segmentation.intensity import Levels, neighbour_offset
+from demarcate.segmentation.intensity import Levels, with_neighbours
 from demarcate.segmentation.model import Model
 from demarcate.segmentation.network import DIAMETER
 from demarcate.segmentation.resizing import resized
@@ -30,7 +30,7 @@ from demarcate.segmentation.stacking import join_sections
 _MARGIN = 3.0
 """In diameters. A cell of up to twice this length is seen whole by the tile that gives it."""
 
-_Z_BLUR = 0.08
+_Z_BLUR = 0.1
 """In diameters: the answers for nearby planes are averaged."""
 
 _THINNEST = 0.8
@@ -141,30 +141,33 @@ class Finder:
         each = partial(thread_map, partial(self.find, image, model, area), task="Finding cells")
         return paint_tiles(self.tiles(), each, labels, 4 * thread_count())
 
-    def sections(self, model: Model, stored: np.ndarray) -> list[Sections]:
-        """The objects of each plane of `stored`, which has axes z, channel, y, x."""
+    def answers(self, model: Model, stored: np.ndarray) -> np.ndarray:
+        """The network's answers for each plane of `stored`, which has axes z, channel, y, x."""
         shape = np.maximum(np.round(stored.shape[2:] * (DIAMETER / self._widths[1:])), 1)
         size = tuple(shape.astype(int).tolist())
         planes = np.stack([resized(self.levels.scaled(plane), size) for plane in stored])
-        offset = neighbour_offset(self._widths[0], 1.0)
-        around = np.array([0, -offset, offset] if len(planes) > 1 else [0])
 
         def look(z: int) -> np.ndarray:
-            near = planes[np.clip(z + around, 0, len(planes) - 1)]
+            near = with_neighbours(planes, z, self._widths[0])
             return confidence.answers(model, near, self.levels)
 
+        answers = np.stack(thread_map(look, range(len(planes)), "Finding cells"))
+        if len(answers) > 1:
+            gaussian_filter1d(answers, _Z_BLUR * self._widths[0], axis=0, output=answers)
+        return answers
+
+    def sections(self, model: Model, stored: np.ndarray) -> list[Sections]:
+        """The objects of each plane of `stored`."""
+
         def outline(outputs: np.ndarray) -> Sections:
-            labels = cells_of(outputs, self.splitting)
+            labels = cells_of(outputs, self.splitting, model.description.apart)
             return Sections(
                 redrawn(labels, outputs[0], *stored.shape[2:]),
                 confidence.describe(labels, outputs),
                 expit(outputs[0, ::2, ::2]) * (labels[::2, ::2] == 0),
             )
 
-        answers = np.stack(thread_map(look, range(len(planes)), "Finding cells"))
-        if len(answers) > 1:
-            gaussian_filter1d(answers, _Z_BLUR * self._widths[0], axis=0, output=answers)
-        return thread_map(outline, list(answers), "Outlining cells")
+        return thread_map(outline, list(self.answers(model, stored)), "Outlining cells")
 
 
 def _joined(sections: Sequence[Sections], model: Model, depth: float) -> tuple[np.ndarray, ...]:

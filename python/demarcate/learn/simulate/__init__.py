@@ -8,10 +8,19 @@ from numpy.random import Generator
 
 from demarcate.learn.chance import log_uniform
 from demarcate.learn.example import Example
-from demarcate.learn.simulate import fluorescence, layouts, stains, transmitted, volumes
+from demarcate.learn.simulate import (
+    abstract,
+    crowds,
+    fluorescence,
+    layouts,
+    stains,
+    transmitted,
+    volumes,
+)
 from demarcate.learn.simulate.scene import Scene
 
-_SIDE = 256
+_SIDE = 272
+_ASPECTS = {"round": 1.45, "oval": 2.6, "slender": 5.0}
 
 Painter = Callable[[Scene], np.ndarray]
 
@@ -21,17 +30,27 @@ def _unstained(phase: Painter) -> Painter:
 
 
 KINDS: dict[str, tuple[float, Sequence[str], Painter, bool | None]] = {
-    "even": (14, ("lone", "lone", "lone", "oval", "round"), fluorescence.even, None),
+    "even": (8, ("lone", "lone", "lone", "oval", "round", "scattered"), fluorescence.even, None),
     "nuclei": (
         8,
         ("lone", "oval", "oval", "oval", "real outlines of nuclei"),
         fluorescence.nuclei,
         True,
     ),
-    "merged": (5, ("oval", "real nuclei"), fluorescence.merged, True),
-    "H&E": (6, ("oval", "real nuclei"), stains.haematoxylin_and_eosin, True),
+    "merged": (12, ("oval", "real nuclei"), fluorescence.merged, True),
+    "H&E": (
+        5,
+        ("oval", "oval", "slender", "real nuclei", "real nuclei"),
+        stains.haematoxylin_and_eosin,
+        True,
+    ),
     "restained": (4, ("real sections",), stains.restained, True),
-    "IHC": (5, ("oval", "real nuclei"), stains.immunostained, True),
+    "IHC": (
+        6,
+        ("oval", "slender", "real nuclei", "real outlines of nuclei"),
+        stains.immunostained,
+        True,
+    ),
     "cytoplasm": (
         15,
         ("spread", "spread", "sheet", "round", "real outlines of cells", "real cells"),
@@ -56,18 +75,30 @@ KINDS: dict[str, tuple[float, Sequence[str], Painter, bool | None]] = {
         _unstained(transmitted.adherent),
         False,
     ),
-    "granular cells": (2, ("spread", "round"), transmitted.granular, False),
-    "unstained rods": (9, ("rods",), _unstained(transmitted.walled), False),
+    "abstract": (
+        8,
+        ("spread", "spread", "round", "oval", "rods", "sheet", "real outlines of cells"),
+        abstract.anything,
+        None,
+    ),
+    "rods in phase contrast": (
+        4,
+        ("rods",),
+        lambda s: transmitted.phase_contrast(s, transmitted.walled(s)),
+        False,
+    ),
+    "unstained rods": (7, ("rods",), _unstained(transmitted.walled), False),
     "unstained yeast": (7, ("round",), _unstained(transmitted.walled), False),
     "fluorescent rods": (3, ("rods",), fluorescence.nuclei, False),
     "smear": (3, ("round",), stains.smear, False),
     "dyed cells": (1, ("spread", "round", "rods"), stains.dyed_cells, False),
-    "colonies": (4, ("round",), stains.colonies, False),
-    "blank": (12, ("empty",), stains.blank, None),
+    "colonies": (5, ("round", "scattered", "scattered"), stains.colonies, False),
+    "blank": (18, ("empty",), stains.blank, None),
 }
 """Each kind's weight, its layouts, its painter, and whether its objects are nuclei."""
 
-_STACKS = 0.05
+_STACKS = 0.06
+_CROWDS = 0.16
 
 
 def simulated(
@@ -77,6 +108,9 @@ def simulated(
     if kind is None:
         if rng.random() < _STACKS:
             return in_unit_range(volumes.stack(rng))
+        if real.get("crowds") and rng.random() < _CROWDS:
+            example = real["crowds"][int(rng.integers(len(real["crowds"])))]
+            return crowds.crowded(rng, example, _SIDE)
         weights = np.array([w * bool(_usable(choices, real)) for w, choices, *_ in KINDS.values()])
         kind = str(rng.choice(list(KINDS), p=weights / weights.sum()))
     _, choices, paint, nuclei = KINDS[kind]
@@ -99,7 +133,7 @@ def _source(layout: str) -> str:
 
 
 def _scene(rng: Generator, layout: str, real: Mapping[str, Sequence[Example]]) -> Scene:
-    diameter = log_uniform(rng, 16, 48)
+    diameter = log_uniform(rng, 18, 48)
     if layout.startswith("real"):
         examples = real[_source(layout)]
         example = examples[int(rng.integers(len(examples)))]
@@ -118,7 +152,6 @@ def _scene(rng: Generator, layout: str, real: Mapping[str, Sequence[Example]]) -
         return Scene(rng, labels * np.isin(labels, kept))
     if layout == "empty":
         return Scene(rng, np.zeros((_SIDE, _SIDE), np.int32))
-    if layout in ("oval", "round"):
-        aspect = 2.6 if layout == "oval" else 1.45
-        return Scene(rng, layouts.rounded(rng, _SIDE, 0.85 * diameter, aspect))
+    if layout in _ASPECTS:
+        return Scene(rng, layouts.rounded(rng, _SIDE, 0.85 * diameter, _ASPECTS[layout]))
     return Scene(rng, getattr(layouts, layout)(rng, _SIDE, diameter))

@@ -18,6 +18,8 @@ def chromatin(s: Scene) -> np.ndarray:
         stain *= 1 - s.some(s.uniform(0.3, 1)) * s.uniform(0.2, 0.7) * (1 - s.rim(0.04, 0.12))
     if s.maybe(0.3):  # condensed chromosomes
         stain *= 1 + s.some(s.wide(0.05, 1)) * (s.texture(0.05, 0.11, 1.1) - 1)
+    if s.maybe(0.3):  # mitotic and dying cells
+        stain *= 1 + s.some(s.uniform(0, 0.2)) * s.uniform(0.5, 2) * s.texture(0.04, 0.09, 0.7)
     return stain * s.each(s.uniform(0.08, 0.55))
 
 
@@ -32,7 +34,7 @@ def _background(s: Scene, signal: np.ndarray) -> np.ndarray:
         light += s.wide(0.1, 1.2) * s.spots(0.02, 0.06, s.uniform(1.8, 3.2))
     elif s.maybe(0.2):
         light += (
-            s.wide(0.1, 0.5) * s.spots(0.05, 0.11, s.uniform(0, 1.2)) * s.texture(0.1, 0.3, 0.5)
+            s.wide(0.1, 0.7) * s.spots(0.04, 0.11, s.uniform(0, 1.2)) * s.texture(0.1, 0.3, 0.5)
         )
     return light
 
@@ -82,6 +84,8 @@ def junctions(s: Scene) -> np.ndarray:
     stain = s.rim(0.015, 0.11) * s.texture(0.15, 0.6, 0.6) * s.texture(0.02, 0.08, 0.45)
     if s.maybe(0.4):  # the free edge of a colony has no junctions
         stain *= np.clip(s.blur(s.inside, 0.04, 0.08), 0.3, 1) ** 2
+    if s.maybe(0.25):  # in tissue, a marker is patchy and misses some cells
+        stain *= (1 - 0.8 * s.some(s.uniform(0, 0.3))) * s.texture(0.05, 0.2, 0.8)
     return stain * s.each(s.uniform(0, 0.45))
 
 
@@ -100,12 +104,12 @@ def merged(s: Scene) -> np.ndarray:
     stain, cells = chromatin(s), s.around(0.15, 1.3)
     others = [
         s.some(s.uniform(0.1, 0.6)) * s.each(0.4) * s.texture(0.03, 0.15, 0.4),
-        cytoplasm(cells, s.inside) * (1 - s.uniform(0, 1) * s.inside),
+        cytoplasm(cells, s.inside) * s.texture(0.03, 0.12, 0.6) * (1 - s.uniform(0, 1) * s.inside),
         junctions(cells) * (1 - s.inside),
         s.inside * s.spots(0.025, 0.05),
         0 * stain,
     ]
-    first, second = s.rng.choice(len(others), 2, replace=False, p=(0.25, 0.35, 0.15, 0.1, 0.15))
-    colours = [others[first] * s.wide(0.3, 2.5), others[second] * s.wide(0.3, 2.5)]
+    first, second = s.rng.choice(len(others), 2, replace=False, p=(0.4, 0.35, 0.1, 0.05, 0.1))
+    colours = [others[first] * s.wide(0.4, 5), others[second] * s.wide(0.4, 5)]
     colours.insert(s.rng.choice((2, 2, 2, 2, 0, 1)), stain + 0.3 * _background(s, stain))
     return s.recorded(np.stack(colours), 0.02, 0.25)

@@ -29,6 +29,10 @@ class _Shapes(NamedTuple):
     overlap: float = 0.1
     reach: float = 1.0
     """Above 1, cells grow into the gaps between them."""
+    small: float = 0.0
+    """The share of buds and micronuclei."""
+    bend: float = 0.3
+    """How far the ends of a long cell turn aside, in half widths."""
 
 
 def rounded(rng: Generator, side: int, diameter: float, aspect: float = 2.0) -> np.ndarray:
@@ -37,15 +41,22 @@ def rounded(rng: Generator, side: int, diameter: float, aspect: float = 2.0) -> 
         diameter / 2,
         0.05 + 0.4 * rng.random() ** 2,
         1 + (aspect - 1) * rng.random() ** 1.5,
-        ragged=0.07 * rng.random() ** 2,
+        ragged=0.08 * rng.random() ** 2,
         attached=rng.choice((0.1, 0.5, 0.9, 0.97)),
         twist=log_uniform(rng, 0.2, 3),
         overlap=rng.uniform(0.03, 0.3),
         reach=rng.choice((1.0, 1.0, 1.1)),
+        small=rng.choice((0, 0, 0.05, 0.2)),
     )
     return _layout(
         rng, side, diameter, shapes, log_uniform(rng, 0.04, 0.9), rng.choice((0, 0, 0.05))
     )
+
+
+def scattered(rng: Generator, side: int, diameter: float) -> np.ndarray:
+    """Colonies and beads: mostly apart, and of very different sizes."""
+    shapes = _Shapes(diameter / 2.6, rng.uniform(0.1, 0.6), 1.1, ragged=0.01, attached=0.15)
+    return _layout(rng, side, diameter, shapes, log_uniform(rng, 0.02, 0.3), 0)
 
 
 def spread(rng: Generator, side: int, diameter: float) -> np.ndarray:
@@ -55,18 +66,19 @@ def spread(rng: Generator, side: int, diameter: float) -> np.ndarray:
         rng.uniform(0.1, 0.3),
         log_uniform(rng, 1.2, 4.5),
         ragged=rng.uniform(0.02, 0.16),
-        spikes=rng.choice((0, 0.4, 0.9)),
+        spikes=rng.choice((0, 0.4, 0.9, 1.6)),
         attached=rng.choice((0.2, 0.7, 0.95)),
         twist=log_uniform(rng, 0.15, 2),
         overlap=rng.uniform(0.05, 0.3),
         reach=rng.choice((1.0, 1.15, 1.3, 1.6)),
+        bend=rng.uniform(0.2, 0.8),
     )
     return _layout(rng, side, diameter, shapes, log_uniform(rng, 0.12, 1), 0.12)
 
 
 def rods(rng: Generator, side: int, diameter: float) -> np.ndarray:
     """Bacteria and fission yeast, alone and in colonies."""
-    aspect = log_uniform(rng, 1.8, 7)
+    aspect = log_uniform(rng, 1.6, 9)
     shapes = _Shapes(
         diameter / 2.2 / np.sqrt(aspect),
         rng.uniform(0.02, 0.1),
@@ -76,6 +88,7 @@ def rods(rng: Generator, side: int, diameter: float) -> np.ndarray:
         twist=log_uniform(rng, 0.05, 0.4),
         overlap=rng.uniform(0.04, 0.16),
         reach=rng.choice((1.0, 1.1, 1.25)),
+        bend=log_uniform(rng, 0.1, 0.25 * aspect),
     )
     return _layout(rng, side, diameter, shapes, log_uniform(rng, 0.05, 0.9), 0)
 
@@ -118,6 +131,7 @@ def _scatter(rng: Generator, side: int, count: int, shapes: _Shapes) -> np.ndarr
     cells, placed = np.zeros((count, 5)), 0
     for _ in range(25 * count):
         radius = shapes.radius * np.exp(shapes.variation * rng.normal())
+        radius *= rng.uniform(0.25, 0.6) if rng.random() < shapes.small else 1.0
         aspect = 1 + (shapes.aspect - 1) * rng.uniform(0.4, 1.6)
         wide = radius if shapes.rods else radius / np.sqrt(aspect)
         long = wide * aspect
@@ -148,17 +162,18 @@ def _scatter(rng: Generator, side: int, count: int, shapes: _Shapes) -> np.ndarr
             continue
         cells[placed] = y, x, angle, long, wide
         placed += 1
-        outline = _outline(rng, shapes.ragged, shapes.spikes)
+        outline = _outline(rng, min(shapes.ragged * np.exp(0.5 * rng.normal()), 0.2), shapes.spikes)
         straight = long - wide if shapes.rods else 0.0
-        bend = rng.normal() * 0.3 * wide * (aspect > 2)
-        extent = int(straight + (long - straight) * outline.max() * shapes.reach + abs(bend)) + 2
+        bend = rng.normal() * shapes.bend * wide * (aspect > 2)
+        longest = outline.max()
+        extent = int(straight + (long - straight) * longest * shapes.reach + abs(bend)) + 2
         for i in range(max(int(y) - extent, 0), min(int(y) + extent + 1, side)):
             for j in range(max(int(x) - extent, 0), min(int(x) + extent + 1, side)):
                 u = (i - y) * sin + (j - x) * cos
                 v = ((i - y) * cos - (j - x) * sin - bend * (u / long) ** 2) / wide
                 u = np.sign(u) * max(abs(u) - straight, 0) / (long - straight)
                 distance = np.sqrt(u * u + v * v)
-                if distance < 2.5 * nearest[i, j]:
+                if distance < longest * nearest[i, j]:
                     distance /= outline[int((np.arctan2(v, u) / np.pi + 1) / 2 * _ANGLES) % _ANGLES]
                     if distance < nearest[i, j]:
                         labels[i, j], nearest[i, j] = placed, distance
@@ -175,5 +190,5 @@ def _outline(rng: Generator, ragged: float, spikes: float) -> np.ndarray:
         outline += ragged * 2 / order * rng.normal() * np.cos(order * angles + rng.uniform(0, 7))
     for _ in range(4):
         away = np.abs((angles - rng.uniform(0, 7)) % (2 * np.pi) - np.pi)
-        outline += spikes * (rng.random() * np.exp(-away / 0.22) - 0.06)
+        outline += spikes * (rng.random() * np.exp(-away / rng.uniform(0.08, 0.26)) - 0.045)
     return np.maximum(outline, 0.3)

@@ -56,7 +56,10 @@ def immunostained(s: Scene) -> np.ndarray:
         brown, blue = positive * stain * s.each(0.5), blue * (1 - 0.6 * positive)
     else:
         region = np.clip(3 * s.noise(1.5, 4) + 1, 0, 1) * (1 - 0.9 * s.inside)
-        brown = region * (s.wide(0.1, 0.7) * tissue + (place > 0.6) * junctions(cells))
+        brown = region * (
+            s.wide(0.1, 1) * tissue * np.exp(s.uniform(0, 0.4) * s.fibres())
+            + (place > 0.6) * junctions(cells)
+        )
     brown = s.wide(0.6, 2) * brown + s.wide(0.01, 0.12) * tissue
     return s.recorded(_absorbed(s, (_BLUED, blue), (_DAB, brown)), 0.02, 0.12)
 
@@ -95,8 +98,8 @@ def dyed_cells(s: Scene) -> np.ndarray:
 def colonies(s: Scene) -> np.ndarray:
     """Colonies, beads and grains, lit from one side, on a ground of any colour."""
     ground = s.rng.uniform(0.05, 0.7) * s.rng.uniform(0.5, 1.2, 3)
-    change = s.rng.choice((1, 1, -0.7)) * s.wide(0.15, 0.6) * s.rng.uniform(0.4, 1.2, 3)
-    body = s.dome ** s.uniform(0.05, 1.2) * s.each(s.uniform(0, 0.25)) * s.texture(0.03, 0.2, 0.12)
+    change = s.rng.choice((1, 1, -0.7)) * s.wide(0.08, 0.6) * s.rng.uniform(0.4, 1.2, 3)
+    body = s.dome ** s.uniform(0.05, 1.2) * s.each(s.uniform(0, 0.45)) * s.texture(0.03, 0.2, 0.12)
     image = ground[:, None, None] * s.texture(0.1, 4, 0.06) + change[:, None, None] * body
     image += s.some(s.uniform(0, 0.3)) * s.rng.normal(0, 0.12, (3, 1, 1))
     slope = np.gradient(s.blur(s.dome, 0.03, 0.08), axis=int(s.rng.integers(2))) * s.diameter
@@ -111,16 +114,16 @@ def blank(s: Scene) -> np.ndarray:
     )
     vignette = np.exp(-y * y * s.wide(1.5, 6) - x * x * s.wide(1.5, 6))
     shapes = (y, vignette, vignette, s.noise(1, 4) / 4, 0 * y)
-    light = shapes[int(s.rng.integers(len(shapes)))] * s.wide(0.3, 200) * s.rng.choice((-1, 1))
+    light = shapes[int(s.rng.integers(len(shapes)))] * s.wide(0.3, 100) * s.rng.choice((-1, 1))
     if s.maybe(0.25):  # stripes of the sensor
         light = light + s.wide(0.1, 0.7) * s.noise(0.01, 0.02)[:, :1] + s.noise(0.01, 1)[:1] / 3
-    colours = s.rng.uniform(0.3, 1, (s.rng.choice((1, 1, 3)), 1, 1))
+    colours = s.rng.uniform(0.3, 1, (s.rng.choice((1, 3)), 1, 1))
     if s.maybe(0.2):  # single photons, or hot pixels
         return s.rng.poisson(s.wide(0.002, 1), (len(colours), *y.shape)).astype(np.float32)
     grain = 0.012 if s.maybe(0.6) else s.wide(0.02, 0.06)
     image = np.stack([c * light + s.maybe(0.9) * s.noise(grain, grain) for c in colours])
-    if s.maybe(0.3):
+    if s.maybe(0.5):
         return as_jpeg(
-            s.rng, (image - image.mean()) * min(s.wide(0.7, 4), 100 / (np.ptp(image) + 1)) + 128
+            s.rng, (image - image.mean()) * min(s.wide(0.6, 3), 100 / (np.ptp(image) + 1)) + 128
         )
     return (image * s.wide(0.15, 4) + s.rng.random()).round() if s.maybe(0.5) else image

@@ -91,11 +91,3 @@ def haloed(s: Scene) -> np.ndarray:
     rounded = s.some(s.uniform(0, 0.08)) * (1 + s.rim(0.05, 0.12)) * s.uniform(0.5, 1.5)
     image = halo + rounded - dark + s.uniform(0.2, 0.9) * s.blur(dark, 0.1, 0.4) - _dirt(s)
     return s.recorded(image, 0.03, 0.3)[None]
-
-
-def granular(s: Scene) -> np.ndarray:
-    """Cells in focus, which differ from the glass by little more than their grain."""
-    grain = s.noise(0.007, 0.06) * s.each(0.25) * s.dome ** s.uniform(0.05, 0.7)
-    outline = s.uniform(-0.7, 0.7) * s.inside + s.uniform(-1.5, 1) * s.rim(0.02, 0.05)
-    image = grain + s.maybe(0.6) * outline
-    return (image + _dirt(s) + s.wide(0.05, 0.3) * s.noise(0.005, 0.02))[None]
