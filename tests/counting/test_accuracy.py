@@ -1,4 +1,4 @@
-"""On the validation folders, `split` stays within a tenth of the figures in docs/counting.md."""
+"""On the validation folders, `split` stays within a tenth of the figures in docs/figures.md."""
 
 import pytest
 

@@ -14,6 +14,9 @@ _STEP = (1.0, 2.0, 6.0)
 """The pixels moved for a flow of 1, at a splitting of -1, 0 and 1. Where a step comes to less than
 half a pixel the flow is still, and sinks that are joined by still pixels are one."""
 
+SCRAP = 20
+"""A piece of fewer pixels is left over where flows part, and is no cell beside another."""
+
 _ODDS = 4.0
 """What a splitting of 1 adds to the log odds that two touching pieces are two cells."""
 
@@ -29,7 +32,8 @@ def cells_of(outputs: np.ndarray, splitting: float, apart: Mapping[str, float]) 
     # A piece joins one larger neighbour at most, so that a scrap cannot bridge two cells.
     order = np.argsort(chances, kind="stable")
     best = order[np.unique(pairs[0, order], return_index=True)[1]]
-    weak = pairs[:, best[chances[best] < scipy.special.expit(-_ODDS * splitting)]]
+    scrap = np.bincount(labels.ravel())[pairs[0, best]] < SCRAP
+    weak = pairs[:, best[scrap | (chances[best] < scipy.special.expit(-_ODDS * splitting))]]
     links = np.ones(weak.shape[1], bool), tuple(weak)
     graph = scipy.sparse.coo_array(links, (labels.max() + 1,) * 2)
     joined = scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
