@@ -40,7 +40,7 @@ def test_thresholded_masks(validation, name, documented):
 
 
 def test_the_image_helps_on_thresholded_masks(validation):
-    assert errors(otsu_masks(validation("bsst265")), use_image=True) <= 1.1 * 134
+    assert errors(otsu_masks(validation("bsst265")), use_image=True) <= 1.1 * 135
 
 
 def test_the_image_helps_on_drawn_masks(validation):

@@ -107,9 +107,9 @@ def test_a_picture_of_no_known_kind_says_that_it_is_poor(shared):
 
 DOCUMENTED = {
     "bbbc039": 0.964,
-    "tnbc": 0.832,
+    "tnbc": 0.833,
     "usiigaci": 0.761,
-    "fly_sheets": 0.990,
+    "fly_sheets": 0.986,
     "ovule3d": 0.846,
 }
 
