@@ -130,12 +130,16 @@ def test_orthogonal_views_show_the_outlines(window):
     window.run(imp, SPLIT)
     colours = {roi.getStrokeColor().getRGB() for roi in imp.getOverlay()}
     window.run(imp, "Orthogonal Views")
+
+    def outlined(view):
+        drawn = np.isin(np.array(view.flatten().getProcessor().getPixels()), list(colours))
+        return drawn.any() and np.nonzero(drawn.reshape(view.getHeight(), -1))
+
     try:
         for title, z_axis in (("XZ 25", 0), ("YZ 30", 1)):
             view = wait_for(lambda title=title: window.windows.getImage(title), 20)
             wait_for(lambda view=view: view.getOverlay() and view.getOverlay().size() == 2, 20)
-            drawn = np.array(view.flatten().getProcessor().getPixels())
-            places = np.nonzero(np.isin(drawn, list(colours)).reshape(view.getHeight(), -1))
+            places = wait_for(lambda view=view: outlined(view), 20)
             assert (places[z_axis].min(), places[z_axis].max()) == (2, 37)
             assert (places[1 - z_axis].min(), np.ptp(places[1 - z_axis])) == (22 - 5 * z_axis, 17)
     finally:

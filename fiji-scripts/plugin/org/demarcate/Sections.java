@@ -4,6 +4,7 @@ import ij.ImageListener;
 import ij.ImagePlus;
 import ij.Prefs;
 import ij.WindowManager;
+import ij.gui.ImageCanvas;
 import ij.gui.Overlay;
 import ij.gui.Roi;
 import ij.plugin.Orthogonal_Views;
@@ -74,8 +75,9 @@ final class Sections extends Roi {
     @Override
     public void draw(Graphics graphics) {
         ImagePlus stack = Orthogonal_Views.getImage();
+        ImageCanvas canvas = ic; // ImageJ's thread may clear the field at any time
         Matcher title = TITLE.matcher(view.getTitle());
-        if (stack == null || stack.getOverlay() == null || stack.getHideOverlay() || ic == null || !title.matches()) return;
+        if (stack == null || stack.getOverlay() == null || stack.getHideOverlay() || canvas == null || !title.matches()) return;
         boolean alongX = title.group(1).equals("XZ");
         Map<String, Area> sections = new HashMap<>();
         Map<String, Color> colours = new HashMap<>();
@@ -87,7 +89,7 @@ final class Sections extends Roi {
             sections.computeIfAbsent(id, key -> new Area()).add(cut);
             colours.put(id, roi.getStrokeColor());
         }
-        AffineTransform toScreen = toScreen(title.group(1).equals("YZ"), stack);
+        AffineTransform toScreen = toScreen(canvas, title.group(1).equals("YZ"), stack);
         Graphics2D pen = (Graphics2D) graphics.create();
         pen.setStroke(onePixelWide);
         sections.forEach((id, section) -> {
@@ -120,9 +122,9 @@ final class Sections extends Roi {
         return runs;
     }
 
-    private AffineTransform toScreen(boolean zRunsRight, ImagePlus stack) {
-        AffineTransform transform = AffineTransform.getScaleInstance(ic.getMagnification(), ic.getMagnification());
-        transform.translate(-ic.getSrcRect().x, -ic.getSrcRect().y);
+    private AffineTransform toScreen(ImageCanvas canvas, boolean zRunsRight, ImagePlus stack) {
+        AffineTransform transform = AffineTransform.getScaleInstance(canvas.getMagnification(), canvas.getMagnification());
+        transform.translate(-canvas.getSrcRect().x, -canvas.getSrcRect().y);
         double slices = stack.isHyperStack() ? stack.getNSlices() : stack.getStackSize();
         if (zRunsRight) transform.concatenate(new AffineTransform(0, 1, view.getWidth() / slices, 0, 0, 0));
         else if (Prefs.flipXZ) transform.concatenate(new AffineTransform(1, 0, 0, -view.getHeight() / slices, 0, view.getHeight()));
