@@ -59,7 +59,7 @@ def well_edge(rng: Generator, planes: np.ndarray) -> np.ndarray:
     beyond, width = _beyond_an_arc(rng, planes.shape[-1]), log_uniform(rng, 1, 8)
     height = np.ptp(planes) * log_uniform(rng, 0.3, 4) * rng.choice((1, 1, -0.5))
     planes += height * np.exp(-np.minimum((beyond / width) ** 2, 30))
-    return np.abs(beyond) < width
+    return np.zeros(beyond.shape, bool)  # the cells go on beneath
 
 
 def margin(rng: Generator, planes: np.ndarray) -> np.ndarray:

@@ -15,7 +15,8 @@ _TINTS = np.array([*_PURE, (0.1, 0.4, 1), (1, 0.6, 0.2), (1, 0.9, 0.7), (0.7, 0.
 def retoned(rng: Generator, values: np.ndarray) -> np.ndarray:
     """Change values from about 0 to 1 one by one. Channels are on axis -3."""
     if values.shape[-3] == 3:
-        if rng.random() < 0.15:
+        # In grey, the nuclei of a merged fluorescence picture could not be told from its cells.
+        if rng.random() < 0.2 and values.mean() > 0.35:
             weights = rng.dirichlet((1.2, 1.2, 0.6)).astype(np.float32)
             values = (values * weights[:, None, None]).sum(axis=-3, keepdims=True)
         elif rng.random() < 0.8:

@@ -37,16 +37,22 @@ KINDS: dict[str, tuple[float, Sequence[str], Painter, bool | None]] = {
         fluorescence.nuclei,
         True,
     ),
-    "merged": (12, ("oval", "real nuclei"), fluorescence.merged, True),
+    "granules": (
+        5,
+        ("lone", "lone", "scattered", "real nuclei"),
+        fluorescence.among_granules,
+        True,
+    ),
+    "merged": (16, ("oval", "real nuclei"), fluorescence.merged, True),
     "H&E": (
         5,
         ("oval", "oval", "slender", "real nuclei", "real nuclei"),
         stains.haematoxylin_and_eosin,
         True,
     ),
-    "restained": (4, ("real sections",), stains.restained, True),
+    "restained": (7, ("real sections",), stains.restained, True),
     "IHC": (
-        6,
+        9,
         ("oval", "slender", "real nuclei", "real outlines of nuclei"),
         stains.immunostained,
         True,
@@ -93,7 +99,7 @@ KINDS: dict[str, tuple[float, Sequence[str], Painter, bool | None]] = {
     "smear": (3, ("round",), stains.smear, False),
     "dyed cells": (1, ("spread", "round", "rods"), stains.dyed_cells, False),
     "colonies": (5, ("round", "scattered", "scattered"), stains.colonies, False),
-    "blank": (18, ("empty",), stains.blank, None),
+    "blank": (15, ("empty",), stains.blank, None),
 }
 """Each kind's weight, its layouts, its painter, and whether its objects are nuclei."""
 

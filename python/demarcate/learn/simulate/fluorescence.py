@@ -33,10 +33,21 @@ def _background(s: Scene, signal: np.ndarray) -> np.ndarray:
     if s.maybe(0.25):
         light += s.wide(0.1, 1.2) * s.spots(0.02, 0.06, s.uniform(1.8, 3.2))
     elif s.maybe(0.2):
-        light += (
-            s.wide(0.1, 0.7) * s.spots(0.04, 0.11, s.uniform(0, 1.2)) * s.texture(0.1, 0.3, 0.5)
-        )
+        light += _granules(s)
     return light
+
+
+def _granules(s: Scene) -> np.ndarray:
+    """Yolk, pigment or vesicles that shine all over the field."""
+    granules = s.spots(0.04, 0.11, s.uniform(-0.3, 1.2)) * s.texture(0.08, 0.3, 0.7)
+    return s.wide(0.08, 0.5) * granules * s.texture(0.8, 3, 0.7)
+
+
+def among_granules(s: Scene) -> np.ndarray:
+    """Nuclei or chromosomes in an embryo, or in tissue that shines by itself."""
+    stain = chromatin(s) * s.texture(0.05, 0.11, 0.7)
+    glow = s.uniform(0, 1.5) * s.blur(stain, 0.2, 0.9)
+    return s.recorded(stain + glow + _granules(s) * np.exp(-3 * glow), 0.02, 0.3)[None]
 
 
 def even(s: Scene) -> np.ndarray:
@@ -102,14 +113,20 @@ def membranes(s: Scene) -> np.ndarray:
 def merged(s: Scene) -> np.ndarray:
     """Nuclei in one colour, and in the others a marker of some of them, cytoplasm or membranes."""
     stain, cells = chromatin(s), s.around(0.15, 1.3)
-    others = [
-        s.some(s.uniform(0.1, 0.6)) * s.each(0.4) * s.texture(0.03, 0.15, 0.4),
-        cytoplasm(cells, s.inside) * s.texture(0.03, 0.12, 0.6) * (1 - s.uniform(0, 1) * s.inside),
-        junctions(cells) * (1 - s.inside),
-        s.inside * s.spots(0.025, 0.05),
-        0 * stain,
-    ]
-    first, second = s.rng.choice(len(others), 2, replace=False, p=(0.4, 0.35, 0.1, 0.05, 0.1))
-    colours = [others[first] * s.wide(0.4, 5), others[second] * s.wide(0.4, 5)]
-    colours.insert(s.rng.choice((2, 2, 2, 2, 0, 1)), stain + 0.3 * _background(s, stain))
+
+    def counterstain(nuclear: bool) -> np.ndarray:
+        if s.maybe(0.1):
+            return 0 * stain
+        if nuclear and s.maybe(0.15):
+            return s.inside * s.spots(0.025, 0.05)
+        if nuclear:
+            marker = stain if s.maybe(0.5) else s.each(0.4) * s.texture(0.03, 0.15, 0.4)
+            return s.some(s.uniform(0.1, 0.8)) * marker
+        if s.maybe(0.2):
+            return junctions(cells) * (1 - s.inside)
+        body = cytoplasm(cells, s.inside) if s.maybe(0.6) else cells.each(0.3)
+        return body * s.texture(0.03, 0.12, 0.6) * (1 - s.uniform(0, 1) * s.inside)
+
+    colours = [counterstain(s.maybe(share)) * s.wide(0.4, 5) for share in (0.65, 0.3)]
+    colours.insert(s.rng.choice(3, p=(0.1, 0.1, 0.8)), stain + 0.3 * _background(s, stain))
     return s.recorded(np.stack(colours), 0.02, 0.25)

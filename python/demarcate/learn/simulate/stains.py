@@ -46,20 +46,29 @@ def haematoxylin_and_eosin(s: Scene) -> np.ndarray:
     return s.recorded(_absorbed(s, *stains), 0.02, 0.12)
 
 
+def _epithelium(s: Scene) -> np.ndarray:
+    """1 in the glands or nests that a marker stains, and 0 in the stroma between them."""
+    return np.clip(s.wide(2, 12) * (s.noise(1.2, 4) + s.uniform(-0.3, 0.8)), 0, 1)
+
+
+def _walls(s: Scene) -> np.ndarray:
+    """The membranes around nuclei, or the side walls of tall cells."""
+    if s.maybe(0.5):
+        return junctions(s.around(0.3, 1.2))
+    return np.exp(-((s.noise(0.1, 0.3, streaks=True) / s.uniform(0.2, 0.5)) ** 2))
+
+
 def immunostained(s: Scene) -> np.ndarray:
     """DAB in some nuclei, in the cytoplasm or on membranes, over pale haematoxylin."""
     cells, stain = s.around(0.2, 1), _nuclear_stain(s)
     tissue, place = _tissue(s, cells), s.rng.random()
-    blue = s.wide(0.2, 1.0) * (stain + s.uniform(0.05, 0.3) * tissue)
-    if place < 0.45:
+    blue = s.wide(0.15, 0.9) * (stain + s.uniform(0.05, 0.3) * tissue)
+    if place < 0.4:
         positive = s.some(s.uniform(0.05, 0.9))
         brown, blue = positive * stain * s.each(0.5), blue * (1 - 0.6 * positive)
     else:
-        region = np.clip(3 * s.noise(1.5, 4) + 1, 0, 1) * (1 - 0.9 * s.inside)
-        brown = region * (
-            s.wide(0.1, 1) * tissue * np.exp(s.uniform(0, 0.4) * s.fibres())
-            + (place > 0.6) * junctions(cells)
-        )
+        brown = s.wide(0.1, 1) * tissue ** s.uniform(0.2, 1) + (place > 0.6) * 0.6 * _walls(s)
+        brown *= _epithelium(s) * (1 - s.uniform(0.4, 1) * s.inside)
     brown = s.wide(0.6, 2) * brown + s.wide(0.01, 0.12) * tissue
     return s.recorded(_absorbed(s, (_BLUED, blue), (_DAB, brown)), 0.02, 0.12)
 
@@ -67,14 +76,15 @@ def immunostained(s: Scene) -> np.ndarray:
 def restained(s: Scene) -> np.ndarray:
     """A real H&E section, with DAB in place of some of its dye."""
     assert s.real is not None
-    density = -np.log(0.12 + 0.88 * np.clip(s.real, 0, 1)) * s.wide(0.3, 1.2)
-    if s.maybe(0.45):
+    density = -np.log(0.12 + 0.88 * np.clip(s.real, 0, 1)) * s.wide(0.25, 1.1)
+    if s.maybe(0.4):
         share = s.blur(s.some(s.uniform(0.1, 0.9)), 0.02, 0.05) * s.uniform(0.6, 1)
         brown = share * density * s.wide(0.8, 2) + s.wide(0.01, 0.2) * density
     else:
-        share = np.clip(3 * s.noise(1.5, 4) + 1, 0, 1) * (1 - s.blur(s.inside, 0.02, 0.05))
-        walls = s.maybe(0.6) * junctions(s.around(0.4, 1.2)) * s.wide(0.3, 1.5)
-        brown = share * (density * s.wide(0.8, 3) + walls)
+        region = _epithelium(s)
+        share = region * (1 - s.blur(s.inside, 0.02, 0.05))
+        even = s.wide(0.1, 0.9) * s.texture(0.1, 1, 0.5) + s.wide(0.05, 1) * _walls(s)
+        brown = share * (density * s.wide(0.3, 2) + even) + s.uniform(0, 0.5) * region * even
     return _absorbed(s, (_BLUED, density * (1 - 0.8 * share)), (_DAB, brown))
 
 
