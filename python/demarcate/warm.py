@@ -51,6 +51,7 @@ def _runs() -> list[tuple[str, Request, dict[str, Any]]]:
         ("split", Request(mask), {"count": 2}),
         ("split", Request(mask, images={"image": image}), {"fusion": "gradient"}),
         ("segment", Request(image), {"shape": True, "ring": 1, "cells": 1}),
+        ("segment", Request(Image(image.pixels[..., :96, :96].repeat(3, axis=1))), {}),
         ("measure", Request(Image(np.stack([truth[None]] * 2)[None])), {}),
         ("classify", Request(image), {"classes": 2}),
         ("classify", Request(image), {"classes": 2, "method": "ekm-l0"}),

@@ -9,9 +9,9 @@ from safetensors.numpy import save_file
 
 from demarcate import InputError, Model, segment
 from demarcate.learn.targets import flows
+from demarcate.objects.sections import join_sections
 from demarcate.segmentation.flows import cells_of
 from demarcate.segmentation.model import SHIPPED
-from demarcate.segmentation.stacking import join_sections
 
 
 def test_a_model_survives_saving_and_sending(tmp_path):
@@ -78,12 +78,6 @@ def test_true_flows_give_back_cells_that_are_not_convex(errors):
 def test_one_plane_that_joins_two_cells_does_not_merge_them():
     planes = [np.repeat([[2 * z + 1, 2 * z + 2]], 5, axis=1) for z in range(7)]
     planes[3][:] = 7
-    owner = join_sections(planes, np.bincount(np.ravel(planes)), np.zeros(15))
+    owner = join_sections(planes, np.bincount(np.ravel(planes)))
     assert owner[1] != owner[2]
     assert owner[13] != owner[14]
-
-
-def test_cells_above_one_another_part_where_the_way_to_the_centre_turns():
-    planes = [np.full((3, 3), z + 1) for z in range(6)]
-    rise = np.array([0, 0.7, 0, -0.7, 0.7, 0, -0.7])
-    assert join_sections(planes, np.full(7, 9), rise).tolist() == [0, 1, 1, 1, 4, 4, 4]

@@ -17,7 +17,7 @@ from demarcate.io.raster import is_area, is_points, roi_mask, roi_pixels, roi_po
 from demarcate.io.rois import Place, place_of, same_shape
 from demarcate.objects.clumps import find_clumps
 from demarcate.objects.masks import NotAMask, as_regions, packed
-from demarcate.segmentation.stacking import join_sections
+from demarcate.objects.sections import join_sections
 
 
 def as_labels(array: np.ndarray, name: str) -> np.ndarray:
@@ -124,7 +124,7 @@ def _joined(volume: np.ndarray, areas: Sequence[tuple[int, ImagejRoi]]) -> np.nd
         owners = np.r_[0, np.unique(names, return_inverse=True)[1] + 1]
     else:
         sizes = np.bincount(volume.ravel(), minlength=len(areas) + 1)
-        owners = join_sections(list(volume), sizes, np.zeros(len(sizes)))
+        owners = join_sections(list(volume), sizes)
     return owners.astype(np.int32)[volume]
 
 

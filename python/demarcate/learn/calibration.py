@@ -18,8 +18,8 @@ from demarcate.core.fields import Field
 from demarcate.evaluation.matching import Overlaps, f1
 from demarcate.io.arrays import raw_image
 from demarcate.learn.datasets import DATASETS, pairs
-from demarcate.segmentation.confidence import Features, image_features, object_features
-from demarcate.segmentation.flows import SCRAP, pieces_of, redrawn, seams
+from demarcate.segmentation.confidence import Features, describe, image_features, object_features
+from demarcate.segmentation.flows import SCRAP, cells_of, pieces_of, redrawn, seams
 from demarcate.segmentation.model import Model
 from demarcate.segmentation.segmenter import Segmenter
 
@@ -59,7 +59,7 @@ def seam_rows(model: Model, root: Path, names: Sequence[str]) -> Iterator[Row]:
     """Whether each two touching pieces of true cells belong to different ones."""
     for name, segmenter, truth in _cases(model, root, names, "train"):
         (finder,) = segmenter.finders(segmenter.fields[0])
-        (outputs,) = finder.answers(model, segmenter.image.frame(0))
+        (outputs,), _ = finder.answers(model, segmenter.image.frame(0))
         labels = pieces_of(outputs, 0.0)
         touching, features = seams(labels, outputs)
         drawn = redrawn(labels, outputs[0], *truth.shape)
@@ -75,11 +75,12 @@ def object_rows(model: Model, root: Path, names: Sequence[str]) -> Iterator[Row]
     """Whether each object that the flows give matches a true one."""
     for name, segmenter, truth in _cases(model, root, names, "train"):
         for finder in segmenter.finders(segmenter.fields[0]):
-            (plane,) = finder.sections(model, segmenter.image.frame(0))
-            overlaps = Overlaps.of(truth, plane.labels)
+            (outputs,), _ = finder.answers(model, segmenter.image.frame(0))
+            labels = cells_of(outputs, 0.0, model.description.apart)
+            overlaps = Overlaps.of(truth, redrawn(labels, outputs[0], *truth.shape))
             right = overlaps.matched()[1]
             used = right | (overlaps.found_sizes >= LEAST_PIXELS)
-            features = object_features(plane.described)
+            features = object_features(describe(labels, outputs))
             chosen = {key: values[overlaps.found_ids[used]] for key, values in features.items()}
             yield Row(name, chosen, right[used])
 

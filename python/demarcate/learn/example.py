@@ -10,8 +10,9 @@ from scipy import ndimage
 
 from demarcate.core.parallel import kernel
 from demarcate.learn.chance import noise
+from demarcate.segmentation.depth import cell_depth
 from demarcate.segmentation.intensity import with_neighbours
-from demarcate.segmentation.network import BLOCK
+from demarcate.segmentation.network import BLOCK, DIAMETER
 from demarcate.segmentation.resizing import halved
 
 UNKNOWN = -1
@@ -49,6 +50,11 @@ class Example:
     @cached_property
     def diameter(self) -> float | None:
         return typical_diameter(self.labels)
+
+    @cached_property
+    def _depth(self) -> float:
+        diameter = self.diameter or DIAMETER
+        return cell_depth(self.image, diameter, diameter / self.z_step)
 
     @cached_property
     def _boxes(self) -> np.ndarray:
@@ -101,7 +107,7 @@ class Example:
 
         level = int(np.clip(np.log2(1 / scale) + 0.4, 0, len(self._pyramid) - 1))
         direction = int(rng.choice((-1, 1)))
-        reach = (self.diameter or 1) / self.z_step * np.exp(rng.uniform(-0.5, 0.5))
+        reach = self._depth * np.exp(rng.uniform(-0.5, 0.5))
         stack = self._pyramid[level][::direction]
         near = with_neighbours(stack, z if direction > 0 else depth - 1 - z, reach)
         planes = _interpolated(np.ascontiguousarray(near), places / 2**level)

@@ -11,7 +11,7 @@ from demarcate.segmentation.intensity import Levels
 from demarcate.segmentation.model import Model
 from demarcate.segmentation.network import SIZES
 from demarcate.segmentation.resizing import resized
-from demarcate.segmentation.size import Estimate, estimate
+from demarcate.segmentation.size import Guess, Sizer
 
 _WIDEST = 1000
 """Cells are looked for up to this many pixels wide."""
@@ -49,24 +49,23 @@ def find_appearance(
     if diameter is not None and len(candidates) == 1:
         return Appearance(candidates[0], diameter)
 
-    def look(channels: tuple[int, ...]) -> Estimate:
+    def look(channels: tuple[int, ...]) -> tuple[tuple[int, ...], Sizer, Guess]:
         planes = [plane[list(channels)] for plane in sample]
         levels = Levels.of(planes, model.description.colours)
         shape = tuple(np.round(spacing / pixel * planes[0].shape[1:]).astype(int).tolist())
-        square = [resized(levels.scaled(plane), shape) for plane in planes]
-        width = None if diameter is None else diameter / pixel
-        found = estimate(model, square, levels, width)
-        return found if levels.peak else found._replace(cover=0.0)
+        sizer = Sizer(model, [resized(levels.scaled(plane), shape) for plane in planes], levels)
+        return channels, sizer, sizer.guess(diameter and diameter / pixel)
 
-    def merit(found: Estimate) -> float:
-        wanted = 1 - found.nuclei if kind == "texture" else found.nuclei
-        return float(np.sqrt(found.cover) * (wanted + 0.02))
+    def merit(guess: Guess) -> float:
+        wanted = 1 - guess.nuclei if kind == "texture" else guess.nuclei
+        return float(np.sqrt(guess.cover) * (wanted + 0.02))
 
-    estimates = {channels: look(channels) for channels in candidates}
-    best = max(estimates, key=lambda channels: merit(estimates[channels]))
-    width = float(np.clip(estimates[best].diameter, SIZES[0], _WIDEST))
+    best, sizer, guess = max(map(look, candidates), key=lambda seen: merit(seen[2]))
+    if diameter is not None:
+        return Appearance(best, diameter)
+    width = float(np.clip(sizer.measured(guess), SIZES[0], _WIDEST))
     # Three digits can be written down, and then give the same result again.
-    return Appearance(best, diameter or float(f"{width * pixel:.3g}"))
+    return Appearance(best, float(f"{width * pixel:.3g}"))
 
 
 def _candidates(

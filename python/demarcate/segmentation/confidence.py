@@ -15,7 +15,7 @@ LEAST_CONFIDENCE = 0.35
 
 POOR_QUALITY = 0.65
 
-_MEANS = ("rise", "contrast", "strength")
+_MEANS = ("contrast", "strength")
 _SUMS = ("area", "y", "x", "cell", "flow", "inward", "rim", "contact", *_MEANS)
 _AREA, _Y, _X, _CELL, _FLOW, _INWARD, _RIM, _CONTACT, _FIRST_MEAN = range(9)
 
@@ -91,7 +91,7 @@ def _summed(labels: np.ndarray, outputs: np.ndarray) -> np.ndarray:
             own[_FLOW] += np.sqrt(flow_y * flow_y + flow_x * flow_x)
             own[_INWARD] += (flow_y * dy + flow_x * dx) / np.sqrt(dy * dy + dx * dx + 0.25)
             for k in range(len(_MEANS)):
-                own[_FIRST_MEAN + k] += outputs[3 + k, y, x]
+                own[_FIRST_MEAN + k] += outputs[4 + k, y, x]
             for v, u in ((y - 1, x), (y + 1, x), (y, x - 1), (y, x + 1)):
                 if 0 <= v < height and 0 <= u < width and labels[v, u] != label:
                     own[_RIM] += 1

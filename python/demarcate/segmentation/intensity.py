@@ -86,11 +86,11 @@ def network_inputs(planes: np.ndarray, levels: Levels) -> np.ndarray:
 def with_neighbours(planes: np.ndarray, z: int, depth: float) -> np.ndarray:
     """Plane `z` and, in a stack, the means of two slabs on each side, the nearer ones first.
 
-    Each slab is a quarter of a cell thick, and a cell is `depth` planes deep.
+    Each slab is a sixth of a cell thick, and a cell is `depth` planes deep.
     """
     if len(planes) == 1:
         return planes
-    thickness = max(round(depth / 4), 1)
+    thickness = max(round(depth / 6), 1)
     near = np.arange(1, thickness + 1)
     slabs = (-near, near, -near - thickness, near + thickness)
     means = [planes.take(z + slab, axis=0, mode="clip").mean(axis=0) for slab in slabs]

@@ -46,7 +46,7 @@ _GUESS_CELLS = 3
 _OCTAVES = np.log2(SIZES / DIAMETER)
 
 
-class Estimate(NamedTuple):
+class Guess(NamedTuple):
     diameter: float
     """In pixels."""
     cover: float
@@ -55,65 +55,59 @@ class Estimate(NamedTuple):
     """The chance that they are nuclei."""
 
 
-def estimate(
-    model: Model, planes: Sequence[np.ndarray], levels: Levels, diameter: float | None
-) -> Estimate:
-    """From scaled planes with axes channel, y, x. A given `diameter` is kept."""
-    views = _pyramid(planes)
-    found = diameter or _vote(model, views, levels)
-    sizes, nuclei = _look(model, _resized_patches(views, found), levels)
-    near = sizes * (np.abs(_OCTAVES) <= 1) + 1e-4 * (_OCTAVES == 0)
-    refined = found * 2 ** np.average(_OCTAVES, weights=near)
-    if found < DIAMETER / 2 and (refined < _SMALLEST or near.sum() < _CONFIRMED * sizes.sum()):
-        refined = DIAMETER  # it was noise, which enlarging would turn into cells
-    if diameter is None and (near.sum() < _FEW or refined > _PATCH):
-        refined = _tried(model, views, levels, refined)
-    if diameter is None:
-        refined = _measured(model, views, levels, refined)
-    return Estimate(diameter or float(refined), float(near.sum()), nuclei)
+class Sizer:
+    """Takes scaled planes with axes channel, y, x."""
 
+    def __init__(self, model: Model, planes: Sequence[np.ndarray], levels: Levels) -> None:
+        self.model, self.views, self.levels = model, _pyramid(planes), levels
+        self._outlines: dict[float, np.ndarray] = {}
 
-def _measured(
-    model: Model, views: Sequence[Sequence[np.ndarray]], levels: Levels, guess: float
-) -> float:
-    """The typical width of the cells that are outlined at this size. A few move `guess` little."""
-    widths, sure = _outlined(model, views, levels, guess)
-    weights = sure * widths * (sure >= LEAST_CONFIDENCE)
-    if not weights.any():
-        return guess
-    typical = np.quantile(widths, 0.5, weights=weights, method="inverted_cdf")
-    return float(guess * (typical / DIAMETER) ** (sure.sum() / (sure.sum() + _GUESS_CELLS)))
+    def guess(self, diameter: float | None) -> Guess:
+        """What the network says without outlining a cell. A given `diameter` is kept."""
+        found = diameter or _vote(self.model, self.views, self.levels)
+        sizes, nuclei = _look(self.model, _resized_patches(self.views, found), self.levels)
+        near = sizes * (np.abs(_OCTAVES) <= 1) + 1e-4 * (_OCTAVES == 0)
+        refined = found * 2 ** np.average(_OCTAVES, weights=near)
+        if found < DIAMETER / 2 and (refined < _SMALLEST or near.sum() < _CONFIRMED * sizes.sum()):
+            refined = DIAMETER  # it was noise, which enlarging would turn into cells
+        return Guess(diameter or float(refined), float(near.sum() * bool(self.levels.peak)), nuclei)
 
+    def measured(self, guess: Guess) -> float:
+        """The typical width of the cells that are outlined. A few move the guess little."""
+        diameter = guess.diameter
+        if guess.cover < _FEW or diameter > _PATCH:
+            diameter = self._tried(diameter)
+        widths, sure = self._outlined(diameter)
+        weights = sure * widths * (sure >= LEAST_CONFIDENCE)
+        if not weights.any():
+            return diameter
+        typical = np.quantile(widths, 0.5, weights=weights, method="inverted_cdf")
+        return float(diameter * (typical / DIAMETER) ** (sure.sum() / (sure.sum() + _GUESS_CELLS)))
 
-def _outlined(
-    model: Model, views: Sequence[Sequence[np.ndarray]], levels: Levels, diameter: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The resized width and the confidence of each cell in the busiest patches."""
-    found = []
-    for patch in _resized_patches(views, diameter):
-        outputs = answers(model, patch[None], levels)
-        labels = cells_of(outputs, 0.0, model.description.apart)
-        described = describe(labels, outputs)
-        sure = chance(model.description.confidence, object_features(described))
-        widths = 2 * np.sqrt(described["area"] / np.pi)
-        found.append(np.stack([widths, sure])[:, widths > 0])
-    widths, sure = np.hstack(found)
-    return widths, sure
+    def _tried(self, voted: float) -> float:
+        """A lone cell has no others to tell its size. So if `voted` finds nothing, try others."""
 
+        def surest(diameter: float) -> float:
+            return float(self._outlined(diameter)[1].max(initial=0))
 
-def _tried(
-    model: Model, views: Sequence[Sequence[np.ndarray]], levels: Levels, voted: float
-) -> float:
-    """A lone cell has no others to tell its size. So if `voted` finds nothing, try other sizes."""
+        # A cloud of light as wide as a patch passes for a doubtful cell.
+        if surest(voted) >= (_SURE if voted > _PATCH else LEAST_CONFIDENCE):
+            return voted
+        sure, best = max((surest(DIAMETER * factor), DIAMETER * factor) for factor in (0.5, 2, 4))
+        return best if sure > 0.5 else DIAMETER if voted > _PATCH else voted
 
-    def surest(diameter: float) -> float:
-        return float(_outlined(model, views, levels, diameter)[1].max(initial=0))
-
-    # A cloud of light as wide as a patch passes for a doubtful cell.
-    if surest(voted) >= (_SURE if voted > _PATCH else LEAST_CONFIDENCE):
-        return voted
-    sure, best = max((surest(DIAMETER * factor), DIAMETER * factor) for factor in (0.5, 2, 4))
-    return best if sure > 0.5 else DIAMETER if voted > _PATCH else voted
+    def _outlined(self, diameter: float) -> np.ndarray:
+        """The resized width and the confidence of each cell in the busiest patches, as two rows."""
+        if diameter in self._outlines:
+            return self._outlines[diameter]
+        found, fitted = [], self.model.description
+        for patch in _resized_patches(self.views, diameter):
+            outputs = answers(self.model, patch[None], self.levels)
+            described = describe(cells_of(outputs, 0.0, fitted.apart), outputs)
+            sure = chance(fitted.confidence, object_features(described))
+            widths = 2 * np.sqrt(described["area"] / np.pi)
+            found.append(np.stack([widths, sure])[:, widths > 0])
+        return self._outlines.setdefault(diameter, np.hstack(found))
 
 
 def _resized_patches(views: Sequence[Sequence[np.ndarray]], diameter: float) -> list[np.ndarray]:

@@ -1,60 +1,67 @@
-"""Join the sections that each plane of a stack shows into whole cells."""
-
-from collections.abc import Sequence
+"""From the network's flows to the cells of a stack: the voxels that gather in one place."""
 
 import numpy as np
+from scipy import ndimage
 
-_LEAST_OVERLAP = 0.5
-"""Of the smaller of two sections in successive planes."""
+from demarcate.core.parallel import kernel
+from demarcate.segmentation.network import DIAMETER
 
-_BESIDE = 0.2
-"""Two chains of sections that share more of their planes than this are cells side by side."""
+_STEPS = 40
+_RISE = 0.12
+"""In a cell's depths: how far a voxel at its top or bottom moves along z in a step."""
 
-_TURN = 0.3
-"""Through one cell, the way to its centre along z only falls, from 1 to -1. Where it turns back
-by this much, another cell has begun."""
+_BIN = 3
+"""The places where voxels end are counted in squares of this many pixels a side."""
+
+_REACH = (0.3, 0.35, 0.35)
+"""In a cell's depth and width: places that are nearer to each other belong to one cell."""
 
 
-def join_sections(planes: Sequence[np.ndarray], area: np.ndarray, rise: np.ndarray) -> np.ndarray:
-    """For each label, its cell's lowest label. No two planes share a label but 0.
+def cells_of_stack(outputs: np.ndarray, splitting: float, depth: float) -> np.ndarray:
+    """int32 labels, from the network's `OUTPUTS` for each plane. A cell is `depth` planes deep.
 
-    The best overlaps are joined first, and only while the whole still looks like one cell. So a
-    plane in which two cells came out as one does not merge them.
+    The network is less sure of z than of y and x, so a cell's voxels end in a cloud. Each place
+    joins the densest one within reach, and that one the next, up to the cloud's peak.
     """
-    links: list[tuple[float, int, int]] = []
-    depths = np.zeros(len(area), int)
-    for z, plane in enumerate(planes):
-        depths[plane] = z
-        if z:
-            both = (planes[z - 1] > 0) & (plane > 0)
-            keys = planes[z - 1][both].astype(np.int64) * len(area) + plane[both]
-            keys, shared = np.unique(keys, return_counts=True)
-            a, b = np.divmod(keys, len(area))
-            good = shared > _LEAST_OVERLAP * np.minimum(area[a], area[b])
-            overlap = shared / (area[a] + area[b] - shared)
-            links += zip(
-                (overlap - np.maximum(rise[b] - rise[a], 0))[good].tolist(),
-                a[good].tolist(),
-                b[good].tolist(),
-                strict=True,
-            )
+    ends, counts = _gathered(outputs, _RISE * depth)
+    places = np.flatnonzero(counts)
+    reach = np.multiply(_REACH, (depth, DIAMETER / _BIN, DIAMETER / _BIN)) * 2.0**-splitting
+    density = ndimage.gaussian_filter(counts, reach / 2, mode="constant", truncate=2)
+    places = places[np.argsort(density.flat[places], kind="stable")]
+    ranks = np.zeros(counts.shape, np.int32)
+    ranks.flat[places] = np.arange(1, len(places) + 1)
+    window = 2 * np.maximum(reach.round(), 1).astype(int) + 1
+    peaks = np.append(0, ndimage.maximum_filter(ranks, window).flat[places])
+    while (peaks != peaks[peaks]).any():
+        peaks = peaks[peaks]
+    numbers = np.unique(peaks, return_inverse=True)[1].astype(np.int32)
+    return np.asarray(numbers[np.append(ranks, 0)][ends])
 
-    owner = np.arange(len(area))
-    members = [[label] for label in range(len(area))]
-    for _, first, second in sorted(links, reverse=True):
-        low, high = sorted((owner[first], owner[second]))
-        if low == high:
+
+@kernel
+def _gathered(outputs: np.ndarray, rise: float) -> tuple[np.ndarray, np.ndarray]:
+    """The flat index of the bin in which each cell voxel ends, or -1; and each bin's count."""
+    planes, _, height, width = outputs.shape
+    ends = np.full((planes, height, width), -1, np.int32)
+    rows, columns = (height - 1) // _BIN + 1, (width - 1) // _BIN + 1
+    counts = np.zeros((planes, rows, columns), np.float32)
+    for (k, i, j), odds in np.ndenumerate(outputs[:, 0]):
+        if not odds > 0:
             continue
-        ours, theirs = set(depths[members[low]]), set(depths[members[high]])
-        whole = members[low] + members[high]
-        beside = len(ours & theirs) > max(len(ours), len(theirs)) * _BESIDE
-        if not beside and _largest_turn(depths[whole], area[whole], rise[whole]) < _TURN:
-            owner[whole], members[low] = low, whole
-    return owner
-
-
-def _largest_turn(depths: np.ndarray, area: np.ndarray, rise: np.ndarray) -> float:
-    """How far the way to the centre turns back up, going through these sections along z."""
-    _, planes = np.unique(depths, return_inverse=True)
-    profile = np.bincount(planes, area * rise) / np.bincount(planes, area)
-    return float((profile - np.minimum.accumulate(profile)).max())
+        start, z, y, x = (k, i, j), float(k), float(i), float(j)
+        for _ in range(_STEPS):
+            low = min(int(z), planes - 2)
+            up = z - low
+            dy = outputs[low, 1, i, j] * (1 - up) + outputs[low + 1, 1, i, j] * up
+            dx = outputs[low, 2, i, j] * (1 - up) + outputs[low + 1, 2, i, j] * up
+            dz = outputs[low, 3, i, j] * (1 - up) + outputs[low + 1, 3, i, j] * up
+            # A voxel stays within the cells, so that it joins none across a gap.
+            v, u = max(0.0, min(y + dy, height - 1)), max(0.0, min(x + dx, width - 1))
+            if outputs[k, 0, int(v + 0.5), int(u + 0.5)] > 0:
+                y, x, i, j = v, u, int(v + 0.5), int(u + 0.5)
+            w = max(0.0, min(z + rise * dz, planes - 1))
+            if outputs[int(w + 0.5), 0, i, j] > 0:
+                z, k = w, int(w + 0.5)
+        ends[start] = (k * rows + i // _BIN) * columns + j // _BIN
+        counts[k, i // _BIN, j // _BIN] += 1
+    return ends, counts

@@ -20,21 +20,22 @@ from demarcate.core.parallel import thread_count, thread_map
 from demarcate.objects.clumps import find_clumps, paint_runs
 from demarcate.segmentation import confidence
 from demarcate.segmentation.appearance import Appearance
+from demarcate.segmentation.depth import cell_depth
 from demarcate.segmentation.flows import cells_of, redrawn
 from demarcate.segmentation.intensity import Levels, with_neighbours
 from demarcate.segmentation.model import Model
 from demarcate.segmentation.network import DIAMETER
 from demarcate.segmentation.resizing import resized
-from demarcate.segmentation.stacking import join_sections
+from demarcate.segmentation.stacking import cells_of_stack
 
 _MARGIN = 3.0
 """In diameters. A cell of up to twice this length is seen whole by the tile that gives it."""
 
-_Z_BLUR = 0.1
-"""In diameters: the answers for nearby planes are averaged."""
+_Z_BLUR = 0.06
+"""In a cell's depths: the answers for nearby planes are averaged."""
 
-_THINNEST = 0.8
-"""In diameters: a thinner object is doubted in proportion, as the cap of another cell."""
+_THINNEST = 0.45
+"""In a cell's depths: a thinner object is doubted in proportion, as the cap of another cell."""
 
 _LONGEST = {2: (1, 40 * DIAMETER, 4096), 3: (96, 20 * DIAMETER, 768)}
 """For planes and for volumes: a tile's slices, and its side as resized and as stored."""
@@ -59,14 +60,15 @@ class Found(NamedTuple):
     """How many cells the rest of the tile may hold."""
 
 
-class Sections(NamedTuple):
-    """The objects of one plane."""
+class Outlined(NamedTuple):
+    """All the objects that the flows give, with a value for each label from 0."""
 
     labels: np.ndarray
-    """At the stored size."""
-    described: confidence.Features
-    chances: np.ndarray
-    """The chance of a cell in each pixel outside those objects, at the resized size."""
+    """At the stored size, with axes z, y, x."""
+    confidence: np.ndarray
+    contrast: np.ndarray
+    doubt: float
+    """The mean square of the chance of a cell, which is taken as 0 within the objects."""
 
 
 @dataclass(frozen=True)
@@ -110,8 +112,7 @@ class Finder:
         allowed = np.isfinite(stored).all(axis=1)
         if area is not None:
             allowed &= area[window[-area.ndim :]]
-        sections = self.sections(model, stored)
-        labels, sure, contrast = _joined(sections, model, self._widths[0])
+        labels, sure, contrast, doubt = self.outlined(model, stored)
 
         keep = sure >= confidence.LEAST_CONFIDENCE
         if self.kind in ("bright", "dark"):
@@ -128,7 +129,6 @@ class Finder:
         numbers[given] = np.arange(1, len(given) + 1)
         cells = np.repeat(numbers, np.diff(pieces.first))
 
-        doubt = np.mean([np.square(plane.chances).mean() for plane in sections])
         cell_pixels = np.prod(np.maximum(self._widths, 1)) * np.pi / 4
         missed = doubt * np.prod(np.diff(tile.core)) / cell_pixels
         missed += sure[owners[largest[own[largest]]]].sum() - sure[owners[given]].sum()
@@ -141,56 +141,53 @@ class Finder:
         each = partial(thread_map, partial(self.find, image, model, area), task="Finding cells")
         return paint_tiles(self.tiles(), each, labels, 4 * thread_count())
 
-    def answers(self, model: Model, stored: np.ndarray) -> np.ndarray:
-        """The network's answers for each plane of `stored`, which has axes z, channel, y, x."""
+    def answers(self, model: Model, stored: np.ndarray) -> tuple[np.ndarray, float]:
+        """The network's answers for each plane of `stored`, and how many planes deep a cell is.
+
+        `stored` has axes z, channel, y, x.
+        """
         shape = np.maximum(np.round(stored.shape[2:] * (DIAMETER / self._widths[1:])), 1)
         size = tuple(shape.astype(int).tolist())
         planes = np.stack([resized(self.levels.scaled(plane), size) for plane in stored])
+        depth = cell_depth(planes, DIAMETER, self._widths[0])
 
         def look(z: int) -> np.ndarray:
-            near = with_neighbours(planes, z, self._widths[0])
-            return confidence.answers(model, near, self.levels)
+            return confidence.answers(model, with_neighbours(planes, z, depth), self.levels)
 
         answers = np.stack(thread_map(look, range(len(planes)), "Finding cells"))
         if len(answers) > 1:
-            gaussian_filter1d(answers, _Z_BLUR * self._widths[0], axis=0, output=answers)
-        return answers
+            gaussian_filter1d(answers, _Z_BLUR * depth, axis=0, output=answers)
+        return answers, depth
 
-    def sections(self, model: Model, stored: np.ndarray) -> list[Sections]:
-        """The objects of each plane of `stored`."""
+    def outlined(self, model: Model, stored: np.ndarray) -> Outlined:
+        answers, depth = self.answers(model, stored)
+        if len(answers) > 1:
+            labels = cells_of_stack(answers, self.splitting, depth)
+        else:
+            labels = cells_of(answers[0], self.splitting, model.description.apart)[None]
+        planes = list(zip(labels, answers, strict=True))
+        drawn = [redrawn(plane, outputs[0], *stored.shape[2:]) for plane, outputs in planes]
+        sections = [confidence.describe(plane, outputs) for plane, outputs in planes]
+        outside = expit(answers[:, 0, ::2, ::2]) * (labels[:, ::2, ::2] == 0)
+        return Outlined(
+            np.stack(drawn), *_judged(sections, model, depth), np.square(outside).mean()
+        )
 
-        def outline(outputs: np.ndarray) -> Sections:
-            labels = cells_of(outputs, self.splitting, model.description.apart)
-            return Sections(
-                redrawn(labels, outputs[0], *stored.shape[2:]),
-                confidence.describe(labels, outputs),
-                expit(outputs[0, ::2, ::2]) * (labels[::2, ::2] == 0),
-            )
 
-        return thread_map(outline, list(self.answers(model, stored)), "Outlining cells")
-
-
-def _joined(sections: Sequence[Sections], model: Model, depth: float) -> tuple[np.ndarray, ...]:
-    """A volume of labels, and each label's confidence and mean contrast.
-
-    A typical cell is `depth` planes deep.
-    """
-    described = {
-        name: np.concatenate([plane.described[name] for plane in sections])
-        for name in sections[0].described
-    }
-    sure = confidence.chance(model.description.confidence, confidence.object_features(described))
-    if len(sections) == 1:
-        return sections[0].labels[None], sure, described["contrast"]
-    starts = np.cumsum([0, *(len(plane.described["area"]) for plane in sections)]).tolist()
-    planes = [(p.labels + n) * (p.labels > 0) for p, n in zip(sections, starts, strict=False)]
-    areas = sum(np.bincount(plane[plane > 0], minlength=len(sure)) for plane in planes)
-    owner = join_sections(planes, np.asarray(areas), described["rise"]).astype(np.int32)
-    sizes = np.maximum(np.bincount(owner, areas), 1)
-    sure, contrast = (np.bincount(owner, areas * v) / sizes for v in (sure, described["contrast"]))
-    thickness = np.bincount(owner, np.asarray(areas) > 0) / min(depth, len(planes))
-    sure *= np.minimum(thickness / _THINNEST, 1)
-    return np.stack([owner[plane] for plane in planes]), sure, contrast
+def _judged(
+    sections: Sequence[confidence.Features], model: Model, depth: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each label's confidence and contrast, as the means over its sections in the planes."""
+    described = {name: np.concatenate([plane[name] for plane in sections]) for name in sections[0]}
+    owners = np.concatenate([np.arange(len(plane["area"])) for plane in sections])
+    chances = confidence.chance(model.description.confidence, confidence.object_features(described))
+    areas = described["area"]
+    sizes = np.maximum(np.bincount(owners, areas), 1)
+    sure, contrast = (
+        np.bincount(owners, areas * v) / sizes for v in (chances, described["contrast"])
+    )
+    thinnest = max(_THINNEST * min(depth, len(sections)), 1)
+    return sure * np.minimum(np.bincount(owners, areas > 0) / thinnest, 1), contrast
 
 
 def paint_tiles(
