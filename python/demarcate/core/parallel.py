@@ -51,16 +51,25 @@ def _compiled(function: F, fastmath: bool | set[str]) -> F:
 @cache
 def _source_digest(module: str) -> str:
     """Of a module's source, and of all that it imports from its package, however indirectly."""
+    sources: dict[str, str] = {}
+    waiting = [module]
+    while waiting:
+        if (name := waiting.pop()) not in sources:
+            sources[name], imported = _source(name)
+            waiting += imported
+    return hashlib.sha256("".join(sources.values()).encode()).hexdigest()
+
+
+@cache
+def _source(module: str) -> tuple[str, list[str]]:
+    """A module's text, if it is one, and the names that it imports from its package."""
     package = module.partition(".")[0]
     root = Path(sys.modules[package].__file__ or "").parents[1]
-    sources, waiting = {}, [module]
-    while waiting:
-        path = root.joinpath(*waiting.pop().split(".")).with_suffix(".py")
-        if path not in sources and path.is_file():
-            sources[path] = text = path.read_text("utf-8")
-            for origin, names in re.findall(rf"(?m)^from ({package}\S*) import (.*)", text):
-                waiting += [origin, *(f"{origin}.{name}" for name in re.findall(r"\w+", names))]
-    return hashlib.sha256("".join(sources.values()).encode()).hexdigest()
+    path = root.joinpath(*module.split(".")).with_suffix(".py")
+    text, imported = path.read_text("utf-8") if path.is_file() else "", []
+    for origin, names in re.findall(rf"(?m)^from ({package}\S*) import (.*)", text):
+        imported += [origin, *(f"{origin}.{name}" for name in re.findall(r"\w+", names))]
+    return text, imported
 
 
 def thread_count() -> int:

@@ -19,7 +19,7 @@ from demarcate.evaluation.matching import Overlaps, f1
 from demarcate.io.arrays import raw_image
 from demarcate.learn.datasets import DATASETS, pairs
 from demarcate.segmentation.confidence import Features, describe, image_features, object_features
-from demarcate.segmentation.flows import SCRAP, cells_of, pieces_of, redrawn, seams
+from demarcate.segmentation.flows import cells_of, is_scrap, pieces_of, redrawn, seams
 from demarcate.segmentation.model import Model
 from demarcate.segmentation.segmenter import Segmenter
 
@@ -66,7 +66,7 @@ def seam_rows(model: Model, root: Path, names: Sequence[str]) -> Iterator[Row]:
         shared = np.zeros((labels.max() + 1, int(truth.max()) + 1), int)
         np.add.at(shared, (drawn, truth), 1)
         owners = shared.argmax(axis=1)[touching]
-        used = owners.all(axis=0) & (np.bincount(labels.ravel())[touching[0]] >= SCRAP)
+        used = owners.all(axis=0) & ~is_scrap(features)
         chosen = {key: values[used] for key, values in features.items()}
         yield Row(name, chosen, (owners[0] != owners[1])[used])
 

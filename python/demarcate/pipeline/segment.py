@@ -1,6 +1,6 @@
 """Segment: let the model paint the cells, and take them as they are or split them as a mask."""
 
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -28,7 +28,7 @@ class CellsJob(MaskJob):
         self.image, self.options = segmenter.image, segmenter.options
 
     def mask(self, field: Field, box: np.ndarray) -> Mask:
-        return Mask(np.logical_or.reduce(self.fused_masks(field, box)))
+        return Mask(reduce(np.logical_or, self.fused_masks(field, box)))
 
     def measured(self, field: Field, box: np.ndarray, grey: bool) -> np.ndarray:
         return read(self.image, field, box)
@@ -86,7 +86,8 @@ def _find_cells(job: CellsJob, tile: Tile, finder: Finder) -> Found:
 def _take(job: CellsJob, batch: Batch, grid: Grid, keep: Keep[R]) -> R:
     """The model's cells in the batch's clumps, as they are."""
     name, clumps = _name(batch.field, 0), clumps_of(job, batch)
-    labels = clumps.paint(np.ones(len(clumps)))
-    labels *= painted_labels(job, name, batch.box, grid.ndim)
-    objects = numbered(labels, painted_confidence(job, name), job.segmenter.spacing)
+    labels = painted_labels(job, name, batch.box, grid.ndim)
+    if grid.per_field > 1:  # the box may hold cells of other batches, which must keep their labels
+        labels = labels * clumps.paint(np.ones(len(clumps)))
+    objects = numbered(labels, clumps, painted_confidence(job, name), job.segmenter.spacing)
     return keep(job, batch, finished(job, grid, batch, objects, grey=True))

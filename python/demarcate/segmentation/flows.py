@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
-import scipy
+from scipy.special import expit
 
 from demarcate.core.parallel import kernel
 from demarcate.objects.clumps import find_clumps
@@ -14,8 +14,8 @@ _STEP = (1.0, 2.0, 6.0)
 """The pixels moved for a flow of 1, at a splitting of -1, 0 and 1. Where a step comes to less than
 half a pixel the flow is still, and sinks that are joined by still pixels are one."""
 
-SCRAP = 20
-"""A piece of fewer pixels is left over where flows part, and is no cell beside another."""
+_SCRAP = 20
+"""A piece of fewer pixels is left over where flows part."""
 
 _ODDS = 4.0
 """What a splitting of 1 adds to the log odds that two touching pieces are two cells."""
@@ -32,12 +32,22 @@ def cells_of(outputs: np.ndarray, splitting: float, apart: Mapping[str, float]) 
     # A piece joins one larger neighbour at most, so that a scrap cannot bridge two cells.
     order = np.argsort(chances, kind="stable")
     best = order[np.unique(pairs[0, order], return_index=True)[1]]
-    scrap = np.bincount(labels.ravel())[pairs[0, best]] < SCRAP
-    weak = pairs[:, best[scrap | (chances[best] < scipy.special.expit(-_ODDS * splitting))]]
-    links = np.ones(weak.shape[1], bool), tuple(weak)
-    graph = scipy.sparse.coo_array(links, (labels.max() + 1,) * 2)
-    joined = scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
-    return joined.astype(np.int32)[labels]
+    weak = best[is_scrap(features)[best] | (chances[best] < expit(-_ODDS * splitting))]
+    owners = np.arange(labels.max() + 1, dtype=np.int32)
+    owners[pairs[0, weak]] = pairs[1, weak]
+    return roots(owners)[labels]
+
+
+def is_scrap(features: Features) -> np.ndarray:
+    """Whether the smaller piece at each of the `seams` is too small to be a cell beside another."""
+    return features["smaller"] < np.log(_SCRAP / DIAMETER**2)
+
+
+def roots(parents: np.ndarray) -> np.ndarray:
+    """Where each chain of indices ends."""
+    while (parents != parents[parents]).any():
+        parents = parents[parents]
+    return parents
 
 
 def pieces_of(outputs: np.ndarray, splitting: float) -> np.ndarray:

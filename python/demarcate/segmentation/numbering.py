@@ -7,9 +7,14 @@ from demarcate.objects.clumps import Clumps, find_clumps, paint_runs
 from demarcate.objects.moments import as_volume
 
 
-def numbered(labels: np.ndarray, confidence: np.ndarray, spacing: tuple[float, ...]) -> Objects:
-    """Renumber `labels` in place. Each is connected, and label `i + 1` has `confidence[i]`."""
-    cells, clumps, volume = find_clumps(labels), find_clumps(labels > 0), as_volume(labels)
+def numbered(
+    labels: np.ndarray, clumps: Clumps, confidence: np.ndarray, spacing: tuple[float, ...]
+) -> Objects:
+    """Renumber `labels`, which fill `clumps`, in place.
+
+    Each is connected, and label `i + 1` has `confidence[i]`.
+    """
+    cells, volume = find_clumps(labels), as_volume(labels)
     firsts = cells.runs[cells.first[:-1], :3]
     owners = _clumps_at(clumps, firsts, volume.shape)
     order = np.argsort(owners, kind="stable")

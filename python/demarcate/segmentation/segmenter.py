@@ -11,6 +11,8 @@ from demarcate.core.errors import InputError
 from demarcate.core.fields import Box, Field
 from demarcate.core.image import Image
 from demarcate.measuring.objects import Objects
+from demarcate.objects.clumps import find_clumps
+from demarcate.objects.moments import as_volume
 from demarcate.options.segment import SegmentOptions
 from demarcate.segmentation.appearance import Appearance, find_appearance
 from demarcate.segmentation.confidence import POOR_QUALITY, chance, image_features
@@ -122,9 +124,9 @@ class Segmenter:
     def found(self, finder: Finder) -> tuple[Objects, float]:
         """The cells that `finder` finds, and how many it may have missed."""
         shape = tuple(side.stop for side in finder.field.whole(self.image))
-        labels = np.zeros((1, *shape)[-3:], np.int32)
-        confidence, missed = finder.paint(self.image, self.model, self.area, labels)
-        return numbered(labels.reshape(shape), confidence, self.spacing), missed
+        labels = np.zeros(shape, np.int32)
+        confidence, missed = finder.paint(self.image, self.model, self.area, as_volume(labels))
+        return numbered(labels, find_clumps(labels > 0), confidence, self.spacing), missed
 
     def _appearance(self, channel: int | None, kind: str) -> Appearance:
         return find_appearance(

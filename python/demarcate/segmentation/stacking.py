@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from demarcate.core.parallel import kernel
+from demarcate.segmentation.flows import roots
 from demarcate.segmentation.network import DIAMETER
 
 _STEPS = 40
@@ -31,9 +32,7 @@ def cells_of_stack(outputs: np.ndarray, splitting: float, depth: float) -> np.nd
     ranks = np.zeros(counts.shape, np.int32)
     ranks.flat[places] = np.arange(1, len(places) + 1)
     window = 2 * np.maximum(reach.round(), 1).astype(int) + 1
-    peaks = np.append(0, ndimage.maximum_filter(ranks, window).flat[places])
-    while (peaks != peaks[peaks]).any():
-        peaks = peaks[peaks]
+    peaks = roots(np.append(0, ndimage.maximum_filter(ranks, window).flat[places]))
     numbers = np.unique(peaks, return_inverse=True)[1].astype(np.int32)
     return np.asarray(numbers[np.append(ranks, 0)][ends])
 
