@@ -93,10 +93,7 @@ def test_the_translocation_plate(shell, shared, tmp_path):
     how = ["--pattern", "Channel{channel}-{n}-{well}.tif", "--plate-map", plate / "platemap.csv"]
     told = shell("segment", *files, *how, "--ring", 3, "--out", tmp_path)[2]
     assert "median_ratio_c1" in told[-1]
-    z_prime = float(told[-1].split()[2])
-    assert 1 - z_prime <= 1.1 * (1 - 0.65)  # within a tenth of the documented figure
-    if z_prime < 0.68:
-        pytest.xfail(f"Z′ is {z_prime}, short of 0.68")
+    assert float(told[-1].split()[2]) >= 0.68
 
 
 def test_colonies_are_counted_within_15_percent(shared):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
+from scipy import ndimage
 
 from demarcate.core.parallel import kernel
 from demarcate.measuring.levels import Level
@@ -54,11 +55,12 @@ def compartments(scene: Crop) -> Columns:
     if not parts or scene.baseline.stains is not None:
         return columns
     nuclei = _signals(scene, scene.labels)
+    rings = _off_the_nuclei(parts["ring"], ~free) if "ring" in parts else None
     for (name, inner), level, channel in zip(
         nuclei, scene.baseline.levels, scene.channels, strict=True
     ):
-        if "ring" in parts:
-            outer = _on_cytoplasm(parts["ring"], channel, columns[f"ring_mean_{name}"], level)
+        if rings is not None:
+            outer = _on_cytoplasm(rings, channel, level, scene.count)
             columns[f"ring_cytoplasm_{name}"] = outer
         else:
             outer = columns[f"cytoplasm_mean_{name}"]
@@ -68,18 +70,27 @@ def compartments(scene: Crop) -> Columns:
     return columns
 
 
-def _on_cytoplasm(
-    rings: np.ndarray, channel: np.ndarray, means: np.ndarray, level: Level
-) -> np.ndarray:
+def _off_the_nuclei(rings: np.ndarray, nuclei: np.ndarray) -> np.ndarray:
+    """A lens blurs a nucleus into the pixels next to it. Only a ring with no others keeps them."""
+    outer = rings * ~ndimage.binary_dilation(nuclei)
+    return np.where(np.isin(rings, outer[outer > 0]), outer, rings)
+
+
+def _on_cytoplasm(rings: np.ndarray, channel: np.ndarray, level: Level, count: int) -> np.ndarray:
     """Each ring's mean without the pixels beside the cell.
 
     Those are nearer to the background than to the ring's mean, by more than noise explains.
     """
-    least = np.minimum((means + level.background) / 2, means - 3 * level.noise)
     owners, values = rings[rings > 0], channel[rings > 0].astype(float)
+
+    def means() -> np.ndarray:
+        n, total, *_ = _statistics(owners, values, count)
+        return total / _positive(n)
+
+    whole = means()
+    least = np.minimum((whole + level.background) / 2, whole - 3 * level.noise)
     values[values < least[owners - 1] - 1e-6 * np.abs(values)] = np.nan
-    n, total, *_ = _statistics(owners, values, len(means))
-    return total / _positive(n)
+    return means()
 
 
 def spot_counts(scene: Crop) -> Columns:

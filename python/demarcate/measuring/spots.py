@@ -22,10 +22,13 @@ _RIM = 2
 _OUTSIDE = 0.8
 """The share of an object's level to which its surroundings are raised. More would hide the foci
 on its dim edge."""
-_FAINT, _CLEAR = 1.8, 3.8
+_FAINT, _CLEAR = 1.5, 4.5
 """Standard deviations of the curvature that noise alone gives."""
-_MATCHED = 4.0
+_MATCHED = 4.3
 """The same for the matched filter."""
+_PIXELS_EACH, _PRIOR = 150, 0.18
+"""Among many clear foci a faint peak is likelier to be one too. Its limits hold where there is a
+focus in this many pixels, and fall with this power of their density."""
 _SURROUND = 2.0
 """The blur, in pixels, that gives that filter its local background."""
 _CONTRAST, _FAINT_CONTRAST = 0.5, 0.65
@@ -98,7 +101,9 @@ def _foci(
     kept = _add_apart(peaks[:0], peaks[clear], values, steps)
     if len(faint := peaks[~clear & (_SCALES[peaks[:, 0]] < _SURROUND)]):
         height, gain = _matched(raised - _drawn(kept, heights, steps), faint, steps)
-        likely = height > np.maximum(_MATCHED * noise * gain, _FAINT_CONTRAST * level)
+        density = (len(kept) + 1) * _PIXELS_EACH / inside.sum(axis=(-2, -1)).max()
+        limit = np.maximum(_MATCHED * noise * gain, _FAINT_CONTRAST * level)
+        likely = height > limit * max(density, 0.1) ** -_PRIOR
         kept = _add_apart(kept, faint[likely], values, steps)
     return [(peak[1:], float(heights[tuple(peak)])) for peak in kept]
 
