@@ -48,6 +48,7 @@ def test_a_rerun_follows_corrections_and_their_undoing(run, tmp_path, contents):
     assert np.array_equal(cut > 0, labels > 0)
     row = pd.read_csv(out / "summary.csv").iloc[0]
     assert (row["count"], row["corrections"]) == (2, 1)
+    assert pd.read_csv(out / "summary.csv")["corrections"][1] == 0
     assert "1 correction by hand" in (out / "methods.txt").read_text("utf-8")
     assert overlay.read_bytes() == saved and not (out / "set-aside").exists()
     assert run()[2] == []

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import ndimage
 from skimage.io import imread
 
 from demarcate import read, segment, track
@@ -89,6 +90,15 @@ def test_the_count(cases, name, least, most):
 def test_two_nuclei_in_a_speckled_movie(cases):
     paths = sorted((cases / "drosophila-movie/droso5").iterdir())
     assert len(track([read(path).pixels.squeeze() for path in paths]).tracks) <= 4
+
+
+def test_large_nuclei_in_heavy_noise_are_not_taken_for_uneven_light(shared):
+    image, truth = next(pairs(shared / "data/cells", "bbbc039", "validation"))
+    image, truth = (
+        ndimage.zoom(array[:160, :160], 8, order=order) for array, order in ((image, 1), (truth, 0))
+    )
+    noisy = np.random.default_rng(0).normal(image, image.std() / 2)
+    assert f1(Overlaps.of(truth, segment(noisy).labels).counts(least=20 * 8**2)) > 0.9
 
 
 def test_a_picture_of_no_known_kind_says_that_it_is_poor(shared):

@@ -41,6 +41,8 @@ class Plates:
     ) -> None:
         names = sorted(rows, key=natural_key)
         results = pd.DataFrame([_results(rows[name], unit) for name in names])
+        if "corrections" in results:
+            results["corrections"] = results["corrections"].fillna(0 * results["count"])
         last = [c for c in ("unit", "review", "problem") if c in results]
         self.measures = sorted(
             dict.fromkeys(["count", *results.columns.drop(last)]), key=lambda c: c[:7] == "median_"

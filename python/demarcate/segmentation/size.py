@@ -32,8 +32,9 @@ _SMALLEST = 2.5
 _CONFIRMED = 0.7
 """The share of the cells that must be of about the size voted for, once the image is enlarged."""
 
-_LEAST_COVER = 0.05
-"""Cells as wide as a patch cover at least this much of the busiest ones. A vignette does not."""
+_LEAST_COVER = 0.08
+"""Cells as wide as a patch cover at least this much of the busiest ones in the two finest views,
+of which noise may hide one. A vignette does not."""
 
 _FEW = 0.12
 """Where cells cover less of the busiest patches, the size that was voted for is tried out."""
@@ -142,7 +143,7 @@ def _vote(model: Model, views: Sequence[Sequence[np.ndarray]], levels: Levels) -
         near = np.exp(-0.5 * ((octaves[:, None] - level - _OCTAVES) / 0.4) ** 2)
         totals += near @ (votes * np.exp(-0.5 * (_OCTAVES / 3) ** 2))
     winner = float(DIAMETER * 2 ** octaves[totals.argmax()])
-    return DIAMETER if winner > _PATCH and covers[0] < _LEAST_COVER else winner
+    return DIAMETER if winner > _PATCH and np.mean(covers[:2]) < _LEAST_COVER else winner
 
 
 def _pyramid(planes: Sequence[np.ndarray]) -> list[list[np.ndarray]]:
