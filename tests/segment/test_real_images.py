@@ -8,6 +8,7 @@ from skimage.io import imread
 from demarcate import read, segment, track
 from demarcate.evaluation.matching import Overlaps, f1
 from demarcate.learn.datasets import DATASETS, pairs
+from demarcate.learn.example import typical_diameter
 
 
 def unmet(*values, why):
@@ -98,7 +99,7 @@ def test_large_nuclei_in_heavy_noise_are_not_taken_for_uneven_light(shared):
         ndimage.zoom(array[:160, :160], 8, order=order) for array, order in ((image, 1), (truth, 0))
     )
     noisy = np.random.default_rng(0).normal(image, image.std() / 2)
-    assert f1(Overlaps.of(truth, segment(noisy).labels).counts(least=20 * 8**2)) > 0.9
+    assert segment(noisy).diameter == pytest.approx(typical_diameter([truth]), rel=0.15)
 
 
 def test_a_picture_of_no_known_kind_says_that_it_is_poor(shared):

@@ -4,6 +4,7 @@ Objects that lie side by side share one basin of the distance map, so only their
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,6 +35,24 @@ _REACH, _REACH_IN_SHEET = 2.5, 1.0
 """The longest chord, in units of the clump's thickness. In a sheet, long ones cross cells."""
 
 
+class _Notches(NamedTuple):
+    pixels: np.ndarray
+    points: np.ndarray
+    """Their rows of the outline."""
+    depth: np.ndarray
+    owners: np.ndarray
+    """Their patches."""
+
+
+class _Grid(NamedTuple):
+    """As in `Patches`, with the longest chord of each."""
+
+    shapes: np.ndarray
+    spacing: np.ndarray
+    reaches: np.ndarray
+    inside: np.ndarray
+
+
 def draw_chords(patches: Patches, outline: Contour, sheets: np.ndarray) -> np.ndarray:
     """Per pixel: 0, or for a pixel on a chord the flat step to the side on which it lies."""
     walls = np.zeros(patches.inside.size, np.int32)
@@ -42,17 +61,11 @@ def draw_chords(patches: Patches, outline: Contour, sheets: np.ndarray) -> np.nd
         notches, owners = _notches(
             outline.pixels, outline.first, outline.rows, patches.shapes, depth
         )
-        found = (outline.pixels[notches], outline.points[notches], depth[notches], owners)
+        found = _Notches(outline.pixels[notches], outline.points[notches], depth[notches], owners)
         reaches = np.where(sheets, _REACH_IN_SHEET, _REACH) * np.minimum(patches.thickness, 30) + 2
-        grid = (
-            patches.shapes,
-            patches.spacing,
-            reaches,
-            patches.inside,
-            patches.distance,
-        )
-        pairs, merits = _pairs(*found, *grid)
-        _draw(pairs[np.argsort(-merits, kind="stable")], *found, *grid, walls)
+        grid = _Grid(patches.shapes, patches.spacing, reaches, patches.inside)
+        pairs, merits = _pairs(found, grid, patches.distance)
+        _draw(pairs[np.argsort(-merits, kind="stable")], found, grid, walls)
     return walls
 
 
@@ -101,18 +114,9 @@ def _offset(p: int, q: int, guess: float, width: int) -> tuple[int, int]:
 
 
 @kernel
-def _pairs(
-    pixels: np.ndarray,
-    points: np.ndarray,
-    depth: np.ndarray,
-    owners: np.ndarray,
-    shapes: np.ndarray,
-    spacing: np.ndarray,
-    reaches: np.ndarray,
-    inside: np.ndarray,
-    distance: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
+def _pairs(notches: _Notches, grid: _Grid, distance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Notches that face each other across the inside, and the merit of each such chord."""
+    (pixels, points, depth, owners), (shapes, spacing, reaches, inside) = notches, grid
     room = 12 * len(pixels)
     pairs, merits, count = np.empty((room, 2), np.int64), np.empty(room), 0
     for i in range(len(pixels)):
@@ -146,20 +150,9 @@ def _pairs(
 
 
 @kernel
-def _draw(
-    pairs: np.ndarray,
-    pixels: np.ndarray,
-    points: np.ndarray,
-    depth: np.ndarray,
-    owners: np.ndarray,
-    shapes: np.ndarray,
-    spacing: np.ndarray,
-    reaches: np.ndarray,
-    inside: np.ndarray,
-    distance: np.ndarray,
-    walls: np.ndarray,
-) -> None:
+def _draw(pairs: np.ndarray, notches: _Notches, grid: _Grid, walls: np.ndarray) -> None:
     """Draw the best chords of each notch, then a line straight on from plain notches with none."""
+    (pixels, points, depth, owners), (shapes, spacing, reaches, inside) = notches, grid
     used = np.zeros(len(pixels), np.int64)
     for k in range(len(pairs)):
         i, j = pairs[k, 0], pairs[k, 1]
