@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import tifffile
+from distributed import LocalCluster
 from roifile import ROI_TYPE, ImagejRoi
 
 from demarcate import Model, read, segment
@@ -68,14 +69,20 @@ def test_every_kind_of_run_uses_the_model(shell, folder, picture):
     Model(weights, shipped.description).save("blind")
     assert len(segment(picture)) > 6 and not len(segment(picture, model="blind"))
     tifffile.imwrite("movie.tif", np.stack([picture] * 2), imagej=True, metadata={"axes": "TYX"})
-    runs = [
-        ("segment", "images"),
-        ("segment", "images", "--chunk-size", 64),
-        ("track", "movie.tif"),
-    ]
-    for number, run in enumerate(runs):
-        status, printed, _ = shell(*run, "--model", "blind", "--out", f"out{number}")
-        assert status == 0 and "; 0 table rows" in printed
+    where = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, threads_per_worker=1, **where) as cluster:
+        for number, run in enumerate(
+            [
+                ("segment", "images"),
+                ("segment", "images", "--chunk-size", 64),
+                ("track", "movie.tif"),
+                ("segment", "images", "--scheduler", cluster.scheduler_address),
+                ("segment", "images", "--scheduler", cluster.scheduler_address, "--chunk-size", 64),
+            ]
+        ):
+            status, printed, _ = shell(*run, "--model", "blind", "--out", f"out{number}")
+            assert status == 0 and "; 0 table rows" in printed
+        assert cluster.scheduler.n_tasks > 2
 
 
 @pytest.mark.parametrize(
