@@ -29,14 +29,16 @@ def start(folder, out, *options):
     return run
 
 
-def workers_of(process):
-    return [child for child in process.children() if "spawn_main" in " ".join(child.cmdline())]
+def workers_of(run):
+    """On Windows, a virtual environment's Python is a launcher, and these are its grandchildren."""
+    children = psutil.Process(run.pid).children(recursive=True)
+    return [child for child in children if "spawn_main" in " ".join(child.cmdline())]
 
 
 def test_local_workers_survive_a_kill(tmp_path, plain_run, contents):
     folder, wanted = plain_run
     with start(folder, tmp_path / "out", "--workers", "2") as run:
-        workers = workers_of(psutil.Process(run.pid))
+        workers = workers_of(run)
         workers[0].kill()
         assert not (tmp_path / "out" / "all-tables.csv").exists()
     assert (run.returncode, len(workers)) == (0, 2)
@@ -45,10 +47,10 @@ def test_local_workers_survive_a_kill(tmp_path, plain_run, contents):
 
 def test_local_workers_open_no_port_and_end_with_a_killed_run(tmp_path, plain_run):
     with start(plain_run[0], tmp_path / "out", "--workers", "2") as run:
-        parent = psutil.Process(run.pid)
-        workers = workers_of(parent)
+        workers = workers_of(run)
+        parent = workers[0].parent()
         sockets = [process.net_connections() for process in (parent, *workers)]
-        run.kill()
+        parent.kill()
     assert sockets == [[], [], []]
     deadline = time.monotonic() + 60
     for worker in workers:

@@ -25,11 +25,9 @@ def test_a_second_run_compiles_nothing():
     command = [sys.executable, "-c", "from demarcate.warm import warm; warm()"]
     subprocess.run(command, check=True)
     environment = os.environ | {"NUMBA_DEBUG_CACHE": "1"}
-    log = subprocess.run(
-        command, env=environment, capture_output=True, encoding="utf-8", check=True
-    ).stdout
-    assert "data loaded" in log
-    assert "saved" not in log
+    log = subprocess.check_output(command, env=environment)
+    assert b"data loaded" in log
+    assert b"saved" not in log
 
 
 def test_the_demo_ends_by_naming_its_picture_and_can_be_repeated(tmp_path, shell):

@@ -64,6 +64,17 @@ def test_a_folder_is_reviewed_to_its_end(window, tmp_path):
     assert window.windows.getImageCount() == 0 and "All 2 images" in window.log()
 
 
+def test_a_review_shows_the_channel_that_was_segmented(window, demo, tmp_path):
+    nuclei = tifffile.imread(demo / "image.tif")
+    tifffile.imwrite(
+        tmp_path / "a.tif", np.stack([0 * nuclei, nuclei]), imagej=True, metadata={"axes": "CYX"}
+    )
+    out = tmp_path / "out"
+    window.run(None, "Process Folder...", f"input=[{tmp_path}] output=[{out}] command=segment")
+    window.run(None, "Review Folder...", f"input=[{out}]")
+    assert window.windows.getImage("a.tif").getC() == 2
+
+
 def test_one_key_goes_round_the_doubtful_objects(window):
     imp = window.image(pair_and_single())
     window.run(imp, SPLIT)

@@ -81,5 +81,5 @@ class ReviewTask:
         with temporary_tiff(
             replace(image, properties={**image.properties, _PROPERTY: about})
         ) as copy:
-            self.host.call("show", copy, path.name)
-        return f"{len(waiting.names)} of {waiting.total} to go. {_HOW}"
+            self.host.call("show", copy, path.name, waiting.channel)
+        return f"{len(waiting.names)} of {waiting.total} to go. F2 to F6 correct, F1 accepts."

@@ -30,7 +30,8 @@ class Trainer:
     """The network as `Operations` on tensors. Filters are kept as matrices, which Muon needs."""
 
     def __init__(self, weights: Weights) -> None:
-        torch.set_num_threads(thread_count())
+        # With a thread on every core, all of them wait whenever another program takes one.
+        torch.set_num_threads(max(thread_count() // 2, 1))
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self.bfloat16 = (
             torch.cuda.is_bf16_supported(including_emulation=False)

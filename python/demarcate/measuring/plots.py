@@ -13,6 +13,7 @@ def draw_histogram(axes: Axes, table: pd.DataFrame, column: str, cutoff: float |
     values = values_of(table, column)
     values = values[np.isfinite(values)]
     axes.set(xlabel=column, ylabel="objects")
+    axes.locator_params("y", integer=True)
     if cutoff is None:
         axes.hist(values, 50)
         return

@@ -34,6 +34,8 @@ class Waiting(NamedTuple):
     names: list[str]
     """The images that have no verdict yet, the worst first."""
     total: int
+    channel: int
+    """In which the first one's cells were found, from 1."""
 
 
 def review(root: Path, verdict: Verdict | None, tell: Callable[[str], None]) -> Waiting:
@@ -51,7 +53,9 @@ def review(root: Path, verdict: Verdict | None, tell: Callable[[str], None]) -> 
             write_report(store, stored_failures(store), lambda line: None)
         records = {n: r for n, r in store.current().items() if store.overlay(n).exists()}
         waiting = {name: record.summary for name, record in records.items() if not record.review}
-        return Waiting(worst_first(waiting), len(records))
+        names = worst_first(waiting)
+        facts = waiting[names[0]].facts if names else {}
+        return Waiting(names, len(records), int(facts.get("channel", 1)))
 
 
 def _keep_corrections(store: Store, verdict: Verdict, tell: Callable[[str], None]) -> None:

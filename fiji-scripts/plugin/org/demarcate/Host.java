@@ -106,7 +106,7 @@ public final class Host implements UnaryOperator<byte[]> {
             case "set_property": images.get(call).setProp(call.text(), call.text()); break;
             case "corrected": corrected(images.get(call)); break;
             case "select": select(images.get(call), call); break;
-            case "show": Images.open(call.text(), call.text()).show(); break;
+            case "show": show(Images.open(call.text(), call.text()), call); break;
             case "close": close(images.get(call)); break;
             case "show_beside":
                 Images.showBeside(images.get(call), call.text(), Images.open(call.text(), call.text()));
@@ -140,6 +140,12 @@ public final class Host implements UnaryOperator<byte[]> {
 
     private boolean isPerson() {
         return caller != null && caller.isPerson;
+    }
+
+    /** At the channel that the call goes on to name, if any. */
+    private static void show(ImagePlus image, Message call) {
+        image.show();
+        if (call.hasMore()) image.setC(call.integer());
     }
 
     /** For an image whose corrections have been saved. */
