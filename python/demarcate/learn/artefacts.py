@@ -98,7 +98,7 @@ ARTEFACTS = (
     (hot_pixels, 0.02),
     (lettering, 0.05),
     (debris, 0.025),
-    (well_edge, 0.05),
+    (well_edge, 0.07),
     (margin, 0.08),
 )
 """Each with the share of crops that get it."""

@@ -69,7 +69,7 @@ class Sizer:
         sizes, nuclei = _look(self.model, _resized_patches(self.views, found), self.levels)
         near = sizes * (np.abs(_OCTAVES) <= 1) + 1e-4 * (_OCTAVES == 0)
         refined = found * 2 ** np.average(_OCTAVES, weights=near)
-        if found < DIAMETER / 2 and (refined < _SMALLEST or near.sum() < _CONFIRMED * sizes.sum()):
+        if found < DIAMETER / 2 and near.sum() < _CONFIRMED * sizes.sum():
             refined = DIAMETER  # it was noise, which enlarging would turn into cells
         return Guess(diameter or float(refined), float(near.sum() * bool(self.levels.peak)), nuclei)
 
@@ -80,10 +80,10 @@ class Sizer:
             diameter = self._tried(diameter)
         widths, sure = self._outlined(diameter)
         weights = sure * widths * (sure >= LEAST_CONFIDENCE)
-        if not weights.any():
-            return diameter
-        typical = np.quantile(widths, 0.5, weights=weights, method="inverted_cdf")
-        return float(diameter * (typical / DIAMETER) ** (sure.sum() / (sure.sum() + _GUESS_CELLS)))
+        if weights.any():
+            typical = np.quantile(widths, 0.5, weights=weights, method="inverted_cdf")
+            diameter *= (typical / DIAMETER) ** (sure.sum() / (sure.sum() + _GUESS_CELLS))
+        return float(diameter) if diameter >= _SMALLEST else DIAMETER
 
     def _tried(self, voted: float) -> float:
         """A lone cell has no others to tell its size. So if `voted` finds nothing, try others."""

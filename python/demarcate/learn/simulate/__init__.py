@@ -98,8 +98,8 @@ KINDS: dict[str, tuple[float, Sequence[str], Painter, bool | None]] = {
     "fluorescent rods": (3, ("rods",), fluorescence.nuclei, False),
     "smear": (3, ("round",), stains.smear, False),
     "dyed cells": (1, ("spread", "round", "rods"), stains.dyed_cells, False),
-    "colonies": (5, ("round", "scattered", "scattered"), stains.colonies, False),
-    "blank": (15, ("empty",), stains.blank, None),
+    "colonies": (9, ("round", "scattered", "scattered", "lone"), stains.colonies, False),
+    "blank": (18, ("empty",), stains.blank, None),
 }
 """Each kind's weight, its layouts, its painter, and whether its objects are nuclei."""
 

@@ -114,7 +114,13 @@ def colonies(s: Scene) -> np.ndarray:
     image += s.some(s.uniform(0, 0.3)) * s.rng.normal(0, 0.12, (3, 1, 1))
     slope = np.gradient(s.blur(s.dome, 0.03, 0.08), axis=int(s.rng.integers(2))) * s.diameter
     image += s.uniform(-1, 1) * np.abs(change).mean() * 0.12 * slope
-    return s.recorded(image, 0.005, 0.25)
+    image = s.recorded(image, 0.005, 0.25)
+    if s.maybe(0.5):  # the dish's rim and the light through the agar outshine them
+        slope, contrast = s.noise(3, 6), np.abs(change).max()
+        rim = np.exp(-np.minimum(((slope - slope.mean() - s.uniform(0, 1)) / 0.04) ** 2, 30))
+        glare = s.wide(0.3, 2) * slope + s.wide(1, 6) * rim
+        image += contrast * s.rng.uniform(0.4, 1, (3, 1, 1)) * glare
+    return image
 
 
 def blank(s: Scene) -> np.ndarray:
