@@ -46,8 +46,8 @@ RECIPES = {
     "guided": Recipe(
         partition_gradient,
         (48, 24),
-        800,
-        np.where(np.isin(GUIDED_FEATURES, FEATURES), 0.5, 0.2),
+        1500,
+        np.where(np.isin(GUIDED_FEATURES, FEATURES), 1.0, 0.2),
         0.3,
         np.isin(GUIDED_FEATURES, FROM_SINGLES),
     ),
