@@ -7,9 +7,10 @@ with noise, and at a wrong size.
 from collections.abc import Iterator
 
 import numpy as np
+from scipy import ndimage
 
 from demarcate.learn.counting import thresholds
-from demarcate.learn.counting.alterations import Rng, cropped, enlargement, flipped
+from demarcate.learn.counting.alterations import Rng, cropped, enlargement, flipped, with_mask
 from demarcate.learn.counting.simulate import LabelledMask
 from demarcate.objects.clumps import find_clumps
 from demarcate.objects.ellipses import radius_of
@@ -47,6 +48,10 @@ def found_cells(scene: LabelledMask, model: Model, rng: Rng) -> FoundCells:
 def masks_of(scene: LabelledMask, bright: bool, rng: Rng) -> Iterator[LabelledMask]:
     """The true mask, and some that a threshold might give. Only `bright` images give real ones."""
     yield scene
+    if scene.mask.ndim == 2:  # a blur that leaves no notch between touching cells
+        radius = radius_of(scene.mask.sum() / len(np.unique(scene.truth)), 2)
+        blurred = ndimage.gaussian_filter(scene.mask * 1.0, radius * rng.uniform(0.3, 0.7))
+        yield with_mask(scene, blurred > 0.45)
     if bright:
         for _ in range(2):
             found = thresholds.otsu(scene, rng.uniform(0.6, 1.5), rng.uniform(0.75, 1.1))
