@@ -78,7 +78,7 @@ def test_verdicts_reach_the_tables_and_outlast_a_rerun(run, tmp_path):
         overlay = out / f"overlays/{name}.tif"
         shown = replace(corrected(overlay, action="delete", objects="3"), name="in ImageJ")
         waiting = review(out, Verdict(name, verdict, shown, fingerprint(overlay)), print)
-    assert waiting == ([], 2)
+    assert (waiting.names, waiting.total) == ([], 2)
     for _ in range(2):
         summary = pd.read_csv(out / "summary.csv")
         assert summary["review"].tolist() == ["accepted", "excluded"]

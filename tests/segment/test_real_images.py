@@ -33,7 +33,7 @@ def counts(cases, name):
         ("jpeg-one-colour/rgb_bluejpg.jpg", 31),
         ("jpeg-one-colour/b3_bluejpg92.jpg", 22),
         ("jpeg-one-colour/b3_greenjpg85.jpg", 22),
-        unmet("merged-rgb-marker/merged_png.png", 31, why="misses dim nuclei in bright cytoplasm"),
+        ("merged-rgb-marker/merged_png.png", 31),
         ("merged-rgb-marker/b3_merged.png", 22),
         ("nuclei-in-second-channel/bf_first.tif", 31),
     ],
@@ -79,7 +79,7 @@ def test_bright_debris(cases, name, cells):
         ("blank-fields/he_glass.jpg", 0, 0),
         ("rim-and-membrane-stains/nup.png", 5, 7),
         ("rim-and-membrane-stains/membrane2d.tif", 16, 40),
-        unmet("ihc-glands/ihc_crop.png", 41, 200, why="misses pale nuclei"),
+        ("ihc-glands/ihc_crop.png", 41, 200),
         ("yeast-colonies/yeast_crop.png", 250, 330),
     ],
 )

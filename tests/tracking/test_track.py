@@ -234,9 +234,7 @@ def test_a_crowded_movie_has_fewer_errors_than_its_frames_alone():
     assert changes < 0.02 * len(true)
 
 
-@pytest.mark.parametrize(
-    "frames", [30, pytest.param(18, marks=pytest.mark.xfail(reason="misses one division of three"))]
-)
+@pytest.mark.parametrize("frames", [30, 18])
 def test_a_real_movie_from_raw_pixels(shared, frames):
     result = track(tifffile.imread(shared / "data" / "movies" / "mitocheck.tif")[:frames])
     tracks = result.tracks

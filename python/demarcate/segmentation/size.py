@@ -29,8 +29,8 @@ _PATCHES = 3
 _SMALLEST = 2.5
 """In pixels. Narrower things are single photons or hot pixels."""
 
-_CONFIRMED = 0.7
-"""The share of the cells that must be of about the size voted for, once the image is enlarged."""
+_USUAL = (DIAMETER / 3, _PATCH)
+"""Below these widths noise may pass for doubtful cells, and above them a cloud of light."""
 
 _LEAST_COVER = 0.08
 """Cells as wide as a patch cover at least this much of the busiest ones in the two finest views,
@@ -40,6 +40,7 @@ _FEW = 0.12
 """Where cells cover less of the busiest patches, the size that was voted for is tried out."""
 
 _SURE = 0.7
+"""An unusual size needs a cell of this confidence."""
 
 _GUESS_CELLS = 3
 """The network's guess at the size counts as much as this many outlined cells."""
@@ -69,15 +70,13 @@ class Sizer:
         sizes, nuclei = _look(self.model, _resized_patches(self.views, found), self.levels)
         near = sizes * (np.abs(_OCTAVES) <= 1) + 1e-4 * (_OCTAVES == 0)
         refined = found * 2 ** np.average(_OCTAVES, weights=near)
-        if found < DIAMETER / 2 and near.sum() < _CONFIRMED * sizes.sum():
-            refined = DIAMETER  # it was noise, which enlarging would turn into cells
         return Guess(diameter or float(refined), float(near.sum() * bool(self.levels.peak)), nuclei)
 
     def measured(self, guess: Guess) -> float:
         """The typical width of the cells that are outlined. A few move the guess little."""
-        diameter = guess.diameter
-        if guess.cover < _FEW or diameter > _PATCH:
-            diameter = self._tried(diameter)
+        diameter, usual = guess.diameter, _USUAL[0] <= guess.diameter <= _USUAL[1]
+        if guess.cover < _FEW or not usual:
+            diameter = self._tried(diameter, usual)
         widths, sure = self._outlined(diameter)
         weights = sure * widths * (sure >= LEAST_CONFIDENCE)
         if weights.any():
@@ -85,17 +84,16 @@ class Sizer:
             diameter *= (typical / DIAMETER) ** (sure.sum() / (sure.sum() + _GUESS_CELLS))
         return float(diameter) if diameter >= _SMALLEST else DIAMETER
 
-    def _tried(self, voted: float) -> float:
+    def _tried(self, voted: float, usual: bool) -> float:
         """A lone cell has no others to tell its size. So if `voted` finds nothing, try others."""
 
         def surest(diameter: float) -> float:
             return float(self._outlined(diameter)[1].max(initial=0))
 
-        # A cloud of light as wide as a patch passes for a doubtful cell.
-        if surest(voted) >= (_SURE if voted > _PATCH else LEAST_CONFIDENCE):
+        if surest(voted) >= (LEAST_CONFIDENCE if usual else _SURE):
             return voted
         sure, best = max((surest(DIAMETER * factor), DIAMETER * factor) for factor in (0.5, 2, 4))
-        return best if sure > 0.5 else DIAMETER if voted > _PATCH else voted
+        return best if sure > 0.5 else voted if usual else DIAMETER
 
     def _outlined(self, diameter: float) -> np.ndarray:
         """The resized width and the confidence of each cell in the busiest patches, as two rows."""

@@ -31,8 +31,12 @@ from demarcate.segmentation.stacking import cells_of_stack
 _MARGIN = 3.0
 """In diameters. A cell of up to twice this length is seen whole by the tile that gives it."""
 
-_Z_BLUR = 0.06
+_Z_BLUR = 0.1
 """In a cell's depths: the answers for nearby planes are averaged."""
+
+_CAPS = 0.6
+"""Added to the log odds of a cell in a stack, whose faint tops and bottoms would otherwise be left
+out of the volumes."""
 
 _THINNEST = 0.45
 """In a cell's depths: a thinner object is doubted in proportion, as the cap of another cell."""
@@ -157,6 +161,7 @@ class Finder:
         answers = np.stack(thread_map(look, range(len(planes)), "Finding cells"))
         if len(answers) > 1:
             gaussian_filter1d(answers, _Z_BLUR * depth, axis=0, output=answers)
+            answers[:, 0] += _CAPS
         return answers, depth
 
     def outlined(self, model: Model, stored: np.ndarray) -> Outlined:
