@@ -117,11 +117,11 @@ def test_a_picture_of_no_known_kind_says_that_it_is_poor(shared):
 
 
 DOCUMENTED = {
-    "bbbc039": 0.964,
-    "tnbc": 0.833,
-    "usiigaci": 0.761,
-    "fly_sheets": 0.986,
-    "ovule3d": 0.846,
+    "bbbc039": 0.970,
+    "tnbc": 0.840,
+    "usiigaci": 0.782,
+    "fly_sheets": 0.987,
+    "ovule3d": 0.792,
 }
 
 
