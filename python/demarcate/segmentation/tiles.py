@@ -34,9 +34,9 @@ _MARGIN = 3.0
 _Z_BLUR = 0.1
 """In a cell's depths: the answers for nearby planes are averaged."""
 
-_CAPS = 0.6
-"""Added to the log odds of a cell in a stack, whose faint tops and bottoms would otherwise be left
-out of the volumes."""
+_CAPS = 0.3
+"""Added to the log odds of a cell in a stack, where people outline more of its faint top and
+bottom than the network does. It adds about 5 % to the volumes."""
 
 _THINNEST = 0.45
 """In a cell's depths: a thinner object is doubted in proportion, as the cap of another cell."""
