@@ -98,7 +98,7 @@ def test_large_nuclei_in_heavy_noise_are_not_taken_for_uneven_light(shared):
     image, truth = (
         ndimage.zoom(array[:160, :160], 8, order=order) for array, order in ((image, 1), (truth, 0))
     )
-    noisy = np.random.default_rng(0).normal(image, image.std() / 2)
+    noisy = np.random.default_rng(0).normal(image, image.std())
     assert segment(noisy).diameter == pytest.approx(typical_diameter([truth]), rel=0.15)
 
 
@@ -121,7 +121,7 @@ DOCUMENTED = {
     "tnbc": 0.840,
     "usiigaci": 0.782,
     "fly_sheets": 0.987,
-    "ovule3d": 0.792,
+    "ovule3d": 0.830,
 }
 
 
