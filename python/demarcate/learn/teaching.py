@@ -13,7 +13,7 @@ from demarcate.core.image import Image
 from demarcate.core.progress import listening, steps
 from demarcate.evaluation.matching import Overlaps, f1
 from demarcate.learn import augment
-from demarcate.learn.batches import Batch, batch, jittered
+from demarcate.learn.batches import SIDE, Batch, batch, jittered
 from demarcate.learn.chance import blur, log_uniform
 from demarcate.learn.example import UNKNOWN, Crop, Example, typical_diameter
 from demarcate.pipeline.segment import find_cells
@@ -24,7 +24,6 @@ from demarcate.segmentation.segmenter import Segmenter
 
 STEPS = 200
 _RATE = 2e-3
-_SIDE = 128
 _NEAR, _ANYWHERE = 7, 2
 _HELD_BACK = 0.2
 _LEAST_HELD_BACK = 10
@@ -202,7 +201,7 @@ class _Batches:
         return batch(self.rng, chosen[:_NEAR], chosen[_NEAR:], self._draw)
 
     def _draw(self, rng: Generator, example: Example, scale: float) -> tuple[Crop, Levels]:
-        crop = example.crop(rng, scale, _SIDE)
+        crop = example.crop(rng, scale, SIDE)
         gains = np.exp(rng.normal(0, 0.25) + rng.normal(0, 0.06, (crop.planes.shape[1], 1, 1)))
         planes = (crop.planes + rng.normal(0, 0.03)) * gains.astype(np.float32)
         if rng.random() < 0.15:
