@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from demarcate.core.parallel import thread_count
+from demarcate.learn.muon import Muon
 from demarcate.segmentation import network
 
 Weights = Mapping[str, np.ndarray]
@@ -67,19 +68,17 @@ class Trainer:
             if values.ndim > 1 and not name.startswith(("pixels", "blocks"))
         }
         outer = [values for name, values in self.parameters.items() if name not in inner]
-        optimisers = [
-            torch.optim.Muon(inner.values(), rate, 0.1, adjust_lr_fn="match_rms_adamw"),
-            torch.optim.AdamW(outer, rate, betas=(0.9, 0.98), weight_decay=0.0),
-        ]
+        muon = Muon(inner.values())
+        adam = torch.optim.AdamW(outer, rate, betas=(0.9, 0.98), weight_decay=0.0)
         for step in range(steps):
             loss = self._loss(batches())
             loss.backward()
             torch.nn.utils.clip_grad_norm_(self.parameters.values(), 2.0)
             share = min((step + 1) / min(steps / 10, 300), 1, (steps - step) / (0.8 * steps))
-            for optimiser in optimisers:
-                optimiser.param_groups[0]["lr"] = rate * share
-                optimiser.step()
-                optimiser.zero_grad()
+            muon.step(rate * share)
+            adam.param_groups[0]["lr"] = rate * share
+            adam.step()
+            adam.zero_grad()
             yield loss.detach()
 
     def _loss(self, batch: Sequence[np.ndarray | Tensor]) -> Tensor:
