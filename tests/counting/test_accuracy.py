@@ -8,7 +8,7 @@ from demarcate.learn.counting.scenes import labelled
 from demarcate.learn.counting.thresholds import otsu_masks
 
 TRUE_MASKS = {
-    **{"bbbc039": 94, "fluorescence": 74, "histology": 50, "bbbc050": 59, "bsst265": 66},
+    **{"bbbc039": 95, "fluorescence": 74, "histology": 50, "bbbc050": 59, "bsst265": 66},
     **{"bitdepth": 66, "deepflash": 32, "tnbc": 17, "usiigaci": 143, "qpi": 169},
     **{"ecoli_dapi": 14, "pebbles": 20},
 }

@@ -38,7 +38,11 @@ def reduce_patches(patches: Patches, factors: np.ndarray, gaps: np.ndarray) -> P
     votes = patches.inside.astype(np.float32)
     votes[gaps] = -1e9
     np.greater_equal(_block_means(votes, patches, small, factors), 0.5, out=small.inside.view(bool))
-    small.measure(np.arange(len(small)))
+    same = (factors == 1).all(axis=1)
+    small.measure(np.flatnonzero(~same))
+    here, there = (np.repeat(same, np.diff(each.starts)) for each in (small, patches))
+    small.solid[here], small.distance[here] = patches.solid[there], patches.distance[there]
+    small.thickness[same] = patches.thickness[same]
     return small
 
 
