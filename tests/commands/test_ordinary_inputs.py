@@ -36,10 +36,7 @@ def test_masks_on_another_background_than_zero(cases, run, how):
     assert (status, len(found), told.count("taken as background")) == (0, 5, 5)
     for name, labels in found.items():
         assert np.array_equal(labels > 0, tifffile.imread(folder / "truth" / f"{name}.tif") > 0)
-    counts = {int(labels.max()) for labels in found.values()}
-    assert counts <= {38, 39, 40}
-    if 40 in counts:
-        pytest.xfail("38 or 39 is right, but one lobed nucleus is cut in two")
+    assert {int(labels.max()) for labels in found.values()} <= {38, 39}
 
 
 @pytest.mark.parametrize("how", [(), ("--chunk-size", 128)])

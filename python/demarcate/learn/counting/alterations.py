@@ -98,6 +98,13 @@ def shrunk(scene: LabelledMask, rng: Rng) -> LabelledMask:
     return flipped(small, rng)
 
 
+def parted(scene: LabelledMask, rng: Rng) -> LabelledMask:
+    """As another program might leave it: a line lies between most of the objects that touch."""
+    cut = rng.random(scene.truth.max() + 1) < rng.uniform(0.6, 1)
+    lines = (ndimage.maximum_filter(scene.truth, 3) > scene.truth) & cut[scene.truth]
+    return scene._replace(mask=scene.mask & ~lines)
+
+
 def roughened(scene: LabelledMask, rng: Rng) -> LabelledMask:
     """The outline as another threshold might leave it: rounder, wider, or ragged."""
     sigma = rng.uniform(0.6, 1.6) * min(scene.spacing) / np.array(scene.spacing)

@@ -38,7 +38,7 @@ class ClumpObjects(NamedTuple):
 
 
 PLAIN = ClumpObjects(None, np.array([0.999]))
-"""A clump that is plainly one object. In the training images, 10 of 6,758 were not."""
+"""A clump that is plainly one object. In the training images, one in a thousand was not."""
 
 
 class Chosen(NamedTuple):

@@ -36,7 +36,9 @@ class Contour(NamedTuple):
 def blurs(patches: Patches, values: np.ndarray) -> np.ndarray:
     """(3, pixels): `values` under a Gaussian of each of the `SCALES`."""
     out = np.empty((len(SCALES), values.size), np.float32)
-    _blur_patches(patches.starts, patches.shapes, patches.spacing, values.astype(np.float32), out)
+    _blur_patches(
+        patches.starts, patches.shapes, patches.spacing, np.asarray(values, np.float32), out
+    )
     return out
 
 
@@ -62,39 +64,42 @@ def _blur_patches(
     values: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Blur each scale from the one before. `values` is overwritten."""
+    """Blur each scale from the one before."""
     for t in range(len(shapes)):
-        spare = source = values[starts[t] : starts[t + 1]]
-        axes, done = 2 if shapes[t, 0] == 1 else 3, 0.0
+        source, done = values[starts[t] : starts[t + 1]], 0.0
         for level in range(len(SCALES)):
             result, stride = out[level, starts[t] : starts[t + 1]], 1
             sigma = math.sqrt(SCALES[level] ** 2 - done**2)
-            for k in range(axes):
-                target = result if (axes - k) % 2 else spare
-                if level == 0 and k == 0 and axes == 2:
-                    target = out[1, starts[t] : starts[t + 1]]
-                _blur_axis(source, target, stride, sigma / spacing[t, 2 - k])
-                source, stride = target, stride * shapes[t, 2 - k]
+            for k in range(2 if shapes[t, 0] == 1 else 3):
+                _blur_axis(source, result, stride, sigma / spacing[t, 2 - k])
+                source, stride = result, stride * shapes[t, 2 - k]
             done = SCALES[level]
 
 
 @vector_kernel
 def _blur_axis(source: np.ndarray, target: np.ndarray, stride: int, sigma: float) -> None:
-    """Rows run into each other, which the margins make harmless."""
+    """Rows run into each other, which the margins make harmless. `target` may be `source`."""
     reach, size = int(2.2 * sigma + 0.5), source.size
     weights, total = np.empty(reach + 1, np.float32), -1.0
     for k in range(reach + 1):
         weights[k] = math.exp(-0.5 * (k / sigma) ** 2)
         total += 2 * weights[k]
+    weights /= total
+    # With zeros at both ends, the two pixels of each weight are added in one pass.
+    rim = reach * stride
+    padded = np.zeros(size + 2 * rim, np.float32)
+    middle = padded[rim : rim + size]
+    for p in range(size):
+        middle[p] = source[p]
     for block in range(0, size, 4096):
-        target[block : block + 4096] = 0
-        for k in range(-reach, reach + 1):
-            shift, weight = k * stride, np.float32(weights[abs(k)] / total)
-            low = max(block, -shift)
-            high = max(min(block + 4096, size, size - shift), low)
-            a, b = source[low + shift : high + shift], target[low:high]
-            for p in range(b.size):
-                b[p] += weight * a[p]
+        own, blurred = middle[block : block + 4096], target[block : block + 4096]
+        for p in range(blurred.size):
+            blurred[p] = weights[0] * own[p]
+        for k in range(1, reach + 1):
+            before, after = padded[rim + block - k * stride :], padded[rim + block + k * stride :]
+            weight = weights[k]
+            for p in range(blurred.size):
+                blurred[p] += weight * (before[p] + after[p])
 
 
 @kernel

@@ -87,7 +87,7 @@ def measure_shapes(clumps: Clumps, spacing: tuple[float, ...]) -> np.ndarray:
 def plainly_single(rows: np.ndarray, ndim: int) -> np.ndarray:
     """Which clumps are specks, or so close to an ellipse that they need no closer look."""
     dent = rows[:, DENT] * rows[:, SHORTEST]
-    smooth = dent < np.minimum(0.5 + 0.09 * rows[:, SHORTEST], 3)
+    smooth = dent < np.minimum(0.5 + 0.06 * rows[:, SHORTEST], 3)
     elliptical = smooth & (rows[:, MISFIT] < 0.012 + 0.3 / rows[:, SIZE]) & (rows[:, HOLES] == 0)
     return elliptical | (rows[:, SIZE] < 4**ndim)
 
