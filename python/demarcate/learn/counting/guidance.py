@@ -1,6 +1,6 @@
 """Masks of real images, each with the cells that the cell model finds there.
 
-The model has learned from these images, and does worse on other people's. So it sees many of them
+The model has learned from these images, and does worse on other people's. So it sees some of them
 with noise, and at a wrong size.
 """
 
@@ -20,7 +20,7 @@ from demarcate.splitting.counting.overlay import FoundCells
 from demarcate.splitting.guide import Guide, typical_size
 from demarcate.splitting.settings import Settings
 
-_SPOILT = 0.35
+_SPOILT = 0.2
 """The share of the images that the model is misled about."""
 
 

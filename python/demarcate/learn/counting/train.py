@@ -30,7 +30,7 @@ Sets = Mapping[str, Sequence[LabelledMask]]
 
 HOLED = 0.1
 """The share of made-up scenes that get holes, when objects are learnt."""
-_WINDOWS = 80
+_WINDOWS = 200
 """Of a set that has the most scenes: the windows in which the cell model finds cells."""
 
 _NOISE = np.where(np.isin(FEATURES, OF_IMAGE), 2, 1)
@@ -46,8 +46,8 @@ RECIPES = {
     "guided": Recipe(
         partition_gradient,
         (48, 24),
-        1500,
-        np.where(np.isin(GUIDED_FEATURES, FEATURES), 1.0, 0.2),
+        3000,
+        np.where(np.isin(GUIDED_FEATURES, FEATURES), 0.6, 0.1),
         0.3,
         np.isin(GUIDED_FEATURES, FROM_SINGLES),
     ),
