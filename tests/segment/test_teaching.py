@@ -106,3 +106,19 @@ def test_without_pytorch_it_says_how_to_add_it(monkeypatch):
     monkeypatch.setattr(teaching, "find_spec", lambda name: None)
     with pytest.raises(InputError, match="pip install torch"):
         train([ONE], [ONE])
+
+
+@pytest.mark.parametrize("shape", [(16, 72), (72, 16), (24, 24)])
+def test_muon_takes_the_steps_of_pytorchs_own(pytorch, shape):
+    import torch
+
+    from demarcate.learn.muon import Muon
+
+    start, *gradients = torch.tensor(np.random.default_rng(0).normal(size=(4, *shape))).float()
+    ours, theirs = (start.clone().requires_grad_() for _ in range(2))
+    muon, peer = Muon([ours]), torch.optim.Muon([theirs], 0.01, 0.1, adjust_lr_fn="match_rms_adamw")
+    for gradient in gradients:
+        ours.grad, theirs.grad = gradient.clone(), gradient.clone()
+        muon.step(0.01)
+        peer.step()
+    assert (ours - theirs).norm() < 0.05 * (theirs - start).norm()

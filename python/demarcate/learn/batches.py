@@ -52,9 +52,8 @@ def batch(rng: Generator, near: list[Example], anywhere: list[Example], draw: Dr
     ]
     drawn = [draw(rng, e, scale) for e, scale in zip(examples, scales, strict=True)]
     labels = np.stack([crop.labels for crop, _ in drawn])
-    side = labels.shape[-1]
     cover: np.ndarray = np.stack([labels > 0, labels != UNKNOWN], axis=1).astype(np.float32)
-    cover = cover.reshape(len(labels), 2, side // BLOCK, BLOCK, -1).sum(axis=3)
+    cover = cover.reshape(len(labels), 2, SIDE // BLOCK, BLOCK, -1).sum(axis=3)
     cover = cover.reshape(*cover.shape[:3], -1, BLOCK).sum(axis=4) / BLOCK**2
     sizes = np.exp(-0.5 * (np.log2(SIZES / np.maximum(widths, SIZES[0])[:, None]) / 0.25) ** 2)
     return Batch(

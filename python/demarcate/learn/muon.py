@@ -1,6 +1,6 @@
 """The Muon optimiser (Jordan et al. 2024), in float32.
 
-PyTorch's own computes in bfloat16. On a processor that lacks it, that takes longer than the network.
+PyTorch's own computes in bfloat16. Where the processor lacks it, that outlasts the whole network.
 """
 
 from collections.abc import Iterable

@@ -39,8 +39,8 @@ of which noise may hide one. A vignette does not."""
 _FEW = 0.12
 """Where cells cover less of the busiest patches, the size that was voted for is tried out."""
 
-_SURE = 0.7
-"""An unusual size needs a cell of this confidence."""
+_LIKELY, _SURE = 0.5, 0.7
+"""The confidence that one cell needs to set a size that was not voted for, and an unusual size."""
 
 _GUESS_CELLS = 3
 """The network's guess at the size counts as much as this many outlined cells."""
@@ -66,8 +66,8 @@ class Sizer:
 
     def guess(self, diameter: float | None) -> Guess:
         """What the network says without outlining a cell. A given `diameter` is kept."""
-        found = diameter or _vote(self.model, self.views, self.levels)
-        sizes, nuclei = _look(self.model, _resized_patches(self.views, found), self.levels)
+        found = diameter or self._vote()
+        sizes, nuclei = self._look(_resized_patches(self.views, found))
         near = sizes * (np.abs(_OCTAVES) <= 1) + 1e-4 * (_OCTAVES == 0)
         refined = found * 2 ** np.average(_OCTAVES, weights=near)
         return Guess(diameter or float(refined), float(near.sum() * bool(self.levels.peak)), nuclei)
@@ -84,6 +84,41 @@ class Sizer:
             diameter *= (typical / DIAMETER) ** (sure.sum() / (sure.sum() + _GUESS_CELLS))
         return float(diameter) if diameter >= _SMALLEST else DIAMETER
 
+    def _vote(self) -> float:
+        """The diameter that the views point to.
+
+        Each view that shows cells has one vote, and one of few pixels has less. So has the size
+        that a user taught, which holds unless the magnification has plainly changed.
+        """
+        octaves = np.arange(_OCTAVES[0], len(self.views) + 1, 0.25)
+        totals = 0.01 * np.exp(-0.5 * octaves**2)  # an image without cells is left at its own size
+        if (taught := self.model.description.diameter) is not None:
+            totals += 2 * np.exp(-0.5 * ((octaves - np.log2(taught / DIAMETER)) / 0.4) ** 2)
+        covers = []
+        for level, view in enumerate(self.views):
+            patches = _patches(view, _PATCH)
+            cover = self._look(patches)[0]
+            covers.append(cover.sum())
+            weight = np.sqrt(len(patches) * patches[0][0].size) / _PATCH / (cover.sum() + 0.01)
+            # The smallest size stands for any below it too, so from a shrunk view it says nothing.
+            votes = weight * cover * ((SIZES[0] < SIZES) | (level == 0))
+            near = np.exp(-0.5 * ((octaves[:, None] - level - _OCTAVES) / 0.4) ** 2)
+            totals += near @ (votes * np.exp(-0.5 * (_OCTAVES / 3) ** 2))
+        winner = float(DIAMETER * 2 ** octaves[totals.argmax()])
+        return DIAMETER if winner > _PATCH and np.mean(covers[:2]) < _LEAST_COVER else winner
+
+    def _look(self, patches: Sequence[np.ndarray]) -> tuple[np.ndarray, float]:
+        """The share of the patches that cells of each of `SIZES` cover; the chance of nuclei."""
+        height, width = patches[0].shape[1:]
+        pads = ((0, 0), (0, max(64 - height, 0)), (0, max(64 - width, 0)))
+        inputs = [
+            network_inputs(np.pad(patch, pads, "symmetric")[None], self.levels) for patch in patches
+        ]
+        blocks = self.model.runtime.blocks(np.stack(inputs))
+        cover = expit(blocks[:, :1])
+        sizes = (cover * softmax(blocks[:, 2:], axis=1)).mean(axis=(0, 2, 3))
+        return sizes, float((cover * expit(blocks[:, 1:2])).sum() / (cover.sum() + 1e-9))
+
     def _tried(self, voted: float, usual: bool) -> float:
         """A lone cell has no others to tell its size. So if `voted` finds nothing, try others."""
 
@@ -93,7 +128,7 @@ class Sizer:
         if surest(voted) >= (LEAST_CONFIDENCE if usual else _SURE):
             return voted
         sure, best = max((surest(DIAMETER * factor), DIAMETER * factor) for factor in (0.5, 2, 4))
-        return best if sure > 0.5 else voted if usual else DIAMETER
+        return best if sure > _LIKELY else voted if usual else DIAMETER
 
     def _outlined(self, diameter: float) -> np.ndarray:
         """The resized width and the confidence of each cell in the busiest patches, as two rows."""
@@ -117,31 +152,6 @@ def _resized_patches(views: Sequence[Sequence[np.ndarray]], diameter: float) -> 
         resized(patch, tuple(max(round(side * scale), 1) for side in patch.shape[1:]))
         for patch in _patches(views[level], max(round(_PATCH / scale), 1))
     ]
-
-
-def _vote(model: Model, views: Sequence[Sequence[np.ndarray]], levels: Levels) -> float:
-    """The diameter that the views point to.
-
-    Each view that shows cells has one vote, and one of few pixels has less. So has the size that
-    a user taught, which holds unless the magnification has plainly changed.
-    """
-    octaves = np.arange(_OCTAVES[0], len(views) + 1, 0.25)
-    totals = 0.01 * np.exp(-0.5 * octaves**2)  # an image without cells is left at its own size
-    if model.description.diameter is not None:
-        taught = np.log2(model.description.diameter / DIAMETER)
-        totals += 2 * np.exp(-0.5 * ((octaves - taught) / 0.4) ** 2)
-    covers = []
-    for level, view in enumerate(views):
-        patches = _patches(view, _PATCH)
-        cover = _look(model, patches, levels)[0]
-        covers.append(cover.sum())
-        weight = np.sqrt(len(patches) * patches[0][0].size) / _PATCH / (cover.sum() + 0.01)
-        # The smallest size stands for any below it too, so from a shrunk view it says nothing.
-        votes = weight * cover * ((SIZES[0] < SIZES) | (level == 0))
-        near = np.exp(-0.5 * ((octaves[:, None] - level - _OCTAVES) / 0.4) ** 2)
-        totals += near @ (votes * np.exp(-0.5 * (_OCTAVES / 3) ** 2))
-    winner = float(DIAMETER * 2 ** octaves[totals.argmax()])
-    return DIAMETER if winner > _PATCH and np.mean(covers[:2]) < _LEAST_COVER else winner
 
 
 def _pyramid(planes: Sequence[np.ndarray]) -> list[list[np.ndarray]]:
@@ -170,14 +180,3 @@ def _squares(plane: np.ndarray, side: int) -> Iterator[np.ndarray]:
         for length in plane.shape[1:]
     )
     return (plane[:, y : y + side, x : x + side] for y in rows for x in columns)
-
-
-def _look(model: Model, patches: Sequence[np.ndarray], levels: Levels) -> tuple[np.ndarray, float]:
-    """The share of the patches that cells of each of `SIZES` cover, and the chance of nuclei."""
-    height, width = patches[0].shape[1:]
-    pads = ((0, 0), (0, max(64 - height, 0)), (0, max(64 - width, 0)))
-    inputs = [network_inputs(np.pad(patch, pads, "symmetric")[None], levels) for patch in patches]
-    blocks = model.runtime.blocks(np.stack(inputs))
-    cover = expit(blocks[:, :1])
-    sizes = (cover * softmax(blocks[:, 2:], axis=1)).mean(axis=(0, 2, 3))
-    return sizes, float((cover * expit(blocks[:, 1:2])).sum() / (cover.sum() + 1e-9))
