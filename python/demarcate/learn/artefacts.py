@@ -55,11 +55,13 @@ def debris(rng: Generator, planes: np.ndarray) -> np.ndarray:
 
 
 def well_edge(rng: Generator, planes: np.ndarray) -> np.ndarray:
-    """A bright or dark arc."""
+    """A bright or dark arc. The cells go on beneath it, or end there."""
     beyond, width = _beyond_an_arc(rng, planes.shape[-1]), log_uniform(rng, 1, 8)
     height = np.ptp(planes) * log_uniform(rng, 0.3, 4) * rng.choice((1, 1, -0.5))
+    hidden = (beyond > -width * rng.uniform(0, 2)) & (rng.random() < 0.4)
+    planes[:] = np.where(hidden, np.median(planes, axis=(2, 3), keepdims=True), planes)
     planes += height * np.exp(-np.minimum((beyond / width) ** 2, 30))
-    return np.zeros(beyond.shape, bool)  # the cells go on beneath
+    return hidden
 
 
 def margin(rng: Generator, planes: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ class Dataset(NamedTuple):
 
 
 DATASETS = {
-    "bbbc039": Dataset("bbbc039/{}", 12, True),
+    "bbbc039": Dataset("bbbc039/{}", 14, True),
     "fluorescence": Dataset("bbbc038/fluorescence-{}", 12, True),
     "histology": Dataset("bbbc038/histology-{}", 3.5, True),
     "bsst265": Dataset("bsst265/{}", 4, True),
@@ -33,7 +33,7 @@ DATASETS = {
     "bbbc009": Dataset("bbbc009/{}", 1.2, False),
     "yeast_ac295": Dataset("yeast_ac295/{}", 1.6, False),
     "baby_yeast": Dataset("baby_yeast/{}", 0.6, False),
-    "ecoli_dapi": Dataset("ecoli_dapi/{}", 3, False),
+    "ecoli_dapi": Dataset("ecoli_dapi/{}", 5, False),
     "fly_sheets": Dataset("fly_sheets/{}", 1.8, False),
     "axons": Dataset("axons/{}", 2.5, False),
     "pebbles": Dataset("pebbles/{}", 3, False),

@@ -38,8 +38,8 @@ KINDS: dict[str, tuple[float, Sequence[str], Painter, bool | None]] = {
         True,
     ),
     "granules": (
-        5,
-        ("lone", "lone", "scattered", "real nuclei"),
+        6,
+        ("lone", "lobed", "lobed", "scattered", "real nuclei"),
         fluorescence.among_granules,
         True,
     ),
@@ -99,6 +99,7 @@ KINDS: dict[str, tuple[float, Sequence[str], Painter, bool | None]] = {
     "smear": (3, ("round",), stains.smear, False),
     "dyed cells": (1, ("spread", "round", "rods"), stains.dyed_cells, False),
     "colonies": (9, ("round", "scattered", "scattered", "lone"), stains.colonies, False),
+    "grains": (6, ("heaped",), stains.grains, False),
     "blank": (18, ("empty",), stains.blank, None),
 }
 """Each kind's weight, its layouts, its painter, and whether its objects are nuclei."""
@@ -152,8 +153,12 @@ def _scene(rng: Generator, layout: str, real: Mapping[str, Sequence[Example]]) -
         # Beyond the image's edge the cells would be mirrored into one another.
         inside = ~crop.mirrored
         return Scene(rng, crop.labels * inside, None if picture is None else picture * inside)
-    if layout == "lone":
-        labels = layouts.rounded(rng, _SIDE, diameter * rng.uniform(1, 2), 1.6)
+    if layout in ("lone", "lobed"):
+        diameter *= rng.uniform(1, 2)
+        if layout == "lone":
+            labels = layouts.rounded(rng, _SIDE, diameter, 1.6)
+        else:
+            labels = layouts.lobed(rng, _SIDE, diameter)
         kept = rng.choice(np.unique(labels), rng.integers(1, 4))
         return Scene(rng, labels * np.isin(labels, kept))
     if layout == "empty":

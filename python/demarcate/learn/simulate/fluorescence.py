@@ -39,13 +39,13 @@ def _background(s: Scene, signal: np.ndarray) -> np.ndarray:
 
 def _granules(s: Scene) -> np.ndarray:
     """Yolk, pigment or vesicles that shine all over the field."""
-    granules = s.spots(0.04, 0.11, s.uniform(-0.3, 1.2)) * s.texture(0.08, 0.3, 0.7)
-    return s.wide(0.08, 0.5) * granules * s.texture(0.8, 3, 0.7)
+    granules = np.maximum(s.noise(0.04, 0.11) - s.uniform(-1, 1.2), 0) * s.texture(0.08, 0.3, 0.6)
+    return s.wide(0.06, 0.3) * granules * s.texture(0.8, 3, 0.7)
 
 
 def among_granules(s: Scene) -> np.ndarray:
     """Nuclei or chromosomes in an embryo, or in tissue that shines by itself."""
-    stain = chromatin(s) * s.texture(0.05, 0.11, 0.7)
+    stain = chromatin(s) * s.texture(0.05, 0.16, 0.7)
     glow = s.uniform(0, 1.5) * s.blur(stain, 0.2, 0.9)
     return s.recorded(stain + glow + _granules(s) * np.exp(-3 * glow), 0.02, 0.3)[None]
 

@@ -33,6 +33,8 @@ class _Shapes(NamedTuple):
     """The share of buds and micronuclei."""
     bend: float = 0.3
     """How far the ends of a long cell turn aside, in half widths."""
+    waist: float = 0.0
+    """The most that a long cell has narrowed in the middle, on its way to dividing."""
 
 
 def rounded(rng: Generator, side: int, diameter: float, aspect: float = 2.0) -> np.ndarray:
@@ -53,10 +55,30 @@ def rounded(rng: Generator, side: int, diameter: float, aspect: float = 2.0) -> 
     )
 
 
+def lobed(rng: Generator, side: int, diameter: float) -> np.ndarray:
+    """The chromosomes of dividing cells."""
+    shapes = _Shapes(diameter / 2.3, 0.15, rng.uniform(1.3, 2.2), ragged=0.15, spikes=0.5)
+    return _layout(rng, side, diameter, shapes, 0.25, 0.15)
+
+
 def scattered(rng: Generator, side: int, diameter: float) -> np.ndarray:
     """Colonies and beads: mostly apart, and of very different sizes."""
     shapes = _Shapes(diameter / 2.6, rng.uniform(0.1, 0.6), 1.1, ragged=0.01, attached=0.15)
     return _layout(rng, side, diameter, shapes, log_uniform(rng, 0.02, 0.3), 0)
+
+
+def heaped(rng: Generator, side: int, diameter: float) -> np.ndarray:
+    """Gravel, seeds and powders: pressed together, and of very different sizes."""
+    shapes = _Shapes(
+        diameter / 3,
+        rng.uniform(0.2, 0.6),
+        rng.uniform(1.2, 2.2),
+        ragged=rng.uniform(0.02, 0.08),
+        attached=rng.choice((0.3, 0.9)),
+        overlap=rng.uniform(0.1, 0.35),
+        small=rng.uniform(0, 0.3),
+    )
+    return _layout(rng, side, diameter, shapes, log_uniform(rng, 0.3, 1.5), 0)
 
 
 def spread(rng: Generator, side: int, diameter: float) -> np.ndarray:
@@ -89,6 +111,7 @@ def rods(rng: Generator, side: int, diameter: float) -> np.ndarray:
         overlap=rng.uniform(0.04, 0.16),
         reach=rng.choice((1.0, 1.1, 1.25)),
         bend=log_uniform(rng, 0.1, 0.25 * aspect),
+        waist=rng.choice((0, 0.25, 0.4)),
     )
     return _layout(rng, side, diameter, shapes, log_uniform(rng, 0.05, 0.9), 0)
 
@@ -142,8 +165,9 @@ def _scatter(rng: Generator, side: int, count: int, shapes: _Shapes) -> np.ndarr
             u, v = np.cos(bearing), np.sin(bearing)
             if shapes.rods:
                 u, v = (np.sign(u), 0.3 * v) if rng.random() < 0.3 else (0.7 * u, np.sign(v))
-            gap = rng.uniform(0.85, 1.1)
-            u, v = gap * u * (long + other_long), gap * v * (wide + other_wide)
+            # By their widths, or two long cells end to end would look like one.
+            gap = rng.uniform(-0.15, 0.1) * (wide + other_wide)
+            u, v = u * (long + other_long + gap), v * (wide + other_wide + gap)
             y, x = (
                 y + u * np.sin(angle) + v * np.cos(angle),
                 x + u * np.cos(angle) - v * np.sin(angle),
@@ -166,11 +190,13 @@ def _scatter(rng: Generator, side: int, count: int, shapes: _Shapes) -> np.ndarr
         straight = long - wide if shapes.rods else 0.0
         bend = rng.normal() * shapes.bend * wide * (aspect > 2)
         longest = outline.max()
+        waist = shapes.waist * rng.random() * (aspect > max(shapes.aspect, 3))
         extent = int(straight + (long - straight) * longest * shapes.reach + abs(bend)) + 2
         for i in range(max(int(y) - extent, 0), min(int(y) + extent + 1, side)):
             for j in range(max(int(x) - extent, 0), min(int(x) + extent + 1, side)):
                 u = (i - y) * sin + (j - x) * cos
                 v = ((i - y) * cos - (j - x) * sin - bend * (u / long) ** 2) / wide
+                v /= 1 - waist * max(1 - abs(u) / wide, 0) ** 2
                 u = np.sign(u) * max(abs(u) - straight, 0) / (long - straight)
                 distance = np.sqrt(u * u + v * v)
                 if distance < longest * nearest[i, j]:

@@ -123,6 +123,23 @@ def colonies(s: Scene) -> np.ndarray:
     return image
 
 
+def grains(s: Scene) -> np.ndarray:
+    """Stones or seeds, each of its own shade, with their shadows on sand or on a plain ground."""
+    hue = s.uniform(0.03, 0.2)
+    shade = s.each(s.uniform(0.1, 0.45)) * s.texture(0.015, 0.06, 0.2) * s.texture(0.08, 0.4, 0.25)
+    axis, way = int(s.rng.integers(2)), int(s.rng.choice((-1, 1)))
+    slope = np.gradient(s.blur(s.dome, 0.03, 0.08), axis=axis) * s.diameter * way
+    light = s.dome ** s.uniform(0.1, 0.6) * np.exp(s.uniform(0, 0.1) * slope)
+    shadow = np.roll(
+        s.blur(s.inside, 0.04, 0.15), way * round(s.diameter * s.uniform(0, 0.2)), axis
+    )
+    ground = s.wide(0.15, 1.3) * (1 - s.uniform(0.2, 0.95) * shadow) * (1 - s.inside)
+    ground *= s.texture(0.015, 0.06, s.wide(0.2, 0.9))
+    tints = np.exp(s.rng.normal(0, 0.12, (3, 2))).tolist()
+    image = np.stack([a * shade * light * s.each(hue) + b * ground for a, b in tints])
+    return s.recorded(image, 0.005, 0.1)
+
+
 def blank(s: Scene) -> np.ndarray:
     """Empty glass or a dark frame: uneven light, a camera's noise, and few grey levels."""
     y, x = np.indices(s.labels.shape, np.float32) / len(s.labels) - s.rng.normal(
