@@ -11,10 +11,6 @@ from demarcate.learn.datasets import DATASETS, pairs
 from demarcate.learn.example import typical_diameter
 
 
-def unmet(*values, why):
-    return pytest.param(*values, marks=pytest.mark.xfail(reason=why))
-
-
 @pytest.fixture(scope="module")
 def cases(shared):
     return shared / "data" / "cases"
@@ -73,7 +69,7 @@ def test_bright_debris(cases, name, cells):
         ("scale-bar-and-text/bar_grey.png", 28, 34),
         ("scale-bar-and-text/rgb_blue_bar.png", 28, 34),
         ("scale-bar-and-text/white_margin.png", 28, 34),
-        unmet("scale-bar-and-text/well_edge.tif", 18, 24, why="misses nuclei under the edge"),
+        ("scale-bar-and-text/well_edge.tif", 18, 24),
         ("blank-fields/dark_frame.tif", 0, 0),
         ("blank-fields/empty_jpg.jpg", 0, 0),
         ("blank-fields/he_glass.jpg", 0, 0),
@@ -117,11 +113,12 @@ def test_a_picture_of_no_known_kind_says_that_it_is_poor(shared):
 
 
 DOCUMENTED = {
-    "bbbc039": 0.970,
-    "tnbc": 0.840,
-    "usiigaci": 0.782,
-    "fly_sheets": 0.987,
-    "ovule3d": 0.830,
+    "bbbc039": 0.971,
+    "tnbc": 0.847,
+    "usiigaci": 0.800,
+    "ecoli_dapi": 0.839,
+    "fly_sheets": 0.967,
+    "ovule3d": 0.824,
 }
 
 

@@ -38,13 +38,13 @@ class Row(NamedTuple):
 
 
 def regression(rows: Sequence[Row]) -> dict[str, float]:
-    """A logistic regression in which each set weighs the same."""
+    """A logistic regression in which a set weighs as the square root of its observations."""
     names = list(rows[0].features)
     x = np.vstack([np.column_stack([row.features[name] for name in names]) for row in rows])
     x, y = np.column_stack([np.ones(len(x)), x]), np.concatenate([row.outcomes for row in rows])
     sets = np.concatenate([[row.dataset] * len(row.outcomes) for row in rows])
     _, which, counts = np.unique(sets, return_inverse=True, return_counts=True)
-    weights = 1 / counts[which] / len(counts)
+    weights = 1 / np.sqrt(counts[which]) / np.sqrt(counts).sum()
 
     def loss(w: np.ndarray) -> tuple[float, np.ndarray]:
         odds = x @ w
@@ -57,32 +57,28 @@ def regression(rows: Sequence[Row]) -> dict[str, float]:
 
 def seam_rows(model: Model, root: Path, names: Sequence[str]) -> Iterator[Row]:
     """Whether each two touching pieces of true cells belong to different ones."""
-    for name, segmenter, truth in _cases(model, root, names, "train"):
-        (finder,) = segmenter.finders(segmenter.fields[0])
-        (outputs,), _ = finder.answers(model, segmenter.image.frame(0))
-        labels = pieces_of(outputs, 0.0)
+    for name, outputs, truth in _answers(model, root, names):
+        labels = pieces_of(outputs)
         touching, features = seams(labels, outputs)
-        drawn = redrawn(labels, outputs[0], *truth.shape)
-        shared = np.zeros((labels.max() + 1, int(truth.max()) + 1), int)
-        np.add.at(shared, (drawn, truth), 1)
-        owners = shared.argmax(axis=1)[touching]
-        used = owners.all(axis=0) & ~is_scrap(features)
+        overlaps = Overlaps.of(truth, redrawn(labels, outputs[0], *truth.shape))
+        cells, within = np.full(labels.max() + 1, -1), overlaps.most_of_found
+        cells[overlaps.found_ids[overlaps.found[within]]] = overlaps.true[within]
+        smaller, larger = cells[touching]
+        used = (smaller >= 0) & (larger >= 0) & ~is_scrap(features)
         chosen = {key: values[used] for key, values in features.items()}
-        yield Row(name, chosen, (owners[0] != owners[1])[used])
+        yield Row(name, chosen, (smaller != larger)[used])
 
 
 def object_rows(model: Model, root: Path, names: Sequence[str]) -> Iterator[Row]:
     """Whether each object that the flows give matches a true one."""
-    for name, segmenter, truth in _cases(model, root, names, "train"):
-        for finder in segmenter.finders(segmenter.fields[0]):
-            (outputs,), _ = finder.answers(model, segmenter.image.frame(0))
-            labels = cells_of(outputs, 0.0, model.description.apart)
-            overlaps = Overlaps.of(truth, redrawn(labels, outputs[0], *truth.shape))
-            right = overlaps.matched()[1]
-            used = right | (overlaps.found_sizes >= LEAST_PIXELS)
-            features = object_features(describe(labels, outputs))
-            chosen = {key: values[overlaps.found_ids[used]] for key, values in features.items()}
-            yield Row(name, chosen, right[used])
+    for name, outputs, truth in _answers(model, root, names):
+        labels = cells_of(outputs, 0.0, model.description.apart)
+        overlaps = Overlaps.of(truth, redrawn(labels, outputs[0], *truth.shape))
+        right = overlaps.matched()[1]
+        used = right | (overlaps.found_sizes >= LEAST_PIXELS)
+        features = object_features(describe(labels, outputs))
+        chosen = {key: values[overlaps.found_ids[used]] for key, values in features.items()}
+        yield Row(name, chosen, right[used])
 
 
 def image_rows(
@@ -95,6 +91,16 @@ def image_rows(
             features = image_features(objects.confidence, missed)
             score = f1(Overlaps.of(truth, objects.labels).counts(least=LEAST_PIXELS))
             yield Row(name, features, np.array([score]))
+
+
+def _answers(
+    model: Model, root: Path, names: Sequence[str]
+) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    """The network's answers for some training images of each set, and their true labels."""
+    for name, segmenter, truth in _cases(model, root, names, "train"):
+        (finder,) = segmenter.finders(segmenter.fields[0])
+        (outputs,), _ = finder.answers(model, segmenter.image.frame(0))
+        yield name, outputs, truth
 
 
 def _cases(

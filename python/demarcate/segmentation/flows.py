@@ -10,9 +10,9 @@ from demarcate.objects.clumps import find_clumps
 from demarcate.segmentation.confidence import Features, chance
 from demarcate.segmentation.network import DIAMETER
 
-_STEP = (1.0, 2.0, 6.0)
-"""The pixels moved for a flow of 1, at a splitting of -1, 0 and 1. Where a step comes to less than
-half a pixel the flow is still, and sinks that are joined by still pixels are one."""
+_STEPS = 4
+"""Of one pixel each, for a flow of 1, before a way is rounded to a pixel. Where they come to less
+than half a pixel the flow is still, and sinks that are joined by still pixels are one."""
 
 _SCRAP = 20
 """A piece of fewer pixels is left over where flows part."""
@@ -26,7 +26,7 @@ def cells_of(outputs: np.ndarray, splitting: float, apart: Mapping[str, float]) 
 
     `apart` is the regression on `seams` that tells two cells from the lobes of one.
     """
-    labels = pieces_of(outputs, splitting)
+    labels = pieces_of(outputs)
     pairs, features = seams(labels, outputs)
     chances = chance(apart, features)
     # A piece joins one larger neighbour at most, so that a scrap cannot bridge two cells.
@@ -50,9 +50,9 @@ def roots(parents: np.ndarray) -> np.ndarray:
     return parents
 
 
-def pieces_of(outputs: np.ndarray, splitting: float) -> np.ndarray:
+def pieces_of(outputs: np.ndarray) -> np.ndarray:
     """A label for the pixels of each sink."""
-    ends, sinks = _follow(outputs, np.interp(splitting, (-1, 0, 1), _STEP))
+    ends, sinks = _follow(outputs)
     found = find_clumps(sinks)
     return np.append(found.paint(np.arange(1, len(found) + 1)), np.int32(0))[ends]
 
@@ -62,18 +62,16 @@ def seams(labels: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, Features
     keys, parting = _borders(labels, outputs)
     keys, which = np.unique(keys, return_inverse=True)
     strengths = np.bincount(which, parting, len(keys)) / np.bincount(which, minlength=len(keys))
-    pairs, places = np.stack([keys >> 32, keys & 0xFFFFFFFF]), np.nonzero(labels)
-    areas = np.bincount(labels[places])[pairs]
-    y, x = (np.bincount(labels[places], place)[pairs] / areas for place in places)
+    pairs = np.stack([keys >> 32, keys & 0xFFFFFFFF])
+    areas = np.bincount(labels.ravel())[pairs]
     return np.where(areas[0] < areas[1], pairs, pairs[::-1]), {
         "parting": np.log(strengths + 0.1),
         "smaller": np.log(areas.min(axis=0) / DIAMETER**2),
-        "distance": np.hypot(y[0] - y[1], x[0] - x[1]) / np.sqrt(areas.sum(axis=0)),
     }
 
 
 @kernel
-def _follow(outputs: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarray]:
+def _follow(outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The flat index at which each cell pixel's way ends, or -1; and the mask of those ends."""
     _, height, width = outputs.shape
     ends = np.full(height * width, -1, np.int32)
@@ -88,9 +86,9 @@ def _follow(outputs: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarray]:
             length += 1
             i, j = here // width, here % width
             y, x = float(i), float(j)
-            for _ in range(4):
-                y += step / 4 * max(min(outputs[1, i, j], 1), -1)
-                x += step / 4 * max(min(outputs[2, i, j], 1), -1)
+            for _ in range(_STEPS):
+                y += max(min(outputs[1, i, j], 1), -1)
+                x += max(min(outputs[2, i, j], 1), -1)
                 v, u = int(np.floor(y + 0.5)), int(np.floor(x + 0.5))
                 if not (0 <= v < height and 0 <= u < width and outputs[0, v, u] > 0):
                     break
