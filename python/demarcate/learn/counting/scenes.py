@@ -23,13 +23,13 @@ from demarcate.learn.datasets import DATASETS, pairs
 SETS = {
     "bbbc039": (1.0, 1.5),
     "fluorescence": (1.0, 1.5),
-    "histology": (1.0, 1.56),
+    "histology": (1.0, 1.5),
     "bsst265": (0.5, 1.8),
     "bitdepth": (0.5, 1.0),
     "tnbc": (0.3, 1.0),
     "usiigaci": (0.25, 0.9),
     "qpi": (0.2, 1.0),
-    "pebbles": (0.2, 2.6),
+    "pebbles": (0.2, 4.0),
     "ecoli_dapi": (0.06, 0.3),
     "axons": (0.04, 0.6),
     "bbbc030": (0.03, 1.0),
@@ -96,7 +96,7 @@ def real_families(name: str, real: Sequence[LabelledMask], holes: float) -> Iter
         yield family("crowded", crowded, 150, 0.5)
     if flat:
         yield family("shrunk", lambda rng: shrunk(pick(rng), rng), 150, 2.0)
-        yield family("parted", lambda rng: parted(flipped(pick(rng), rng), rng), 100, 1.0)
+        yield family("parted", lambda rng: parted(flipped(pick(rng), rng), rng), 100, 1.5)
         yield family("rendered", rendered, 150, 0.7)
     else:
         stamps = [stamp for own, _ in libraries for stamp in own]
@@ -109,7 +109,7 @@ def real_families(name: str, real: Sequence[LabelledMask], holes: float) -> Iter
             0.7,
         )
     if name in BRIGHT and flat:
-        yield family("Otsu", lambda rng: thresholds.near_otsu(pick(rng), rng), 600, 1.5)
+        yield family("Otsu", lambda rng: thresholds.near_otsu(pick(rng), rng), 600, 1.0)
 
 
 def simulated_families(ndim: int, holes: float) -> Iterator[Family]:

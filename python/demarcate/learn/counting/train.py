@@ -40,14 +40,14 @@ RECIPES = {
     "holes": Recipe(
         logistic_gradient, (32, 16), 40_000, 0.05, 0.02, np.isin(holes.FEATURES, holes.FROM_SINGLES)
     ),
-    "planes": Recipe(partition_gradient, (64, 32), 5000, 0.3 * _NOISE, 0.1, _SINGLES),
+    "planes": Recipe(partition_gradient, (64, 32), 7000, 0.27 * _NOISE, 0.1, _SINGLES),
     "wholes": Recipe(logistic_gradient, (32, 16), 4000, 0.25 * _NOISE, 0.2, _SINGLES),
     "volumes": Recipe(partition_gradient, (96, 48), 1500, 0.15 * _NOISE, 0.25, _SINGLES),
     "guided": Recipe(
         partition_gradient,
         (48, 24),
         3000,
-        np.where(np.isin(GUIDED_FEATURES, FEATURES), 0.6, 0.1),
+        np.where(np.isin(GUIDED_FEATURES, FEATURES), 1.0, 0.1),
         0.3,
         np.isin(GUIDED_FEATURES, FROM_SINGLES),
     ),
