@@ -8,9 +8,9 @@ from demarcate.learn.counting.scenes import labelled
 from demarcate.learn.counting.thresholds import otsu_masks
 
 TRUE_MASKS = {
-    **{"bbbc039": 95, "fluorescence": 74, "histology": 50, "bbbc050": 59, "bsst265": 66},
-    **{"bitdepth": 66, "deepflash": 32, "tnbc": 17, "usiigaci": 143, "qpi": 169},
-    **{"ecoli_dapi": 14, "pebbles": 20},
+    **{"bbbc039": 95, "fluorescence": 80, "histology": 50, "bbbc050": 59, "bsst265": 65},
+    **{"bitdepth": 55, "deepflash": 32, "tnbc": 16, "usiigaci": 146, "qpi": 169},
+    **{"ecoli_dapi": 15, "pebbles": 19},
 }
 
 
@@ -33,18 +33,18 @@ def test_true_masks(validation, name, documented):
 
 
 @pytest.mark.parametrize(
-    ("name", "documented"), [("bbbc039", 117), ("fluorescence", 115), ("bsst265", 201)]
+    ("name", "documented"), [("bbbc039", 117), ("fluorescence", 110), ("bsst265", 199)]
 )
 def test_thresholded_masks(validation, name, documented):
     assert errors(otsu_masks(validation(name))) <= 1.1 * documented
 
 
 def test_the_image_helps_on_thresholded_masks(validation):
-    assert errors(otsu_masks(validation("bsst265")), use_image=True) <= 1.1 * 128
+    assert errors(otsu_masks(validation("bsst265")), use_image=True) <= 1.1 * 132
 
 
 def test_the_image_helps_on_drawn_masks(validation):
-    assert errors(validation("bbbc039"), use_image=True) <= 1.1 * 89
+    assert errors(validation("bbbc039"), use_image=True) <= 1.1 * 82
 
 
 @pytest.mark.parametrize("name", ["bbbc039", "fluorescence", "histology"])

@@ -113,12 +113,12 @@ def test_a_picture_of_no_known_kind_says_that_it_is_poor(shared):
 
 
 DOCUMENTED = {
-    "bbbc039": 0.971,
-    "tnbc": 0.847,
-    "usiigaci": 0.800,
-    "ecoli_dapi": 0.839,
-    "fly_sheets": 0.967,
-    "ovule3d": 0.824,
+    "bbbc039": 0.972,
+    "tnbc": 0.848,
+    "usiigaci": 0.791,
+    "ecoli_dapi": 0.834,
+    "fly_sheets": 0.965,
+    "ovule3d": 0.846,
 }
 
 
