@@ -8,7 +8,7 @@ from demarcate.learn.simulate.scene import Scene
 def anything(s: Scene) -> np.ndarray:
     """Cells that differ from their ground in level, rim, relief or grain, each of either sign."""
     edge = s.blur(s.rim(0.01, 0.03), 0.02, 0.08)
-    slope = np.gradient(s.blur(s.dome, 0.02, 0.08), axis=int(s.rng.integers(2)))
+    slope = s.slopes(0.02, 0.08)[s.rng.integers(2)]
     outlines = [
         s.each(s.uniform(0, 0.4)) * s.dome ** s.wide(0.05, 2),
         s.rim(0.015, 0.1) * s.texture(0.05, 0.4, 0.7),

@@ -61,6 +61,10 @@ class Scene:
     def blur(self, values: np.ndarray, low: float, high: float) -> np.ndarray:
         return chance.blur(values, max(self.diameter * self.wide(low, high), 0.5))
 
+    def slopes(self, low: float, high: float) -> np.ndarray:
+        """Of the blurred `dome`, along y and along x: what light from one side shows."""
+        return np.stack(np.gradient(self.blur(self.dome, low, high)))
+
     def rim(self, low: float, high: float) -> np.ndarray:
         """1 along the inside of each cell's edge, falling off over this width."""
         width = max(self.diameter * self.wide(low, high), 0.7)

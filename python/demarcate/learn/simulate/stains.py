@@ -112,7 +112,7 @@ def colonies(s: Scene) -> np.ndarray:
     body = s.dome ** s.uniform(0.05, 1.2) * s.each(s.uniform(0, 0.45)) * s.texture(0.03, 0.2, 0.12)
     image = ground[:, None, None] * s.texture(0.1, 4, 0.06) + change[:, None, None] * body
     image += s.some(s.uniform(0, 0.3)) * s.rng.normal(0, 0.12, (3, 1, 1))
-    slope = np.gradient(s.blur(s.dome, 0.03, 0.08), axis=int(s.rng.integers(2))) * s.diameter
+    slope = s.slopes(0.03, 0.08)[s.rng.integers(2)] * s.diameter
     image += s.uniform(-1, 1) * np.abs(change).mean() * 0.12 * slope
     image = s.recorded(image, 0.005, 0.25)
     if s.maybe(0.5):  # the dish's rim and the light through the agar outshine them
@@ -128,7 +128,7 @@ def grains(s: Scene) -> np.ndarray:
     hue = s.uniform(0.03, 0.2)
     shade = s.each(s.uniform(0.1, 0.45)) * s.texture(0.015, 0.06, 0.2) * s.texture(0.08, 0.4, 0.25)
     axis, way = int(s.rng.integers(2)), int(s.rng.choice((-1, 1)))
-    slope = np.gradient(s.blur(s.dome, 0.03, 0.08), axis=axis) * s.diameter * way
+    slope = s.slopes(0.03, 0.08)[axis] * s.diameter * way
     light = s.dome ** s.uniform(0.1, 0.6) * np.exp(s.uniform(0, 0.1) * slope)
     shadow = np.roll(
         s.blur(s.inside, 0.04, 0.15), way * round(s.diameter * s.uniform(0, 0.2)), axis
