@@ -1,5 +1,8 @@
 import json
+import os
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -81,3 +84,13 @@ def test_one_plane_that_joins_two_cells_does_not_merge_them():
     owner = join_sections(planes, np.bincount(np.ravel(planes)))
     assert owner[1] != owner[2]
     assert owner[13] != owner[14]
+
+
+def test_running_the_network_leaves_no_trace_of_telemetry(tmp_path):
+    mine = ("ORT_DISABLE_TELEMETRY", "XDG_CACHE_HOME", "CI")
+    environment = {name: value for name, value in os.environ.items() if name not in mine}
+    script = "import demarcate, numpy; demarcate.segment(numpy.eye(64))"
+    subprocess.run(
+        [sys.executable, "-c", script], env=environment | {"HOME": str(tmp_path)}, check=True
+    )
+    assert not list(tmp_path.rglob("Microsoft"))

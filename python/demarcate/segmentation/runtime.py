@@ -6,11 +6,17 @@ from threading import Lock
 from typing import Any
 
 import numpy as np
-import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
 from demarcate.core.parallel import thread_count
 from demarcate.segmentation import network
+
+# ONNX Runtime reports to Microsoft unless it finds this when it loads. The call is for Windows,
+# and for a program that has loaded it already.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime
+
+onnxruntime.disable_telemetry_events()
 
 
 class Runtime:
