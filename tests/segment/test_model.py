@@ -94,3 +94,12 @@ def test_running_the_network_leaves_no_trace_of_telemetry(tmp_path):
         [sys.executable, "-c", script], env=environment | {"HOME": str(tmp_path)}, check=True
     )
     assert not list(tmp_path.rglob("Microsoft"))
+
+
+def test_saving_moves_another_file_aside(tmp_path):
+    (path := tmp_path / "mine.safetensors").write_bytes(b"an earlier model")
+    with pytest.warns(UserWarning, match="set-aside"):
+        Model.load().save(path)
+    Model.load().save(path)
+    assert [file.read_bytes() for file in tmp_path.glob("set-aside/*/*")] == [b"an earlier model"]
+    assert Model.load(path).digest == Model.load().digest

@@ -14,7 +14,7 @@ from itertools import count
 from pathlib import Path
 
 from demarcate.core.errors import InputError
-from demarcate.io.atomic import patiently
+from demarcate.io.atomic import new_folder, patiently
 
 SET_ASIDE = "set-aside"
 
@@ -61,6 +61,15 @@ class Guard:
                 self.clear(target, written)
             target.parent.mkdir(parents=True, exist_ok=True)
             patiently(lambda: draft.replace(target))
+
+    def write(self, target: Path, content: bytes) -> None:
+        """Write a file whole. Another of that name is moved aside."""
+        folder = new_folder(target.parent, ".draft-")
+        try:
+            (draft := folder / "file").write_bytes(content)
+            self.put(draft, target)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
 
     def clear(self, target: Path, written: str | None = None) -> None:
         """Delete `target` if its fingerprint is still `written`, or else move it aside."""

@@ -1,14 +1,12 @@
 """Files that an option asks for outside the results, such as a saved model."""
 
 import os
-import shutil
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from demarcate.core.errors import InputError
-from demarcate.io.atomic import new_folder
 from demarcate.io.guard import SET_ASIDE, Guard
 from demarcate.options.base import Options, traits
 
@@ -35,12 +33,7 @@ class NewFile:
 
     def write(self) -> None:
         self.check()
-        folder = new_folder(self.path.parent, ".draft-")
-        try:
-            (draft := folder / "file").write_bytes(self.content)
-            self.guard.put(draft, self.path)
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
+        self.guard.write(self.path, self.content)
 
     def _is_there(self) -> bool:
         same_size = self.path.is_file() and self.path.stat().st_size == len(self.content)

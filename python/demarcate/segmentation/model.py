@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -16,7 +17,7 @@ from safetensors.numpy import save
 
 from demarcate.core.errors import InputError
 from demarcate.core.limits import MAX_SIDE
-from demarcate.io.atomic import atomically
+from demarcate.io.guard import Guard
 from demarcate.segmentation.network import INPUTS, weight_shapes
 
 if TYPE_CHECKING:
@@ -105,9 +106,9 @@ class Model:
         return _load(path.resolve(), status.st_size, status.st_mtime_ns)
 
     def save(self, path: "str | PathLike[str]") -> None:
-        """Write the model as one safetensors file."""
-        with atomically(Path(path).expanduser()) as draft:
-            draft.write_bytes(self.to_bytes())
+        """Write the model as one safetensors file. Another of that name is moved to `set-aside`."""
+        path = Path(path).expanduser().absolute()
+        Guard(path.parent, [], warnings.warn).write(path, self.to_bytes())
 
     def to_bytes(self) -> bytes:
         return save(dict(self.weights), {_KEY: self.description.model_dump_json()})
