@@ -17,6 +17,8 @@ from demarcate.run.job import digests
 from demarcate.run.plan import Item
 from demarcate.run.sources import stamp
 
+Verdict = Literal["accepted", "excluded"]
+
 
 class Record(BaseModel):
     """One input's results."""
@@ -37,7 +39,7 @@ class Record(BaseModel):
     """The input was last seen changed or unreadable."""
     corrected: str | None = None
     """The fingerprint of the corrected overlay file that the other results now follow."""
-    review: Literal["accepted", "excluded"] | None = None
+    review: Verdict | None = None
 
     @field_validator("inputs", "files")
     @classmethod
@@ -57,10 +59,10 @@ class Record(BaseModel):
 
     @classmethod
     def read(cls, path: Path) -> Self | None:
-        """None if the file is damaged, or of a later format."""
+        """None if the file is missing, damaged, or of a later format."""
         try:
             return cls.model_validate(json.loads(path.read_bytes()))
-        except (ValueError, RecursionError):
+        except (FileNotFoundError, ValueError, RecursionError):
             return None
 
     @property

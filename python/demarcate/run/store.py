@@ -19,7 +19,7 @@ from demarcate.run.job import Draft, digests
 from demarcate.run.lock import PRIVATE
 from demarcate.run.overview import OVERVIEW, SETTINGS, Overview
 from demarcate.run.plan import Item
-from demarcate.run.records import Record, match, whereabouts
+from demarcate.run.records import Record, Verdict, match, whereabouts
 from demarcate.run.settings import RunSettings
 
 _OR_OVERWRITE = "Choose another output folder, or set 'overwrite', which"
@@ -101,6 +101,8 @@ class Store:
             if not (known and file in known.files) and fingerprint(self.root / file) != files[file]:
                 self._check_free(file)
         self._begin()
+        earlier = self._earlier.get(name, name)
+        judged = self.records.get(earlier) or Record.read(self._verdict_path(earlier))
         # Where results are only being completed, those still there may hold the user's edits.
         kept = {}
         if known and known.corrected and not os.path.lexists(self.overlay(name)):
@@ -112,8 +114,8 @@ class Store:
         ):
             kept = {f: was for f, was in known.files.items() if os.path.lexists(self.root / f)}
         else:
-            for earlier in {name, self._earlier.get(name, name)} & self.records.keys():
-                self._drop(earlier, replaced=earlier == self._earlier.get(name))
+            for old in {name, earlier} & self.records.keys():
+                self._drop(old, replaced=old == self._earlier.get(name))
         with atomically(self.table(name), self.drafts) as copy:
             shutil.copyfile(draft.folder / "tables" / f"{name}.csv", copy)
         record = Record(
@@ -123,13 +125,29 @@ class Store:
             files=files | kept,
             summary=draft.summary,
             done=bool(kept),
-            review=known.review if known and kept else None,
+            review=known.review if known and kept else self._verdict(name, judged, draft),
         )
         self._save(name, record)
         for file in sorted(files.keys() - kept.keys()):
             self.guard.put(draft.folder / file, self.root / file)
         self._save(name, record.model_copy(update={"done": True}))
+        self._verdict_path(earlier).unlink(missing_ok=True)
         shutil.rmtree(draft.folder, ignore_errors=True)
+
+    def _verdict(self, name: str, judged: Record | None, draft: Draft) -> Verdict | None:
+        """An exclusion holds for the same image, and an acceptance for the same outlines of it."""
+        if judged is None or judged.review is None:
+            return None
+        if judged.digests[0] != draft.digests[0]:
+            changed = "image"
+        elif judged.review == "accepted" and _labels(judged.files) != _labels(draft.files):
+            changed = "outlines"
+        else:
+            return judged.review
+        self.guard.tell(
+            f"{name}: It was {judged.review}, but its {changed} changed. Review it again."
+        )
+        return None
 
     def overlay(self, name: str) -> Path:
         """The file in which an input's objects are corrected."""
@@ -231,7 +249,10 @@ class Store:
         for file, written in record.files.items():
             self.guard.clear(self.root / file, written if replaced else None)
         self.table(name).unlink(missing_ok=True)
-        self._record_path(name).unlink()
+        if record.review:  # it waits there for this input's next results
+            self._verdict_path(name).parent.mkdir(exist_ok=True)
+            self._record_path(name).replace(self._verdict_path(name))
+        self._record_path(name).unlink(missing_ok=True)
         del self.records[name]
 
     def _save(self, name: str, record: Record) -> None:
@@ -242,3 +263,10 @@ class Store:
 
     def _record_path(self, name: str) -> Path:
         return self.private / "records" / f"{name}.json"
+
+    def _verdict_path(self, name: str) -> Path:
+        return self.private / "verdicts" / f"{name}.json"
+
+
+def _labels(files: dict[str, str]) -> list[str]:
+    return [written for file, written in files.items() if file.startswith("labels/")]
