@@ -174,7 +174,7 @@ final class Setup {
         Path channel = scratch.resolve("c");
         for (Lock.Entry entry : lock.conda) {
             Path file = offline.resolve(entry.path);
-            if (!Files.exists(file)) throw new Failure(file + " is missing. Unzip this version's package again, "
+            if (!Files.exists(file)) throw new Failure(file + " is missing. Copy this version's offline files again, "
                     + "or delete " + offline + " to use the network.");
             Files.createDirectories(channel.resolve(entry.path).getParent());
             Files.copy(file, channel.resolve(entry.path));
