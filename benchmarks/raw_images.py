@@ -12,12 +12,12 @@ import demarcate
 from benchmarks import peers
 from benchmarks.data import SHARED, cell_images, score
 from demarcate.evaluation.matching import Overlaps
-from demarcate.learn import calibration
-from demarcate.learn.datasets import DATASETS, pairs
-from demarcate.learn.example import typical_diameter
-from demarcate.measuring.objects import Objects
-from demarcate.segmentation.confidence import chance
-from demarcate.segmentation.model import Model, as_model
+from demarcate.models.confidence import logistic
+from demarcate.models.model import Model, as_model
+from demarcate.results import ObjectsResult
+from demarcate.teaching.example import typical_diameter
+from training.cells import calibration
+from training.cells.datasets import DATASETS, pairs
 
 CELLS = SHARED / "data" / "cells"
 SETS = [name for name in DATASETS if name != "baby_yeast"]
@@ -47,7 +47,7 @@ def accuracy(model: Model, names: Sequence[str], true_size: bool) -> None:
         print(f"Mean F1 of the {len(planes)} 2-D sets: {np.mean(planes):.3f}")
 
 
-def _ranking(truths: Sequence[np.ndarray], results: Sequence[Objects]) -> float:
+def _ranking(truths: Sequence[np.ndarray], results: Sequence[ObjectsResult]) -> float:
     """The chance that a right object is surer than a wrong one."""
     both = zip(truths, results, strict=True)
     right = np.concatenate([Overlaps.of(truth, r.labels).matched()[1] for truth, r in both])
@@ -62,7 +62,7 @@ def quality(model: Model, names: Sequence[str]) -> None:
     for name in names:
         weights = calibration.regression([row for row in fitted if row.dataset != name])
         for row in calibration.image_rows(model, CELLS, [name], "validation"):
-            expected.append(float(chance(weights, row.features)))
+            expected.append(float(logistic(weights, row.features)))
             found.append(row.outcomes[0])
     good, poor = np.greater(found, 0.75), np.less(found, 0.5)
     auc = roc_auc_score(good[good | poor], np.compress(good | poor, expected))

@@ -12,8 +12,8 @@ from scipy import ndimage
 import demarcate
 from benchmarks.data import OUTPUT, score
 from benchmarks.raw_images import CELLS
-from demarcate.learn.datasets import pairs
-from demarcate.segmentation.model import Model
+from demarcate.models.model import Model
+from training.cells.datasets import pairs
 
 SETS = ("usiigaci", "yeast_ac295", "fly_sheets", "axons", "tnbc", "deepflash")
 _FIELDS = 5

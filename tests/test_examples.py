@@ -60,7 +60,7 @@ def test_pages(page, names, shell, monkeypatch, unavailable):
     if page == "teaching.md":
         if not find_spec("torch"):
             unavailable("needs PyTorch")
-        monkeypatch.setattr("demarcate.api.train.STEPS", 2)
+        monkeypatch.setattr("demarcate.teaching.command.STEPS", 2)
     for block in BLOCKS[page]:
         code = compile(block, page, "exec")
         if "imagej.init(" not in block:  # tests/imagej/test_gateway.py has a gateway

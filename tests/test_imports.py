@@ -10,7 +10,7 @@ def test_no_module_imports_itself_by_any_way():
     graph = grimp.build_graph("demarcate", cache_dir=None)
     imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
     order = list(TopologicalSorter(imports).static_order())  # raises on a cycle, and names it
-    assert order.index("demarcate.pipeline.split") < order.index("demarcate.api.split")
+    assert order.index("demarcate.splitting.steps") < order.index("demarcate.api")
 
 
 def test_no_test_imports_the_benchmarks():

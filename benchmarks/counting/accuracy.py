@@ -12,10 +12,10 @@ import demarcate
 from benchmarks import peers
 from benchmarks.data import CELL_SETS, OUTPUT, SHARED, score
 from demarcate.evaluation.matching import Overlaps
-from demarcate.learn.counting import simulate
-from demarcate.learn.counting.scenes import SETS, labelled
-from demarcate.learn.counting.simulate import LabelledMask
-from demarcate.learn.counting.thresholds import otsu_masks
+from training.counting import simulate
+from training.counting.scenes import SETS, labelled
+from training.counting.simulate import LabelledMask
+from training.counting.thresholds import otsu_masks
 
 Row = dict[str, Any]
 

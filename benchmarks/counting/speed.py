@@ -8,7 +8,7 @@ import numpy as np
 import demarcate
 from benchmarks import peers
 from benchmarks.data import cell_images
-from demarcate.learn.counting import simulate
+from training.counting import simulate
 
 ROUNDS = 7
 

@@ -13,13 +13,19 @@ from rich.progress import track
 from benchmarks.data import DATA
 from benchmarks.tissue.rivals import kmeans, random_forest
 from demarcate import classify
-from demarcate.learn.tissue.images import NUCLEI, SETS, LabelledTissue, five_colours, labelled_set
-from demarcate.learn.tissue.scoring import accuracy, scribbled_dice, unaided_dice
 from demarcate.tissue.clustering import suggest_classes
-from demarcate.tissue.inputs import as_source
 from demarcate.tissue.sample import draw_sample
 from demarcate.tissue.scaling import Scaling
-from demarcate.tissue.settings import DEFAULT_CLASSES, Settings
+from demarcate.tissue.settings import DEFAULT_CLASSES, TissueSettings
+from training.tissue.images import (
+    NUCLEI,
+    SETS,
+    LabelledTissue,
+    bands_of,
+    five_colours,
+    labelled_set,
+)
+from training.tissue.scoring import accuracy, scribbled_dice, unaided_dice
 
 
 def ours(image: np.ndarray, classes: int, **options: Any) -> np.ndarray:
@@ -27,8 +33,8 @@ def ours(image: np.ndarray, classes: int, **options: Any) -> np.ndarray:
 
 
 def suggested(image: np.ndarray) -> int:
-    sample = draw_sample([as_source(image, -1, None, None)], seed=0)
-    return suggest_classes(sample, Scaling.fit(sample.gather(), DEFAULT_CLASSES), Settings())
+    sample = draw_sample([bands_of(image)], seed=0)
+    return suggest_classes(sample, Scaling.fit(sample.gather(), DEFAULT_CLASSES), TissueSettings())
 
 
 def our_learner(image: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:

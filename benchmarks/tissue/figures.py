@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from demarcate.learn.tissue.images import LabelledTissue
-from demarcate.learn.tissue.scoring import dice, renamed
+from training.tissue.images import LabelledTissue
+from training.tissue.scoring import dice, renamed
 
 CEILING = "Best per-pixel rule"
 _CLAIMED_SNRS = (14, 18, 29)

@@ -16,8 +16,8 @@ from sklearn.cluster import KMeans
 
 from benchmarks.data import DATA
 from demarcate import classify
-from demarcate.learn.tissue.images import five_colours, labelled_set
-from demarcate.options.classify import TissueMethod
+from demarcate.tissue.options import TissueMethod
+from training.tissue.images import five_colours, labelled_set
 
 SHAPE = (1037, 1388)
 CLASSES = 5

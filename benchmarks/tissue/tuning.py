@@ -14,15 +14,14 @@ from rich.progress import track
 
 from benchmarks.data import DATA
 from benchmarks.tissue.accuracy import print_header, print_row
-from demarcate.learn.tissue.images import SETS, labelled_set
-from demarcate.learn.tissue.scoring import DRAWS, dice, scribbled_dice, unaided_dice
-from demarcate.learn.tissue.strokes import simulate_strokes
-from demarcate.tissue.applying import label_image
+from demarcate import classify
 from demarcate.tissue.fitting import fit_model
-from demarcate.tissue.inputs import as_source
 from demarcate.tissue.planes import floats, winners
 from demarcate.tissue.scribbles import ScribbleRule
-from demarcate.tissue.settings import Settings, Tuning
+from demarcate.tissue.settings import TissueSettings, Tuning
+from training.tissue.images import SETS, bands_of, labelled_set
+from training.tissue.scoring import DRAWS, dice, scribbled_dice, unaided_dice
+from training.tissue.strokes import simulate_strokes
 
 UNAIDED = {
     "knee": (0.3, 0.7, 2.0),
@@ -41,8 +40,9 @@ def _choices(grid: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
 def _labels(
     tuning: Tuning, image: np.ndarray, classes: int | None, scribbles: np.ndarray | None = None
 ) -> np.ndarray:
-    source = as_source(image, -1, None, scribbles)
-    return label_image(fit_model([source], Settings(classes, tuning=tuning)).model, source)
+    source = bands_of(image, scribbles)
+    model = fit_model([source], TissueSettings(classes, tuning=tuning)).model
+    return classify(image, model=model).labels
 
 
 def _unaided(tuning: Tuning, name: str) -> float:
@@ -71,12 +71,12 @@ def _search_scribbled(name: str) -> list[float]:
 
 def _every_choice(image: np.ndarray, truth: np.ndarray, strokes: np.ndarray) -> Iterator[float]:
     source, usable, described = (
-        as_source(image, -1, None, strokes),
+        bands_of(image, strokes),
         np.ones(truth.shape, bool),
         None,
     )
     for fitted in _choices(FITTED):
-        model = fit_model([source], Settings(tuning=Tuning(prior=1, **fitted))).model
+        model = fit_model([source], TissueSettings(tuning=Tuning(prior=1, **fitted))).model
         rule = model.rule
         assert isinstance(rule, ScribbleRule)
         if described is None:

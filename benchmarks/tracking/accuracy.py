@@ -10,8 +10,8 @@ from benchmarks import peers
 from benchmarks.data import score
 from benchmarks.tracking.scenes import SCENES
 from benchmarks.tracking.scoring import challenge_errors, link_errors, linked
-from demarcate.learn.tracking.lineages import LabelledMovie
-from demarcate.learn.tracking.movies import simulate
+from training.tracking.lineages import LabelledMovie
+from training.tracking.movies import simulate
 
 
 def _watershed(mask: np.ndarray, spacing: tuple[float, ...]) -> np.ndarray:

@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.data import DATA
-from demarcate.learn.tracking.lineages import Node, f1_scores, real_movie
-from demarcate.learn.tracking.links import (
+from demarcate.tracking.linking.link import link_nodes
+from demarcate.tracking.scorer import Scorer
+from training.tracking.lineages import Node, f1_scores, real_movie
+from training.tracking.links import (
     STRIDES,
     Clip,
     Training,
     real_examples,
     simulated_examples,
 )
-from demarcate.tracking.linking.link import link_nodes
-from demarcate.tracking.scorer import Scorer
 
 
 def whole(name: str) -> Clip:

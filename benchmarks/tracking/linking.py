@@ -14,8 +14,8 @@ from skimage.measure import regionprops_table
 
 import demarcate
 from benchmarks.data import DATA, score
-from demarcate.learn.tracking.cultures import KINDS, simulate_culture
-from demarcate.learn.tracking.lineages import (
+from training.tracking.cultures import KINDS, simulate_culture
+from training.tracking.lineages import (
     LabelledMovie,
     Node,
     best_overlaps,

@@ -15,7 +15,7 @@ from benchmarks.peers import components
 from benchmarks.tracking.scenes import SCENES
 from benchmarks.tracking.scoring import link_errors, linked
 from benchmarks.winter.rivals import METHODS
-from demarcate.learn.tracking.movies import simulate
+from training.tracking.movies import simulate
 
 Method = Callable[[np.ndarray, int, tuple[float, ...]], np.ndarray]
 KINDS = ("ellipses", "ellipses, fast", "nuclei")

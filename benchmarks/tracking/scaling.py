@@ -6,8 +6,8 @@ import numpy as np
 
 import demarcate
 from benchmarks.data import DATA
-from demarcate.learn.tracking.lineages import real_movie
-from demarcate.learn.tracking.movies import Scenario, simulate
+from training.tracking.lineages import real_movie
+from training.tracking.movies import Scenario, simulate
 
 
 def _seconds(movie: np.ndarray) -> float:

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from benchmarks.data import DATA
-from demarcate.learn.tracking.movies import Scenario
-from demarcate.learn.tracking.outlines import nuclei
+from training.tracking.movies import Scenario
+from training.tracking.outlines import nuclei
 
 _PLANE = Scenario(shape=(448, 448), frames=30)
 _NUCLEI = replace(_PLANE, outlines=nuclei(DATA, "bbbc039", 0))

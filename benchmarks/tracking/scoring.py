@@ -12,7 +12,7 @@ from traccuracy.matchers import CTCMatcher, IOUMatcher
 from traccuracy.metrics import BasicMetrics, CTCMetrics
 
 import demarcate
-from demarcate.learn.tracking.lineages import LabelledMovie
+from training.tracking.lineages import LabelledMovie
 
 MAX_GAP = 2
 

@@ -14,7 +14,7 @@ from skimage.segmentation import watershed
 
 import demarcate
 from benchmarks.winter import level_sets
-from demarcate.objects.distance import distance_map
+from demarcate.geometry.distance import distance_map
 from demarcate.splitting import regions
 from demarcate.splitting.partition import partition
 from demarcate.splitting.samples import Clump

@@ -2,7 +2,7 @@
 
 import lazy_loader
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # The names in __init__.pyi load on first use, so `demarcate --help` needs no numerical library.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from demarcate.commands.catalogue import commands
-from demarcate.commands.contract import Request
+from demarcate.catalogue import commands
+from demarcate.core.fields import Field
 from demarcate.core.image import Image
 from demarcate.core.progress import listening, steps
 from demarcate.demo import demo_scene
-from demarcate.learn.batches import batch, varied
-from demarcate.learn.example import Example
+from demarcate.inputs.request import Request
+from demarcate.teaching.teaching import Labelled, TeachingBatches
 
 
 def warm() -> None:
@@ -34,8 +34,7 @@ def _run(name: str, request: Request, values: dict[str, Any]) -> None:
 def _draw_for_training() -> None:
     """Training's kernels make its batches, which needs no PyTorch."""
     _, image, truth = demo_scene()
-    example = Example.flat(image.pixels[0, 0], truth)
-    batch(np.random.default_rng(0), [example], [example], varied)
+    TeachingBatches([Labelled.of(image, Field(0, 0, 0), truth)], [0], True, 0)()
 
 
 def _runs() -> list[tuple[str, Request, dict[str, Any]]]:

@@ -1,68 +1,36 @@
 """A Python function and its command take the same options, with the same defaults and checks."""
 
 import inspect
-from typing import Literal, get_args, get_origin, get_type_hints
+from typing import Literal, get_origin
 
 import numpy as np
 import pytest
 import tifffile
 
 import demarcate
-from demarcate.commands.catalogue import commands
-from demarcate.options.measuring import MeasureKeywords, Measures, MeasuringOptions
+from demarcate.catalogue import commands
+from demarcate.core.options import plain_options
 
-OF_OBJECTS = {"stack", "counts", "ellipses", "cut_mask", "by_region"}
-NOT_IN_PYTHON = {
-    "split": OF_OBJECTS | {"clumps", "threshold", "channel", "shape_only"},
-    "segment": OF_OBJECTS,
-    "measure": {"objects", "stack"},
-    "track": {"image", "plot", "by_region"},
-    "classify": {"regions", "stack", "same_classes", "save_model", "replace_model"},
-    "train": {"stack", "out"},
-    "evaluate": {"out"},
-}
-"""What picks from a file, or asks for one. docs/python.md says what stands in for each."""
-ONLY_IN_PYTHON = {
-    "split": {"mask", "use_image", "channel_masks"},
-    "segment": {"image", "within"},
-    "measure": {"labels"},
-    "track": {"masks", "images", "interval", "corrections", "edits"},
-    "classify": {"image", "mask"},
-    "train": {"images"},
-    "evaluate": set(),
-}
-"""Beside `spacing` and `channel_axis`, which a file states itself."""
+FUNCTIONS = [command.name for command in commands().values() if not command.imagej_only]
 
 
 def parameters(name):
     """The default and the type of each keyword."""
-    function = getattr(demarcate, name)
-    own, types = dict(inspect.signature(function).parameters), get_type_hints(function)
-    found = {key: (each.default, types[key]) for key, each in own.items() if key != "measures"}
-    if "measures" in own:
-        kinds = get_type_hints(MeasureKeywords)
-        found |= {key: (default, kinds[key]) for key, default in vars(Measures()).items()}
-    return found
+    signature = inspect.signature(getattr(demarcate, name))
+    return {key: (each.default, each.annotation) for key, each in signature.parameters.items()}
 
 
-def test_every_command_of_the_shell_is_a_function():
-    assert {c.name for c in commands().values() if not c.imagej_only} == set(NOT_IN_PYTHON)
-    assert set(vars(Measures())) == set(MeasuringOptions.model_fields) - {"by_region"}
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_every_plain_option_is_a_keyword_with_its_default_and_help(name):
+    python, options = parameters(name), commands()[name].options
+    # Python turns `shape_only` round, and keeps a model by passing it on.
+    for key in plain_options(options).keys() - {"shape_only", "same_classes", "replace_model"}:
+        default = None if python[key][0] == () else python[key][0]
+        assert default == options.model_fields[key].default, key
+        assert key in getattr(demarcate, name).__doc__
 
 
-@pytest.mark.parametrize("name", NOT_IN_PYTHON)
-def test_names_defaults_and_choices_agree(name):
-    python, options = parameters(name), commands()[name].options.model_fields
-    assert options.keys() - python.keys() == NOT_IN_PYTHON[name]
-    assert python.keys() - options.keys() - {"spacing", "channel_axis"} == ONLY_IN_PYTHON[name]
-    for key in python.keys() & options.keys():
-        (default, kind), declared = python[key], options[key]
-        assert (None if default in ((), inspect.Parameter.empty) else default) == declared.default
-        if get_origin(declared.annotation) is Literal:
-            assert get_args(kind) == get_args(declared.annotation), key
-
-
-@pytest.mark.parametrize("name", NOT_IN_PYTHON)
+@pytest.mark.parametrize("name", FUNCTIONS)
 def test_a_value_out_of_range_is_refused_by_both_before_any_work(name):
     model, refused = commands()[name].options, 0
     needed = {
@@ -82,9 +50,9 @@ def test_a_value_out_of_range_is_refused_by_both_before_any_work(name):
     assert refused > 1
 
 
-def test_an_option_that_python_lacks_is_not_ignored(pair_mask):
-    with pytest.raises(TypeError, match="'stack'"):
-        demarcate.split(pair_mask, stack="slices")
+def test_an_unknown_keyword_is_not_ignored(pair_mask):
+    with pytest.raises(TypeError, match="'diametre'"):
+        demarcate.split(pair_mask, diametre=9)
 
 
 def test_numpy_scalars_are_numbers(pair_mask):

@@ -16,10 +16,10 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
-from demarcate.commands.catalogue import SPLIT
+from demarcate.catalogue import SPLIT
 from demarcate.core.errors import InputError
-from demarcate.options.run import RunOptions
 from demarcate.run.folder import run_batch
+from demarcate.run.options import RunOptions
 
 PICK = st.integers(0, 99)
 PLATES = st.sampled_from(["p1", "p2"])

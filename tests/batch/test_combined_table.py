@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import tifffile
 
-from demarcate.run.units import CALIBRATED_COLUMNS
+from demarcate.measuring.columns import declared
 
 
 def rows(out):
@@ -88,7 +88,7 @@ def test_uncalibrated_sizes_never_share_a_column_with_calibrated_ones(
     differing = {
         c for c in a.select_dtypes("number") if not np.allclose(a[c], b[c], equal_nan=True)
     }
-    assert {"x", "major"} <= differing <= CALIBRATED_COLUMNS
+    assert {"x", "major"} <= differing and all(declared(c).is_calibrated for c in differing)
     table = pd.read_csv(tmp_path / "out" / "all-tables.csv")
     assert table["x"].dropna().tolist() == b["x"].tolist()
     assert table["x_pixel"].dropna().tolist() == a["x"].tolist()

@@ -6,18 +6,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from demarcate.commands.catalogue import commands
-from demarcate.commands.contract import Request
+from demarcate.inputs.request import Request
 from demarcate.io.guard import fingerprint
 from demarcate.io.read import read_image
 from demarcate.io.rois import read_rois
 from demarcate.io.write import write_image
 from demarcate.run.review import Verdict, review
+from tests.support import saved
 
 
 def corrected(path, **values):
-    command = commands()["correct"]
-    return command.run(Request(read_image(path)), command.options.parse(values)).backdrop
+    return saved("correct", Request(read_image(path)), **values)
 
 
 @pytest.fixture
@@ -39,7 +38,7 @@ def test_a_rerun_follows_corrections_and_their_undoing(run, tmp_path, contents):
     out, overlay = tmp_path / "out", tmp_path / "out/overlays/w0.tif"
     first = contents(out)
     write_image(overlay, corrected(overlay, action="delete", objects="1"))
-    saved = overlay.read_bytes()
+    stored = overlay.read_bytes()
     assert "now follow the corrections" in run()[2][0]
 
     labels, cut = (read_image(out / kind / "w0.tif").pixels for kind in ("labels", "cut-masks"))
@@ -50,12 +49,12 @@ def test_a_rerun_follows_corrections_and_their_undoing(run, tmp_path, contents):
     assert (row["count"], row["corrections"]) == (2, 1)
     assert pd.read_csv(out / "summary.csv")["corrections"][1] == 0
     assert "1 correction by hand" in (out / "methods.txt").read_text("utf-8")
-    assert overlay.read_bytes() == saved and not (out / "set-aside").exists()
+    assert overlay.read_bytes() == stored and not (out / "set-aside").exists()
     assert run()[2] == []
 
     (out / "previews/w0.png").unlink()
     run()
-    assert ids(out) == [2, 3] and overlay.read_bytes() == saved
+    assert ids(out) == [2, 3] and overlay.read_bytes() == stored
 
     write_image(overlay, corrected(overlay, action="undo"))
     run()
@@ -66,7 +65,7 @@ def test_a_corrected_overlay_is_not_segmented_anew_but_measured(run, shell, tmp_
     overlay = tmp_path / "out/overlays/w0.tif"
     write_image(overlay, corrected(overlay, action="merge", objects="1,2"))
     status, _, told = shell("segment", overlay, "--out", tmp_path / "anew")
-    assert status == 1 and "corrected by hand" in told[0]
+    assert status == 1 and "discard the corrections" in told[0]
     assert shell("measure", overlay, "--out", tmp_path / "measured")[0] == 0
     assert pd.read_csv(tmp_path / "measured/all-tables.csv")["edited"].tolist() == [1, 0]
 

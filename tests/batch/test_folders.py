@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 import tifffile
 
-from demarcate.commands.results import Summary
+from demarcate.experiment.contact_sheet import write_contact_sheet
+from demarcate.experiment.summary import Summary
 from demarcate.io.read import read_image
-from demarcate.run.contact_sheet import write_contact_sheet
 from demarcate.run.plan import plan
 
 

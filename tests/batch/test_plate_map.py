@@ -1,9 +1,9 @@
 import pytest
 
 from demarcate.core.errors import InputError
+from demarcate.experiment.plate_map import read_plate_map
+from demarcate.experiment.wells import as_well, well_in
 from demarcate.run.patterns import gather, propose
-from demarcate.run.plate_map import read_plate_map
-from demarcate.run.wells import as_well, well_in
 
 EXPECTED = {
     ("", "A01"): {"role": "negative", "dose": 0},

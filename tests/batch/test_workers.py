@@ -96,11 +96,11 @@ def test_a_run_says_that_it_waits_for_a_worker_and_goes_by_its_memory():
     where = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "processes": False}
     with LocalCluster(n_workers=0, protocol="tcp", memory_limit=5 * 10**9, **where) as cluster:
 
-        def tell(line):
+        def log(line):
             assert "no workers" in line
             cluster.scale(1)
 
-        with Engine(scheduler=cluster.scheduler_address, tell=tell) as engine:
+        with Engine(scheduler=cluster.scheduler_address, log=log) as engine:
             assert dict(engine.attempt(lambda _: memory_here(), [0])) == {0: 5 * 10**9}
 
 

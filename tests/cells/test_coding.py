@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from demarcate import InputError, split
-from demarcate.objects.coding import Coding, find_coding
+from demarcate.inputs.background import BackgroundValues, find_background
 
 DISC = np.hypot(*np.mgrid[-10:10, -10:10] + 0.5) < 6
 DISCS = np.tile(DISC, (3, 4))
@@ -20,13 +20,13 @@ def test_any_two_values_give_the_objects_of_the_plain_mask(values):
 
 def test_blank_frames_take_the_coding_of_the_movie():
     frames = [np.full(DISCS.shape, 2), 2 - DISCS]
-    assert not find_coding(frames).apply(frames[0]).any()
+    assert not find_background(frames).apply(frames[0]).any()
 
 
 def test_labels_and_classes_stay_as_they_are():
     sheet = np.arange(1, 13).reshape(3, 4).repeat(20, 0).repeat(20, 1)
     for mask in (sheet, sheet * DISCS, (1 + sheet % 2) * DISCS, sheet[:20, :40]):
-        assert find_coding([mask]) == Coding()
+        assert find_background([mask]) == BackgroundValues()
 
 
 def test_stripes_of_two_values_are_ambiguous():

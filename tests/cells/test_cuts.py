@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 from skimage import measure, segmentation
 
-from demarcate.objects.cuts import cut_mask
+from demarcate.geometry.cuts import cut_mask
 
 
 @given(st.integers(0, 1000), st.sampled_from([(60, 60), (14, 20, 20)]))

@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from demarcate import InputError
-from demarcate.learn.datasets import pairs
-from demarcate.objects.masks import as_regions, channels_first, check_spacing, is_mask
+from demarcate import InputError, split
+from demarcate.inputs.masks import as_regions, is_mask
+from training.cells.datasets import pairs
 
 
 @pytest.mark.parametrize("name", ["bbbc039", "fluorescence", "histology", "bbbc050"])
@@ -32,13 +32,13 @@ def test_labels_past_32_bits_stay_apart():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: as_regions([[0, np.nan]]), "NaN"),
-        (lambda: as_regions([0, 1]), "2 or 3 axes"),
-        (lambda: as_regions([[0, 1, 2]], invert=True), "cannot be inverted"),
-        (lambda: check_spacing((1, 0), 2), "positive"),
-        (lambda: check_spacing((1, 1), 3), "3 positive"),
-        (lambda: channels_first(np.zeros((4, 5)), (4, 6)), r"\(4, 5\).*\(4, 6\)"),
-        (lambda: channels_first(np.zeros((3, 3, 3)), (3, 3)), "channel_axis"),
+        (lambda: split([[0, np.nan]]), "NaN"),
+        (lambda: split([0, 1]), "2 or 3 axes"),
+        (lambda: split([[0, 1, 2]], invert=True), "cannot be inverted"),
+        (lambda: split(np.eye(3), spacing=(1, 0)), "positive"),
+        (lambda: split(np.ones((3, 5, 5)), spacing=(1, 1, 1, 1)), "3 positive"),
+        (lambda: split(np.ones((4, 6)), image=np.zeros((4, 5))), "6 x 4.*5 x 4"),
+        (lambda: split(np.eye(2), image=np.zeros((2, 2, 2))), "channel_axis"),
     ],
 )
 def test_bad_arrays_are_refused(call, message):

@@ -4,13 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from demarcate.chunked.commands import WRITERS
-from demarcate.chunked.workers import Target
-from demarcate.commands.catalogue import commands
-from demarcate.commands.results import write_results
-from demarcate.core.engine import Engine
+from demarcate.catalogue import commands
 from demarcate.io.read import read_image
 from demarcate.io.rois import read_rois
+from demarcate.run.writer import write_results
+from tests.support import write_in_chunks
 
 
 @pytest.fixture(scope="session")
@@ -22,8 +20,7 @@ def run_both(tmp_path_factory):
         command, folder = commands()[name], root / str(next(numbers))
         options = command.options.parse(values)
         whole = write_results(command.run(request, options), folder / "whole", "a")
-        target = Target(folder / "chunked", "a", chunk_size)
-        chunked = WRITERS[name](lambda: request, options, target, Engine(1))
+        chunked = write_in_chunks(name, request, options, folder / "chunked", chunk_size)
         assert sorted(path.name for path in folder.iterdir()) == ["chunked", "whole"]
         return folder / "whole", folder / "chunked", whole, chunked
 
@@ -43,7 +40,7 @@ def same_objects(run_both):
         assert (chunked / "rois/a.zip").read_bytes() == (whole / "rois/a.zip").read_bytes()
         if values.get("ellipses"):
             _same_shapes(chunked / "ellipses/a.zip", whole / "ellipses/a.zip")
-        assert summary.notes[:-1] == expected.notes
+        assert summary.notes == expected.notes
         assert (summary.rows, summary.doubtful) == (expected.rows, expected.doubtful)
         return pd.read_csv(chunked / "tables/a.csv")
 

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from roifile import ImagejRoi
 
-from demarcate.commands.contract import Request
 from demarcate.core.image import Calibration, Image
+from demarcate.inputs.request import Request
 from demarcate.io.read import read_image
 
 COLOURS = np.array([(150, 90, 160), (170, 120, 170), (220, 200, 215)])
@@ -37,7 +37,7 @@ def same_classes(run_both):
         table = pd.read_csv(chunked / "tables/a.csv")
         pd.testing.assert_frame_equal(table, pd.read_csv(whole / "tables/a.csv"), rtol=1e-8)
         assert (chunked / "models/a.json").read_bytes() == (whole / "models/a.json").read_bytes()
-        assert summary.notes[:-1] == expected.notes
+        assert summary.notes == expected.notes
         assert {"spectra", "previews"} < {path.name for path in chunked.iterdir()}
         return table
 

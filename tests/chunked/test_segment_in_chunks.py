@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from demarcate.commands.contract import Request
 from demarcate.core.image import Calibration, Image
+from demarcate.inputs.request import Request
 
 
 def photograph(labels, seed=0):

@@ -5,18 +5,17 @@ from hypothesis import strategies as st
 from roifile import ROI_TYPE, ImagejRoi
 from scipy import ndimage
 
-from demarcate.chunked import listing, objects
-from demarcate.chunked.commands import WRITERS
-from demarcate.chunked.workers import Target
-from demarcate.commands.contract import Request
-from demarcate.core.engine import Engine
+from demarcate.core import grid
 from demarcate.core.errors import InputError
 from demarcate.core.image import Calibration, Image
-from demarcate.learn.counting import simulate
-from demarcate.objects.distance import distance_map
-from demarcate.options.split import SplitOptions
-from demarcate.pipeline import joining
-from demarcate.segmentation import tiles
+from demarcate.geometry.distance import distance_map
+from demarcate.inputs.request import Request
+from demarcate.models import tiles
+from demarcate.objects import joining
+from demarcate.splitting.options import SplitOptions
+from demarcate.views import objects
+from tests.support import write_in_chunks
+from training.counting import simulate
 
 SEEDS = st.integers(0, 2**16)
 CALIBRATION = Calibration(1.3, 0.65, 0.65, "µm")
@@ -91,10 +90,9 @@ def test_the_image_guides_as_in_a_whole_run(same_objects, monkeypatch, channels)
     assert len(same_objects("split", request, 48, shape_only=True)) < 30
 
 
-def test_small_batches_and_pages_change_nothing(same_objects, balls, monkeypatch):
-    monkeypatch.setattr(objects, "_TILE_PIXELS", 250)
+def test_small_batches_change_nothing(same_objects, balls, monkeypatch):
+    monkeypatch.setattr(grid, "_TILE_PIXELS", 250)
     monkeypatch.setattr(joining, "MAX_CLUMP_BOX", 3000)
-    monkeypatch.setattr(listing, "_ROWS_AT_ONCE", 4)
     table = same_objects("split", Request(image(balls((90, 130), 40, 1))), 32, cut_mask=True)
     assert len(table) > 30
 
@@ -167,15 +165,13 @@ def test_coordinates_past_16_bits(same_objects, pair_mask):
 
 def split_in_chunks(tmp_path, request, side=16, **values):
     options = SplitOptions.parse(values)
-    return WRITERS["split"](
-        lambda: request, options, Target(tmp_path / "out", "a", side), Engine(1)
-    )
+    return write_in_chunks("split", request, options, tmp_path / "out", side)
 
 
 def test_too_many_rois_are_left_out_with_a_note(tmp_path, pair_mask, monkeypatch):
     monkeypatch.setattr(objects, "MAX_ROIS", 2)
     summary = split_in_chunks(tmp_path, Request(image(pair_mask)), ellipses=True)
-    assert "ROIs and ellipses are left out" in summary.notes[-1]
+    assert "no ROIs and no ellipses" in summary.storage
     assert {path.name for path in (tmp_path / "out").iterdir()} == {"labels", "previews", "tables"}
 
 
@@ -204,7 +200,7 @@ def test_a_clump_past_the_limit_is_refused_before_the_rest_is_read(tmp_path, mon
 
 
 def test_a_clump_too_large_for_the_memory_is_refused(tmp_path, pair_mask, monkeypatch):
-    monkeypatch.setattr(objects, "_TILE_PIXELS", 256)
+    monkeypatch.setattr(grid, "_TILE_PIXELS", 256)
     monkeypatch.setattr("distributed.system.memory_limit", lambda: 40_000)
     with pytest.raises(InputError, match="One clump spans 43 x 23 pixels and needs about"):
         split_in_chunks(tmp_path, Request(image(pair_mask)))

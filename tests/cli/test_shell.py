@@ -100,7 +100,7 @@ def test_a_stopped_run_says_that_it_resumes(
         raise error
 
     tifffile.imwrite(tmp_path / "a.tif", pair_mask)
-    monkeypatch.setattr("demarcate.commands.results.write_image", stop)
+    monkeypatch.setattr("demarcate.run.writer.write_image", stop)
     ended, _, (line,) = shell("split", tmp_path / "a.tif", "--out", tmp_path / "out")
     assert (ended, words in line, "resumes" in line) == (status, True, True)
 

@@ -1,16 +1,15 @@
 """After a correction, what is drawn and saved is what measuring the corrected objects gives."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
-from demarcate.commands.catalogue import commands
-from demarcate.commands.contract import Request
-from demarcate.commands.overlaid import is_object, outlines_of
-from demarcate.io.arrays import as_image
+from demarcate.catalogue import commands
+from demarcate.inputs.arrays import as_image
+from demarcate.inputs.request import Request
+from demarcate.io.outlines import is_object
 from demarcate.io.read import read_image
 from demarcate.run.saving import Saver
+from tests.support import as_saved, saved
 
 MEASURES = {"ring": 8, "spots": 1, "positive": "mean_c1", "cutoff": 300}
 
@@ -25,10 +24,6 @@ def described(rois):
     )
 
 
-def all_rois(outcome):
-    return [*outcome.rois(), *(roi for draw in outcome.drawings.values() for roi in draw())]
-
-
 @pytest.fixture(params=[(1, "volume"), (3, "volume"), (2, "slices")], ids=str)
 def scene(request, pair_mask):
     """The outcome of a split, the image that shows it, and how the stack was taken."""
@@ -40,16 +35,16 @@ def scene(request, pair_mask):
     found = run(
         "split", Request(mask, {"image": image}), stack=stack, cut_mask=True, **values, **MEASURES
     )
-    return found, replace(found.backdrop, overlay=all_rois(found))
+    return found, as_saved(found.result)
 
 
 @pytest.mark.parametrize(("action", "objects"), [("delete", "1"), ("merge", "1,2"), ("split", "3")])
 def test_rings_spots_and_colours_follow_and_undo_restores_them(scene, action, objects):
     _, shown = scene
-    corrected = run("correct", Request(shown), action=action, objects=objects).backdrop
-    expected = run("measure", Request(corrected), **MEASURES)
-    assert described(corrected.overlay) == described(all_rois(expected)) != described(shown.overlay)
-    undone = run("correct", Request(corrected), action="undo").backdrop
+    corrected = saved("correct", Request(shown), action=action, objects=objects)
+    expected = saved("measure", Request(corrected), **MEASURES)
+    assert described(corrected.overlay) == described(expected.overlay) != described(shown.overlay)
+    undone = saved("correct", Request(corrected), action="undo")
     assert described(undone.overlay) == described(shown.overlay)
 
 
@@ -57,9 +52,9 @@ def test_saving_a_correction_leaves_no_file_of_the_earlier_objects(scene, tmp_pa
     (found, shown), told = scene, []
     Saver(tmp_path, "a").save(found)
     correction = run("correct", Request(shown), action="delete", objects="2")
-    Saver(tmp_path, "a", overwrite=True, tell=told.append).save(correction, corrected=True)
+    Saver(tmp_path, "a", overwrite=True, log=told.append).save(correction)
     overlay = read_image(tmp_path / "overlays/a.tif").overlay
-    assert len(overlay) == len(correction.backdrop.overlay) > sum(map(is_object, overlay))
+    assert len(overlay) == len(as_saved(correction.result).overlay) > sum(map(is_object, overlay))
     assert not (tmp_path / "cut-masks/a.tif").exists()
     assert list(tmp_path.glob("set-aside/*/cut-masks/a.tif")) and told
 
@@ -67,7 +62,7 @@ def test_saving_a_correction_leaves_no_file_of_the_earlier_objects(scene, tmp_pa
 def test_the_last_objects_take_their_rings_with_them(scene):
     _, shown = scene
     for z in range(1, shown.slices + 1):
-        ids = ",".join({o.roi.name for o in outlines_of(shown.overlay, shown) if o.z == z - 1})
+        ids = ",".join({r.name for r in shown.overlay if is_object(r) and max(r.position, 1) == z})
         if ids:
-            shown = run("correct", Request(shown), action="delete", objects=ids, slice=z).backdrop
+            shown = saved("correct", Request(shown), action="delete", objects=ids, slice=z)
     assert shown.overlay == []

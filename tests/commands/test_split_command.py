@@ -5,16 +5,15 @@ import pytest
 import tifffile
 from roifile import ROI_TYPE, ImagejRoi
 
-from demarcate.commands.catalogue import SPLIT
-from demarcate.commands.contract import Request
+from demarcate.catalogue import SPLIT
 from demarcate.core.image import Calibration, Image
-from demarcate.io.outlines import label_rois
+from demarcate.inputs.calibration import in_unit
+from demarcate.inputs.request import Request
 from demarcate.io.read import read_image
 from demarcate.io.rois import read_rois, write_rois
 from demarcate.io.write import write_image
-from demarcate.options.split import SplitOptions
-from demarcate.run.units import in_unit
-from tests.support import imagej_class
+from demarcate.splitting.options import SplitOptions
+from tests.support import imagej_class, label_rois
 
 
 def plane(array):

@@ -4,8 +4,8 @@ import pytest
 
 import demarcate
 from demarcate.evaluation.matching import Overlaps
-from demarcate.learn.counting.scenes import labelled
-from demarcate.learn.counting.thresholds import otsu_masks
+from training.counting.scenes import labelled
+from training.counting.thresholds import otsu_masks
 
 TRUE_MASKS = {
     **{"bbbc039": 95, "fluorescence": 80, "histology": 50, "bbbc050": 59, "bsst265": 65},

@@ -7,12 +7,12 @@ from scipy import ndimage
 
 import demarcate
 from demarcate.demo import demo_scene
-from demarcate.learn.counting import simulate, train
-from demarcate.learn.counting.examples import object_examples
-from demarcate.learn.counting.fit import fit_network
-from demarcate.learn.counting.scenes import simulated_families
 from demarcate.splitting.counting import automatic, shipped_network
 from demarcate.splitting.counting.columns import FEATURES
+from training.counting import simulate, train
+from training.counting.examples import object_examples
+from training.counting.fit import fit_network
+from training.counting.scenes import simulated_families
 
 
 def matched(truth, labels):

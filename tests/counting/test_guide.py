@@ -9,14 +9,14 @@ from skimage.measure import label
 
 import demarcate
 from demarcate.evaluation.matching import Overlaps
-from demarcate.learn.counting import simulate
-from demarcate.objects.clumps import find_clumps
-from demarcate.objects.distance import distance_map
+from demarcate.geometry.clumps import find_clumps
+from demarcate.geometry.distance import distance_map
 from demarcate.splitting.counting.automatic import ClumpObjects
 from demarcate.splitting.counting.guided import follow_cells
 from demarcate.splitting.counting.overlay import FoundCells, overlay
 from demarcate.splitting.counting.population import measure_shapes, summarise
 from demarcate.splitting.settings import Settings
+from training.counting import simulate
 
 Y, X = np.ogrid[:24, :60]
 OVAL = np.hypot((Y - 11.5) / 12, (X - 29.5) / 30) < 1

@@ -9,13 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from demarcate.learn.counting import simulate
-from demarcate.objects.clumps import find_clumps
-from demarcate.objects.distance import distance_map
+from demarcate.geometry.clumps import find_clumps
+from demarcate.geometry.distance import distance_map
 from demarcate.splitting.counting.choice import marginals
 from demarcate.splitting.counting.population import HOLES, SIZE, measure_shapes, summarise
 from demarcate.splitting.divide import divide
 from demarcate.splitting.settings import Settings
+from training.counting import simulate
 
 
 @st.composite

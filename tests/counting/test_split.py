@@ -11,7 +11,7 @@ import demarcate
 from demarcate import InputError
 from demarcate.core.errors import Cancelled
 from demarcate.core.progress import listening
-from demarcate.learn.counting import simulate
+from training.counting import simulate
 
 
 def discs(shape, centres, radius, spacing=1.0):

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from demarcate.commands.catalogue import commands
+from demarcate.catalogue import commands
 from demarcate.io.read import read_image
-from demarcate.options.run import RunOptions
 from demarcate.run.folder import run_batch
+from demarcate.run.options import RunOptions
 
 SPLIT, CORRECT = "Split Touching Objects...", "Correct Objects..."
 

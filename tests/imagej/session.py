@@ -6,7 +6,7 @@ import time
 import numpy as np
 from jpype import JArray, JByte, JClass, JFloat, JObject, JProxy, JShort
 
-from demarcate.commands.catalogue import commands
+from demarcate.catalogue import commands
 
 
 def wait_for(condition, seconds=120):

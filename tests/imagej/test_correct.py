@@ -9,32 +9,31 @@ from hypothesis import strategies as st
 from roifile import ROI_TYPE, ImagejRoi
 
 from demarcate import InputError
-from demarcate.commands import correct, split
-from demarcate.commands.contract import Request
-from demarcate.commands.corrections import PROPERTY, corrected_frames
-from demarcate.commands.overlaid_results import OverlayResults
+from demarcate.catalogue import CORRECT, SPLIT
 from demarcate.core.image import Calibration, Image
-from demarcate.options.correct import CorrectOptions
-from demarcate.options.split import SplitOptions
+from demarcate.correction.options import CorrectOptions
+from demarcate.inputs.request import Request
+from demarcate.objects.edits import corrected_fields
+from demarcate.objects.overlay import CORRECTIONS, read_objects
+from demarcate.splitting.options import SplitOptions
 from tests.imagej.scenes import balls, pair_and_single
+from tests.support import as_saved, overlaid_labels, saved
 
 
 def found(mask, **options):
     """The mask, with split's objects as its overlay."""
     pixels = mask.reshape(1, -1, 1, *mask.shape[-2:])
     image = Image(pixels, calibration=Calibration(0.5, 0.5, 0.5, "µm"))
-    outcome = split.run(Request(image), SplitOptions(**options))
-    drawn = [roi for draw in outcome.drawings.values() for roi in draw()]
-    return replace(image, overlay=[*outcome.rois(), *drawn])
+    return saved("split", Request(image), **options)
 
 
 def corrected(image, selection=None, marks=None, **options):
     request = Request(image, marks=marks or {}, selection=selection)
-    return correct.run(request, CorrectOptions(**options)).backdrop
+    return saved("correct", request, **options)
 
 
 def labels_of(image):
-    return OverlayResults(image, None, 0).labels().frame(0)[:, 0].astype(int)
+    return overlaid_labels(image)[0]
 
 
 def points(*xy):
@@ -84,15 +83,15 @@ def test_areas_in_several_slices_make_or_extend_one_object():
 
 def test_objects_found_slice_by_slice_are_corrected_so():
     image = found(np.stack([pair_and_single()] * 2), stack="slices")
-    result = correct.run(Request(image, selection=points((100, 30))), CorrectOptions(slice=2))
-    assert np.array_equal(labels_of(result.backdrop)[0], labels_of(image)[0])
-    assert result.added_table()[["id", "slice"]].to_numpy().tolist() == [[6, 2], [7, 2]]
+    result = CORRECT.run(Request(image, selection=points((100, 30))), CorrectOptions(slice=2))
+    assert np.array_equal(labels_of(as_saved(result.result))[0], labels_of(image)[0])
+    assert result.table().query("id > 5")[["id", "slice"]].to_numpy().tolist() == [[6, 2], [7, 2]]
 
 
 def test_the_table_of_untouched_objects_is_splits_own():
     image = found(pair_and_single())
-    ours = correct.run(Request(image), CorrectOptions(action="delete", objects="1")).table()
-    theirs = split.run(Request(image), SplitOptions()).table().iloc[1:]
+    ours = CORRECT.run(Request(image), CorrectOptions(action="delete", objects="1")).table()
+    theirs = SPLIT.run(Request(image), SplitOptions()).table().iloc[1:]
     assert list(ours.columns) == list(theirs.columns)
     sizes = ["id", "area", "x", "y", "major", "minor", "clump", "k"]
     assert ours[sizes].to_numpy() == pytest.approx(theirs[sizes].to_numpy())
@@ -105,12 +104,14 @@ def test_ellipses_follow():
 
 def test_what_tracking_is_told():
     image = found(pair_and_single())
-    before = labels_of(image)
+    before = labels_of(image)[0]
     image = corrected(corrected(image, action="delete", objects="3"), action="split", objects="1")
-    region, labels = corrected_frames(image)[0]
+    ((region, labels),) = corrected_fields(read_objects(Request(image))).values()
     assert np.array_equal(region, np.isin(before, [1, 3]))
     assert not labels[before == 3].any() and len(np.unique(labels[before == 1])) == 2
-    assert not corrected_frames(replace(image, overlay=[])), "removing the overlay starts afresh"
+    assert not read_objects(Request(replace(image, overlay=[]))).edits, (
+        "removing the overlay starts afresh"
+    )
 
 
 @pytest.mark.parametrize(
@@ -131,9 +132,9 @@ def test_a_correction_that_cannot_be_made_says_why(options, message):
 
 def test_a_record_of_another_version_is_refused():
     image = corrected(found(pair_and_single()), action="delete", objects="1")
-    newer = image.properties[PROPERTY].replace('"version":2', '"version":3')
+    newer = image.properties[CORRECTIONS].replace('"version":2', '"version":3')
     with pytest.raises(InputError, match="newer Demarcate"):
-        corrected(replace(image, properties={PROPERTY: newer}), action="undo")
+        corrected(replace(image, properties={CORRECTIONS: newer}), action="undo")
 
 
 steps = st.tuples(

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from jpype import JClass
 
-from demarcate.commands.corrections import corrected_frames
+from demarcate.inputs.request import Request
 from demarcate.io.read import read_image
+from demarcate.objects.edits import corrected_fields
+from demarcate.objects.overlay import read_objects
 from tests.imagej.scenes import CORRECT, SPLIT, balls, pair_and_single
 from tests.imagej.session import wait_for
 
@@ -65,8 +67,10 @@ def test_corrections_survive_saving_and_are_not_discarded_unasked(headless, tmp_
     before = headless.filled(imp)
     headless.run(imp, CORRECT, "action=merge objects=1,2")
     headless.IJ.saveAsTiff(imp, str(tmp_path / "saved.tif"))
-    ((region, _),) = corrected_frames(read_image(tmp_path / "saved.tif")).values()
-    assert np.array_equal(region, np.isin(before[0], [1, 2]))
+    ((region, _),) = corrected_fields(
+        read_objects(Request(read_image(tmp_path / "saved.tif")))
+    ).values()
+    assert np.array_equal(region, np.isin(before[0, 0], [1, 2]))
 
     again = headless.open(tmp_path / "saved.tif")
     assert np.array_equal(headless.filled(again), headless.filled(imp))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from jpype import JClass
 
-from demarcate.commands.catalogue import commands
+from demarcate.catalogue import commands
 from tests.imagej.scenes import SPLIT, pair_and_single
 from tests.imagej.session import wait_for
 

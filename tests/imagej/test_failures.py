@@ -3,7 +3,6 @@
 import os
 import signal
 import threading
-import time
 
 import numpy as np
 import pytest
@@ -104,8 +103,11 @@ def test_a_broken_installation_says_how_to_mend_it(headless, fact, value, messag
     field.setAccessible(True)
     for worker in headless.workers():
         worker.destroyForcibly()
-        worker.onExit().get()
-    time.sleep(0.1)  # until Java has noticed
+    current = JClass("org.demarcate.Bridge").class_.getDeclaredField("worker")
+    is_alive = JClass("org.demarcate.Worker").class_.getDeclaredMethod("isAlive")
+    current.setAccessible(True)
+    is_alive.setAccessible(True)
+    wait_for(lambda: current.get(None) is None or not is_alive.invoke(current.get(None)))
     right = field.get(None).setProperty(fact, value)
     try:
         with pytest.raises(RuntimeError, match=f"{message}.*demarcate install"):

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from demarcate import InputError
-from demarcate.commands.catalogue import commands
+from demarcate.catalogue import commands
 from demarcate.imagej import macro, settings
 from demarcate.imagej.options import folder_options, output_options
-from demarcate.options.split import SplitOptions
+from demarcate.splitting.options import SplitOptions
 
 awkward = st.text(st.sampled_from("[]'\"\\&= \n\taé😀")) | st.text()
 

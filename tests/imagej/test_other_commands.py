@@ -9,7 +9,7 @@ import tifffile
 from jpype import JClass
 
 import demarcate
-from demarcate.commands.catalogue import commands
+from demarcate.catalogue import commands
 from tests.imagej.scenes import CORRECT, SPLIT, balls, pair_and_single, shell_labels
 from tests.imagej.session import quoted
 

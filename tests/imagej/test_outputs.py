@@ -8,7 +8,7 @@ import pytest
 import tifffile
 from jpype import JClass
 
-from demarcate.tissue.model import Model
+from demarcate.tissue.model import TissueModel
 from tests.imagej.scenes import CORRECT, SPLIT, pair_and_single
 from tests.imagej.session import quoted
 
@@ -113,7 +113,7 @@ def test_a_saved_model_spares_the_input_and_moves_an_older_file_aside(headless, 
         headless.run(imp, "Classify Tissue...", f"save_model=[{tmp_path / 'a.tif'}] replace_model")
     model.write_text("mine")
     headless.run(imp, "Classify Tissue...", f"classes=2 save_model=[{model}] replace_model")
-    assert len(Model.load(model).classes) == 2
+    assert len(TissueModel.load(model).classes) == 2
     assert [path.read_text() for path in tmp_path.glob("set-aside/*/*")] == ["mine"]
 
 

@@ -10,7 +10,7 @@ import pytest
 import tifffile
 from jpype import JClass
 
-from demarcate.commands.catalogue import commands
+from demarcate.catalogue import commands
 from demarcate.imagej.plugin import scripts_folder
 from demarcate.packaging.maven import jar
 from tests.imagej.hosts import JAVA_OPTIONS

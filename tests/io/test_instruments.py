@@ -89,7 +89,7 @@ def test_an_ome_set_is_one_input_that_changes_with_any_of_its_files(tmp_path, fi
     for path in members:
         assert np.array_equal(read_image(path).pixels[0, :, 0], planes)
     told = []
-    (item,) = plan([tmp_path / "in"], tmp_path, movie=False, recursive=False, tell=told.append)
+    (item,) = plan([tmp_path / "in"], tmp_path, movie=False, recursive=False, log=told.append)
     assert not told
     assert plan([tmp_path / "in"], tmp_path, movie=True, recursive=False) == [item]
     before = item.source.digest()
@@ -120,6 +120,6 @@ def test_a_micro_manager_file_without_its_xml_has_a_series_for_each_position(tmp
 
 def test_a_folders_slides_are_inputs_and_its_other_files_are_named(tmp_path, files):
     told = []
-    items = plan([files], tmp_path, movie=False, recursive=False, tell=told.append)
+    items = plan([files], tmp_path, movie=False, recursive=False, log=told.append)
     assert {"CMU-1-Small-Region", "test3-DAPI-2-(387)"} <= {item.name for item in items}
     assert [line.rpartition(": ")[2] for line in told] == ["README.md."]

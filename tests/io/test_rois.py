@@ -8,10 +8,9 @@ from roifile import ROI_TYPE, ImagejRoi
 from demarcate import InputError
 from demarcate.core.image import Image
 from demarcate.io.ellipses import ellipse_rois
-from demarcate.io.outlines import label_rois
 from demarcate.io.raster import is_area, roi_mask, roi_pixels
 from demarcate.io.rois import Place, place_of, read_rois, write_rois
-from tests.support import imagej_class
+from tests.support import imagej_class, label_rois
 
 planes = arrays(
     np.uint8, array_shapes(min_dims=2, max_dims=2, max_side=12), elements=st.integers(0, 3)

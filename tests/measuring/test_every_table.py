@@ -5,16 +5,17 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import tifffile
 from roifile import ImagejRoi
 
 import demarcate
-from demarcate.chunked.commands import WRITERS
-from demarcate.chunked.workers import Target
-from demarcate.commands.catalogue import commands
-from demarcate.commands.contract import Request
-from demarcate.commands.results import write_results
-from demarcate.core.engine import Engine
-from demarcate.io.arrays import as_image
+from demarcate.catalogue import commands
+from demarcate.inputs.arrays import as_image
+from demarcate.inputs.request import Request
+from demarcate.measuring import columns, rows
+from demarcate.objects.columns import Column
+from demarcate.run.writer import write_results
+from tests.support import as_saved, saved, write_in_chunks
 
 EVERYTHING = {"shape": True, "ring": 9, "spots": 3, "positive": "ratio_c2", "by_region": "given"}
 LEFT = ImagejRoi.frompoints([(0, 0), (100, 0), (100, 150), (0, 150)], name="left")
@@ -40,9 +41,7 @@ def test_chunks_change_nothing(culture, tmp_path, name, depth, more):
     request = request_for(labels, np.roll(image, 20, axis=-1))
     options = commands()[name].options.parse(EVERYTHING | more)
     whole = write_results(commands()[name].run(request, options), tmp_path / "whole", "a")
-    chunked = WRITERS[name](
-        lambda: request, options, Target(tmp_path / "parts", "a", 32), Engine(1)
-    )
+    chunked = write_in_chunks(name, request, options, tmp_path / "parts", 32)
     for kind in ("tables", "spots", "regions"):
         ours, theirs = ((tmp_path / way / kind / "a.csv").read_text() for way in ("parts", "whole"))
         assert ours == theirs and len(ours.splitlines()) > 1
@@ -64,16 +63,15 @@ def test_tracked_cells_are_measured_alike(culture):
 def test_corrected_cells_are_measured_alike(culture):
     labels, image = culture()
     request = request_for(labels, image)
-    found = run("split", request, shape=True, ring=3, positive="ratio_c2")
-    shown = replace(found.backdrop, overlay=list(found.rois()))
+    shown = saved("split", request, shape=True, ring=3, positive="ratio_c2")
     merged = run("correct", Request(shown), action="merge", objects="2,4")
 
     labels[labels == 4] = 2
     expected = demarcate.measure(labels, image, channel_axis=0, ring=3).table
     assert merged.table()["ratio_c2"].tolist() == pytest.approx(expected["ratio_c2"])
-    row = merged.added_table()
+    row = merged.table().query("edited == 1")
     assert row[["id", "edited", "positive"]].to_numpy().tolist() == [[2, 1, 1]]
-    again = run("measure", Request(merged.backdrop))
+    again = run("measure", Request(as_saved(merged.result)))
     assert again.table().query("edited == 1")["id"].tolist() == [2]
     assert [roi.tobytes() for roi in again.rois()] == [roi.tobytes() for roi in merged.rois()]
 
@@ -84,3 +82,26 @@ def test_rois_are_measured_and_a_raw_image_alone_is_refused(culture):
     assert table[["area", "on_edge"]].to_numpy().tolist() == [[15000, 1]]
     with pytest.raises(demarcate.InputError, match="no objects to measure"):
         run("measure", Request(raw))
+
+
+def test_a_new_measurement_reaches_every_table_and_summary(shell, tmp_path, pair_mask, monkeypatch):
+    monkeypatch.setattr(columns, "MEASUREMENTS", [*columns.MEASUREMENTS])
+    monkeypatch.setattr(rows, "MEASUREMENTS", columns.MEASUREMENTS)
+
+    @columns.measurement(Column("radius", "radius of a disc of its area", "length"))
+    def radius(crop):
+        return {"radius": np.sqrt(crop.sizes(crop.labels) / np.pi)}
+
+    tifffile.imwrite(
+        tmp_path / "A01.tif", pair_mask, imagej=True, resolution=(2, 2), metadata={"unit": "um"}
+    )
+    tifffile.imwrite(tmp_path / "A02.tif", pair_mask)
+    how = ("--pattern", "{well}.tif", "--workers", 1, "--out", tmp_path / "out")
+    assert shell("split", tmp_path, *how)[0] == 0
+    table, wells = (
+        pd.read_csv(tmp_path / "out" / name) for name in ("all-tables.csv", "wells.csv")
+    )
+    assert [table["radius"][2], table["radius_pixel"][5]] == pytest.approx([6, 12], rel=0.03)
+    assert wells["median_radius"][0] == pytest.approx(table["radius"].median())
+    assert demarcate.track([pair_mask] * 2).table["radius"].notna().all()
+    columns.declared.cache_clear()

@@ -124,7 +124,7 @@ def test_no_objects_give_the_same_columns(shape):
         ({"spots": 3}, "the last is c3"),
         ({"positive": "mean"}, "mean_c1"),
         ({"cutoff": 3}, "needs 'positive'"),
-        ({"by_region": np.ones((4, 4))}, "shape"),
+        ({"by_region": np.ones((4, 4))}, "'by_region'.*4 x 4"),
     ],
 )
 def test_bad_keywords_are_named(culture, keywords, words):

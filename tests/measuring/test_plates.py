@@ -7,10 +7,10 @@ import tifffile
 from matplotlib.figure import Figure
 
 import demarcate
-from demarcate.commands.results import Summary
 from demarcate.core.fonts import families_for
-from demarcate.run.plate_plots import write_plot
-from demarcate.run.plates import ImageRow, Plates
+from demarcate.experiment.plate_plots import write_plot
+from demarcate.experiment.plates import ImageRow, Plates
+from demarcate.experiment.summary import Summary
 
 PATTERN = "{well}_s{site}_w{channel}.tif"
 

@@ -7,7 +7,7 @@ from skimage.measure import label
 
 import demarcate
 from demarcate import InputError
-from demarcate.objects.ellipses import Ellipses
+from demarcate.geometry.ellipses import Ellipses
 from demarcate.splitting.partition import METHODS, partition
 from demarcate.splitting.samples import SAMPLINGS
 from demarcate.splitting.simulate import balanced_error, overlapping_ellipses

@@ -4,7 +4,7 @@ from scipy import ndimage
 
 import demarcate
 from demarcate.evaluation.matching import Overlaps, f1
-from demarcate.learn.datasets import DATASETS, pairs
+from training.cells.datasets import DATASETS, pairs
 
 SPECK = 20
 

@@ -10,10 +10,9 @@ from skimage.segmentation import expand_labels, find_boundaries
 from demarcate import InputError, segment
 from demarcate.core.fields import Field
 from demarcate.core.image import Image
-from demarcate.io.arrays import as_image
+from demarcate.inputs.arrays import as_image
 from demarcate.io.lazy import lazy_pixels
-from demarcate.pipeline.segment import find_cells
-from demarcate.segmentation.model import Model
+from demarcate.models.model import Model
 from demarcate.segmentation.segmenter import Segmenter
 
 
@@ -160,9 +159,9 @@ def wide(ovals):
 
 def test_cells_on_the_seams_between_tiles_are_whole(wide, photo, errors):
     segmenter = Segmenter(as_image(photo(wide)), [Field(0, 0, 0)], Model.load())
-    seam = segmenter.finders(Field(0, 0, 0))[0].tiles()[1].core[2, 0]
+    seam = segmenter.predictors(Field(0, 0, 0))[0].tiles()[1].core[2, 0]
     assert wide[:, seam].any()
-    assert errors(wide, find_cells(segmenter, Field(0, 0, 0)).labels, overlap=0.8) == 0
+    assert errors(wide, segment(photo(wide)).labels, overlap=0.8) == 0
 
 
 def test_the_number_of_threads_changes_nothing(wide, photo, monkeypatch):

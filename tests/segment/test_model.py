@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from safetensors.numpy import save_file
 
 from demarcate import InputError, Model, segment
-from demarcate.learn.targets import flows
-from demarcate.objects.sections import join_sections
-from demarcate.segmentation.flows import cells_of
-from demarcate.segmentation.model import SHIPPED
+from demarcate.geometry.sections import join_sections
+from demarcate.models.flows import cells_of
+from demarcate.models.model import SHIPPED
+from demarcate.teaching.targets import flows
 
 
 def test_a_model_survives_saving_and_sending(tmp_path):

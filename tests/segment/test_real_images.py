@@ -7,8 +7,8 @@ from skimage.io import imread
 
 from demarcate import read, segment, track
 from demarcate.evaluation.matching import Overlaps, f1
-from demarcate.learn.datasets import DATASETS, pairs
-from demarcate.learn.example import typical_diameter
+from demarcate.teaching.example import typical_diameter
+from training.cells.datasets import DATASETS, pairs
 
 
 @pytest.fixture(scope="module")

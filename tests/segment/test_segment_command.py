@@ -8,10 +8,10 @@ import tifffile
 from roifile import ROI_TYPE, ImagejRoi
 
 from demarcate import InputError, segment
-from demarcate.commands.catalogue import SEGMENT
-from demarcate.commands.contract import Request
+from demarcate.catalogue import SEGMENT
 from demarcate.core.image import Image
-from demarcate.options.segment import SegmentOptions
+from demarcate.inputs.request import Request
+from demarcate.segmentation.options import SegmentOptions
 
 
 @pytest.fixture(scope="module")

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from demarcate import segment
-from demarcate.learn.targets import flows
-from demarcate.segmentation.depth import cell_depth
-from demarcate.segmentation.stacking import cells_of_stack
+from demarcate.models.depth import cell_depth
+from demarcate.models.stacking import cells_of_stack
+from demarcate.teaching.targets import flows
 
 
 def ellipsoids(depth, planes):

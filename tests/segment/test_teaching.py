@@ -5,10 +5,10 @@ import pytest
 
 from demarcate import InputError, Model, segment, train
 from demarcate.core.fields import Field
-from demarcate.io.arrays import as_image
-from demarcate.learn import teaching
-from demarcate.learn.example import UNKNOWN
-from demarcate.learn.teaching import Labelled, teach
+from demarcate.inputs.arrays import as_image
+from demarcate.teaching import teaching
+from demarcate.teaching.example import UNKNOWN
+from demarcate.teaching.teaching import Labelled, teach
 
 PLANE = Field(0, 0, 0)
 
@@ -112,7 +112,7 @@ def test_without_pytorch_it_says_how_to_add_it(monkeypatch):
 def test_muon_takes_the_steps_of_pytorchs_own(pytorch, shape):
     import torch
 
-    from demarcate.learn.muon import Muon
+    from demarcate.teaching.muon import Muon
 
     start, *gradients = torch.tensor(np.random.default_rng(0).normal(size=(4, *shape))).float()
     ours, theirs = (start.clone().requires_grad_() for _ in range(2))

@@ -6,9 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter
 
-from demarcate.learn.batches import batch, varied
-from demarcate.learn.example import Example
-from demarcate.learn.simulate import KINDS, crowds, simulated, volumes
+from demarcate.teaching.batches import batch
+from demarcate.teaching.example import Example
+from training.cells.simulate import KINDS, crowds, simulated, volumes
+from training.cells.variation import varied
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -51,7 +52,7 @@ def test_a_turned_batchs_flows_still_lead_into_its_cells(ovals, way, unavailable
         unavailable("training needs PyTorch")
     import torch
 
-    from demarcate.learn.feeding import turned
+    from training.cells.feeding import turned
 
     example = Example.flat(ovals() > 0, ovals())
     made = batch(np.random.default_rng(0), [example] * 2, [], varied)

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from demarcate import InputError, evaluate, read
-from demarcate.io.arrays import as_image
-from demarcate.io.outlines import label_rois
+from demarcate.inputs.arrays import as_image
 from demarcate.io.rois import write_rois
+from tests.support import label_rois
 
 COUNTS = ["tp", "fp", "fn", "splits", "merges"]
 
@@ -139,7 +139,7 @@ def test_bad_input_is_named(discs, picture):
         ((discs, picture), "grey or colour"),
         ((picture, discs), "no label image"),
         ((discs, 0 * discs), "no cell"),
-        (([discs, discs], [discs]), "equal length"),
+        (([discs, discs], [discs]), "as many"),
         ((discs, [(5, 500)]), "outside"),
         ((discs, None), "Name the true cells"),
     ]:

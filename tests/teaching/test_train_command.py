@@ -8,17 +8,16 @@ from distributed import LocalCluster
 from roifile import ROI_TYPE, ImagejRoi
 
 from demarcate import Model, read, segment
-from demarcate.commands import correct
-from demarcate.commands.contract import Request
-from demarcate.commands.overlaid_results import OverlayResults
-from demarcate.commands.renewing import renew
-from demarcate.commands.train import TeachingInput
-from demarcate.io.arrays import as_image
-from demarcate.io.outlines import label_rois
+from demarcate.core.fields import Field
+from demarcate.inputs.arrays import as_image
+from demarcate.inputs.request import Request
 from demarcate.io.rois import write_rois
 from demarcate.io.write import write_image
-from demarcate.learn.example import UNKNOWN
-from demarcate.options.correct import CorrectOptions
+from demarcate.objects.overlay import read_objects
+from demarcate.teaching.command import TeachingInput
+from demarcate.teaching.example import UNKNOWN
+from demarcate.teaching.renewing import renew
+from tests.support import as_saved, label_rois, overlaid_labels, saved
 
 TOP_ROW = ImagejRoi(roitype=ROI_TYPE.RECT, left=0, top=0, right=128, bottom=32)
 
@@ -28,11 +27,11 @@ def overlaid(picture, labels):
 
 
 def corrected(image, **options):
-    return correct.run(Request(image), CorrectOptions.parse(options)).backdrop
+    return saved("correct", Request(image), **options)
 
 
 def painted(image):
-    return OverlayResults(image, None, 0).labels().frame(0)[0, 0]
+    return overlaid_labels(image)[0, 0]
 
 
 def test_every_source_of_examples_gives_the_same_model(pytorch, shell, folder, picture, discs):
@@ -145,9 +144,10 @@ def test_corrections_and_their_undo_survive_new_objects(picture, discs, faulty):
     image = corrected(overlaid(picture, discs), action="merge", objects="9,10")
     image = corrected(image, action="delete", objects="12")
     found = np.roll(faulty, 1, axis=1)
-    checked = np.zeros((1, *discs.shape), bool)
-    checked[:, :32] = True
-    renewed = renew(Request(image), label_rois(as_image(found)), {0: checked}).backdrop
+    checked = np.zeros(discs.shape, bool)
+    checked[:32] = True
+    earlier, new = (read_objects(Request(each)) for each in (image, overlaid(picture, found)))
+    renewed = as_saved(renew(earlier, new, {Field(0, 0, 0): checked})[0])
     labels = painted(renewed)
     assert np.array_equal(labels[:30], discs[:30]), "the checked area stays"
     assert np.array_equal(labels[36:64] > 0, found[36:64] > 0), "the rest is new"

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from demarcate import InputError, classify
-from demarcate.learn.tissue.images import FIVE_COLOURS, five_colours
-from demarcate.learn.tissue.scoring import accuracy
+from training.tissue.images import FIVE_COLOURS, five_colours
+from training.tissue.scoring import accuracy
 
 METHODS = ["auto", "ekm-l0", "ekm-nmu"]
 every_method = pytest.mark.parametrize("method", METHODS)
@@ -209,13 +209,13 @@ def test_merged_classes_are_their_union_under_the_lowest_number(image, truth):
         ({"sigma2": 0.1, "snr": 20}, "only one"),
         ({"sigma2": float("nan")}, "sigma2"),
         ({"channel_axis": 3}, "not an axis"),
-        ({"mask": np.ones((2, 2))}, r"\(2, 2\).*\(48, 72\)"),
+        ({"mask": np.ones((2, 2))}, "72 x 48.*mask.*2 x 2"),
         ({"mask": np.zeros((48, 72))}, "No pixel"),
         ({"merge": [(1, 7)]}, "no class '7'"),
         ({"merge": [1, 2]}, "groups"),
         ({"names": list("abcd")}, "3 classes"),
         ({"colours": ["blurple"]}, "not a colour"),
-        ({"image": np.zeros((4, 4, 257))}, "limit is 256"),
+        ({"image": np.zeros((4, 4, 257))}, "more than 256"),
         ({"image": np.full((4, 4, 3), np.nan)}, "NaN"),
         ({"image": np.zeros((0, 4, 3))}, "shape"),
         ({"image": np.zeros((4, 4, 3), complex)}, "complex"),

@@ -10,14 +10,14 @@ import tifffile
 from roifile import ROI_TYPE, ImagejRoi
 
 from demarcate import InputError, classify
-from demarcate.commands.catalogue import CLASSIFY
-from demarcate.commands.contract import Request
-from demarcate.commands.scribbles import scribbled_classes
+from demarcate.catalogue import CLASSIFY
 from demarcate.core.image import Calibration, Image
+from demarcate.inputs.request import Request
 from demarcate.io.raster import roi_mask
 from demarcate.io.rois import Place, place_of, write_rois
-from demarcate.options.run import RunOptions
 from demarcate.run.folder import run_batch
+from demarcate.run.options import RunOptions
+from demarcate.tissue.scribble_names import scribbled_classes
 
 
 @pytest.fixture
@@ -57,9 +57,11 @@ def test_every_result_shows_the_same_classes(rgb, truth):
     for number, roi in enumerate(outcome.rois(), 1):
         assert roi.name == "abc"[number - 1]
         assert np.array_equal(roi_mask(roi, truth.shape), truth == number)
-    assert outcome.images["stained"]().pixels[0, 0, :, 0, -1].tolist() == [0, 0, 255]
-    assert np.array_equal(outcome.images["scores"]().pixels[0, 0].argmax(axis=0) + 1, truth)
-    assert {*outcome.images, *outcome.pictures} == {extra.key for extra in CLASSIFY.extras}
+    assert outcome.image("stained").pixels[0, 0, :, 0, -1].tolist() == [0, 0, 255]
+    assert np.array_equal(outcome.image("scores").pixels[0, 0].argmax(axis=0) + 1, truth)
+    assert {*outcome.rasters, *outcome.pictures} - {"labels"} == {
+        extra.key for extra in CLASSIFY.extras
+    }
 
 
 def test_slices_are_bands_unless_they_have_a_depth(bands, truth):
@@ -83,7 +85,7 @@ def test_frames_share_their_classes_and_get_their_own_rows(rgb, truth):
 
 @pytest.mark.parametrize("largest_plane", [0, 10**6])
 def test_the_selection_and_the_regions_both_limit_the_area(rgb, truth, largest_plane, monkeypatch):
-    monkeypatch.setattr("demarcate.commands.tissue_source._LARGEST_KEPT_PLANE", largest_plane)
+    monkeypatch.setattr("demarcate.tissue.layout._LARGEST_KEPT_PLANE", largest_plane)
     regions = [box(0, 0, 10, 48), box(30, 0, 72, 48)]
     request = Request(rgb, marks={"regions": regions}, selection=box(0, 0, 40, 20, position=3))
     expected = np.zeros_like(truth)

@@ -11,14 +11,14 @@ from scipy.ndimage import gaussian_filter
 from scipy.special import softmax
 
 from demarcate import InputError, classify
-from demarcate.learn.tissue.images import five_colours
-from demarcate.learn.tissue.strokes import simulate_strokes
 from demarcate.tissue import planes
 from demarcate.tissue.applying import label_window, score_window
 from demarcate.tissue.fitting import fit_model
-from demarcate.tissue.model import Model
-from demarcate.tissue.settings import Settings
-from demarcate.tissue.source import Bands, Window
+from demarcate.tissue.model import TissueModel
+from demarcate.tissue.settings import TissueSettings
+from demarcate.tissue.source import Bands, Rectangle
+from training.tissue.images import five_colours
+from training.tissue.strokes import simulate_strokes
 
 _, NOISY, TRUTH = five_colours(8, (270, 140))
 KINDS = {
@@ -45,11 +45,13 @@ def test_a_saved_model_gives_the_same_result(kind, tmp_path):
 @given(st.sampled_from(list(KINDS)), st.integers(0, 260), st.integers(0, 130), st.integers(1, 70))
 def test_any_window_equals_the_whole_image(kind, top, left, side):
     whole = result_of(kind)
-    window = Window((), slice(top, min(top + side, 270)), slice(left, min(left + side, 140)))
+    source = whole._result.executor.job.tissue
+    box = slice(top, min(top + side, 270)), slice(left, min(left + side, 140))
+    window = Rectangle((0, 0), *box)
     model = pickle.loads(pickle.dumps(whole.model))
-    assert np.array_equal(label_window(model, whole.source, window), whole.labels[window.index])
-    scores = np.moveaxis(score_window(model, whole.source, window), 0, -1)
-    assert np.array_equal(scores, whole.scores[window.index])
+    assert np.array_equal(label_window(model, source, window), whole.labels[box])
+    scores = np.moveaxis(score_window(model, source, window), 0, -1)
+    assert np.array_equal(scores, whole.scores[box])
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -64,7 +66,7 @@ def test_the_number_of_threads_does_not_matter(kind, monkeypatch):
 
 def test_lazy_pixels_give_the_same_model():
     lazy = dask.array.from_array(np.moveaxis(NOISY, -1, 0), chunks=100)
-    model = fit_model([Bands(lazy)], Settings(5)).model
+    model = fit_model([Bands(lazy)], TissueSettings(5)).model
     assert model.model_dump() == result_of("default").model.model_dump()
 
 
@@ -79,7 +81,7 @@ def test_a_fit_reads_a_bounded_part_of_a_huge_image():
             return np.tile((1 + x // 400_000).astype(np.uint8), (1, rows.stop - rows.start, 1))
 
     slide = Slide()
-    assert len(fit_model([Bands(slide)], Settings(3)).model.classes) == 3
+    assert len(fit_model([Bands(slide)], TissueSettings(3)).model.classes) == 3
     assert slide.pixels_read < 15e6
 
 
@@ -119,7 +121,7 @@ def test_saving_replaces_no_file_unasked(image, tmp_path):
     model.save(path, replace=True)
     model.save(path)
     assert list(tmp_path.iterdir()) == [path]
-    assert Model.load(path).model_dump() == model.model_dump()
+    assert TissueModel.load(path).model_dump() == model.model_dump()
 
 
 @pytest.mark.parametrize(
@@ -139,15 +141,15 @@ def test_a_spoilt_model_is_refused(image, tmp_path, spoil, message):
     spoil(content)
     (path := tmp_path / "model.json").write_text(json.dumps(content))
     with pytest.raises(InputError, match=message):
-        Model.load(path)
+        TissueModel.load(path)
 
 
 def test_other_files_are_no_models(tmp_path):
     (tmp_path / "a.pkl").write_bytes(pickle.dumps({"format": "demarcate tissue model"}))
     with pytest.raises(InputError, match="not a tissue model"):
-        Model.load(tmp_path / "a.pkl")
+        TissueModel.load(tmp_path / "a.pkl")
     with pytest.raises(InputError, match="Cannot read"):
-        Model.load(tmp_path / "missing.json")
+        TissueModel.load(tmp_path / "missing.json")
 
 
 def test_the_compiled_operations_agree_with_scipy():

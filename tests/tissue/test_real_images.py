@@ -8,8 +8,8 @@ import tifffile
 from sklearn.cluster import KMeans
 
 from demarcate import classify
-from demarcate.learn.tissue.images import NUCLEI, SETS, labelled_set
-from demarcate.learn.tissue.scoring import dice, scribbled_dice, unaided_dice
+from training.tissue.images import NUCLEI, SETS, labelled_set
+from training.tissue.scoring import dice, scribbled_dice, unaided_dice
 
 
 def kmeans(image, classes):

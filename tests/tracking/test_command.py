@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,18 +8,16 @@ import tifffile
 from traccuracy.loaders import load_ctc_data
 
 from demarcate import InputError, track
-from demarcate.commands import correct
-from demarcate.commands.catalogue import TRACK
-from demarcate.commands.contract import Request
-from demarcate.commands.overlaid import outlines_of
-from demarcate.commands.results import write_results
+from demarcate.catalogue import TRACK
 from demarcate.core.image import Calibration, Image
+from demarcate.inputs.request import Request
 from demarcate.io.colours import label_colour
-from demarcate.io.outlines import stroke
+from demarcate.io.outlines import is_object, roi_properties, stroke
 from demarcate.io.read import read_image
 from demarcate.io.rois import place_of, read_rois
-from demarcate.options.correct import CorrectOptions
-from demarcate.options.track import TrackOptions
+from demarcate.run.writer import write_results
+from demarcate.tracking.options import TrackOptions
+from tests.support import as_saved, overlaid_labels, saved
 
 
 def movie_of(labels, axis="T", **fields):
@@ -65,11 +62,9 @@ def test_labels_and_tables_share_ids_and_calibration(written, family):
 def test_the_overlay_has_each_cell_in_one_colour_and_trails_that_end_on_it(written):
     overlay = read_image(written / "overlays" / "m.tif")
     labels = read_image(written / "labels" / "m.tif").pixels[:, 0, 0]
-    drawn = np.zeros_like(labels)
-    for outline in outlines_of(overlay.overlay, overlay):
-        drawn[outline.t][outline.pixels] = outline.id
-        assert outline.roi.stroke_color == stroke(label_colour(outline.id))
-    assert np.array_equal(drawn, labels)
+    for roi in filter(is_object, overlay.overlay):
+        assert roi.stroke_color == stroke(label_colour(int(roi.name)))
+    assert np.array_equal(overlaid_labels(overlay)[:, 0], labels)
     trails = read_rois(written / "trails" / "m.zip")
     assert len(trails) == sum(len(np.unique(frame)) - 1 for frame in labels[1:])
     for trail in trails:
@@ -96,9 +91,10 @@ def test_empty_movies_write_all_results(tmp_path, frames):
     assert len(list((tmp_path / "ctc" / "m" / "01_RES").iterdir())) == frames + 1
 
 
-def test_slices_without_a_spacing_are_time(family):
+def test_slices_without_a_spacing_are_time(family, tmp_path):
     outcome = run(movie_of(family, "Z"))
-    assert outcome.labels.pixels.shape[:2] == (1, 9)
+    write_results(outcome, tmp_path, "m")
+    assert read_image(tmp_path / "labels/m.tif").pixels.shape[:2] == (1, 9)
     assert np.array_equal(labels_of(outcome), track(family > 0).labels)
     assert "'slices'" in outcome.notes[0]
 
@@ -117,11 +113,11 @@ def test_a_hyperstack_of_volumes(discs):
     truth = np.stack([discs({1: (8, 12, 10 + 2 * t, 6)}, (16, 24, 30)) for t in range(3)])
     outcome = run(Image(truth[:, :, None].astype(np.uint8)))
     assert np.array_equal(labels_of(outcome), truth)
-    frames = {(o.t + 1, o.frame) for o in outlines_of(outcome.rois(), outcome.backdrop)}
+    frames = {(roi.t_position, int(roi_properties(roi)["frame"])) for roi in outcome.rois()}
     assert frames == {(1, 1), (2, 2), (3, 3)}
 
 
-def test_several_channels_need_the_option_and_are_all_measured(family):
+def test_several_channels_are_all_measured(family):
     image = Image(np.stack([family * 10, family > 0], axis=1)[:, None].astype(np.uint8))
     with pytest.raises(InputError, match="'channel'"):
         run(image)
@@ -159,16 +155,16 @@ def test_a_grey_frame_among_masks_is_named(family):
 def test_a_correction_survives_two_further_runs(discs, axis):
     truth = np.stack([discs({1: (35, 30 + t, 10), 2: (35, 35 + t, 10)}) for t in range(5)])
     image = movie_of(truth, axis)
-    image = replace(image, overlay=list(run(image).rois()))
+    image = saved("track", Request(image))
     place = {"frame" if axis == "T" else "slice": 3}
-    corrected = correct.run(Request(image), CorrectOptions(objects="1", **place))
-    image, drawn = corrected.backdrop, labels_of(corrected)[2]
+    image = saved("correct", Request(image), objects="1", **place)
+    drawn = overlaid_labels(image).squeeze()[2]
     for _ in range(2):
         outcome = run(image)
         labels = labels_of(outcome)
         assert outcome.table().groupby("id").size().tolist() == [5, 5]
         assert len(set(zip(labels[2].flat, drawn.flat, strict=True))) == 3
-        image = replace(image, overlay=list(outcome.rois()))
+        image = as_saved(outcome.result)
 
 
 def shell(*arguments):

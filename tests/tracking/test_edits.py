@@ -1,6 +1,5 @@
 import pickle
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,15 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from demarcate import InputError, track
-from demarcate.commands import correct
-from demarcate.commands.catalogue import TRACK
-from demarcate.commands.contract import Request
-from demarcate.commands.overlaid import outlines_of
-from demarcate.commands.relinking import trail_of
+from demarcate.catalogue import TRACK
 from demarcate.core.image import Image
+from demarcate.inputs.request import Request
+from demarcate.io.outlines import is_object, roi_properties
 from demarcate.io.read import read_image
-from demarcate.options.correct import CorrectOptions
-from demarcate.options.track import TrackOptions
+from demarcate.tracking.options import TrackOptions
+from tests.support import overlaid_labels, saved
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +55,7 @@ def test_two_links_mend_a_swap(cells):
         (lambda cells: cells.unlink(2, 5), "not in frame 5"),
         (lambda cells: cells.unlink(1), "no link"),
         (lambda cells: cells.set_parent(2, 1, 4), "two daughters"),
-        (lambda cells: cells.undo(), "no edit"),
+        (lambda cells: cells.undo(), "no correction"),
     ],
 )
 def test_an_edit_that_cannot_be_made_says_why(cells, edit, message):
@@ -89,16 +86,13 @@ ACTIONS = st.tuples(
 
 
 def tracked(image):
-    outcome = TRACK.run(Request(image), TrackOptions())
-    return replace(image, overlay=[*outcome.rois(), *outcome.drawings["trails"]()])
+    return saved("track", Request(image))
 
 
 def drawn(image):
-    labels, parents = np.zeros((9, *image.pixels.shape[-2:]), int), {}
-    for outline in outlines_of(image.overlay, image):
-        labels[outline.frame - 1][outline.pixels] = outline.id
-        parents[outline.id] = int(outline.properties["parent"])
-    return labels.tolist(), {cell: mother for cell, mother in parents.items() if mother}
+    stated = map(roi_properties, filter(is_object, image.overlay))
+    parents = {int(cell["id"]): int(cell["parent"]) for cell in stated if cell["parent"] != "0"}
+    return overlaid_labels(image).squeeze().tolist(), parents
 
 
 @pytest.fixture(scope="module")
@@ -123,16 +117,15 @@ def test_python_and_the_overlay_agree_on_any_edits(cells, overlays, actions, axi
         objects = f"{a},{b}" if action in ("link", "parent") else str(b)
         place = {axis: None if frame is None else frame + 1}
         with suppress(InputError):
-            options = CorrectOptions(action=action, objects=objects, **place)
-            image = correct.run(Request(image), options).backdrop
+            image = saved("correct", Request(image), action=action, objects=objects, **place)
     expected = cells.labels.tolist(), cells.parents
     assert drawn(image) == drawn(tracked(image)) == expected
-    assert spans(pickle.loads(pickle.dumps(replace(cells)))) == spans(cells)
+    assert spans(pickle.loads(pickle.dumps(cells))) == spans(cells)
     rows = cells.tracks.set_index("id")
     assert all(rows["last_frame"][m] < rows["first_frame"][d] for d, m in cells.parents.items())
-    assert {trail_of(roi) for roi in image.overlay} <= {0, *rows.index}
+    assert {int(roi_properties(roi).get("track", 0)) for roi in image.overlay} <= {0, *rows.index}
     for _ in cells.edits:
-        image = correct.run(Request(image), CorrectOptions(action="undo")).backdrop
+        image = saved("correct", Request(image), action="undo")
     assert drawn(image) == drawn(overlays[axis])
 
 

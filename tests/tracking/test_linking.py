@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from demarcate import track
-from demarcate.learn.tracking.lineages import real_movie
 from demarcate.tracking.linking.beliefs import Graph, propagate
+from training.tracking.lineages import real_movie
 
 
 def links_of(labels, parents):

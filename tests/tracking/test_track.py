@@ -12,8 +12,8 @@ from skimage.measure import label
 from demarcate import InputError, evaluate, split, track
 from demarcate.core.errors import Cancelled
 from demarcate.core.progress import listening
-from demarcate.learn.tracking.lineages import LabelledMovie, links_by_truth, true_links
-from demarcate.learn.tracking.movies import Scenario, simulate
+from training.tracking.lineages import LabelledMovie, links_by_truth, true_links
+from training.tracking.movies import Scenario, simulate
 
 
 def identities(truth, labels):
@@ -150,8 +150,8 @@ def test_an_empty_movie_gives_empty_results():
         (np.zeros((2, 9, 9)), {"channel": 1}, "channel"),
         (np.zeros((2, 9, 9)), {"threshold": "high"}, "threshold"),
         ([np.zeros((9, 9)), np.zeros((9, 8))], {}, r"index 1 has shape \(9, 8\)"),
-        (np.zeros((2, 9, 9)), {"images": np.zeros((3, 9, 9))}, "images has 3"),
-        (np.zeros((2, 9, 9)), {"images": np.zeros((2, 8, 9))}, "shape"),
+        (np.zeros((2, 9, 9)), {"images": np.zeros((3, 9, 9))}, "2 frames.*3 frames"),
+        (np.zeros((2, 9, 9)), {"images": np.zeros((2, 8, 9))}, "9 x 9.*9 x 8"),
         (np.zeros((2, 9, 9)), {"max_gap": -1}, "max_gap"),
         (np.zeros((2, 9, 9)), {"kind": "grey"}, "kind"),
         (np.zeros((2, 9, 9)), {"spacing": (1, 1, 1)}, "spacing"),

@@ -7,10 +7,10 @@ from io import TextIOWrapper
 from cyclopts import App, CycloptsError, Group, Parameter
 
 from demarcate import __version__
+from demarcate.catalogue import commands
 from demarcate.cli import imagej
 from demarcate.cli.demo import demo
 from demarcate.cli.runs import pooled_command, replay, shell_command
-from demarcate.commands.catalogue import commands
 from demarcate.core.errors import InputError
 
 
@@ -51,6 +51,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _complain(f"{error} See --help.", 2)
     except (InputError, OSError) as error:
         return _complain(str(error), 1)
+    except MemoryError:
+        return _complain("There is not enough memory for this. Crop the images, or use fewer.", 1)
     except KeyboardInterrupt:
         return _complain("Stopped. Finished files are kept, and the same command resumes.", 130)
 

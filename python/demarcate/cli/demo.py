@@ -15,14 +15,14 @@ def demo(
     """Split simulated clumps of nuclei, and make a before-and-after picture."""
     from skimage.measure import label
 
+    from demarcate.catalogue import SPLIT
     from demarcate.cli.runs import execute
-    from demarcate.commands.catalogue import SPLIT
     from demarcate.demo import demo_scene
     from demarcate.io.preview import draw, encode_picture, side_by_side
     from demarcate.io.read import read_image
     from demarcate.io.write import encode_image
-    from demarcate.options.run import RunOptions
-    from demarcate.options.split import SplitOptions
+    from demarcate.run.options import RunOptions
+    from demarcate.splitting.options import SplitOptions
 
     scene = demo_scene()
     mask, image = (_keep(out / f"{i.name}.tif", encode_image(i)) for i in (scene.mask, scene.image))

@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic.fields import FieldInfo
 
-from demarcate.commands.catalogue import commands
-from demarcate.options.base import Options, traits
-from demarcate.options.run import RunOptions
+from demarcate.catalogue import commands
+from demarcate.core.options import Options, traits
+from demarcate.run.options import RunOptions
 
 _HEAD = """# Options
 

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Group, Parameter
 
 from demarcate import __version__
-from demarcate.commands.catalogue import Command, commands
+from demarcate.catalogue import Command, commands
 from demarcate.core.errors import InputError
-from demarcate.options.base import Options, traits
-from demarcate.options.run import RunOptions
+from demarcate.core.options import Options, traits
+from demarcate.run.options import RunOptions
 
 if TYPE_CHECKING:
     from demarcate.run.settings import Decided
@@ -50,10 +50,10 @@ def pooled_command(command: Command) -> Callable[..., int]:
         from demarcate.cli.display import showing_progress
         from demarcate.run.pooled import run_pooled
 
-        with showing_progress() as tell:
-            findings = run_pooled(command, _expanded(inputs), options, how, tell=tell)
+        with showing_progress() as log:
+            findings = run_pooled(command, _expanded(inputs), options, how, log=log)
             for note in findings.notes:
-                tell(note)
+                log(note)
         if findings.table is not None:
             print(findings.table.to_string(index=False, na_rep="", float_format="{:.3f}".format))
         print(findings.summary)
@@ -141,8 +141,8 @@ def execute(
     from demarcate.cli.display import showing_progress
     from demarcate.run.folder import run_batch
 
-    with showing_progress() as tell:
-        report = run_batch(command, inputs, out, options, run, decided=decided, tell=tell)
+    with showing_progress() as log:
+        report = run_batch(command, inputs, out, options, run, decided=decided, log=log)
     results = [*report.made.values(), *report.kept.values()]
     if results:
         parts = [f"{len(results):,} done"]

@@ -37,10 +37,10 @@ class Engine:
         workers: int | None = None,
         scheduler: str | None = None,
         worker_bytes: Callable[[], int] = lambda: 1,
-        tell: Callable[[str], None] = lambda line: None,
+        log: Callable[[str], None] = lambda line: None,
     ) -> None:
         self.workers, self.scheduler = workers, scheduler
-        self._worker_bytes, self._tell = worker_bytes, tell
+        self._worker_bytes, self._log = worker_bytes, log
         self._client: Client | None = None
         self._children: Children | None = None
         self._exits = ExitStack()
@@ -136,7 +136,7 @@ class Engine:
             raise InputError(f"No Dask scheduler answers at {self.scheduler}.") from None
         self._exits.enter_context(client)
         if not client.nthreads():
-            self._tell(f"The Dask scheduler at {self.scheduler} has no workers. Waiting for one.")
+            self._log(f"The Dask scheduler at {self.scheduler} has no workers. Waiting for one.")
         return client
 
 

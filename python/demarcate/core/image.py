@@ -1,7 +1,7 @@
 """An image as ImageJ sees it: five axes, a calibration, a selection and an overlay."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,12 @@ class Calibration:
     unit: str = "pixel"
     interval: float = 0.0
     time_unit: str = "sec"
+    guessed_z: bool = field(default=False, compare=False)
+    """The pixel has a size, but nobody gave the step between slices."""
+
+    @property
+    def has_size(self) -> bool:
+        return self.unit != "pixel" or (self.z, self.y, self.x) != (1, 1, 1)
 
     def spacing(self, ndim: int) -> tuple[float, ...]:
         """(y, x) or (z, y, x)."""
@@ -46,6 +52,8 @@ class Image:
     """Like `pixels`, with one channel: 0 where the picture is transparent."""
     notes: Sequence[str] = ()
     """What the user should know about the file, one line each."""
+    time_as_slices: bool = False
+    """Its frames are the slices of its file or window, and go back there as such."""
 
     @property
     def frames(self) -> int:
@@ -62,6 +70,11 @@ class Image:
     def frame(self, t: int) -> np.ndarray:
         """Frame `t` in memory, with axes Z, C, Y, X."""
         return np.asarray(self.pixels[t])
+
+    def swapped(self) -> "Image":
+        """With frames and slices exchanged: to take slices as time, or to undo that."""
+        pixels = self.pixels.swapaxes(0, 1)
+        return replace(self, pixels=pixels, alpha=None, time_as_slices=not self.time_as_slices)
 
     def describe(self) -> str:
         """The image's size in words, for messages."""

@@ -13,7 +13,7 @@ image, a RoiManager, Overlay, Roi or list of Rois. An image that a command makes
 from collections.abc import Callable
 from typing import Any
 
-from demarcate.commands.catalogue import commands
+from demarcate.catalogue import commands
 
 
 def register(ij: Any = None) -> None:

@@ -10,7 +10,7 @@ from jpype import JClass
 from demarcate.core.errors import InputError
 from demarcate.core.image import Image
 from demarcate.imagej.window import temporary_tiff
-from demarcate.io.arrays import as_image, has_named_axes
+from demarcate.inputs.arrays import as_image, has_named_axes
 
 
 def is_image(value: Any) -> bool:

@@ -3,12 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, cast
 
-from demarcate.commands import correct
-from demarcate.commands.corrections import PROPERTY
-from demarcate.commands.overlaid import ObjectRoi, by_object, is_object, outlines_of, own_properties
-from demarcate.commands.picking import Reach
-from demarcate.commands.relinking import Overlaid
-from demarcate.commands.results import DOUBTFUL_BELOW
+from demarcate.core.options import Options
+from demarcate.correction.command import corrected
+from demarcate.correction.options import CorrectOptions
+from demarcate.correction.picking import Plane, marked_cells
 from demarcate.imagej import outputs as out
 from demarcate.imagej import results
 from demarcate.imagej.following import Following
@@ -19,9 +17,14 @@ from demarcate.imagej.options import ImageJOptions
 from demarcate.imagej.pointing import select
 from demarcate.imagej.task import ImageTask
 from demarcate.imagej.window import Window
-from demarcate.io.rois import same_shape
-from demarcate.options.base import Options
-from demarcate.options.correct import CorrectOptions
+from demarcate.inputs.request import Request
+from demarcate.io.outlines import is_object, roi_properties
+from demarcate.io.rois import place_of, same_shape
+from demarcate.objects.columns import DOUBTFUL_OBJECT
+from demarcate.objects.link_edits import DOUBTFUL_LINK
+from demarcate.objects.overlay import has_objects, read_objects
+from demarcate.objects.store import Cell, Edit, Objects
+from demarcate.objects.tracks import check_tracked
 
 _KEYS = ", ".join(f"{key} {action}" for action, (_, key) in KEYSTROKES.items())
 _OF_ONE_OBJECT = ("split", "delete", "unlink", "delete-track", "next")
@@ -32,12 +35,15 @@ def pointed_at(host: Host, action: str) -> dict[str, str] | None:
     window = Window.active(host)
     if action not in _OF_ONE_OBJECT or action == "next" or window.selection or not window.pointer:
         return {}
-    image = window.layout()
-    if not (outlines := outlines_of(window.overlay, image)):
+    if not has_objects(image := window.layout()):
         return {}
-    t, z, c = (window.number(axis) - 1 for axis in ("frame", "slice", "channel"))
-    label = Reach(image, outlines, t, z, c).at(z, *window.pointer)
-    return None if label is None else {"objects": str(label)}
+    label = _shown_plane(window, read_objects(Request(image))).at(*window.pointer)
+    return {"objects": str(label)} if label else None
+
+
+def _shown_plane(window: Window, objects: Objects) -> Plane:
+    frame, depth, channel = map(window.number, ("frame", "slice", "channel"))
+    return Plane.numbered(objects, frame, depth, channel - 1)
 
 
 class CorrectionTask(ImageTask):
@@ -61,27 +67,24 @@ class CorrectionTask(ImageTask):
 
     def _marked_cells(self) -> dict[str, Any]:
         """The options that name the two cells that the selection marks, if it does."""
-        tracks, window = Overlaid(self.window.image(lazy=True)), self.window
-        marked = tracks.marked(
-            window.selection, window.number("frame") - 1, window.number("slice") - 1
-        )
+        check_tracked(objects := read_objects(Request(self.window.layout())))
+        marked = marked_cells(_shown_plane(self.window, objects), self.window.selection)
         if len(marked) != 2:
             return {}
-        (_, earlier), (frame, later) = marked
-        return {"objects": f"{earlier},{later}", "slice" if tracks.along_z else "frame": frame}
+        (_, earlier), (t, later) = marked
+        axis = "slice" if objects.image.time_as_slices else "frame"
+        return {"objects": f"{earlier},{later}", axis: t + 1}
 
     def _go_to_doubtful(self, options: CorrectOptions) -> str:
         """Select the next cell, after the selected one, whose outline or link is worth a look."""
-        image, after = self.window.image(lazy=True), max(options.ids(), default=0)
-        outlines = outlines_of(image.overlay, image)
-        if any("frame" in outline.properties for outline in outlines):
-            tracks = Overlaid(image)
-            frame = options.slice if tracks.along_z else options.frame
-            cell, status = tracks.next_doubtful((frame or 1, after))
-        else:
-            cell, status = _next_doubtful_object(outlines, after)
+        objects = read_objects(Request(self.window.layout()))
+        t = Plane.numbered(objects, options.frame, options.slice, 0).t
+        cell, status = _next_doubtful(objects, t, max(options.ids(), default=0))
         if cell is not None:
-            select(self.window, cell.roi, cell.t, cell.z)
+            outlines = list(filter(is_object, cell.rois))
+            middle = outlines[len(outlines) // 2]
+            place = place_of(middle, self.window.layout())
+            select(self.window, middle, place.t or 0, place.z or 0)
         return status
 
     def _clicked_object(self) -> str | None:
@@ -92,22 +95,22 @@ class CorrectionTask(ImageTask):
         twins = (
             roi for roi in self.window.overlay if is_object(roi) and same_shape(roi, selection)
         )
-        label = own_properties(selection)["id"]
-        return label if any(own_properties(roi)["id"] == label for roi in twins) else None
+        label = roi_properties(selection)["id"]
+        return label if any(roi_properties(roi)["id"] == label for roi in twins) else None
 
     def _correct(self, options: Options) -> Following:
         """Work out the correction, and change nothing yet."""
-        request = out.with_measured(
-            self.window, Inputs(self.window, self.command).request(options, None)
-        )
-        return Following(self.window, request, correct.run(request, cast(CorrectOptions, options)))
+        request = Inputs(self.window, self.command).request(options, None)
+        request = out.with_sources(self.window, request)
+        result = corrected(read_objects(request), request, cast(CorrectOptions, options))
+        return Following(self.window, *result)
 
     def preview(self, values: Mapping[str, Any]) -> str:
         if values.get("action") == "next":
             return ""
         following = self._correct(self.parse(values)[0])
         following.in_overlay()
-        return _describe(following.removed, following.added)
+        return _describe(following.change)
 
     def run(self, values: Mapping[str, Any]) -> str:
         options, outputs = self.parse(values)
@@ -116,40 +119,40 @@ class CorrectionTask(ImageTask):
         window = self.window
         saver = out.saver(window, outputs, filter(None, [window.file]))
         following = self._correct(options)
-        correction = following.correction
         if saver:
-            saver.save(correction, corrected=True)
+            saver.save(following.whole)
         self.host.call("corrected", window.handle)
-        following.in_overlay()
-        window.set_property(PROPERTY, correction.backdrop.properties[PROPERTY])
-
-        following.in_cut_mask()
-        if not following.in_labels():
-            out.show_images(window, correction, outputs, "labels")
-        if not following.in_results() and outputs.table:
-            out.add_to_results(window, correction, clear=False)
+        has_labels, has_rows, has_entries = following.everywhere()
+        if outputs.label_image and not has_labels:
+            window.show("labels", following.whole.labels)
+        if outputs.table and not has_rows:
+            out.add_to_results(window, following.whole, clear=False)
             window.set_property(results.LABEL, results.cell(window.title))
-        if not following.in_manager() and outputs.roi_manager:
-            out.add_to_manager(window, list(correction.rois()), clear=False)
-        for note in correction.notes:
+        if outputs.roi_manager and not has_entries:
+            out.add_to_manager(window, list(following.whole.rois()), clear=False)
+        for note in following.objects.notes:
             self.host.log(f"{window.title}: {note}")
-        return _describe(following.removed, following.added)
+        return _describe(following.change)
 
 
-def _next_doubtful_object(outlines: list[ObjectRoi], after: int) -> tuple[ObjectRoi | None, str]:
-    doubted = (o for o in outlines if float(o.properties.get("confidence", 1)) < DOUBTFUL_BELOW)
-    objects = sorted(by_object(doubted).values(), key=lambda parts: parts[0].id)
-    if not objects:
-        return None, "No object is doubtful"
-    index = next((i for i, parts in enumerate(objects) if parts[0].id > after), 0)
-    middle = objects[index][len(objects[index]) // 2]
-    return middle, f"Doubtful object {index + 1} of {len(objects)}: {middle.id}"
-
-
-def _describe(removed: list[ObjectRoi], added: list[ObjectRoi]) -> str:
-    before, after = (
-        ", ".join(map(str, sorted({outline.id for outline in side}))) for side in (removed, added)
+def _next_doubtful(objects: Objects, t: int, label: int) -> tuple[Cell | None, str]:
+    """The one after the object `label` of frame `t`, going round the image, and what to say."""
+    name, limit = (
+        ("link_confidence", DOUBTFUL_LINK) if objects.tracked else ("confidence", DOUBTFUL_OBJECT)
     )
+    cells = [p.cell(n) for p in objects.parts for n in p.ids[p.known[name] < limit].tolist()]
+    if not cells:
+        return None, "No link is doubtful" if objects.tracked else "No object is doubtful"
+    index = next((n for n, cell in enumerate(cells) if (cell.field.t, cell.id) > (t, label)), 0)
+    cell, rank = cells[index], f"{index + 1} of {len(cells)}"
+    if not objects.tracked:
+        return cell, f"Doubtful object {rank}: {cell.id}"
+    where = f"into cell {cell.id} in frame {cell.field.t + 1}"
+    return cell, f"Doubtful link {rank}: {where}, confidence {cell.known[name]:.2f}"
+
+
+def _describe(change: Edit) -> str:
+    before, after = (", ".join(map(str, sorted({c.id for c in side}))) for side in change[:2])
     if before and after:
         return f"{before} became {after}"
     return f"Deleted {before}" if before else f"Added {after}" if after else "Nothing changed"

@@ -7,14 +7,12 @@ import numpy as np
 from pydantic.fields import FieldInfo
 from roifile import ImagejRoi
 
-from demarcate.commands.contract import Outcome
-from demarcate.commands.overlaid import own_properties
 from demarcate.imagej import wire
 from demarcate.imagej.forms import Form, Row
 from demarcate.io.colours import positive_colour
+from demarcate.io.outlines import roi_properties
 from demarcate.io.rois import place_of
-
-_NO_MEASURES = {"id", "frame", "slice", "channel", "clump", "k", "positive", "grade"}
+from demarcate.views.outcome import Outcome
 
 
 def form(fields: Mapping[str, FieldInfo], column: str, cutoff: str, chosen: str) -> Form:
@@ -33,20 +31,21 @@ def form(fields: Mapping[str, FieldInfo], column: str, cutoff: str, chosen: str)
 
 def histograms(outcome: Outcome, rois: Sequence[ImagejRoi]) -> list[Any]:
     """The table's row for each of `rois`, and each column's name, proposed cut-off and values."""
+    from demarcate.measuring.columns import declared
     from demarcate.measuring.positive import propose_cutoff
 
-    table = outcome.table()
+    table, chosen = outcome.table(), outcome.result.specimen.measures.positive
     keys = [key for key in ("id", "frame", "slice") if key in table]
     rows = {key: row for row, key in enumerate(table[keys].itertuples(index=False, name=None))}
 
     def row_of(roi: ImagejRoi) -> int:
         t, z, _ = place_of(roi, outcome.backdrop)
-        return rows[(int(own_properties(roi)["id"]), (t or 0) + 1, (z or 0) + 1)[: len(keys)]]
+        return rows[(int(roi_properties(roi)["id"]), (t or 0) + 1, (z or 0) + 1)[: len(keys)]]
 
     fields = wire.counted(list(map(row_of, rois)))
     for name, column in table.select_dtypes("number").items():
         values = column.to_numpy(float, na_value=np.nan)
-        if name not in _NO_MEASURES and np.isfinite(values).any():
+        if (declared(str(name)).median or name == chosen) and np.isfinite(values).any():
             proposed = propose_cutoff(values, str(name))[0]
             fields += [name, f"{proposed:.5g}", values.astype(">f8").tobytes()]
     return fields

@@ -5,9 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from demarcate.commands.catalogue import Command, commands
+from demarcate.catalogue import Command, commands
 from demarcate.core.errors import InputError
 from demarcate.core.image import Image
+from demarcate.core.options import Options
 from demarcate.core.progress import listening
 from demarcate.imagej import grouping, macro, settings, summary
 from demarcate.imagej.forms import Form, Row
@@ -17,9 +18,8 @@ from demarcate.imagej.options import folder_options
 from demarcate.imagej.settings import choices_of
 from demarcate.imagej.subject import Subject
 from demarcate.imagej.window import Window
-from demarcate.options.base import Options
-from demarcate.options.run import RunOptions
 from demarcate.run.folder import run_batch
+from demarcate.run.options import RunOptions
 from demarcate.run.overview import SHEET
 from demarcate.run.sources import Reader, image_suffixes
 
@@ -105,7 +105,7 @@ class FolderTask:
                 options,
                 run,
                 reader=self._reader(),
-                tell=self.host.log,
+                log=self.host.log,
             )
         tally = (
             f"{len(report.made)} done, {len(report.kept)} done before, {len(report.failed)} failed"

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 from pydantic.fields import FieldInfo
 
+from demarcate.core.options import traits
 from demarcate.imagej import wire
 from demarcate.imagej.macro import show
 from demarcate.imagej.options import MANAGER, OVERLAY
 from demarcate.imagej.settings import choices_of, types_of
 from demarcate.imagej.subject import Subject
-from demarcate.options.base import traits
-from demarcate.options.measuring import MeasuringOptions
+from demarcate.measuring.options import MeasuringOptions
 
 _FOLDERS = {"input", "output", "save"}
 _LINE_WIDTH = 76
@@ -86,10 +86,10 @@ class Form:
         if error:
             rows.append(Row("error", _wrapped(error)))
         rows += [*self.top, _COLUMN]
-        own = {name: self._row(name, values) for name in self.fields}
-        advanced = [own.pop(name) for name in self.fields if self._is_advanced(name)]
+        field_rows = {name: self._row(name, values) for name in self.fields}
+        advanced = [field_rows.pop(name) for name in self.fields if self._is_advanced(name)]
         for heading, part in self.sections.items():
-            rows += _section(heading, [own[name] for name in part if name in own])
+            rows += _section(heading, [field_rows[name] for name in part if name in field_rows])
         if more:
             measuring = [row for row in advanced if row.name in MeasuringOptions.model_fields]
             others = [row for row in advanced if row not in measuring]
@@ -126,14 +126,20 @@ class Form:
         if name in self.lists:
             return self.lists[name]
         info = self.fields[name]
-        own = traits(info)
-        if own.role in ("image", "marks") and self.titles is not None:
-            items = {x: x for x in [*[MANAGER, OVERLAY] * (own.role == "marks"), *self.titles]}
-        elif own.picks == "channel":
+        option_traits = traits(info)
+        if option_traits.role in ("image", "marks") and self.titles is not None:
+            items = {
+                x: x for x in [*[MANAGER, OVERLAY] * (option_traits.role == "marks"), *self.titles]
+            }
+        elif option_traits.picks == "channel":
             items = {str(number): x for number, x in enumerate(self.subject.channels, 1)}
         else:
-            items = {x: own.captions.get(x, x) for x in map(show, choices_of(info))}
-        return {"": f"({own.unset})"} | items if items and type(None) in types_of(info) else items
+            items = {x: option_traits.captions.get(x, x) for x in map(show, choices_of(info))}
+        return (
+            {"": f"({option_traits.unset})"} | items
+            if items and type(None) in types_of(info)
+            else items
+        )
 
     def _unit(self, info: FieldInfo) -> str:
         """For a dial that has no unit, its range."""

@@ -7,10 +7,10 @@ from itertools import islice
 from pathlib import Path
 
 from demarcate.core.errors import InputError
+from demarcate.experiment.units import common_unit
 from demarcate.io.names import list_files
 from demarcate.io.read import read_image
 from demarcate.run.patterns import describe_grouping, propose
-from demarcate.run.units import common_unit
 
 _MOST_FOLDERS = 100
 """The dialog looks while a path is being typed, which may then be that of a whole disk."""

@@ -6,15 +6,15 @@ from collections.abc import Mapping
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
-from demarcate.commands.catalogue import commands
+from demarcate.catalogue import commands
 from demarcate.core.errors import Cancelled, InputError
+from demarcate.core.options import traits
 from demarcate.core.progress import listening
 from demarcate.imagej import macro
 from demarcate.imagej.forms import Form
 from demarcate.imagej.host import Host
 from demarcate.imagej.menu import CHECK, FOLDER, HELPERS, REVIEW
 from demarcate.imagej.options import ONE_TIME
-from demarcate.options.base import traits
 
 if TYPE_CHECKING:
     from demarcate.imagej.tissue import TissueTask

@@ -7,20 +7,19 @@ from pathlib import Path
 import numpy as np
 from roifile import ImagejRoi
 
-from demarcate.commands.catalogue import Command
-from demarcate.commands.contract import Request
-from demarcate.commands.overlaid import is_object, own_properties
+from demarcate.catalogue import Command
 from demarcate.core.errors import InputError
 from demarcate.core.image import Image
+from demarcate.core.options import Options, traits
 from demarcate.imagej.options import MANAGER, OVERLAY, SELECTION
 from demarcate.imagej.pointing import only_shows
 from demarcate.imagej.window import Window
+from demarcate.inputs.request import Request
 from demarcate.io.names import ROI_SUFFIXES, TIFF_SUFFIXES
-from demarcate.io.outlines import area_roi, outlines
+from demarcate.io.outlines import area_roi, is_object, outlines, roi_properties
 from demarcate.io.raster import is_area, is_points, roi_pixels
 from demarcate.io.read import read_image
 from demarcate.io.rois import read_rois, same_shape
-from demarcate.options.base import Options, traits
 
 
 class Inputs:
@@ -52,7 +51,7 @@ class Inputs:
         if selection and any(same_shape(selection, r) for each in marks.values() for r in each):
             selection = None
         request = Request(
-            self.image,
+            replace(self.image, selection=selection),
             images,
             marks,
             selection,
@@ -106,7 +105,7 @@ class Inputs:
                 f"Option '{option}' ({text}) holds no ROIs. Add some, or leave it out."
             )
         if cells and text != OVERLAY:
-            return [roi for roi in rois if is_object(roi) or not own_properties(roi)]
+            return [roi for roi in rois if is_object(roi) or not roi_properties(roi)]
         return _without_results(rois, areas_matter=option == "clumps")
 
     def _with_rois(self, request: Request, text: str) -> Request:
@@ -130,10 +129,10 @@ class Inputs:
 
 def _without_results(rois: Sequence[ImagejRoi], areas_matter: bool) -> list[ImagejRoi]:
     """Earlier results count as marks only where the user has drawn none."""
-    drawn = [roi for roi in rois if not own_properties(roi)]
+    drawn = [roi for roi in rois if not roi_properties(roi)]
     if any(is_area(roi) or not areas_matter for roi in drawn):
         return drawn
-    return [roi for roi in rois if "id" in own_properties(roi)] + drawn
+    return [roi for roi in rois if "id" in roi_properties(roi)] + drawn
 
 
 def _union(areas: Sequence[ImagejRoi], image: Image) -> ImagejRoi:

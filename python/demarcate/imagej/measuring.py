@@ -6,18 +6,17 @@ from typing import Any, cast
 
 from roifile import ImagejRoi
 
-from demarcate.commands.contract import Outcome
-from demarcate.commands.corrections import read_edits
-from demarcate.commands.measured import PROPERTY
-from demarcate.commands.overlaid import is_object, own_properties
 from demarcate.imagej import cutoff, results
 from demarcate.imagej import outputs as out
 from demarcate.imagej.inputs import Inputs
 from demarcate.imagej.options import OVERLAY
 from demarcate.imagej.task import ImageTask
-from demarcate.options.measure import MeasureOptions
+from demarcate.io.outlines import is_object, roi_properties
+from demarcate.measuring.options import MeasureOptions
+from demarcate.views.objects import MEASURED_DRAWINGS
+from demarcate.views.outcome import Outcome
 
-_DRAWN = {"ring", "cell", "spot", "measured"}
+_DRAWN = {*MEASURED_DRAWINGS.values(), "measured"}
 """The properties that mark what measuring has drawn."""
 
 
@@ -27,18 +26,17 @@ class MeasuringTask(ImageTask):
     def run(self, values: Mapping[str, Any]) -> str:
         options, outputs = self.parse(values)
         window, inputs = self.window, Inputs(self.window, self.command)
-        request = out.with_measured(window, inputs.request(options, None))
+        request = out.with_sources(window, inputs.request(options, None), ["image"])
         saver = out.saver(window, outputs, inputs.files)
         if saver or not self.host.about.has_display:
             inputs.check_whole()
         outcome = self.command.run(request, options)
         if saver:
-            saver.save(outcome, corrected=bool(read_edits(request.image)))
+            saver.save(outcome)
         if self._draw(outcome, cast(MeasureOptions, options)):
-            window.set_property(PROPERTY, outcome.backdrop.properties.get(PROPERTY, ""))
+            earlier = window.linked(out.SOURCES["image"])
+            out.remember(window, outcome, ({"image": earlier} if earlier else {}) | inputs.windows)
             window.set_property(results.LABEL, results.cell(window.title))
-            if "image" in inputs.windows:
-                window.link(out.MEASURED, inputs.windows["image"])
         results.replace_rows(self.host, results.cell(window.title), outcome.table())
         out.show_images(window, outcome, outputs, "labels")
         for note in outcome.notes:
@@ -48,7 +46,7 @@ class MeasuringTask(ImageTask):
     def draw_preview(self, values: Mapping[str, Any]) -> tuple[Outcome, list[ImagejRoi]]:
         options = cast(MeasureOptions, self.parse(values)[0])
         request = Inputs(self.window, self.command).request(options, None)
-        outcome = self.command.run(out.with_measured(self.window, request), options)
+        outcome = self.command.run(out.with_sources(self.window, request, ["image"]), options)
         self._draw(outcome, options)
         return outcome, list(outcome.rois())
 
@@ -59,17 +57,20 @@ class MeasuringTask(ImageTask):
     def _draw(self, outcome: Outcome, options: MeasureOptions) -> bool:
         """Returns whether the objects are the overlay's. Others are only outlined there."""
         overlay, rois = self.window.overlay, list(outcome.rois())
-        own = options.objects in (None, OVERLAY) and any(map(is_object, overlay))
-        recoloured = own and options.positive is not None
+        overlaid = options.objects in (None, OVERLAY) and any(map(is_object, overlay))
+        recoloured = overlaid and options.positive is not None
 
         def is_outdated(roi: ImagejRoi) -> bool:
-            return bool(_DRAWN & own_properties(roi).keys()) or (recoloured and is_object(roi))
+            return bool(_DRAWN & roi_properties(roi).keys()) or (recoloured and is_object(roi))
 
-        if not own:
+        if not overlaid:
             rois = [replace(roi, props=roi.props.replace("\nid: ", "\nmeasured: ")) for roi in rois]
         drawn = [
-            roi for kind, draw in outcome.drawings.items() if kind != "ellipses" for roi in draw()
+            roi
+            for kind, draw in outcome.drawings.items()
+            if kind in MEASURED_DRAWINGS
+            for roi in draw()
         ]
         removed = [index for index, roi in enumerate(overlay) if is_outdated(roi)]
-        self.window.edit_overlay(removed, rois * (recoloured or not own) + drawn)
-        return own
+        self.window.edit_overlay(removed, rois * (recoloured or not overlaid) + drawn)
+        return overlaid

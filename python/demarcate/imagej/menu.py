@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from demarcate.commands.catalogue import commands
+from demarcate.catalogue import commands
 
 FOLDER, DEMO, CHECK = "folder", "demo", "check"
 FOLDER_MENU = "Process Folder..."

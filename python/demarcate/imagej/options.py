@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 from pydantic import create_model
 
-from demarcate.commands.catalogue import Command, Extra, commands
-from demarcate.options.base import Options, option
-from demarcate.options.run import RunOptions
+from demarcate.catalogue import Command, Extra, commands
+from demarcate.core.options import Options, option
+from demarcate.run.options import RunOptions
 
 MANAGER, OVERLAY, SELECTION = "ROI Manager", "Overlay", "Selection"
 """What an option that names ROIs takes, besides a window's title and a file's path."""

@@ -1,6 +1,6 @@
 """A command's outcome, put into ImageJ."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from math import isnan
 from pathlib import Path
@@ -9,18 +9,22 @@ from typing import TYPE_CHECKING
 import numpy as np
 from roifile import ImagejRoi
 
-from demarcate.commands.contract import Outcome, Request
-from demarcate.commands.overlaid import ObjectRoi, by_object, own_properties
 from demarcate.core.image import Image
 from demarcate.imagej import results
 from demarcate.imagej.options import ImageJOptions
 from demarcate.imagej.window import Window
+from demarcate.inputs.request import Request
+from demarcate.io.outlines import roi_properties
+from demarcate.objects.store import Cell
+from demarcate.views.outcome import Outcome
 
 if TYPE_CHECKING:
     from demarcate.run.saving import Saver
 
-LABELS, CUT_MASK, MEASURED = "demarcate.labels", "demarcate.cut-masks", "demarcate.measured"
-"""Links from an image to its labels, its cut mask, and the image that was measured."""
+LABELS, CUT_MASK = "demarcate.labels", "demarcate.cut-masks"
+"""Links from an image to its labels and its cut mask."""
+SOURCES = {"image": "demarcate.measured", "by_region": "demarcate.by-region"}
+"""Links to the images that it was measured with, by the options that named them."""
 
 ROW_KEYS = ("frame", "id", "pixels")
 """The columns by which an object's row is found again."""
@@ -40,12 +44,21 @@ def saver(window: Window, outputs: ImageJOptions, inputs: Iterable[Path]) -> "Sa
     return Saver(outputs.save, window.name, outputs.overwrite, inputs, window.host.log)
 
 
-def with_measured(window: Window, request: Request) -> Request:
-    """The objects of a mask are measured in the image that they were split with."""
-    measured = None if "image" in request.images else window.linked(MEASURED)
-    if measured is None or measured.size != window.size:
-        return request
-    return replace(request, images={**request.images, "image": measured.image(lazy=True)})
+def with_sources(window: Window, request: Request, options: Iterable[str] = SOURCES) -> Request:
+    """The objects of a mask are measured in the image that they were split with, and so on."""
+    images = dict(request.images)
+    for option in set(options) - images.keys():
+        if (other := window.linked(SOURCES[option])) and other.size == window.size:
+            images[option] = other.image(lazy=True)
+    return replace(request, images=images)
+
+
+def remember(window: Window, outcome: Outcome, sources: Mapping[str, Window]) -> None:
+    """Let the image keep what its overlay does not tell of its objects."""
+    for key, text in outcome.properties().items():
+        window.set_property(key, text)
+    for option, link in SOURCES.items():
+        window.link(link, sources.get(option))
 
 
 def drawings(outcome: Outcome, outputs: ImageJOptions) -> list[ImagejRoi]:
@@ -57,7 +70,7 @@ def replace_overlay(window: Window, rois: Iterable[ImagejRoi], classes: bool, cl
     """New tissue classes replace earlier ones, and new objects earlier objects. The rest stays."""
 
     def is_outdated(roi: ImagejRoi) -> bool:
-        properties = own_properties(roi)
+        properties = roi_properties(roi)
         return bool(properties) and ("class" in properties) == classes
 
     removed = [index for index, roi in enumerate(window.overlay) if clear or is_outdated(roi)]
@@ -72,17 +85,14 @@ def add_to_manager(window: Window, rois: list[ImagejRoi], clear: bool) -> None:
     host.edit_manager(range(len(host.manager()) if clear else 0), rois)
 
 
-def rows_of(window: Window, outlines: list[ObjectRoi]) -> list[int] | None:
+def rows_of(window: Window, cells: Iterable[Cell]) -> list[int] | None:
     """Where the Results table has these objects of the image. None if it has no row of its."""
     label = window.properties.get(results.LABEL)
     rows = results.rows(window.host, ROW_KEYS) if label else []
     latest = {row[1:]: i for i, row in enumerate(rows) if row[0] == label and not isnan(row[2])}
     if not latest:
         return None
-    keys = [
-        (*key, sum(len(outline.pixels[0]) for outline in parts))
-        for key, parts in by_object(outlines).items()
-    ]
+    keys = ((cell.field.t + 1, cell.id, len(cell.voxels)) for cell in cells)
     return [latest[key] for key in keys if key in latest]
 
 
@@ -99,13 +109,22 @@ def show_images(window: Window, outcome: Outcome, outputs: ImageJOptions, labels
     """`labels` is the kind, and so the end of the title, of the label image."""
     if outputs.label_image:
         window.show(labels, outcome.labels)
-    for key, make_image in outcome.images.items():
-        if is_wanted(key, outputs):
-            window.show(key, make_image())
+    for key in outcome.rasters:
+        if key != "labels" and is_wanted(key, outputs):
+            window.show(key, outcome.image(key))
     for key, make_table in outcome.tables.items():
         if is_wanted(key, outputs):
             title = f"{window.name}-{key}"
             results.show(window.host, title, results.cell(window.title), make_table())
     for key, make_picture in outcome.pictures.items():
         if is_wanted(key, outputs):
-            window.show(key, Image(np.moveaxis(make_picture(), -1, 0)[None, None], rgb=True))
+            _show_picture(window, key, make_picture())
+
+
+def _show_picture(window: Window, key: str, picture: np.ndarray) -> None:
+    window.show(key, Image(np.moveaxis(picture, -1, 0)[None, None], rgb=True))
+
+
+def redraw_picture(window: Window, earlier: Window, key: str, picture: np.ndarray) -> None:
+    window.host.call("close", earlier.handle)
+    _show_picture(window, key, picture)

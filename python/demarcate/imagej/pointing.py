@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from roifile import ImagejRoi
 
-from demarcate.commands.overlaid import own_properties
 from demarcate.imagej import results
 from demarcate.imagej.host import Host
 from demarcate.imagej.window import Window
+from demarcate.io.outlines import roi_properties
 from demarcate.io.rois import place_of
 
 _SHOWN = "shown"
@@ -21,7 +21,7 @@ def select(window: Window, roi: ImagejRoi, t: int, z: int) -> None:
 
 
 def only_shows(selection: ImagejRoi | None) -> bool:
-    return selection is not None and _SHOWN in own_properties(selection)
+    return selection is not None and _SHOWN in roi_properties(selection)
 
 
 def show_row(host: Host, label: str, row: Mapping[str, str]) -> None:
@@ -33,7 +33,7 @@ def show_row(host: Host, label: str, row: Mapping[str, str]) -> None:
         return
     image, found = window.layout(), {}
     for roi in window.overlay:
-        properties = own_properties(roi)
+        properties = roi_properties(roi)
         if float(properties.get("id", properties.get("measured", "nan"))) == wanted:
             t, z, _ = (index or 0 for index in place_of(roi, image))
             place = {"frame": int(properties.get("frame", t + 1)), "slice": z + 1}

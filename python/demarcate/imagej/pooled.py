@@ -6,10 +6,9 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from demarcate.commands.catalogue import Command
-from demarcate.commands.contract import Request
-from demarcate.commands.findings import Findings
+from demarcate.catalogue import Command
 from demarcate.core.errors import InputError
+from demarcate.core.options import Options
 from demarcate.imagej import settings
 from demarcate.imagej.forms import Form
 from demarcate.imagej.host import Host
@@ -17,9 +16,10 @@ from demarcate.imagej.inputs import Inputs
 from demarcate.imagej.options import PooledOptions
 from demarcate.imagej.subject import Subject
 from demarcate.imagej.window import Window
+from demarcate.inputs.pooled import PooledResult
+from demarcate.inputs.request import Request
 from demarcate.io.names import file_name
-from demarcate.options.base import Options
-from demarcate.options.run import RunOptions
+from demarcate.run.options import RunOptions
 from demarcate.run.pooled import Destination, run_pooled
 
 
@@ -68,7 +68,7 @@ class PooledTask:
         if where.input is not None:
             run = RunOptions.parse({"overwrite": where.overwrite})
             inputs = [Path(where.input)]
-            findings = run_pooled(self.command, inputs, options, run, tell=self.host.log)
+            findings = run_pooled(self.command, inputs, options, run, log=self.host.log)
         else:
             opened = Inputs(self.window, self.command)
             request = opened.request(options, None)
@@ -83,12 +83,12 @@ class PooledTask:
         """With what ImageJ fills in where an option is left out."""
         return options
 
-    def show(self, findings: Findings, options: Any, request: Request | None) -> None:
+    def show(self, findings: PooledResult, options: Any, request: Request | None) -> None:
         """`request` is that of the open image, if the command ran on that."""
 
     def _on_image(
         self, request: Request, options: Options, read: list[Path], overwrite: bool
-    ) -> Findings:
+    ) -> PooledResult:
         out = options.model_dump()["out"]
         destination = Destination(Path(out), read, overwrite, self.host.log) if out else None
         if destination:

@@ -6,8 +6,8 @@ from typing import Any
 
 from roifile import ImagejRoi
 
-from demarcate.commands.contract import Request
 from demarcate.core.image import Image
+from demarcate.inputs.request import Request
 from demarcate.io.raster import is_points
 from demarcate.io.rois import place_of, position_fields
 

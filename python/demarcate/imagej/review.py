@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from demarcate.core.errors import InputError
+from demarcate.core.options import Options, option
 from demarcate.imagej import settings, summary
 from demarcate.imagej.forms import Form
 from demarcate.imagej.host import Host
@@ -14,7 +15,6 @@ from demarcate.imagej.menu import REVIEW, REVIEW_MENU
 from demarcate.imagej.window import Window, temporary_tiff
 from demarcate.io.guard import fingerprint
 from demarcate.io.read import read_image
-from demarcate.options.base import Options, option
 from demarcate.run.review import Verdict, review
 
 _PROPERTY = "demarcate.review"

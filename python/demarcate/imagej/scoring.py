@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from demarcate.commands.contract import Request
-from demarcate.commands.evaluate import is_error
-from demarcate.commands.findings import Findings
+from demarcate.evaluation.command import is_error
 from demarcate.imagej import results
 from demarcate.imagej.pooled import PooledTask
+from demarcate.inputs.pooled import PooledResult
+from demarcate.inputs.request import Request
 
 
 class ScoringTask(PooledTask):
@@ -15,7 +15,7 @@ class ScoringTask(PooledTask):
         "Missed cells turn blue, spurious ones red, split ones yellow, merged ones green.",
     )
 
-    def show(self, findings: Findings, options: Any, request: Request | None) -> None:
+    def show(self, findings: PooledResult, options: Any, request: Request | None) -> None:
         assert findings.table is not None
         results.show(self.host, "Evaluation", "", findings.table)
         if request is not None:

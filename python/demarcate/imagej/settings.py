@@ -7,8 +7,8 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 from pydantic.fields import FieldInfo
 
 from demarcate.core.errors import InputError
+from demarcate.core.options import Options
 from demarcate.imagej.macro import show
-from demarcate.options.base import Options
 
 Model = TypeVar("Model", bound=Options)
 

@@ -9,12 +9,9 @@ from typing import Any
 
 from roifile import ImagejRoi
 
-from demarcate.commands.catalogue import Command
-from demarcate.commands.contract import Outcome, Request
-from demarcate.commands.corrections import PROPERTY, read_edits
-from demarcate.commands.measured import PROPERTY as MEASURES
-from demarcate.commands.overlaid import outlines_of, own_properties
+from demarcate.catalogue import Command
 from demarcate.core.errors import InputError
+from demarcate.core.options import Options, traits
 from demarcate.imagej import cutoff, results, settings
 from demarcate.imagej import outputs as out
 from demarcate.imagej.forms import PREVIEW, Form
@@ -24,8 +21,11 @@ from demarcate.imagej.options import ImageJOptions, offered_outputs, output_opti
 from demarcate.imagej.preview import shown_part
 from demarcate.imagej.subject import Subject
 from demarcate.imagej.window import Window
-from demarcate.options.base import Options, traits
+from demarcate.inputs.request import Request
+from demarcate.io.outlines import roi_properties
+from demarcate.objects.overlay import read_objects, stored_edits, without_objects
 from demarcate.run.new_files import NewFile, new_files
+from demarcate.views.outcome import Outcome
 
 
 class ImageTask:
@@ -44,11 +44,14 @@ class ImageTask:
 
     def forms(self, values: Mapping[str, Any]) -> dict[str, Form]:
         """Where there is a preview, a cut-off is set in a dialog of its own."""
-        own, offered = self.command.options.model_fields, output_options(self.command).model_fields
+        declared, offered = (
+            self.command.options.model_fields,
+            output_options(self.command).model_fields,
+        )
         further = {name: offered[name] for name in self.offered()}
-        further |= {name: own[name] for name in ("cut_mask", "ellipses") if name in own}
-        picked = {} if self.command.movie else {traits(i).picks: n for n, i in own.items()}
-        first = {n: own[n] for n in own if n not in further and n != picked.get("cutoff")}
+        further |= {name: declared[name] for name in ("cut_mask", "ellipses") if name in declared}
+        picked = {} if self.command.movie else {traits(i).picks: n for n, i in declared.items()}
+        first = {n: declared[n] for n in declared if n not in further and n != picked.get("cutoff")}
         forms = {
             self.command.name: Form(
                 self.menu.rstrip("."),
@@ -61,7 +64,7 @@ class ImageTask:
             )
         }
         if "cutoff" in picked and (chosen := values.get(picked["column"])):
-            second = cutoff.form(own, picked["column"], picked["cutoff"], chosen.strip())
+            second = cutoff.form(declared, picked["column"], picked["cutoff"], chosen.strip())
             forms[f"{self.command.name}.cutoff"] = second
         return forms
 
@@ -98,19 +101,19 @@ class ImageTask:
         self.host.show_progress("Showing the results", 1.0)  # the last chance for Esc
 
         if saver:
-            saver.save(outcome, corrected=bool(read_edits(request.image)))
+            saver.save(outcome)
         for file in files:
             file.write()
-        replaced = [] if self.finds_classes else outlines_of(window.overlay, request.image)
-        stale = out.rows_of(window, replaced) if outputs.table and replaced else None
+        stale = None
+        if outputs.table and not self.finds_classes and results.LABEL in window.properties:
+            parts = read_objects(Request(without_objects(window.layout()))).parts
+            stale = out.rows_of(window, (p.cell(n) for p in parts for n in p.ids.tolist()))
         out.replace_overlay(window, rois + drawn, self.finds_classes, outputs.replace)
         if not self.finds_classes:
-            window.set_property(PROPERTY, request.image.properties.get(PROPERTY, ""))
+            out.remember(window, outcome, inputs.windows)
             window.set_property(results.LABEL, results.cell(window.title) * outputs.table)
-            window.set_property(MEASURES, outcome.backdrop.properties.get(MEASURES, ""))
             window.link(out.LABELS, None)
             window.link(out.CUT_MASK, None)
-            window.link(out.MEASURED, inputs.windows.get("image"))
         if outputs.roi_manager:
             out.add_to_manager(window, rois, outputs.replace)
         self.show_further(outcome, outputs)
@@ -151,7 +154,7 @@ class ImageTask:
         """Only tracking builds on corrections. No other command throws them away unasked."""
         if self.finds_classes and not outputs.replace:
             return request
-        edits = [] if outputs.discard_corrections else read_edits(request.image)
+        edits = [] if outputs.discard_corrections else stored_edits(request.image)
         if edits and self.command.movie:
             return request
         if edits:
@@ -159,8 +162,7 @@ class ImageTask:
                 f"This would discard the corrections made to '{self.window.title}'. "
                 "Work on a duplicate, or set 'Discard corrections' (discard_corrections)."
             )
-        properties = {k: v for k, v in request.image.properties.items() if k != PROPERTY}
-        return replace(request, image=replace(request.image, properties=properties))
+        return replace(request, image=without_objects(request.image))
 
     def preview(self, values: Mapping[str, Any]) -> str:
         return self.describe(*self.draw_preview(values))
@@ -173,6 +175,8 @@ class ImageTask:
         """The outcome, and its ROIs, in the order in which they were added to the overlay."""
         options, outputs = self.parse(values)
         request = Inputs(self.window, self.command).request(options, outputs.rois)
+        if not self.command.movie:
+            request = replace(request, image=without_objects(request.image))
         part, put_back = shown_part(request, self.window.number("frame") - 1)
         outcome = self.command.run(part, options)
         rois = list(outcome.rois())
@@ -181,7 +185,7 @@ class ImageTask:
         return outcome, rois
 
     def describe(self, outcome: Outcome, rois: list[ImagejRoi]) -> str:
-        count = len({own_properties(roi).get("id") for roi in rois} - {None})
+        count = len({roi_properties(roi).get("id") for roi in rois} - {None})
         one, many = ("class", "classes") if self.finds_classes else ("object", "objects")
         return f"{count} {one if count == 1 else many}{cutoff.share(outcome)}"
 

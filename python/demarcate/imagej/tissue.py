@@ -6,18 +6,18 @@ from typing import Any
 
 from roifile import ImagejRoi
 
-from demarcate.commands.contract import Outcome
-from demarcate.commands.scribbles import BUTTON_PROPERTY, button_of
 from demarcate.core.errors import InputError
+from demarcate.core.options import Options
 from demarcate.imagej import outputs as out
 from demarcate.imagej import results, settings
 from demarcate.imagej.forms import Form, Row
 from demarcate.imagej.options import OVERLAY, ImageJOptions
 from demarcate.imagej.task import ImageTask
 from demarcate.io.rois import Place, position_fields
-from demarcate.options.base import Options
-from demarcate.options.classify import items
 from demarcate.tissue.legend import TissueClass
+from demarcate.tissue.options import items
+from demarcate.tissue.scribble_names import BUTTON_PROPERTY, button_of
+from demarcate.views.outcome import Outcome
 
 _BUTTONS = 6
 _UNDO = "Undo"

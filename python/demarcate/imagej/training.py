@@ -3,23 +3,22 @@
 from itertools import count
 from pathlib import Path
 
-import numpy as np
-
-from demarcate.commands import segment
-from demarcate.commands.contract import Request
-from demarcate.commands.findings import Findings
-from demarcate.commands.overlaid import own_properties
-from demarcate.commands.renewing import renew
-from demarcate.commands.train import TeachingInput, overlaid_cells
 from demarcate.imagej import macro
 from demarcate.imagej import outputs as out
 from demarcate.imagej.following import Following
 from demarcate.imagej.menu import FOLDER
 from demarcate.imagej.options import MANAGER, PooledOptions
 from demarcate.imagej.pooled import PooledTask
+from demarcate.inputs.pooled import PooledResult
+from demarcate.inputs.request import Request
 from demarcate.io.names import file_name
-from demarcate.options.segment import SegmentOptions
-from demarcate.options.train import TrainOptions
+from demarcate.io.outlines import roi_properties
+from demarcate.objects.overlay import read_objects, without_objects
+from demarcate.segmentation import command as segment
+from demarcate.segmentation.options import SegmentOptions
+from demarcate.teaching.command import TeachingInput, overlaid_cells
+from demarcate.teaching.options import TrainOptions
+from demarcate.teaching.renewing import renew
 
 _MODELS = "Demarcate models"
 _DIALOGS = ("train", "train.files", "segment", f"{FOLDER}.segment")
@@ -41,7 +40,7 @@ class TrainingTask(PooledTask):
             filled |= {} if overlaid_cells(self.window.image(lazy=True)) else {"labels": MANAGER}
         return options.model_copy(update=filled)
 
-    def show(self, findings: Findings, options: TrainOptions, request: Request | None) -> None:
+    def show(self, findings: PooledResult, options: TrainOptions, request: Request | None) -> None:
         model = str(Path(options.out or "").expanduser().absolute())
         self.host.log(f"The model is {model}")
         for dialog in _DIALOGS:
@@ -49,22 +48,21 @@ class TrainingTask(PooledTask):
             self.host.call("remember", dialog, macro.compose(values))
         if request is None:
             return
-        if any("frame" in own_properties(roi) for roi in request.image.overlay):
+        if any("frame" in roi_properties(roi) for roi in request.image.overlay):
             self.host.log("The tracks stay as they are. Give the model to Track Cells.")
         else:
             self._segment_again(TeachingInput(request, options.stack), model)
 
     def _segment_again(self, examples: TeachingInput, model: str) -> None:
-        image, checked = examples.request.image, dict[int, np.ndarray]()
+        image = without_objects(examples.request.image)
         options = SegmentOptions.parse({"model": model, "stack": examples.stack})
         found = segment.run(Request(image), options)
-        for field in examples.fields if examples.are_objects else ():
-            if (area := examples.area(field)) is not None:
-                shape = (image.slices, *image.pixels.shape[-2:])
-                checked.setdefault(field.t, np.zeros(shape, bool))[field.depth] = area
-        request = Request(image, channel=int(found.facts.get("channel", 1)) - 1)
-        request = out.with_measured(self.window, request)
-        renewal = renew(request, found.rois(), checked)
+        checked = {field: examples.area(field) for field in examples.fields if examples.objects}
+        request = Request(examples.request.image, channel=found.channels[0])
+        earlier = read_objects(out.with_sources(self.window, request), examples.stack)
+        renewal = renew(
+            earlier, found, {f: area for f, area in checked.items() if area is not None}
+        )
         self.host.show_progress("Showing the results", 1.0)  # the last chance for Esc
         self.host.call("corrected", self.window.handle)  # F4 would else delete the whole selection
-        Following(self.window, request, renewal).everywhere()
+        Following(self.window, *renewal).everywhere()

@@ -4,7 +4,7 @@ import math
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -20,7 +20,9 @@ from demarcate.imagej.host import Host
 from demarcate.io.axes import check_size
 from demarcate.io.calibration import convert, of_specimen
 from demarcate.io.intensity import measured, value_table
+from demarcate.io.names import TIFF_SUFFIXES
 from demarcate.io.pictures import as_palette
+from demarcate.io.read import read_image
 from demarcate.io.write import write_image
 
 _STORED_TYPES = {8: "u1", 16: "<u2", 24: "u1", 32: "<f4"}
@@ -112,7 +114,7 @@ class Window:
     def unit(self) -> str:
         return self.calibration.unit
 
-    @property
+    @cached_property
     def calibration(self) -> Calibration:
         z, y, x = (abs(float(self._facts[axis])) or 1.0 for axis in "zyx")
         if self.number("slices") > 1:
@@ -120,7 +122,17 @@ class Window:
         y = convert(y, self._text("y_unit"), self._text("unit"))
         interval = float(self._facts["interval"])
         unit = "pixel" if self._text("unit") in ("pixels", "", " ") else self._text("unit")
-        return of_specimen(Calibration(z, y, x, unit, interval, self._text("time_unit")))
+        guessed = z == 1 and unit != "pixel" and not self._file_has_z_step()
+        return of_specimen(Calibration(z, y, x, unit, interval, self._text("time_unit"), guessed))
+
+    def _file_has_z_step(self) -> bool:
+        """ImageJ shows a step of 1 where it knows none, so only the file can tell a true one."""
+        file = self.file
+        if file is None or self.number("slices") == 1:
+            return False
+        with suppress(InputError):
+            return not read_image(file, lazy=True).calibration.guessed_z
+        return file.suffix.lower() not in TIFF_SUFFIXES
 
     @property
     def size(self) -> tuple[int, ...]:
@@ -147,8 +159,11 @@ class Window:
         return t, z, 3 if self.rgb else self.number("channels"), y, x
 
     def layout(self) -> Image:
-        """A blank image of this one's axes, which is enough to tell where a ROI lies."""
-        return Image(np.broadcast_to(np.uint8(0), self._shape), self.name, rgb=self.rgb)
+        """A blank image of this one's axes, which is enough to tell where its objects lie."""
+        blank = np.broadcast_to(np.uint8(0), self._shape)
+        return Image(
+            blank, self.name, rgb=self.rgb, overlay=self.overlay, properties=self.properties
+        )
 
     def image(self, lazy: bool = False) -> Image:
         """If `lazy`, each plane crosses the bridge when it is used."""

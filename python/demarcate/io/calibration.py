@@ -62,15 +62,19 @@ def of_specimen(stated: Calibration) -> Calibration:
         # Resolution tags have no z step. Cubic voxels are likelier than slices an inch apart.
         sizes = (stated.x if stated.z == 1 else stated.z, stated.y, stated.x)
         z, y, x = (convert(size, stated.unit, "µm") for size in sizes)
-        return replace(stated, z=z, y=y, x=x, unit="µm")
+        return replace(
+            stated, z=z, y=y, x=x, unit="µm", guessed_z=stated.guessed_z or stated.z == 1
+        )
     if any(math.isclose(dots, round(dots), rel_tol=2e-4) for dots in (per_inch, 1 / stated.x)):
-        return replace(stated, z=1.0, y=1.0, x=1.0, unit="pixel")
+        return replace(stated, z=1.0, y=1.0, x=1.0, unit="pixel", guessed_z=False)
     return stated
 
 
 def imagej_fields(calibration: Calibration) -> dict[str, Any]:
     """The entries of ImageJ's description that, with the resolution tags, hold `calibration`."""
-    fields: dict[str, Any] = {"unit": _escape(calibration.unit), "spacing": calibration.z}
+    fields: dict[str, Any] = {"unit": _escape(calibration.unit)}
+    if not calibration.guessed_z:
+        fields["spacing"] = calibration.z
     if calibration.interval:
         fields |= {"finterval": calibration.interval, "tunit": _escape(calibration.time_unit)}
     return fields
@@ -87,7 +91,8 @@ def imagej_calibration(fields: Mapping[str, Any], y: float, x: float) -> Calibra
     if fields.get("slices", 1) > 1:
         z = convert(z, text("zunit", unit), unit)
     y = convert(y, text("yunit", unit), unit)
-    return Calibration(z, y, x, unit, float(fields.get("finterval", 0)), text("tunit", "sec"))
+    timing = float(fields.get("finterval", 0)), text("tunit", "sec")
+    return Calibration(z, y, x, unit, *timing, guessed_z=not fields.get("spacing"))
 
 
 def _escape(text: str) -> str:

@@ -159,7 +159,9 @@ def write_geff(path: Path, graph: TrackGraph) -> None:
     import zarr
 
     table, at = graph.table, graph.positions()
-    own = table.select_dtypes("number").drop(columns=["id", "frame", "link_confidence", *at])
+    measurements = table.select_dtypes("number").drop(
+        columns=["id", "frame", "link_confidence", *at]
+    )
     nodes = {"t": table["frame"], **at, "track_id": table["id"], "lineage_id": graph.families}
     edges = {"confidence": table["link_confidence"].to_numpy(float)[graph.edges[:, 1]]}
     root = zarr.open_group(path, mode="w", zarr_format=2)
@@ -181,7 +183,9 @@ def write_geff(path: Path, graph: TrackGraph) -> None:
         "geff_version": "1.0",
         "directed": True,
         "axes": [time, *({"name": axis, "type": "space", "unit": unit} for axis in at)],
-        "node_props_metadata": write("nodes", np.arange(len(table)), nodes | dict(own.items())),
+        "node_props_metadata": write(
+            "nodes", np.arange(len(table)), nodes | dict(measurements.items())
+        ),
         "edge_props_metadata": write("edges", graph.edges, edges),
         "track_node_props": {"lineage": "lineage_id"},
     }

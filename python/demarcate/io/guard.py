@@ -33,10 +33,10 @@ def fingerprint(path: Path) -> str:
 
 
 class Guard:
-    """Sees every write and every delete below `root`. `tell` hears where files were moved."""
+    """Sees every write and every delete below `root`. `log` hears where files were moved."""
 
-    def __init__(self, root: Path, inputs: Iterable[Path], tell: Callable[[str], None]) -> None:
-        self.root, self.tell = root, tell
+    def __init__(self, root: Path, inputs: Iterable[Path], log: Callable[[str], None]) -> None:
+        self.root, self.log = root, log
         paths = {way for path in inputs for way in (path.absolute(), path.resolve())}
         self._inputs = _by_identity(paths)
         self._holders = _by_identity({folder for path in paths for folder in path.parents})
@@ -106,7 +106,7 @@ class Guard:
         patiently(lambda: target.replace(aside / place))
         if aside != self._aside:
             self._aside = aside
-            self.tell(f"{place}, and whatever else has to make way, is moved to {aside}")
+            self.log(f"{place}, and whatever else has to make way, is moved to {aside}")
 
 
 def _identity(path: Path) -> object:

@@ -43,7 +43,7 @@ def ome_calibration(xml: str, index: int, name: str) -> Calibration:
         key = f"PhysicalSize{axis}" if f"PhysicalSize{axis}" in sizes else "PhysicalSizeX"
         return convert(positive(sizes[key]), sizes.get(f"{key}Unit", "µm"), unit)
 
-    return Calibration(size("Z"), size("Y"), size("X"), unit, *timing)
+    return Calibration(size("Z"), size("Y"), size("X"), unit, *timing, "PhysicalSizeZ" not in sizes)
 
 
 def _interval(pixels: ElementTree.Element) -> tuple[float, str]:

@@ -1,21 +1,19 @@
 """Labels as ROIs that run along pixel edges, so that ImageJ fills exactly the label."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
 
-from demarcate.core.image import Image
+from demarcate.core.errors import InputError
 from demarcate.core.parallel import kernel
-from demarcate.io.colours import Colour, label_colour
-from demarcate.io.rois import Place, position_fields
+from demarcate.io.colours import Colour
+from demarcate.io.raster import CLOSE, LINE, MOVE, is_area
 
 FORMAT_VERSION = 1
 """Of the properties on an object's ROI: `demarcate` (this number), `id`, and its style's."""
-
-MOVE, LINE, QUADRATIC, CUBIC, CLOSE = range(5)
-"""The steps of a composite ROI's path."""
 
 _LARGEST_SHORT = 2**15 - 1
 _SHOW_NAMES = ROI_OPTIONS.OVERLAY_NAMES
@@ -29,27 +27,29 @@ class Style(NamedTuple):
     properties: dict[str, Any]
 
 
-def plain_style(label: int) -> Style:
-    """Named after the label, in the label's colour."""
-    return Style(str(label), label_colour(label), {})
+def roi_properties(roi: ImagejRoi) -> Mapping[str, str]:
+    """The properties of a ROI that Demarcate made; none for anyone else's."""
+    return _parse(roi.props) if "demarcate: " in roi.props else {}
+
+
+@lru_cache(maxsize=2**17)
+def _parse(props: str) -> Mapping[str, str]:
+    pairs = (line.partition(": ") for line in props.splitlines())
+    properties = {key: value for key, _, value in pairs}
+    if properties.get("demarcate", str(FORMAT_VERSION)) != str(FORMAT_VERSION):
+        raise InputError("Another version of Demarcate made this overlay. Update, or remove it.")
+    return properties if "demarcate" in properties else {}
+
+
+def is_object(roi: ImagejRoi) -> bool:
+    """Whether it outlines an object: it is no tissue class, ellipse, track or ROI of the user's."""
+    properties = roi_properties(roi)
+    return "id" in properties and "class" not in properties and is_area(roi)
 
 
 def stroke(colour: Colour) -> bytes:
     """An opaque colour as a ROI stores it."""
     return bytes((255, *colour))
-
-
-def label_rois(
-    labels: Image, style: Callable[[int], Style] = plain_style, on: Image | None = None
-) -> Iterator[ImagejRoi]:
-    """One area for each label in each plane, positioned for the image `on` (default: `labels`)."""
-    for t in range(labels.frames):
-        frame = labels.frame(t)
-        for z, c in np.ndindex(frame.shape[:2]):
-            place = Place(t, z, c if labels.channels > 1 else None)
-            position = position_fields(place, on or labels)
-            for label, loops in outlines(frame[z, c]).items():
-                yield label_roi(label, loops, style(label), position)
 
 
 def label_roi(
@@ -70,9 +70,10 @@ def trace(plane: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return _trace(padded)
 
 
-def outlines(plane: np.ndarray) -> dict[int, list[np.ndarray]]:
+def outlines(plane: np.ndarray, left: int = 0, top: int = 0) -> dict[int, list[np.ndarray]]:
     """Each label's closed loops, outer ones and holes alike, as (x, y) pixel corners."""
     corners, ends, owners = trace(plane)
+    corners += np.array((left, top), np.int32)
     loops: dict[int, list[np.ndarray]] = {}
     start = 0
     for owner, end in zip(owners.tolist(), ends.tolist(), strict=True):

@@ -63,10 +63,10 @@ def draw(
     cover = np.where(rims(labels), 1.0, tint) * (labels > 0)
     ids, which = np.unique(labels[cover > 0], return_inverse=True)
     usual = paint_labels(ids, LABEL_LUT if lut is None else lut)
-    own = np.reshape(
+    outline = np.reshape(
         [(colours or {}).get(*pair) for pair in zip(ids.tolist(), usual, strict=True)], (-1, 3)
     )
-    picture[cover > 0] += (own[which] - picture[cover > 0]) * cover[cover > 0, None]
+    picture[cover > 0] += (outline[which] - picture[cover > 0]) * cover[cover > 0, None]
     return picture.astype(np.uint8)
 
 

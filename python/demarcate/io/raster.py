@@ -7,8 +7,10 @@ from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
 
 from demarcate.core.image import Image
 from demarcate.core.limits import MAX_SIDE
-from demarcate.io.outlines import CLOSE, MOVE
 from demarcate.io.rois import Place, place_of, place_of_index
+
+MOVE, LINE, QUADRATIC, CUBIC, CLOSE = range(5)
+"""The steps of a composite ROI's path."""
 
 _AREAS = (ROI_TYPE.POLYGON, ROI_TYPE.RECT, ROI_TYPE.OVAL, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)
 _CURVE_STEPS = np.linspace(0, 1, 33)[1:, None]

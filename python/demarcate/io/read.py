@@ -114,8 +114,8 @@ def read_frames(paths: Sequence[Path], name: str, grid: tuple[int, int] = (1, 1)
 
     @dask.delayed
     def load(t: int) -> np.ndarray:
-        own = paths[t * slices * channels : (t + 1) * slices * channels]
-        parts = np.array([read_image(path).frame(0) for path in own], dtype)
+        frame_paths = paths[t * slices * channels : (t + 1) * slices * channels]
+        parts = np.array([read_image(path).frame(0) for path in frame_paths], dtype)
         return parts.reshape(*grid, *shape).swapaxes(1, 2).reshape(whole)
 
     whole = (slices * shape[0], channels * shape[1], *shape[2:])

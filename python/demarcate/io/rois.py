@@ -47,7 +47,8 @@ def place_of_index(index: int, image: Image) -> Place:
 
 def place_of(roi: ImagejRoi, image: Image) -> Place:
     """Where ImageJ shows `roi` on `image`."""
-    stated = (roi.t_position, roi.z_position, roi.c_position)
+    t, z = roi.t_position, roi.z_position
+    stated = (z, t, roi.c_position) if image.time_as_slices else (t, z, roi.c_position)
     shape = _stack_shape(image)
     if any(stated):
         return Place(*(p - 1 if p and n > 1 else None for p, n in zip(stated, shape, strict=True)))
@@ -62,6 +63,7 @@ def position_fields(place: Place, image: Image) -> dict[str, int]:
     frames, slices, channels = _stack_shape(image)
     t, z, c = (0 if index is None else index + 1 for index in place)
     if channels > 1 or (frames > 1 and slices > 1):
+        t, z = (1, t) if image.time_as_slices else (t, z)
         return {"t_position": t, "z_position": z, "c_position": c}
     return {"position": t if frames > 1 else z if slices > 1 else 0}
 

@@ -23,16 +23,20 @@ def tiff_calibration(
         return ome_calibration(tiff.ome_metadata or "", index, series.name)
     if lsm := tiff.lsm_metadata:
         z, y, x = (1e6 * lsm[f"VoxelSize{axis}"] for axis in "ZYX")
-        return Calibration(z or x, y, x, "µm", lsm["TimeIntervall"]) if x else Calibration()
+        scanned = Calibration(z or x, y, x, "µm", lsm["TimeIntervall"], guessed_z=not z)
+        return scanned if x else Calibration()
     if (stk := tiff.stk_metadata) and stk.get("SpatialCalibration"):
         y, x = (positive(stk.get(f"{axis}Calibration")) for axis in "YX")
         unit = stk.get("CalibrationUnits") or "pixel"
-        return Calibration(abs(float(stk["ZDistance"][0])) or x, y, x, unit)
+        z = abs(float(stk["ZDistance"][0]))
+        return Calibration(z or x, y, x, unit, guessed_z=not z)
     if page.is_svs and (stated := re.search(r"\|MPP = ([\d.]+)", page.description)):
         size = positive(stated[1])
-        return Calibration(size, size, size, "µm")
+        return Calibration(size, size, size, "µm", guessed_z=True)
     x, y = (1 / positive(density) for density in page.resolution)
     if imagej:
         return of_specimen(imagej_calibration(imagej, y, x))
     unit = _UNITS.get(page.tags.valueof("ResolutionUnit"))
-    return Calibration() if unit is None else of_specimen(Calibration(x, y, x, unit))
+    return (
+        Calibration() if unit is None else of_specimen(Calibration(x, y, x, unit, guessed_z=True))
+    )

@@ -85,7 +85,7 @@ def _scene(file: Any, stitch: bool) -> tuple[Any, str, Calibration]:
     """The scene as a Dask array with all its axes. BioImage would keep only the usual ones."""
     array = file.reader.mosaic_xarray_dask_data if stitch else file.reader.xarray_dask_data
     z, y, x = (size and abs(size) for size in file.physical_pixel_sizes)
-    calibration = Calibration(z or x, y or x, x, "µm") if x else Calibration()
+    calibration = Calibration(z or x, y or x, x, "µm", guessed_z=not z) if x else Calibration()
     return array.data, "".join(array.dims), calibration
 
 

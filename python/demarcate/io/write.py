@@ -29,6 +29,7 @@ def label_dtype(highest: int) -> np.dtype:
 def write_image(target: Path | IO[bytes], image: Image) -> None:
     """Write pixels, calibration, LUT, overlay, selection and properties, a frame at a time."""
     t, z, c, y, x = image.pixels.shape
+    t, z = (z, t) if image.time_as_slices else (t, z)
     dtype, low, high = _storage(image)
     rgb = image.rgb and dtype == np.uint8
     fields = imagej_fields(image.calibration) | _extras(image)
@@ -41,7 +42,7 @@ def write_image(target: Path | IO[bytes], image: Image) -> None:
             fields |= {"mode": "color", "LUTs": [image.lut] * c, "Ranges": (low, high) * c}
 
     def planes() -> Iterator[np.ndarray]:
-        for index in range(t):
+        for index in range(image.frames):
             for channels in image.frame(index).astype(dtype, copy=False):
                 yield from [np.moveaxis(channels, 0, -1)] if rgb else channels
 

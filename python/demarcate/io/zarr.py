@@ -167,4 +167,5 @@ def _geometry(scales: dict[str, Any], axes: str) -> tuple[Calibration, list[floa
     )
     timing = (sizes["T"], units["T"]) if "T" in units else (0.0, "sec")
     origin = dict(zip(axes, (shift / scale).tolist(), strict=True))
-    return Calibration(z, y, x, unit, *timing), [origin.get(axis, 0.0) for axis in "ZYX"]
+    guessed = "Z" not in units
+    return Calibration(z, y, x, unit, *timing, guessed), [origin.get(axis, 0.0) for axis in "ZYX"]

@@ -1,1 +1,1 @@
-"""Measure objects. Every table, whole, chunked, tracked or corrected, comes from `pipeline`."""
+"""Measure objects. Every table, whole, chunked, tracked or corrected, comes from `tables`."""

@@ -1,18 +1,58 @@
-"""The measurements of single objects. To add one, write its function and list it at the end."""
+"""The measurements of single objects. To add one, write its function and declare its columns."""
 
+import re
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 
 import numpy as np
 from scipy import ndimage
 
+from demarcate.core.grid import box_of
 from demarcate.core.parallel import kernel
+from demarcate.geometry.moments import moments
 from demarcate.measuring.levels import Level
-from demarcate.measuring.scene import Columns, Crop
-from demarcate.measuring.shape import shape
-from demarcate.objects.moments import moments
+from demarcate.measuring.scene import Columns, ObjectCrop
+from demarcate.measuring.shape import outline_shape
+from demarcate.objects.columns import OF_IMAGES, OF_OBJECTS, OF_TRACKS, Column
+
+Measurement = Callable[[ObjectCrop], Columns]
+MEASUREMENTS: list[tuple[Measurement, tuple[Column, ...]]] = []
+"""In the order of the table."""
+
+_SIGNAL = r"(c\d+|haematoxylin|dab|eosin)"
 
 
-def geometry(scene: Crop) -> Columns:
+def measurement(*columns: Column) -> Callable[[Measurement], Measurement]:
+    """Add a function to every table of objects. It gives some of `columns`, or none."""
+
+    def add(function: Measurement) -> Measurement:
+        MEASUREMENTS.append((function, columns))
+        declared.cache_clear()
+        return function
+
+    return add
+
+
+@lru_cache(maxsize=4096)
+def declared(name: str) -> Column:
+    """The declaration of any table's or summary's column, also as a median or within a region."""
+    measured = (column for _, columns in MEASUREMENTS for column in columns)
+    for column in (*measured, *OF_OBJECTS, *OF_TRACKS, *OF_IMAGES):
+        if found := re.fullmatch(rf"(?s)(median_)?(?:{column.name})(_in_.*)?", name):
+            return column._replace(over_images="weighted", is_index=False) if found[1] else column
+    return Column(name, name)
+
+
+@measurement(
+    Column("pixels", "pixels"),
+    Column("area|volume", "size", "size"),
+    Column("x|y", "centre", "length", median=False, needs_z=False),
+    Column("z", "centre", "length", median=False),
+    Column("major|middle|minor", "axis of its ellipse", "length"),
+    Column("angle", "direction of its major axis", median=False, needs_z=True),
+    Column("elevation", "tilt of its major axis", needs_z=True),
+)
+def geometry(scene: ObjectCrop) -> Columns:
     """Size, centre, and the ellipse with the same moments.
 
     As in ImageJ, a pixel's centre lies half a pixel from the origin, axes are full lengths, and
@@ -32,7 +72,8 @@ def geometry(scene: Crop) -> Columns:
     return columns
 
 
-def brightness(scene: Crop) -> Columns:
+@measurement(Column(f"(mean|sd|min|max|sum)_{_SIGNAL}", "intensity"))
+def brightness(scene: ObjectCrop) -> Columns:
     """Each channel's statistics and, for a stained slide, each stain's mean optical density."""
     columns: Columns = {}
     for signal, statistics in _signals(scene, scene.labels):
@@ -41,7 +82,23 @@ def brightness(scene: Crop) -> Columns:
     return columns
 
 
-def compartments(scene: Crop) -> Columns:
+@measurement(
+    Column("perimeter|feret|min_feret", "length of or across its outline", "length"),
+    Column("surface", "surface", "surface"),
+    Column("circularity|sphericity", "roundness", needs_z=True),
+    Column("solidity", "share of its convex hull"),
+    Column("on_edge", "touches the image's edge", median=False),
+)
+def shape(scene: ObjectCrop) -> Columns:
+    return outline_shape(scene) if scene.measures.shape else {}
+
+
+@measurement(
+    Column("(ring|cell|cytoplasm)_(area|volume)", "size of the compartment", "size"),
+    Column(f"((ring|cell|cytoplasm)_mean|ring_cytoplasm|background)_{_SIGNAL}", "intensity"),
+    Column(r"ratio_c\d+", "nucleus over cytoplasm", readout=4),
+)
+def compartments(scene: ObjectCrop) -> Columns:
     """The ring, the cell and its cytoplasm; and nucleus over ring, less the background."""
     parts, free = dict[str, np.ndarray](), scene.labels == 0
     if scene.cells is not None:
@@ -51,7 +108,10 @@ def compartments(scene: Crop) -> Columns:
     columns = {}
     for part, labels in parts.items():
         columns[f"{part}_{scene.context.size_name}"] = scene.sizes(labels)
-        columns |= {f"{part}_mean_{name}": own["mean"] for name, own in _signals(scene, labels)}
+        columns |= {
+            f"{part}_mean_{name}": statistics["mean"]
+            for name, statistics in _signals(scene, labels)
+        }
     if not parts or scene.baseline.stains is not None:
         return columns
     nuclei = _signals(scene, scene.labels)
@@ -93,40 +153,32 @@ def _on_cytoplasm(rings: np.ndarray, channel: np.ndarray, level: Level, count: i
     return means()
 
 
-def spot_counts(scene: Crop) -> Columns:
+@measurement(Column(r"spots_c\d+", "spots"))
+def spot_counts(scene: ObjectCrop) -> Columns:
     if scene.spots is None:
         return {}
     counts = np.bincount(scene.spots.parents, minlength=scene.count + 1)[1:]
     return {f"spots_c{(scene.measures.spots or 0) + 1}": counts}
 
 
-def region(scene: Crop) -> Columns:
+@measurement(Column("region", "the region that holds it"))
+def region(scene: ObjectCrop) -> Columns:
     """The region that holds most of the object."""
     if (regions := scene.context.regions) is None:
         return {}
     inside = scene.labels > 0
-    pairs = scene.labels[inside].astype(np.int64) << 32 | regions.read(scene.box)[inside]
+    pairs = scene.labels[inside].astype(np.int64) << 32 | regions.read(box_of(scene.box))[inside]
     pairs, pixels = np.unique(pairs, return_counts=True)
     pairs = pairs[np.lexsort((-pixels, pairs >> 32))]
     numbers = pairs[np.unique(pairs >> 32, return_index=True)[1]] & 2**32 - 1
     return {"region": np.array([regions.name(number) for number in numbers.tolist()], object)}
 
 
-MEASUREMENTS: list[Callable[[Crop], Columns]] = [
-    geometry,
-    brightness,
-    shape,
-    compartments,
-    spot_counts,
-    region,
-]
-
-
 def _positive(values: np.ndarray) -> np.ndarray:
     return np.where(values > 0, values, np.nan)
 
 
-def _signals(scene: Crop, labels: np.ndarray) -> Iterator[tuple[str, Columns]]:
+def _signals(scene: ObjectCrop, labels: np.ndarray) -> Iterator[tuple[str, Columns]]:
     """The name and the statistics, within `labels`, of each channel and each stain."""
     if not len(scene.channels):
         return

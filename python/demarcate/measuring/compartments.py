@@ -8,8 +8,8 @@ from scipy import ndimage
 
 from demarcate.core.errors import InputError
 from demarcate.core.parallel import kernel
+from demarcate.geometry.moments import as_volume
 from demarcate.measuring.levels import Level
-from demarcate.objects.moments import as_volume
 
 CELL_REACH = 150
 """The most pixels that a cell extends from its nucleus."""

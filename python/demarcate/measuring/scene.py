@@ -1,29 +1,21 @@
 """What a measurement is given: objects in a box, and what holds for the whole plane or volume."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from demarcate.inputs.regions import Regions
 from demarcate.measuring.compartments import CELL_REACH, grow_cells, grow_rings, ring_reach
 from demarcate.measuring.levels import Box, Level, level_of, sample_boxes
 from demarcate.measuring.spots import SPOT_REACH, Spots, find_spots
 from demarcate.measuring.stains import NO_STAINS, Stains, estimate_stains
-from demarcate.options.measuring import Measures
+from demarcate.objects.measures import Measures
 
 Columns = dict[str, np.ndarray]
 """One value for each object, by the column's name."""
-
-
-class Regions(NamedTuple):
-    read: Callable[[Box], np.ndarray]
-    """The region of each pixel as a whole number, or 0 for none."""
-    names: Mapping[int, str] = {}
-
-    def name(self, number: int) -> str:
-        return self.names.get(number, str(number) if number else "")
 
 
 class Baseline(NamedTuple):
@@ -65,34 +57,31 @@ class Context:
             reach += 2 * CELL_REACH * min(self.spacing) / np.array(self.spacing) + 8
         return np.ceil(reach).astype(int).tolist()
 
+    def stains(self) -> str:
+        """Their colours, as `Stains.parse` reads them."""
+        if self.read is None or not self.rgb:
+            return NO_STAINS
+        boxes = sample_boxes(self.shape)
+        return self.measures.stains or estimate_stains([[self.read(box) for box in boxes]])
+
     def baseline(self) -> Baseline:
-        measures = self.measures
+        measures, text = self.measures, self.stains()
+        stains = None if text == NO_STAINS else Stains.parse(text)
         leveled = any(v is not None for v in (measures.ring, measures.cells, measures.spots))
         if self.read is None:
             measures.check_channels(0)
-        if self.read is None or not (leveled or self.rgb):
-            return Baseline()
+        if self.read is None or not leveled:
+            return Baseline((), stains)
         samples = [self.read(box) for box in sample_boxes(self.shape)]
         measures.check_channels(len(samples[0]))
-        text = (measures.stains or estimate_stains([samples])) if self.rgb else NO_STAINS
-        levels = [level_of(boxes) for boxes in zip(*samples, strict=True)] if leveled else []
+        levels = [level_of(boxes) for boxes in zip(*samples, strict=True)]
         if measures.background is not None:
             levels = [level._replace(background=measures.background) for level in levels]
-        return Baseline(tuple(levels), None if text == NO_STAINS else Stains.parse(text))
+        return Baseline(tuple(levels), stains)
 
 
 @dataclass(frozen=True, eq=False)
-class InMemory:
-    """Reads boxes from the last axes of an array."""
-
-    array: np.ndarray
-
-    def __call__(self, box: Box) -> np.ndarray:
-        return self.array[(slice(None),) * (self.array.ndim - len(box)) + box]
-
-
-@dataclass(frozen=True, eq=False)
-class Crop:
+class ObjectCrop:
     """The objects in one box. Those within `Context.margin` of a cut face are only neighbours."""
 
     labels: np.ndarray

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from demarcate.core.parallel import kernel
 from demarcate.io.outlines import trace
-from demarcate.measuring.scene import Columns, Crop
+from demarcate.measuring.scene import Columns, ObjectCrop
 
 _DIRECTIONS = np.array(list(product((-1, 0, 1), repeat=3))[:13])
 _HEIGHTS, _TURNS = (np.arange(500) + 0.5) / 500, np.arange(500) * np.pi * (3 - np.sqrt(5))
@@ -16,14 +16,12 @@ _NORMALS = np.array([_HEIGHTS, *np.sqrt(1 - _HEIGHTS**2) * (np.cos(_TURNS), np.s
 """Spread evenly over half a sphere."""
 
 
-def shape(scene: Crop) -> Columns:
-    if not scene.measures.shape:
-        return {}
+def outline_shape(scene: ObjectCrop) -> Columns:
     columns = _of_planes(scene) if scene.labels.ndim == 2 else _of_volumes(scene)
     return columns | {"on_edge": _on_edge(scene)}
 
 
-def _on_edge(scene: Crop) -> np.ndarray:
+def _on_edge(scene: ObjectCrop) -> np.ndarray:
     touches = np.zeros(scene.count + 1, int)
     for axis, (side, length) in enumerate(zip(scene.box, scene.context.shape, strict=True)):
         for index, is_edge in ((0, side.start == 0), (-1, side.stop == length)):
@@ -31,7 +29,7 @@ def _on_edge(scene: Crop) -> np.ndarray:
     return touches[1:]
 
 
-def _of_planes(scene: Crop) -> Columns:
+def _of_planes(scene: ObjectCrop) -> Columns:
     corners, ends, owners = trace(scene.labels)
     height, width = scene.spacing
     perimeter = _perimeters(corners, ends, owners, scene.count, width, height)
@@ -110,7 +108,7 @@ def _hulls(points: np.ndarray, starts: np.ndarray, width: float, height: float) 
     return out
 
 
-def _of_volumes(scene: Crop) -> Columns:
+def _of_volumes(scene: ObjectCrop) -> Columns:
     """The surface is Crofton's: from how often lines in 13 directions cross it."""
     steps = _DIRECTIONS * scene.spacing
     lengths = np.linalg.norm(steps, axis=1)

@@ -130,8 +130,8 @@ def _drawn(peaks: np.ndarray, heights: np.ndarray, steps: np.ndarray) -> np.ndar
     """An image of these foci alone."""
     image = np.zeros_like(heights[0])
     for index in np.unique(peaks[:, 0]):
-        own, points = tuple(peaks[peaks[:, 0] == index].T), np.zeros_like(image)
-        points[own[1:]] = heights[own] / _bell(_SCALES[index], steps).max()
+        at_scale, points = tuple(peaks[peaks[:, 0] == index].T), np.zeros_like(image)
+        points[at_scale[1:]] = heights[at_scale] / _bell(_SCALES[index], steps).max()
         image += ndimage.gaussian_filter(points, _SCALES[index] / steps, mode="constant")
     return image
 
@@ -141,11 +141,11 @@ def _matched(image: np.ndarray, peaks: np.ndarray, steps: np.ndarray) -> np.ndar
     found, wide = np.empty((2, len(peaks))), _bell(_SURROUND, steps)
     background = ndimage.gaussian_filter(image, _SURROUND / steps)
     for index in np.unique(peaks[:, 0]):
-        own, bell = peaks[:, 0] == index, _bell(_SCALES[index], steps)
+        at_scale, bell = peaks[:, 0] == index, _bell(_SCALES[index], steps)
         response = ndimage.gaussian_filter(image, _SCALES[index] / steps) - background
-        found[0, own] = response[tuple(peaks[own, 1:].T)]
-        found[1, own] = np.linalg.norm(bell - wide)
-        found[:, own] /= ((bell - wide) * bell).sum() / bell.max()
+        found[0, at_scale] = response[tuple(peaks[at_scale, 1:].T)]
+        found[1, at_scale] = np.linalg.norm(bell - wide)
+        found[:, at_scale] /= ((bell - wide) * bell).sum() / bell.max()
     return found
 
 

@@ -87,8 +87,8 @@ def _colours(density: np.ndarray) -> np.ndarray:
     lean = (usual[:, 0] - usual[:, 1]) @ unit_columns(density) * np.where(members, -1, 1)
     pure = np.zeros(len(members), bool)
     for stain in np.unique(members):
-        own = members == stain
-        pure |= own & (lean >= np.quantile(lean[own], 0.75))
+        of_stain = members == stain
+        pure |= of_stain & (lean >= np.quantile(lean[of_stain], 0.75))
     if not pure.any():
         return usual
     fitted = refine_l0(density[:, pure], usual)[1]

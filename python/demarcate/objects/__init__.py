@@ -1,1 +1,1 @@
-"""Masks, clumps, labelled objects and their geometry, in 2-D and 3-D alike."""
+"""`Objects`, the store of every result that is separate objects: labels, links and edits."""

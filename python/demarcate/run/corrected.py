@@ -1,22 +1,25 @@
 """Make an input's results follow the corrections in its overlay file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import TypeVar
 
-from demarcate.commands.catalogue import commands
-from demarcate.commands.contract import Request
-from demarcate.commands.corrections import read_edits
-from demarcate.commands.measure import of_overlay
-from demarcate.commands.overlaid import is_object
-from demarcate.commands.results import fingerprints, write_results
-from demarcate.core.fields import check_same_size
+from demarcate.catalogue import commands
+from demarcate.inputs.request import Request, check_same_size
 from demarcate.io.atomic import new_folder
 from demarcate.io.guard import fingerprint
 from demarcate.io.read import read_image
-from demarcate.options.measuring import MeasuringOptions
+from demarcate.measuring.command import run as measure
+from demarcate.measuring.options import MeasureOptions, MeasuringOptions
+from demarcate.objects.overlay import has_objects, stored_edits
 from demarcate.run.job import Draft
 from demarcate.run.settings import RunSettings
 from demarcate.run.store import Store
+from demarcate.run.writer import fingerprints, write_results
+from demarcate.splitting.job import shown_by
+from demarcate.views.any import outcome_of
+
+T = TypeVar("T")
 
 
 def follow_corrections(
@@ -33,7 +36,7 @@ def follow_corrections(
     if (found := fingerprint(path)) in ("", record.corrected or written):
         return False
     saved = read_image(path, lazy=commands()[settings.command].movie)
-    if not (read_edits(saved) or any(map(is_object, saved.overlay))):
+    if not (stored_edits(saved) or has_objects(saved)):
         return False
     command, earlier = commands()[settings.command], record.summary
     request = Request(replace(saved, name=name))
@@ -43,18 +46,24 @@ def follow_corrections(
         image = replace(request.image, overlay=saved.overlay, properties=saved.properties)
         request = replace(request, image=image)
     if command.movie:
-        outcome = command.run(request, options)
-        facts = {**outcome.facts, "corrections": len(read_edits(saved))}
+        objects = command.result(request, options)
     else:
-        outcome = of_overlay(
-            replace(request, channel=int(earlier.facts.get("channel", 1)) - 1), options
+        # An overlay from before version 0.3 does not say how its objects were found.
+        facts = {n: v for n, v in earlier.facts.items() if n in ("channel", "diameter", "quality")}
+        request = replace(request, channel=int(facts.get("channel", 1)) - 1)
+        measuring = options.model_dump(include={*MeasuringOptions.model_fields, "stack"})
+        objects = measure(
+            replace(request, images=_regions(request.images), marks=_regions(request.marks)),
+            MeasureOptions(**measuring),
         )
-        facts = {
-            n: earlier.facts[n] for n in ("channel", "diameter", "quality") if n in earlier.facts
-        }
-        facts |= outcome.facts
+        objects = replace(objects, facts={**facts, **objects.facts}, shown=shown_by(options))
     folder = new_folder(store.drafts)
-    summary = write_results(replace(outcome, facts=facts), folder, name)
-    summary = summary.model_copy(update={"unit": earlier.unit, "fields": earlier.fields})
+    summary = write_results(outcome_of(objects), folder, name)
+    summary = summary.model_copy(update={"fields": earlier.fields})
     store.follow(name, Draft(folder, summary, record.digests, fingerprints(folder)), found)
     return True
+
+
+def _regions(given: Mapping[str, T]) -> dict[str, T]:
+    """Of the input's companions, only its regions and intensities are still needed."""
+    return {option: given[option] for option in given.keys() & {"by_region", "image"}}

@@ -6,18 +6,18 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from demarcate.commands.catalogue import commands
-from demarcate.commands.common_measures import decide_measures
-from demarcate.commands.contract import Request
+from demarcate.catalogue import commands
 from demarcate.core.engine import guarded
+from demarcate.core.options import Options, traits
 from demarcate.core.progress import steps
-from demarcate.options.base import Options, traits
-from demarcate.options.measuring import MeasuringOptions
+from demarcate.experiment.units import common_unit
+from demarcate.inputs.request import Request
+from demarcate.measuring.options import MeasuringOptions
+from demarcate.run.common_measures import decide_measures
 from demarcate.run.job import open_request
 from demarcate.run.plan import Item
 from demarcate.run.settings import Decided, RunSettings
 from demarcate.run.sources import file_digest
-from demarcate.run.units import common_unit, unit_of
 from demarcate.tissue.sample import scattered
 
 _SAMPLED = 16
@@ -27,24 +27,28 @@ def settle(
     settings: RunSettings,
     items: Sequence[Item],
     earlier: Decided | None,
-    tell: Callable[[str], None],
+    log: Callable[[str], None],
 ) -> Decided:
     """The `earlier` decisions if they still hold, or else new ones."""
     items = [item for item in items if not item.fault]
     if earlier is not None and _holds(earlier, settings, items):
         return earlier
-    unit = "µm" if settings.voxel_size else common_unit(map(unit_of, _sample(items, settings)))
+    unit = (
+        "µm"
+        if settings.voxel_size
+        else common_unit(request.image.calibration.unit for request in _sample(items, settings))
+    )
     decided = Decided(unit=unit, options={}, given=settings.essentials())
     sample = partial(_sample, items, settings.model_copy(update={"decided": decided}))
     command, options = commands()[settings.command], settings.parsed_options()
     values, notes = command.decide(sample(), options)
     if isinstance(options, MeasuringOptions):
-        more, told = decide_measures(command, sample, options.model_copy(update=values))
-        values, notes = {**values, **more}, [*notes, *told]
+        more, said = decide_measures(command, sample, options.model_copy(update=values))
+        values, notes = {**values, **more}, [*notes, *said]
     for note in notes:
-        tell(note)
+        log(note)
     read = sorted(_digests(values, settings, items))
-    return decided.model_copy(update={"options": dict(values), "read": read})
+    return decided.model_copy(update={"options": dict(values), "read": read, "notes": list(notes)})
 
 
 def applied(options: Options, decided: Mapping[str, Any], scratch: Path) -> Options:

@@ -6,30 +6,30 @@ from functools import partial
 from pathlib import Path
 
 from demarcate import __version__
-from demarcate.commands.catalogue import Command
-from demarcate.commands.results import Summary
+from demarcate.catalogue import Command
 from demarcate.core.engine import Engine, guarded
 from demarcate.core.errors import InputError
+from demarcate.core.options import Options, traits
 from demarcate.core.progress import steps
+from demarcate.experiment.plate_map import read_plate_map
+from demarcate.experiment.plates import ImageRow
+from demarcate.experiment.summary import Summary
+from demarcate.experiment.units import mismatch
 from demarcate.io.guard import Guard, fingerprint
-from demarcate.options.base import Options, traits
-from demarcate.options.run import RunOptions
 from demarcate.run.corrected import follow_corrections
 from demarcate.run.decisions import applied, settle
 from demarcate.run.failures import explain, is_full, saying_when_full
 from demarcate.run.job import Draft, NeedsChunks, memory_needed, open_request, process
 from demarcate.run.lock import holding
 from demarcate.run.new_files import NewFile, new_files
+from demarcate.run.options import RunOptions
 from demarcate.run.overview import TABLE
 from demarcate.run.pairing import pair
 from demarcate.run.plan import Item, plan
-from demarcate.run.plate_map import read_plate_map
-from demarcate.run.plates import ImageRow
 from demarcate.run.report import write_report
 from demarcate.run.settings import Decided, RunSettings
 from demarcate.run.sources import Reader
 from demarcate.run.store import Store
-from demarcate.run.units import mismatch
 
 
 @dataclass
@@ -51,12 +51,12 @@ def run_batch(
     *,
     decided: Decided | None = None,
     reader: Reader | None = None,
-    tell: Callable[[str], None] = lambda line: None,
+    log: Callable[[str], None] = lambda line: None,
 ) -> Report:
     """Write the results of all inputs to `out`, going on past those that fail.
 
     `decided` are the decisions of a run that is replayed.
-    `tell` gets each failure and note as it happens. Progress is reported as the task "Files".
+    `log` gets each failure and note as it happens. Progress is reported as the task "Files".
     """
     if command.movie and run.chunk_size is not None:
         raise InputError(f"{command.name} works frame by frame. Leave 'chunk_size' out.")
@@ -71,7 +71,7 @@ def run_batch(
         movie=command.movie,
         recursive=run.recursive,
         reader=reader,
-        tell=tell,
+        log=log,
         pattern=run.pattern,
     )
     for name, declared in command.options.model_fields.items():
@@ -81,18 +81,18 @@ def run_batch(
                 items, name, role, Path(value), out, recursive=run.recursive, reader=reader
             )
     images = [path for item in items for path in item.paths]
-    with saying_when_full(out), holding(out, tell) as drafts:
+    with saying_when_full(out), holding(out, log) as drafts:
         read = [*images, *options.files().values(), *run.files().values()]
-        store = Store(Guard(out, read, tell), drafts, run.overwrite)
-        decided = settle(settings, items, decided or _earlier_decisions(store, items), tell)
+        store = Store(Guard(out, read, log), drafts, run.overwrite)
+        decided = settle(settings, items, decided or _earlier_decisions(store, items), log)
         settings = settings.model_copy(update={"decided": decided})
         items = store.admit(settings, items)
-        files = new_files(options, decided.options, images, tell)
+        files = new_files(options, decided.options, images, log)
         each = applied(options, decided.options, drafts)
         settings = settings.model_copy(update={"options": each.model_dump()})
         needed = partial(memory_needed, items, settings)
-        with Engine(run.workers, run.scheduler, needed, tell) as engine:
-            return _Run(settings, store, engine, tell).finish(items, files)
+        with Engine(run.workers, run.scheduler, needed, log) as engine:
+            return _Run(settings, store, engine, log).finish(items, files)
 
 
 def _earlier_decisions(store: Store, items: list[Item]) -> Decided | None:
@@ -134,7 +134,7 @@ class _Run:
     """With the options that each input gets."""
     store: Store
     engine: Engine
-    tell: Callable[[str], None]
+    log: Callable[[str], None]
     report: Report = field(default_factory=Report)
 
     def finish(self, items: list[Item], files: list[NewFile]) -> Report:
@@ -178,15 +178,15 @@ class _Run:
             if not self.report.made:
                 self.store.write_settings()
             self.report.made[item.name] = draft.summary
-            for note in draft.summary.notes:
-                self.tell(f"{item.name}: {note}")
+            for note in filter(None, [*draft.summary.notes, draft.summary.storage]):
+                self.log(f"{item.name}: {note}")
         return error
 
     def _fail(self, item: Item, error: Exception) -> None:
         if is_full(error):
             raise error
         self.report.failed[item.name] = explain(error)
-        self.tell(f"{item.name}: {explain(error)}")
+        self.log(f"{item.name}: {explain(error)}")
 
     def _follow_corrections(self, item: Item) -> None:
         name, opener = item.name, partial(open_request, item, self.settings)
@@ -194,11 +194,11 @@ class _Run:
         if isinstance(followed := guarded(follow, opener), Exception):
             if is_full(followed):
                 raise followed
-            self.tell(f"overlays/{name}.tif has changes that were not used: {explain(followed)}")
+            self.log(f"overlays/{name}.tif has changes that were not used: {explain(followed)}")
         elif followed:
             done = self.report.made if name in self.report.made else self.report.kept
             done[name] = self.store.records[name].summary
-            self.tell(f"{name}: Its results now follow the corrections in overlays/{name}.tif.")
+            self.log(f"{name}: Its results now follow the corrections in overlays/{name}.tif.")
 
     def _write_overview(self, items: list[Item]) -> None:
         store, records = self.store, self.store.current()
@@ -207,15 +207,15 @@ class _Run:
         for name in self.report.kept:
             file = f"tables/{name}.csv"
             if guarded(fingerprint, store.root / file) != records[name].files.get(file):
-                self.tell(f"{file} has changes of yours. {TABLE} has its rows as they were found.")
+                self.log(f"{file} has changes of yours. {TABLE} has its rows as they were found.")
         problems = self.report.failed
         failed = {
             i.name: ImageRow(None, i.fields, problems[i.name]) for i in items if i.name in problems
         }
-        unit = write_report(store, failed, self.tell)
+        unit = write_report(store, failed, self.log)
         for name, summary in self.report.made.items():
             if summary.unit != unit:
-                self.tell(
+                self.log(
                     f"{name}: {mismatch(summary.unit, unit)}. In {TABLE} its sizes have columns "
                     f"of their own, whose names end in _{summary.unit}."
                 )

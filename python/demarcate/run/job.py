@@ -1,21 +1,23 @@
 """The work on one item, in whichever process it lands."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from demarcate.commands.catalogue import commands
-from demarcate.commands.contract import Request
-from demarcate.commands.corrections import read_edits
-from demarcate.commands.results import Summary, fingerprints, write_results
+from demarcate.catalogue import commands
 from demarcate.core.engine import Engine
 from demarcate.core.errors import InputError
+from demarcate.core.executor import in_chunks
 from demarcate.core.image import Image
 from demarcate.core.limits import LARGE_PIXELS
+from demarcate.experiment.summary import Summary
+from demarcate.experiment.units import check_lengths
+from demarcate.inputs.calibration import in_unit, with_spacing
+from demarcate.inputs.request import Request
 from demarcate.io.atomic import new_folder
 from demarcate.io.axes import with_planes_as
 from demarcate.io.names import ROI_SUFFIXES
@@ -23,7 +25,7 @@ from demarcate.io.rois import read_rois
 from demarcate.run.plan import Item
 from demarcate.run.settings import RunSettings
 from demarcate.run.sources import StoredImage
-from demarcate.run.units import check_lengths, in_unit, unit_of
+from demarcate.run.writer import fingerprints, write_results
 
 _PROCESS_BYTES, _BYTES_PER_PIXEL = 400 * 10**6, 34
 """A generous allowance for any command and all its results: 5 GB just below `LARGE_PIXELS`."""
@@ -58,11 +60,13 @@ def open_request(item: Item, settings: RunSettings) -> Request:
         # A second image that names its frames or channels keeps them.
         if source is item.source or image.frames == image.channels == 1:
             image = with_planes_as(image, settings.planes)
+        if settings.voxel_size is not None:
+            image = with_spacing(image, [*map(float, settings.voxel_size.split(","))][::-1], "µm")
         return in_unit(image, settings.decided.unit) if settings.decided else image
 
     companions = item.companions.items()
     return Request(
-        replace(_calibrated(opened(item.source), settings.voxel_size), name=item.name),
+        replace(opened(item.source), name=item.name),
         images={option: opened(source) for option, source in companions if not is_rois(source)},
         marks={
             option: read_rois(source.paths[0]) for option, source in companions if is_rois(source)
@@ -81,31 +85,23 @@ def process(item: Item, settings: RunSettings, drafts: Path, engine: Engine | No
     """
     command, options = commands()[settings.command], settings.parsed_options()
     request = open_request(item, settings)
-    if command.gives == "objects" and not command.movie and read_edits(request.image):
-        raise InputError(
-            "Its objects were corrected by hand, which this would discard. To measure them, use "
-            "measure. To bring its results folder up to date, run that folder's command again."
-        )
-    unit = unit_of(request)
+    unit = request.image.calibration.unit
     if settings.decided and unit != settings.decided.unit:
         check_lengths(options, unit, settings.decided.unit)
     huge = request.image.pixels.size > LARGE_PIXELS and not isinstance(
         request.image.pixels, np.ndarray
     )
-    in_chunks = (huge or settings.chunk_size is not None) and item.portable and not command.movie
-    if in_chunks and engine is None:
+    chunked = (huge or settings.chunk_size is not None) and item.portable and not command.movie
+    if chunked and engine is None:
         raise NeedsChunks
     hashes, folder = digests(item), new_folder(drafts)
-    if in_chunks and engine is not None:
-        from demarcate.chunked.commands import WRITERS
-        from demarcate.chunked.workers import Target
-
-        opener = partial(open_request, item, settings)
-        target = Target(folder, item.name, settings.chunk_size)
-        summary = WRITERS[command.name](opener, options, target, engine)
-    else:
-        summary = write_results(command.run(request, options), folder, item.name)
-    summary = summary.model_copy(update={"unit": unit, "fields": item.fields})
+    opener = partial(open_request, item, settings)
+    with ExitStack() as stack:
+        chunks = None
+        if chunked and engine is not None:
+            chunks = stack.enter_context(in_chunks(opener, engine, drafts, settings.chunk_size))
+        summary = write_results(command.run(request, options, chunks), folder, item.name)
+    summary = summary.model_copy(update={"fields": item.fields})
     return Draft(folder, summary, hashes, fingerprints(folder))
 
 
@@ -121,11 +117,3 @@ def memory_needed(items: Sequence[Item], settings: RunSettings) -> int:
         at_once = image.pixels.size // (image.frames if commands()[settings.command].movie else 1)
         pixels = at_once if at_once <= LARGE_PIXELS else _CHUNK_PIXELS
     return _PROCESS_BYTES + _BYTES_PER_PIXEL * int(pixels)
-
-
-def _calibrated(image: Image, voxel_size: str | None) -> Image:
-    if voxel_size is None:
-        return image
-    x, y, *depth = map(float, voxel_size.split(","))
-    z = depth[0] if depth else x
-    return replace(image, calibration=replace(image.calibration, z=z, y=y, x=x, unit="µm"))

@@ -13,7 +13,7 @@ PRIVATE = ".demarcate"
 
 
 @contextmanager
-def holding(root: Path, tell: Callable[[str], None]) -> Iterator[Path]:
+def holding(root: Path, log: Callable[[str], None]) -> Iterator[Path]:
     """Hold `root`, and yield an empty folder for drafts. A run with no result leaves no trace."""
     if root.exists() and not root.is_dir():
         raise InputError(f"{root} is a file. Name a folder for the results.")
@@ -26,7 +26,7 @@ def holding(root: Path, tell: Callable[[str], None]) -> Iterator[Path]:
     except locket.LockError:
         raise InputError(f"Another run is writing to {root}. Wait for it.") from None
     except OSError:
-        tell(f"The file system of {root} has no locks. Start no other run there during this one.")
+        log(f"The file system of {root} has no locks. Start no other run there during this one.")
     try:
         shutil.rmtree(drafts, ignore_errors=True)
         drafts.mkdir(exist_ok=True)

@@ -4,12 +4,12 @@ import hashlib
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from demarcate.catalogue import commands
 from demarcate.citation import references
-from demarcate.commands.catalogue import commands
-from demarcate.commands.results import Summary
-from demarcate.options.base import Options, traits
+from demarcate.core.options import Options, traits
+from demarcate.experiment.summary import Summary
+from demarcate.models.model import as_model
 from demarcate.run.settings import RunSettings
-from demarcate.segmentation.model import as_model
 
 
 def methods_text(settings: RunSettings, summaries: Collection[Summary]) -> str:
@@ -22,8 +22,8 @@ def methods_text(settings: RunSettings, summaries: Collection[Summary]) -> str:
     sentences = [f"Demarcate {settings.version} ({command.name}) was run on {inputs}, to {purpose}"]
     if command.gives == "classes":
         sentences += _tissue_model(options, decided)
-    elif any({"quality", "diameter"} & each.facts.keys() for each in summaries) or _model(options):
-        sentences += _cell_model(options)
+    elif names := {str(each.facts["model"]) for each in summaries if "model" in each.facts}:
+        sentences += _cell_model(options, names)
     values = list(_values(options, decided, summaries, unit))
     values += [f"voxel_size {settings.voxel_size} µm"] * bool(settings.voxel_size)
     values += [f"planes {settings.planes}"] * bool(settings.planes)
@@ -41,15 +41,18 @@ def _counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def _model(options: Options) -> str | None:
-    return getattr(options, "model", None)
-
-
-def _cell_model(options: Options) -> Iterator[str]:
-    model = as_model(_model(options))
-    which = "a model trained by the user" if _model(options) else "its general model"
-    yield f"Cells were found with {which} (SHA-256 {model.digest[:16]})."
-    if _model(options):
+def _cell_model(options: Options, names: set[str]) -> Iterator[str]:
+    """`names` are those of the models that the results themselves say they were found with."""
+    digests, path = (
+        ", ".join(sorted(n.partition(":")[2] for n in names)),
+        getattr(options, "model", None),
+    )
+    if names != {(model := as_model(path)).name}:
+        yield f"Cells were found with a cell model (SHA-256 {digests})."
+        return
+    which = "a model trained by the user" if path else "its general model"
+    yield f"Cells were found with {which} (SHA-256 {digests})."
+    if path:
         yield f"That learned from: {'; '.join(model.description.learned_from)}."
     if model.description.check:
         yield f"In its last training, {model.report}"

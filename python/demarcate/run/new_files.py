@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from demarcate.core.errors import InputError
+from demarcate.core.options import Options, traits
 from demarcate.io.guard import SET_ASIDE, Guard
-from demarcate.options.base import Options, traits
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def new_files(
     options: Options,
     decided: Mapping[str, Any],
     inputs: Iterable[Path],
-    tell: Callable[[str], None],
+    log: Callable[[str], None],
 ) -> list[NewFile]:
     """Those that `options` ask for, each known to have room."""
     files = []
@@ -52,7 +52,7 @@ def new_files(
         saves, tick = traits(field).saves, traits(field).replace_with
         if saves and getattr(options, name) is not None and saves in decided:
             path = Path(getattr(options, name)).expanduser().absolute()
-            guard = Guard(path.parent, inputs, tell)
+            guard = Guard(path.parent, inputs, log)
             files.append(
                 NewFile(path, decided[saves].encode(), tick, getattr(options, tick), guard)
             )

@@ -42,7 +42,7 @@ class Overview:
         found, written = self._found(file), self._written.get(file, ("", ""))
         if found and found not in (*written, new):
             if new == written[1]:
-                self.guard.tell(f"{file} has changes of yours and no new results, so it stays.")
+                self.guard.log(f"{file} has changes of yours and no new results, so it stays.")
                 return
             self.guard.clear(target)
             found = ""

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from demarcate.core.errors import InputError
+from demarcate.core.options import Role
 from demarcate.io.names import ROI_SUFFIXES, image_name
-from demarcate.options.base import Role
 from demarcate.run.movies import FileGroup
 from demarcate.run.plan import Item, inputs_among, is_folder, walk
 from demarcate.run.sources import Reader, StoredImage, image_suffixes, series_of
@@ -37,9 +37,13 @@ def pair(
 
     suffixes = image_suffixes(reader) + (ROI_SUFFIXES if role == "marks" else ())
     folders = walk(path, suffixes, recursive, out)
-    own = {file for item in items if len(item.source.paths) > 1 for file in item.source.paths}
+    frame_files = {
+        file for item in items if len(item.source.paths) > 1 for file in item.source.paths
+    }
     files = [each for folder in folders for each in inputs_among(folder, movie=False)]
-    others = [[file for file in folder if file not in own] for folder in folders if own]
+    others = [
+        [file for file in folder if file not in frame_files] for folder in folders if frame_files
+    ]
     movies = [m for folder in others for m in inputs_among(folder, movie=True) if len(m.paths) > 1]
     index: dict[str, list[FileGroup]] = {}
     for each in files + movies:
@@ -73,18 +77,18 @@ def _matches(
     item: Item, index: dict[str, list[FileGroup]], movies: list[FileGroup]
 ) -> list[FileGroup]:
     """What could go with the item, which is never the item itself."""
-    own, is_frames = item.source.paths[0], len(item.source.paths) > 1
-    name = image_name(own)
+    first_path, is_frames = item.source.paths[0], len(item.source.paths) > 1
+    name = image_name(first_path)
     if is_frames:
         # By the frames' own names first, then by the folder's, then the one movie that there is.
         alike = [each for each in movies if _key(image_name(each.paths[0])) == _key(name)]
         found = alike or index.get(_key(item.name), []) or (movies if len(movies) == 1 else [])
     else:
         found = [each for each in index.get(_key(name), []) if len(each.paths) == 1]
-    found = [each for each in found if not each.paths[0].samefile(own)]
+    found = [each for each in found if not each.paths[0].samefile(first_path)]
     found = [each for each in found if image_name(each.paths[0]) == name] or found
-    for depth in range(len(own.parents) if len(found) > 1 else 0):
-        tail = own.parent.parts[-1 - depth :]
+    for depth in range(len(first_path.parents) if len(found) > 1 else 0):
+        tail = first_path.parent.parts[-1 - depth :]
         found = [m for m in found if m.paths[0].parent.parts[-1 - depth :] == tail] or found
     return found
 

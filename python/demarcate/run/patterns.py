@@ -7,9 +7,9 @@ from itertools import product
 from pathlib import Path
 
 from demarcate.core.errors import InputError
+from demarcate.experiment.wells import WELL, as_well
 from demarcate.io.names import image_name, natural_key
 from demarcate.run.movies import FileGroup
-from demarcate.run.wells import WELL, as_well
 
 _AXES = ("frame", "slice", "channel")
 _SYNONYMS = {"t": "frame", "time": "frame", "z": "slice", "c": "channel", "col": "column"}
@@ -28,7 +28,7 @@ Files = dict[tuple[str, ...], list[Path]]
 
 
 def gather(
-    files: Sequence[Path], pattern: str, tell: Callable[[str], None]
+    files: Sequence[Path], pattern: str, log: Callable[[str], None]
 ) -> list[tuple[FileGroup, Fields]]:
     """Each image with its fields. One that lacks a file has a fault, and the others are sound."""
     expression, depth = _compiled(pattern), len(re.split(r"[/\\]", pattern))
@@ -47,19 +47,23 @@ def gather(
     if not images:
         raise InputError(f"No file fits the pattern {pattern}. The first is {files[0].name}.")
     if others:
-        tell(f"Skipped {len(others)} file(s) that do not fit the pattern, such as {others[0]}.")
-    seen = Counter(channel for own in images.values() for channel in {place[2] for place in own})
+        log(f"Skipped {len(others)} file(s) that do not fit the pattern, such as {others[0]}.")
+    seen = Counter(
+        channel
+        for image_places in images.values()
+        for channel in {place[2] for place in image_places}
+    )
     channels = sorted((c for c, n in seen.items() if 2 * n >= len(images)), key=natural_key)
     if not channels:
         raise InputError(f"With the pattern {pattern}, the images have no channel in common.")
     if not all(channel.isdecimal() for channel in channels if channel):
-        tell(f"The channels are {', '.join(f'c{n} {c}' for n, c in enumerate(channels, 1))}.")
+        log(f"The channels are {', '.join(f'c{n} {c}' for n, c in enumerate(channels, 1))}.")
     return [
         (
-            _image("_".join(v for _, v in fields) or home.name, own, channels),
+            _image("_".join(v for _, v in fields) or home.name, image_places, channels),
             _with_well(dict(fields)),
         )
-        for (home, fields), own in images.items()
+        for (home, fields), image_places in images.items()
     ]
 
 

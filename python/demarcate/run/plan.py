@@ -49,12 +49,12 @@ def plan(
     movie: bool,
     recursive: bool,
     reader: Reader | None = None,
-    tell: Callable[[str], None] = lambda line: None,
+    log: Callable[[str], None] = lambda line: None,
     pattern: str | None = None,
 ) -> list[Item]:
     """The items in natural order within each folder. `out` is never searched.
 
-    `tell` gets a line for each folder that has files which are not read.
+    `log` gets a line for each folder that has files which are not read.
     """
     suffixes = image_suffixes(reader)
     searched: list[list[Path]] = []
@@ -78,7 +78,7 @@ def plan(
         return _named(
             [
                 replace(item, fields=fields)
-                for group, fields in gather(files, pattern, tell)
+                for group, fields in gather(files, pattern, log)
                 for item in _items(group, reader)
             ]
         )
@@ -93,7 +93,7 @@ def plan(
     used = used.union(*folders)
     for folder in dict.fromkeys(files[0].parent for files in searched):
         for line in _skipped(folder, used) if folder != out else ():
-            tell(line)
+            log(line)
     return _named(list(unique.values()))
 
 

@@ -2,24 +2,22 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from demarcate import __version__
-from demarcate.commands.catalogue import Command
-from demarcate.commands.contract import Request
-from demarcate.commands.corrections import read_edits
-from demarcate.commands.findings import Findings
+from demarcate.catalogue import Command
 from demarcate.core.errors import InputError
+from demarcate.core.options import Options, traits
+from demarcate.inputs.pooled import PooledResult
 from demarcate.io.guard import Guard
 from demarcate.io.names import ROI_SUFFIXES, TIFF_SUFFIXES, list_files
 from demarcate.io.read import read_image
-from demarcate.options.base import Options, traits
-from demarcate.options.run import RunOptions
+from demarcate.objects.overlay import stored_edits
 from demarcate.run.job import open_request
 from demarcate.run.lock import PRIVATE
 from demarcate.run.new_files import NewFile
+from demarcate.run.options import RunOptions
 from demarcate.run.pairing import pair
 from demarcate.run.plan import Item, is_folder, plan, walk
 from demarcate.run.records import Record
@@ -35,16 +33,16 @@ class Destination:
         out: Path,
         inputs: Iterable[Path],
         overwrite: bool,
-        tell: Callable[[str], None] = warnings.warn,
+        log: Callable[[str], None] = warnings.warn,
     ) -> None:
         self.out, self.overwrite = out.expanduser().absolute(), overwrite
-        self._guards = [Guard(root, list(inputs), tell) for root in (self.out.parent, self.out)]
+        self._guards = [Guard(root, list(inputs), log) for root in (self.out.parent, self.out)]
 
     def check(self, name: str) -> None:
         """Refuse, before the work, if there is no room for this file."""
         self._file(name, b"").check()
 
-    def write(self, findings: Findings) -> None:
+    def write(self, findings: PooledResult) -> None:
         for name in findings.files:
             self.check(name)
         for name, content in findings.files.items():
@@ -62,8 +60,8 @@ def run_pooled(
     run: RunOptions,
     *,
     reader: Reader | None = None,
-    tell: Callable[[str], None] = lambda line: None,
-) -> Findings:
+    log: Callable[[str], None] = lambda line: None,
+) -> PooledResult:
     """Run on all of `inputs` that have their companions, and write the findings to `out`."""
     values = options.model_dump()
     if values["out"] is None and not command.writes:
@@ -76,25 +74,20 @@ def run_pooled(
             raise InputError(item.fault)
     for name, declared in command.options.model_fields.items():
         if traits(declared).role == "marks" and values[name] is not None:
-            items = _paired(items, name, Path(values[name]).expanduser(), out, run, reader, tell)
+            items = _paired(items, name, Path(values[name]).expanduser(), out, run, reader, log)
 
     read = [*(path for item in items for path in item.paths), *options.files().values()]
-    destination = Destination(out, read, run.overwrite, tell) if values["out"] else None
+    destination = Destination(out, read, run.overwrite, log) if values["out"] else None
     if destination:
         destination.check(command.writes)
     how = run.model_dump(include={"voxel_size", "planes"})
     settings = RunSettings(
         version=__version__, command=command.name, options=values, inputs=[], **how
     )
-    findings = command.pool([partial(_open, item, settings) for item in items], options)
+    findings = command.pool([partial(open_request, item, settings) for item in items], options)
     if destination:
         destination.write(findings)
     return findings
-
-
-def _open(item: Item, settings: RunSettings) -> Request:
-    request = open_request(item, settings)
-    return replace(request, selection=request.image.selection)
 
 
 def _unpacked(path: Path, command: Command) -> list[Path]:
@@ -116,7 +109,7 @@ def _is_reviewed(overlay: Path) -> bool:
     path = overlay.parents[1] / PRIVATE / "records" / f"{overlay.stem}.json"
     if path.is_file() and (record := Record.read(path)) and record.review:
         return record.review == "accepted"
-    return bool(read_edits(read_image(overlay, lazy=True)))
+    return bool(stored_edits(read_image(overlay, lazy=True)))
 
 
 def _paired(
@@ -126,7 +119,7 @@ def _paired(
     out: Path,
     run: RunOptions,
     reader: Reader | None,
-    tell: Callable[[str], None],
+    log: Callable[[str], None],
 ) -> list[Item]:
     """The items that have a companion in `path`. What is left over on either side is told."""
     if path.is_file() and option != "within" and len({item.source.paths for item in items}) > 1:
@@ -140,10 +133,10 @@ def _paired(
     if not paired:
         raise InputError(f"{faulty[0].name}: {faulty[0].fault}")
     if faulty:
-        tell(f"Left out: {len(faulty)} of the inputs. {faulty[0].name}: {faulty[0].fault}")
+        log(f"Left out: {len(faulty)} of the inputs. {faulty[0].name}: {faulty[0].fault}")
     if is_folder(path):
         used = {file.resolve() for item in items for file in item.paths}
         folders = walk(path, image_suffixes(reader) + ROI_SUFFIXES, run.recursive, out)
         if spare := [file for files in folders for file in files if file.resolve() not in used]:
-            tell(f"Left out: {len(spare)} in '{option}' with no input, such as {spare[0].name}.")
+            log(f"Left out: {len(spare)} in '{option}' with no input, such as {spare[0].name}.")
     return paired

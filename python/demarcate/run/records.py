@@ -11,8 +11,8 @@ from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, Field, field_validator
 
-from demarcate.commands.results import Summary
 from demarcate.core.errors import InputError
+from demarcate.experiment.summary import Summary
 from demarcate.run.job import digests
 from demarcate.run.plan import Item
 from demarcate.run.sources import stamp
@@ -140,9 +140,9 @@ def _by_place(items: Sequence[Item], records: Mapping[str, Record], root: Path) 
         placed = set(found.values())
         for index, item in enumerate(items):
             here = place_of(item)
-            own = places.get((here, item.source.series)) or places.get((here, item.name))
-            if own is not None and index not in placed:
-                found.setdefault(own, index)
+            record_name = places.get((here, item.source.series)) or places.get((here, item.name))
+            if record_name is not None and index not in placed:
+                found.setdefault(record_name, index)
     return {index: name for name, index in found.items()}
 
 

@@ -5,23 +5,23 @@ from collections.abc import Callable, Mapping
 from html import escape
 from pathlib import Path
 
+from demarcate.experiment.contact_sheet import write_contact_sheet
+from demarcate.experiment.heat_map import heat_maps
+from demarcate.experiment.plate_map import read_plate_map
+from demarcate.experiment.plates import ImageRow, Plates, is_ratio
+from demarcate.experiment.tables import write_combined_table
+from demarcate.experiment.units import common_unit
 from demarcate.io.atomic import atomically
 from demarcate.io.names import natural_key
 from demarcate.io.tables import write_table
-from demarcate.run.contact_sheet import write_contact_sheet
-from demarcate.run.heat_map import heat_maps
 from demarcate.run.methods import methods_text
 from demarcate.run.overview import CONDITIONS, METHODS, PLOT, SHEET, SUMMARY, TABLE, WELLS
-from demarcate.run.plate_map import read_plate_map
-from demarcate.run.plates import ImageRow, Plates, is_ratio
 from demarcate.run.store import Store
-from demarcate.run.tables import write_combined_table
-from demarcate.run.units import common_unit
 
 _FAILED = "failed.json"
 
 
-def write_report(store: Store, failed: Mapping[str, ImageRow], tell: Callable[[str], None]) -> str:
+def write_report(store: Store, failed: Mapping[str, ImageRow], log: Callable[[str], None]) -> str:
     """Of the store's current results, and of the images that `failed`. Returns their unit."""
     records, settings, write = store.current(), store.settings, store.overview.write
     assert settings is not None
@@ -29,14 +29,15 @@ def write_report(store: Store, failed: Mapping[str, ImageRow], tell: Callable[[s
     units = [summary.unit for summary in summaries.values()]
     unit = settings.decided.unit if settings.decided else ""
     unit = unit if unit in units else common_unit(units)
-    rows = {n: ImageRow(own, own.fields, review=records[n].review) for n, own in summaries.items()}
+    shared = settings.decided.notes if settings.decided else []
+    rows = {n: ImageRow(s, s.fields, None, records[n].review, shared) for n, s in summaries.items()}
     plate_map = None if settings.plate_map is None else read_plate_map(Path(settings.plate_map))
-    plates = Plates({**failed, **rows}, unit, plate_map, tell)
-    used = {name: own for name, own in summaries.items() if records[name].review != "excluded"}
+    plates = Plates({**failed, **rows}, unit, plate_map, log)
+    used = {name: s for name, s in summaries.items() if records[name].review != "excluded"}
     tables = {name: store.table(name) for name in used}
 
     store.write_settings()
-    shown = _write_plates(store, plates, settings.readout, tell)
+    shown = _write_plates(store, plates, settings.readout, log)
     of_plates = [file for file in (WELLS, CONDITIONS) if (store.guard.root / file).exists()]
     files = [SUMMARY, *of_plates, TABLE, METHODS]
     failures = {name: str(failed[name].problem) for name in sorted(failed)}
@@ -64,7 +65,7 @@ def stored_failures(store: Store) -> dict[str, ImageRow]:
 
 
 def _write_plates(
-    store: Store, plates: Plates, wanted: str | None, tell: Callable[[str], None]
+    store: Store, plates: Plates, wanted: str | None, log: Callable[[str], None]
 ) -> str:
     """Returns the page's part on them."""
     write = store.overview.write
@@ -73,17 +74,17 @@ def _write_plates(
     if plates.condition:
         write(CONDITIONS, lambda path: write_table(path, plates.conditions))
     if (readout := plates.readout(wanted)) is None and wanted is not None:
-        tell(f"There is no column {wanted!r} to plot. Choose from: {', '.join(plates.measures)}.")
+        log(f"There is no column {wanted!r} to plot. Choose from: {', '.join(plates.measures)}.")
     if (readout := readout or plates.readout(None)) is None:
         return ""
     parts = [heat_maps(plates, readout)]
     if len(plates.images) > 1 or wanted or plates.condition or readout != "count":
-        from demarcate.run.plate_plots import write_plot
+        from demarcate.experiment.plate_plots import write_plot
 
         write(PLOT, lambda path: write_plot(path, plates, readout))
         parts.append(f'<img src="{PLOT}" alt="{escape(readout)}">')
     if (z_prime := plates.z_prime(readout)) is not None:
         scale = "the logarithm of " * is_ratio(readout)
-        tell(line := f"Z′ is {z_prime:.2f} between the control wells, on {scale}{readout}.")
+        log(line := f"Z′ is {z_prime:.2f} between the control wells, on {scale}{readout}.")
         parts.insert(0, f"<p>{escape(line)}</p>")
     return "".join(parts)

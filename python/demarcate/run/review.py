@@ -5,14 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from demarcate.commands.contract import Request
-from demarcate.commands.corrections import PROPERTY, read_edits
 from demarcate.core.errors import InputError
 from demarcate.core.image import Image
+from demarcate.experiment.contact_sheet import worst_first
+from demarcate.inputs.request import Request
 from demarcate.io.guard import Guard
 from demarcate.io.read import read_image
 from demarcate.io.write import write_image
-from demarcate.run.contact_sheet import worst_first
+from demarcate.objects.overlay import PROPERTIES, stored_edits
 from demarcate.run.corrected import follow_corrections
 from demarcate.run.decisions import applied
 from demarcate.run.lock import PRIVATE, holding
@@ -38,17 +38,17 @@ class Waiting(NamedTuple):
     """In which the first one's cells were found, from 1."""
 
 
-def review(root: Path, verdict: Verdict | None, tell: Callable[[str], None]) -> Waiting:
+def review(root: Path, verdict: Verdict | None, log: Callable[[str], None]) -> Waiting:
     """Record a verdict, with its corrections, in all the folder's results."""
     if not (root / PRIVATE / "records").is_dir():
         raise InputError(f"{root} is no results folder. Name the output of Process Folder.")
-    with holding(root, tell) as drafts:
-        store = Store(Guard(root, [], tell), drafts, overwrite=False)
+    with holding(root, log) as drafts:
+        store = Store(Guard(root, [], log), drafts, overwrite=False)
         store.reopen()
         if verdict is not None:
             if verdict.name not in store.current():
                 raise InputError(f"{root} no longer holds results named {verdict.name}.")
-            _keep_corrections(store, verdict, tell)
+            _keep_corrections(store, verdict, log)
             store.mark_reviewed(verdict.name, verdict.review)
             write_report(store, stored_failures(store), lambda line: None)
         records = {n: r for n, r in store.current().items() if store.overlay(n).exists()}
@@ -58,11 +58,12 @@ def review(root: Path, verdict: Verdict | None, tell: Callable[[str], None]) -> 
         return Waiting(names, len(records), int(facts.get("channel", 1)))
 
 
-def _keep_corrections(store: Store, verdict: Verdict, tell: Callable[[str], None]) -> None:
+def _keep_corrections(store: Store, verdict: Verdict, log: Callable[[str], None]) -> None:
     name, path, settings = verdict.name, store.overlay(verdict.name), store.reopen()
     saved = read_image(path)
-    if read_edits(verdict.shown) != read_edits(saved):
-        properties = {**saved.properties, PROPERTY: verdict.shown.properties.get(PROPERTY, "")}
+    if stored_edits(verdict.shown) != stored_edits(saved):
+        ours = {key: verdict.shown.properties.get(key, "") for key in PROPERTIES}
+        properties = {key: text for key, text in {**saved.properties, **ours}.items() if text}
         draft = store.drafts / "corrected.tif"
         write_image(draft, replace(saved, overlay=verdict.shown.overlay, properties=properties))
         store.guard.put(draft, path, verdict.opened)
@@ -77,4 +78,4 @@ def _keep_corrections(store: Store, verdict: Verdict, tell: Callable[[str], None
             store, name, settings.model_copy(update={"options": options.model_dump()}), needs_input
         )
     except InputError as error:
-        tell(f"{name}: {error}")
+        log(f"{name}: {error}")

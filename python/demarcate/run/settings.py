@@ -8,9 +8,9 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ValidationError
 
-from demarcate.commands.catalogue import commands
+from demarcate.catalogue import commands
 from demarcate.core.errors import InputError
-from demarcate.options.base import Options, traits
+from demarcate.core.options import Options, traits
 
 
 class Decided(BaseModel):
@@ -23,6 +23,8 @@ class Decided(BaseModel):
     """The settings that this was decided under. With others, it is decided anew."""
     read: list[str] = []
     """The digests of the files, such as scribbles, that `options` have taken the place of."""
+    notes: list[str] = []
+    """What the user should know about these decisions. They hold for every result."""
 
 
 class RunSettings(BaseModel):
@@ -84,6 +86,10 @@ class RunSettings(BaseModel):
         from demarcate.run.sources import file_digest
 
         files = {name: file_digest(path) for name, path in self.parsed_options().files().items()}
+        if "model" in self.options and commands()[self.command].gives == "objects":
+            from demarcate.models.model import as_model
+
+            files["model"] = as_model(self.options["model"]).digest
         decided = self.decided and [self.decided.unit, self.decided.options]
         text = json.dumps([self.version, self.essentials(), files, self.chunk_size, decided])
         return hashlib.sha256(text.encode()).hexdigest()

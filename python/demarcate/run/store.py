@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from demarcate.commands.results import FOLDERS
 from demarcate.core.errors import InputError
 from demarcate.io.atomic import atomically
 from demarcate.io.guard import SET_ASIDE, Guard, fingerprint
@@ -21,6 +20,7 @@ from demarcate.run.overview import OVERVIEW, SETTINGS, Overview
 from demarcate.run.plan import Item
 from demarcate.run.records import Record, Verdict, match, whereabouts
 from demarcate.run.settings import RunSettings
+from demarcate.run.writer import FOLDERS
 
 _OR_OVERWRITE = "Choose another output folder, or set 'overwrite', which"
 
@@ -52,8 +52,10 @@ class Store:
         if not self.overwrite:
             return False
         named, earlier = match(items, self.records, self.root, "")
-        own = {earlier[i.name]: i for i in named if i.name in earlier and not i.fault}
-        return all(n in own and r.digests != digests(own[n]) for n, r in self.records.items())
+        by_record = {earlier[i.name]: i for i in named if i.name in earlier and not i.fault}
+        return all(
+            n in by_record and r.digests != digests(by_record[n]) for n, r in self.records.items()
+        )
 
     def admit(self, settings: RunSettings, items: Sequence[Item]) -> list[Item]:
         """Take results of these settings, or refuse. Returns `items` with their names here."""
@@ -89,8 +91,8 @@ class Store:
                 f"{self.root / SET_ASIDE}. The other inputs' results stay as they are."
             )
         self._save(item.name, record.model_copy(update=whereabouts(item, self.root)))
-        paths = [self.table(item.name), *(self.root / file for file in record.files)]
-        return all(map(os.path.lexists, paths))
+        whole = all(os.path.lexists(self.root / file) for file in record.files)
+        return whole and self._has_table(item.name)
 
     def publish(self, item: Item, draft: Draft) -> None:
         """Move a draft's files to their places."""
@@ -144,7 +146,7 @@ class Store:
             changed = "outlines"
         else:
             return judged.review
-        self.guard.tell(
+        self.guard.log(
             f"{name}: It was {judged.review}, but its {changed} changed. Review it again."
         )
         return None
@@ -192,7 +194,11 @@ class Store:
         }
         for name in self._outdated() if current else ():
             self._drop(name, replaced=False)
-        return {name: record for name, record in current.items() if self.table(name).exists()}
+        return {name: record for name, record in current.items() if self._has_table(name)}
+
+    def _has_table(self, name: str) -> bool:
+        """Whether the private copy is there, and as it was written."""
+        return fingerprint(self.table(name)) == self.records[name].files.get(f"tables/{name}.csv")
 
     def table(self, name: str) -> Path:
         """A copy of an input's table that no spreadsheet has saved over."""

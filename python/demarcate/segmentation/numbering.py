@@ -2,14 +2,12 @@
 
 import numpy as np
 
-from demarcate.measuring.objects import Objects
-from demarcate.objects.clumps import Clumps, find_clumps, paint_runs
-from demarcate.objects.moments import as_volume
+from demarcate.geometry.clumps import Clumps, find_clumps, paint_runs
+from demarcate.geometry.moments import as_volume
+from demarcate.objects.assembly import Partition
 
 
-def numbered(
-    labels: np.ndarray, clumps: Clumps, confidence: np.ndarray, spacing: tuple[float, ...]
-) -> Objects:
+def numbered(labels: np.ndarray, clumps: Clumps, confidence: np.ndarray) -> Partition:
     """Renumber `labels`, which fill `clumps`, in place.
 
     Each is connected, and label `i + 1` has `confidence[i]`.
@@ -22,7 +20,7 @@ def numbered(
     numbers = (np.argsort(order) + 1).astype(np.int32)
     paint_runs(cells.runs, np.repeat(numbers, np.diff(cells.first)), volume)
     counts = np.bincount(owners)[owners[order]]
-    return Objects(labels, owners[order] + 1, counts, sure[order], spacing)
+    return Partition(labels, {"clump": owners[order] + 1, "k": counts, "confidence": sure[order]})
 
 
 def _clumps_at(clumps: Clumps, points: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -10,18 +10,13 @@ import numpy as np
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Box, Field
 from demarcate.core.image import Image
-from demarcate.measuring.objects import Objects
-from demarcate.objects.clumps import find_clumps
-from demarcate.objects.moments import as_volume
-from demarcate.options.segment import SegmentOptions
-from demarcate.segmentation.appearance import Appearance, find_appearance
-from demarcate.segmentation.confidence import POOR_QUALITY, chance, image_features
-from demarcate.segmentation.intensity import Levels
-from demarcate.segmentation.model import Model
-from demarcate.segmentation.numbering import numbered
-from demarcate.segmentation.sample import sample_planes
-from demarcate.segmentation.threshold import Threshold, thresholded
-from demarcate.segmentation.tiles import Finder
+from demarcate.models.appearance import Appearance, find_appearance
+from demarcate.models.confidence import POOR_QUALITY, image_features, logistic
+from demarcate.models.intensity import Levels
+from demarcate.models.model import Model
+from demarcate.models.sample import sample_planes
+from demarcate.models.tiles import TilePredictor
+from demarcate.segmentation.options import SegmentOptions
 
 _DEFAULTS = SegmentOptions()
 _TEACH = "Outline some of the cells, and teach a model with Train on My Cells... (demarcate train)."
@@ -36,11 +31,9 @@ class Segmenter:
     model: Model
     area: np.ndarray | None = None
     channel: int | None = None
-    threshold: Threshold | None = None
+    threshold: tuple[float, float] | None = None
     options: SegmentOptions = _DEFAULTS
     """Its `channel`, `threshold` and `model` are not looked at: they are those above."""
-    decided: Appearance | None = None
-    """How the cells look, if that was found on other frames."""
 
     @property
     def spacing(self) -> tuple[float, ...]:
@@ -48,7 +41,7 @@ class Segmenter:
 
     @cached_property
     def appearance(self) -> Appearance:
-        return self.decided or self._appearance(self.channel, self.options.kind)
+        return self._appearance(self.channel, self.options.kind)
 
     @property
     def shown(self) -> int | None:
@@ -68,23 +61,25 @@ class Segmenter:
             )
         return [self._appearance(c, "auto") for c in range(self.image.channels) if c != self.shown]
 
-    def finders(self, field: Field) -> list[Finder]:
+    def predictors(self, field: Field) -> list[TilePredictor]:
         """For the channel to segment, unless it is thresholded, and then for those to fuse."""
         sample = (
             self._sample if len(self.fields) == 1 else sample_planes(self.image, [field], self._box)
         )
 
-        def finder(appearance: Appearance, splitting: float, kind: str) -> Finder:
+        def predictor(appearance: Appearance, splitting: float, kind: str) -> TilePredictor:
             planes = [plane[list(appearance.channels)] for plane in sample]
             levels = Levels.of(planes, self.model.description.colours)
-            return Finder(field, self._box, self.spacing, appearance, levels, splitting, kind)
+            return TilePredictor(
+                field, self._box, self.spacing, appearance, levels, splitting, kind
+            )
 
-        own = (
-            [finder(self.appearance, self.options.splitting, self.options.kind)]
+        first = (
+            [predictor(self.appearance, self.options.splitting, self.options.kind)]
             if self.threshold is None
             else []
         )
-        return own + [finder(appearance, 0.0, "auto") for appearance in self.fused]
+        return first + [predictor(appearance, 0.0, "auto") for appearance in self.fused]
 
     def grey(self, channels: np.ndarray) -> np.ndarray:
         """The channel that is segmented, or the mean of all."""
@@ -94,7 +89,9 @@ class Segmenter:
         """The mask of these pixels of `box`, if there is a threshold."""
         if self.threshold is None:
             return []
-        mask = thresholded(self.grey(channels), self.threshold, self.options.kind == "dark")
+        values, (lowest, highest) = self.grey(channels), self.threshold
+        with np.errstate(over="ignore"):
+            mask = (values >= lowest) & (values <= highest) & np.isfinite(values)
         return [mask if self.area is None else mask & self.area[box[-self.area.ndim :]]]
 
     def quality(self, confidence: np.ndarray, missed: float) -> float:
@@ -102,13 +99,13 @@ class Segmenter:
         if not len(confidence):
             return 0.0
         features = image_features(confidence, missed)
-        return round(float(chance(self.model.description.quality, features)), 3)
+        return round(float(logistic(self.model.description.quality, features)), 3)
 
     def verdict(self, qualities: Sequence[float | None]) -> tuple[dict[str, Any], list[str]]:
         """The image's facts and notes, from the quality of each field."""
         facts: dict[str, Any] = {} if self.shown is None else {"channel": self.shown + 1}
         if self.threshold is not None:
-            return facts, []
+            return facts | ({"model": self.model.name} if self.fused else {}), []
         notes = []
         if self.channel is None and self.shown is not None and self.image.channels > 1:
             notes.append(channel_note(self.shown, self.image.channels))
@@ -119,14 +116,7 @@ class Segmenter:
         elif quality < POOR_QUALITY:
             notes.append(f"This result is probably poor (quality {quality:.2f} of 1). {_TEACH}")
         size = {"diameter": self.appearance.diameter} if seen else {}
-        return facts | size | {"quality": quality}, notes
-
-    def found(self, finder: Finder) -> tuple[Objects, float]:
-        """The cells that `finder` finds, and how many it may have missed."""
-        shape = tuple(side.stop for side in finder.field.whole(self.image))
-        labels = np.zeros(shape, np.int32)
-        confidence, missed = finder.paint(self.image, self.model, self.area, as_volume(labels))
-        return numbered(labels, find_clumps(labels > 0), confidence, self.spacing), missed
+        return facts | size | {"quality": quality, "model": self.model.name}, notes
 
     def _appearance(self, channel: int | None, kind: str) -> Appearance:
         return find_appearance(

@@ -13,8 +13,8 @@ from itertools import pairwise
 import numpy as np
 
 from demarcate.core.errors import InputError
-from demarcate.objects.distance import distance_map
-from demarcate.objects.moments import moments
+from demarcate.geometry.distance import distance_map
+from demarcate.geometry.moments import moments
 from demarcate.splitting.fits import Problem, replicate
 from demarcate.splitting.samples import Clump, draw, sample
 

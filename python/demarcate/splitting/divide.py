@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from demarcate.core.parallel import thread_count, thread_map
-from demarcate.objects.clumps import Clumps
-from demarcate.objects.ellipses import Ellipses
+from demarcate.geometry.clumps import Clumps
+from demarcate.geometry.ellipses import Ellipses
 from demarcate.splitting.counting.automatic import PLAIN, ClumpObjects, find_objects
 from demarcate.splitting.counting.guided import follow_cells
 from demarcate.splitting.counting.overlay import FoundCells
@@ -63,7 +63,9 @@ def divide(
         if cells is not None:
             free = _batches(clumps, np.setdiff1d(np.arange(len(clumps)), counted))
             for revised in thread_map(
-                lambda own: follow_cells(clumps, own, cells, population, settings),
+                lambda clump_analysis: follow_cells(
+                    clumps, clump_analysis, cells, population, settings
+                ),
                 [{i: found.get(i, PLAIN) for i in batch.tolist()} for batch in free],
                 "Following the image",
             ):
@@ -117,11 +119,13 @@ def _assemble(
     if any(pieces.ellipses for pieces in found.values()):
         fitted = Ellipses(np.full((ends[-1], d), np.nan), np.full((ends[-1], d, d), np.nan))
     for index, pieces in found.items():
-        own = slice(ends[index] - counts[index], ends[index])
-        confidence[own] = pieces.confidence
+        clump_rows = slice(ends[index] - counts[index], ends[index])
+        confidence[clump_rows] = pieces.confidence
         if pieces.labels is not None:
             labels[clumps.box(index)] += np.maximum(pieces.labels - 1, 0)
         if fitted and pieces.ellipses:
-            fitted.centres[own] = pieces.ellipses.centres + clumps.boxes[index, -d:, 0] * spacing
-            fitted.shapes[own] = pieces.ellipses.shapes
+            fitted.centres[clump_rows] = (
+                pieces.ellipses.centres + clumps.boxes[index, -d:, 0] * spacing
+            )
+            fitted.shapes[clump_rows] = pieces.ellipses.shapes
     return Division(labels, counts, confidence, fitted)

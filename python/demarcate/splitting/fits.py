@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from demarcate.core.progress import steps
-from demarcate.objects.ellipses import Ellipses
+from demarcate.geometry.ellipses import Ellipses
 from demarcate.splitting import mixture, regions, search, starts, union
 from demarcate.splitting.mixture import Mixture
 from demarcate.splitting.outline import Outline
@@ -115,7 +115,11 @@ def best(problem: Problem, outline: Outline | None) -> Fit:
 def from_seeds(problem: Problem, outline: Outline | None, seeds: np.ndarray, refine: bool) -> Fit:
     """A fit in which object i claims the pixel `seeds[i]`."""
     clump = problem.clump
-    centres, pixels, own = seeds * clump.spacing, tuple(seeds.T), np.arange(1, problem.count + 1)
+    centres, pixels, seed_labels = (
+        seeds * clump.spacing,
+        tuple(seeds.T),
+        np.arange(1, problem.count + 1),
+    )
     if refine and problem.is_packed():
         return Fit(regions.by_distance(clump, centres), None)
     pinned = np.zeros(problem.count, bool)
@@ -124,20 +128,20 @@ def from_seeds(problem: Problem, outline: Outline | None, seeds: np.ndarray, ref
             mixture.fit(problem.samples, problem.around(centres), pinned=pinned)
         )
         holders = fit.claims[pixels]
-        lost = holders != own
+        lost = holders != seed_labels
         if not lost.any():
             break
-        pinned |= lost | np.isin(own, holders[lost])
+        pinned |= lost | np.isin(seed_labels, holders[lost])
     if outline is not None and fit.ellipses is not None:
         radii = np.maximum((clump.weights[pixels] / clump.unit).round(2), outline.radius / 4)
         balls = Ellipses(centres, np.eye(3) * radii[:, None, None] ** 2)
         for refined in _refined(problem, outline, [(fit.ellipses, 0.0), (balls, 0.0)]):
-            if np.array_equal(refined.claims[pixels], own):
+            if np.array_equal(refined.claims[pixels], seed_labels):
                 return refined
     if not lost.any():
         return fit
     nearest = regions.by_distance(clump, centres)
-    return Fit(np.where(np.isin(nearest, own[lost]), nearest, fit.claims), None)
+    return Fit(np.where(np.isin(nearest, seed_labels[lost]), nearest, fit.claims), None)
 
 
 def from_ellipses(problem: Problem, outline: Outline | None, start: Ellipses) -> Fit:

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from demarcate.objects.clumps import Clumps
-from demarcate.objects.ellipses import Ellipses, radius_of
-from demarcate.objects.moments import as_volume, moments
+from demarcate.geometry.clumps import Clumps
+from demarcate.geometry.ellipses import Ellipses, radius_of
+from demarcate.geometry.moments import as_volume, moments
 from demarcate.splitting.counting.analysis import filled_patches
 from demarcate.splitting.counting.automatic import ClumpObjects
 from demarcate.splitting.counting.fragments import SHALLOWEST, find_fragments
@@ -72,9 +72,11 @@ class Fitter:
             return found
         start = moments(first, count, self._sides).ellipses
         labels, ellipses = self._partition(index, weights, count, start=start)
-        own = first is found.labels
+        unchanged = first is found.labels
         return ClumpObjects(
-            labels, found.confidence if own else _agreement(labels, ellipses, spacing), ellipses
+            labels,
+            found.confidence if unchanged else _agreement(labels, ellipses, spacing),
+            ellipses,
         )
 
     def _partition(
@@ -138,9 +140,9 @@ def _agreement(labels: np.ndarray, fitted: Ellipses, spacing: tuple[float, ...])
 
     Both are taken as Gaussians.
     """
-    own, d = moments(labels, len(fitted.centres), spacing).ellipses, labels.ndim
+    of_pixels, d = moments(labels, len(fitted.centres), spacing).ellipses, labels.ndim
     blur = np.diag(np.square(spacing))
-    a, b, shift = own.shapes + blur, fitted.shapes + blur, own.centres - fitted.centres
+    a, b, shift = of_pixels.shapes + blur, fitted.shapes + blur, of_pixels.centres - fitted.centres
     mean = (a + b) / 2
     apart = (shift * np.linalg.solve(mean, shift[..., None])[..., 0]).sum(axis=1) * (d + 2) / 4
     sizes = np.linalg.slogdet(np.stack([mean, a, b]))[1]

@@ -5,14 +5,12 @@ from functools import reduce
 
 import numpy as np
 import scipy
-from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from demarcate.core.errors import InputError
 from demarcate.core.progress import steps
-from demarcate.objects.clumps import find_clumps
-from demarcate.objects.distance import distance_map
-from demarcate.objects.masks import as_regions
+from demarcate.geometry.clumps import find_clumps
+from demarcate.geometry.distance import distance_map
 from demarcate.splitting.hough import circle_centres
 
 _EDGE_LEVELS = (0.13, 0.2, 0.3)
@@ -29,7 +27,7 @@ def fused_weights(
     *,
     image: np.ndarray | None = None,
     fusion: str = "none",
-    channel_masks: Sequence[ArrayLike] | np.ndarray | None = None,
+    channel_masks: Sequence[np.ndarray] = (),
     diameter: float | None = None,
 ) -> np.ndarray:
     """The weights that pixel replication uses in place of the distance map.
@@ -60,7 +58,7 @@ def fused_weights(
 
     Examples
     --------
-    >>> cell, nucleus = np.array([[0, 1, 1, 1, 1, 0]]) > 0, np.array([[0, 1, 0, 0, 0, 0]])
+    >>> cell, nucleus = np.array([[0, 1, 1, 1, 1, 0]]) > 0, np.array([[0, 1, 0, 0, 0, 0]]) > 0
     >>> fused_weights(cell, distance_map(cell), (1, 1), channel_masks=[nucleus])
     array([[0.  , 1.75, 1.5 , 1.5 , 0.75, 0.  ]], dtype=float32)
     """
@@ -69,7 +67,7 @@ def fused_weights(
     weights = np.array(distance, np.float32)
     if fusion != "none":
         _reweigh_clumps(foreground, weights, np.asarray(spacing, float), image, fusion, diameter)
-    maps = [distance_map(mask, spacing) for mask in checked_masks(channel_masks, foreground.shape)]
+    maps = [distance_map(mask, spacing) for mask in channel_masks]
     if maps:
         added = reduce(np.add, maps) * (distance > 0)
         weights = weights * _uncovered_share(foreground, added > 0) + added
@@ -85,21 +83,6 @@ def _uncovered_share(foreground: np.ndarray, covered: np.ndarray) -> np.ndarray:
     owners = clumps.paint(np.arange(len(clumps)))
     share = 1 - np.bincount(owners[covered], minlength=len(clumps)) / clumps.sizes
     return np.append(np.maximum(share, _PLAIN_SHARE), 0).astype(np.float32)[owners]
-
-
-def checked_masks(
-    masks: Sequence[ArrayLike] | np.ndarray | None, shape: tuple[int, ...]
-) -> list[np.ndarray]:
-    """One mask or several, each as `as_regions` gives it."""
-    if masks is None:
-        return []
-    listed = [masks] if isinstance(masks, np.ndarray) and masks.shape == shape else masks
-    for mask in listed:
-        if np.shape(mask) != shape:
-            raise InputError(
-                f"A channel's mask has shape {np.shape(mask)}, but the mask has shape {shape}."
-            )
-    return [as_regions(mask) for mask in listed]
 
 
 def _reweigh_clumps(

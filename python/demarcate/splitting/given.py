@@ -79,6 +79,8 @@ def seed_pixels(seeds: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
         points = np.rint(np.atleast_2d(np.asarray(seeds, float)))
     except (TypeError, ValueError) as error:
         raise InputError(f"{form}.") from error
+    if len(shape) == 2 and points.shape[1:] == (3,) and not points[:, 0].any():
+        points = points[:, 1:]  # a stack of one slice is a plane
     if points.size and points.shape[1:] != (len(shape),):
         raise InputError(f"{form}, but have shape {points.shape}.")
     points = points.reshape(-1, len(shape))

@@ -6,12 +6,12 @@ import numpy as np
 
 from demarcate.core.fields import Field
 from demarcate.core.image import Calibration, Image
-from demarcate.objects.ellipses import radius_of
-from demarcate.segmentation.appearance import find_appearance
-from demarcate.segmentation.intensity import Levels
-from demarcate.segmentation.model import Model
-from demarcate.segmentation.sample import sample_planes
-from demarcate.segmentation.tiles import Finder, Found, Tile
+from demarcate.geometry.ellipses import radius_of
+from demarcate.models.appearance import find_appearance
+from demarcate.models.intensity import Levels
+from demarcate.models.model import Model
+from demarcate.models.sample import sample_planes
+from demarcate.models.tiles import Found, PaddedTile, TilePredictor
 from demarcate.splitting.counting.population import relative_sides, relative_spacing
 from demarcate.splitting.settings import Settings
 
@@ -30,14 +30,7 @@ class Guide:
     model: Model
     settings: Settings
 
-    @classmethod
-    def of(cls, channels: np.ndarray, model: Model, settings: Settings) -> "Guide":
-        """From an array with its channels first."""
-        field = Field(0, None if channels.ndim == 4 else 0, 0)
-        pixels = channels[:, None] if field.ndim == 2 else channels
-        return cls(Image(pixels.swapaxes(0, 1)[None]), field, None, model, settings)
-
-    def finder(self) -> Finder:
+    def predictor(self) -> TilePredictor:
         """Decide on the channel, the cells' size and the scaling."""
         spacing, radius = self.settings.spacing, self.settings.radius
         # Arrays carry neither flag nor unit, and files must give the same cells.
@@ -51,14 +44,14 @@ class Guide:
         planes = [plane[list(appearance.channels)] for plane in sample]
         levels = Levels.of(planes, self.model.description.colours)
         sides = relative_sides(spacing, self.field.ndim)
-        return Finder(self.field, box, sides, appearance, levels, self.settings.splitting)
+        return TilePredictor(self.field, box, sides, appearance, levels, self.settings.splitting)
 
-    def find(self, finder: Finder, tile: Tile) -> Found:
-        return finder.find(self.image, self.model, None, tile)
+    def find(self, predictor: TilePredictor, tile: PaddedTile) -> Found:
+        return predictor.find(self.image, self.model, None, tile)
 
 
-def typical_size(finder: Finder) -> float:
-    """The pixels of a cell of the size that `finder` looks for."""
-    ndim = finder.field.ndim
-    size = (finder.appearance.diameter / 2 / radius_of(1.0, ndim)) ** ndim
-    return float(size / np.prod(finder.spacing))
+def typical_size(predictor: TilePredictor) -> float:
+    """The pixels of a cell of the size that `predictor` looks for."""
+    ndim = predictor.field.ndim
+    size = (predictor.appearance.diameter / 2 / radius_of(1.0, ndim)) ** ndim
+    return float(size / np.prod(predictor.spacing))

@@ -42,8 +42,8 @@ def circle_centres(
         miss = np.linalg.norm([offsets - reach, offsets + reach], axis=2).min(axis=0)
         on_circle = abs(np.linalg.norm(offsets, axis=1) - radius) < 0.2 * radius
         voters = near[on_circle & (miss < 0.25 * radius)]
-        own = strengths[voters] @ free[voters]
-        if best[tuple(peak)] * own > needed * strengths[voters].sum():
+        support = strengths[voters] @ free[voters]
+        if best[tuple(peak)] * support > needed * strengths[voters].sum():
             circles.append((*centre, radius))
             free[voters] = False
     return _without_envelopes(np.reshape(circles, (-1, inside.ndim + 1)))

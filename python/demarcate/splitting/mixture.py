@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from demarcate.core.parallel import kernel, vector_kernel
-from demarcate.objects.ellipses import Ellipses
+from demarcate.geometry.ellipses import Ellipses
 from demarcate.splitting.samples import Samples
 
 ITERATIONS = 100

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from demarcate.core.errors import InputError
-from demarcate.objects.ellipses import Ellipses
-from demarcate.objects.moments import moments
+from demarcate.geometry.ellipses import Ellipses
+from demarcate.geometry.moments import moments
 from demarcate.splitting import fits, regions
 from demarcate.splitting.outline import trace
 from demarcate.splitting.samples import SAMPLINGS, Clump, sample

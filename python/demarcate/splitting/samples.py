@@ -10,7 +10,7 @@ import numpy as np
 
 from demarcate.core.errors import InputError
 from demarcate.core.parallel import kernel
-from demarcate.objects.ellipses import unit_ball
+from demarcate.geometry.ellipses import unit_ball
 
 SAMPLINGS = ("stride", "scaled", "rejection", "none")
 

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from demarcate.objects.ellipses import Ellipses
+from demarcate.geometry.ellipses import Ellipses
 from demarcate.splitting import union
 from demarcate.splitting.outline import Outline
 from demarcate.splitting.samples import Samples

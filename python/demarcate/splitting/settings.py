@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from demarcate.options.objects import Method, ObjectOptions
-from demarcate.options.split import Holes, Rule, Sampling, SplitOptions
+from demarcate.splitting.options import Holes, Method, ObjectOptions, Rule, Sampling, SplitOptions
 
 _DEFAULTS = SplitOptions()
 

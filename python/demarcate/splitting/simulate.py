@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from demarcate.core.errors import InputError
-from demarcate.objects.ellipses import Ellipses
+from demarcate.geometry.ellipses import Ellipses
 
 _MAX_COUNT = 32
 _MAX_RADIUS = {2: 500, 3: 60}

@@ -1,24 +1,20 @@
 """Apply a model. This is a local operation: any window gets what the whole image would."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from demarcate.core.errors import InputError
-from demarcate.core.parallel import thread_map
 from demarcate.tissue.exposure import divided, exposure_of
 from demarcate.tissue.flat_field import evenly_lit
-from demarcate.tissue.model import Model
+from demarcate.tissue.model import TissueModel
 from demarcate.tissue.planes import softmax, winners
 from demarcate.tissue.sample import draw_sample
 from demarcate.tissue.scaling import peak_of
-from demarcate.tissue.source import Bands, Window
+from demarcate.tissue.source import Bands, Rectangle
 
-_TILE = (256, 512)
 _OTHER_SCALE = 4.0
 
 
-def adapted(model: Model, source: Bands, name: str) -> tuple[Bands, tuple[str, ...]]:
+def adapted(model: TissueModel, source: Bands, name: str) -> tuple[Bands, tuple[str, ...]]:
     """`source` lit as `model` expects it, and notes. Refuses a model for another kind of image."""
     if model.channels != source.channels:
         raise InputError(
@@ -45,13 +41,13 @@ def adapted(model: Model, source: Bands, name: str) -> tuple[Bands, tuple[str, .
     return source, (f"{difference} Check that the exposure is the same.",) * other_scale
 
 
-def _beliefs(model: Model, source: Bands, window: Window) -> tuple[np.ndarray, np.ndarray]:
+def _beliefs(model: TissueModel, source: Bands, window: Rectangle) -> tuple[np.ndarray, np.ndarray]:
     wide, inner = window.widened(model.halo, source.shape)
     values, usable = source.read(wide)
     return model.rule(model.scaling(values), usable)[inner], usable[inner]
 
 
-def label_window(model: Model, source: Bands, window: Window) -> np.ndarray:
+def label_window(model: TissueModel, source: Bands, window: Rectangle) -> np.ndarray:
     """The uint8 class map of `window`. It reads `model.halo` pixels beyond it."""
     beliefs, usable = _beliefs(model, source, window)
     numbers = np.zeros(len(beliefs), np.uint8)
@@ -60,50 +56,8 @@ def label_window(model: Model, source: Bands, window: Window) -> np.ndarray:
     return numbers.take(winners(beliefs)) * usable
 
 
-def score_window(model: Model, source: Bands, window: Window) -> np.ndarray:
+def score_window(model: TissueModel, source: Bands, window: Rectangle) -> np.ndarray:
     """The (classes, y, x) scores of `window`: they sum to 1 where there is a class, else 0."""
     beliefs, usable = _beliefs(model, source, window)
     shares = softmax(beliefs) * usable
     return np.array([sum(shares[c] for c in entry.components) for entry in model.classes])
-
-
-def _each_tile(source: Bands, work: Callable[[Window], None], task: str) -> None:
-    tiles = source.tiles(*_TILE)
-
-    def run(number: int) -> None:
-        if source.chosen(tiles[number]).any():
-            work(tiles[number])
-
-    thread_map(run, range(len(tiles)), task)
-
-
-def label_image(model: Model, source: Bands) -> np.ndarray:
-    """The uint8 class map, with axes (..., y, x)."""
-    labels = np.zeros(source.shape, np.uint8)
-
-    def fill(window: Window) -> None:
-        labels[window.index] = label_window(model, source, window)
-
-    _each_tile(source, fill, "Classifying")
-    return labels
-
-
-def nan_notes(source: Bands, labels: np.ndarray) -> tuple[str, ...]:
-    """Say how many of the chosen pixels have no class because they hold no number."""
-    if np.dtype(source.pixels.dtype).kind != "f":
-        return ()
-    tiles = source.tiles(*_TILE)
-    chosen = sum(np.count_nonzero(source.chosen(tiles[n])) for n in range(len(tiles)))
-    missing = chosen - np.count_nonzero(labels)
-    return (f"{missing} pixels are NaN or infinite, and have no class.",) if missing else ()
-
-
-def score_image(model: Model, source: Bands) -> np.ndarray:
-    """The float32 class scores, with axes (..., class, y, x)."""
-    scores = np.zeros((*source.shape[:-2], len(model.classes), *source.shape[-2:]), np.float32)
-
-    def fill(window: Window) -> None:
-        scores[window.channels_index] = score_window(model, source, window)
-
-    _each_tile(source, fill, "Scoring the classes")
-    return scores

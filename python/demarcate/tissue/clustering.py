@@ -9,10 +9,10 @@ from demarcate.core.kmeans import kmeans
 from demarcate.core.parallel import thread_map
 from demarcate.tissue.planes import Blur, mix, reach
 from demarcate.tissue.potts import Potts
-from demarcate.tissue.record import Matrix, Record, Vector
+from demarcate.tissue.record import Matrix, StoredPart, Vector
 from demarcate.tissue.sample import Sample
 from demarcate.tissue.scaling import Scaling, compress
-from demarcate.tissue.settings import Settings
+from demarcate.tissue.settings import TissueSettings
 
 _STARTS = 8
 _DIRECTIONS = 3
@@ -58,7 +58,7 @@ def _cluster(
     return _Candidate(spread, members, weights, offset)
 
 
-def _colours(sample: Sample, scaling: Scaling, settings: Settings) -> list[np.ndarray]:
+def _colours(sample: Sample, scaling: Scaling, settings: TissueSettings) -> list[np.ndarray]:
     """The sample's compressed colours, sharp and blurred."""
     knee, sigma = scaling.of_peak(settings.tuning.knee), settings.smoothing
 
@@ -69,7 +69,7 @@ def _colours(sample: Sample, scaling: Scaling, settings: Settings) -> list[np.nd
     return np.split(sample.gather(describe, reach(sigma)), 2)
 
 
-def suggest_classes(sample: Sample, scaling: Scaling, settings: Settings) -> int:
+def suggest_classes(sample: Sample, scaling: Scaling, settings: TissueSettings) -> int:
     """The number of classes beyond which another tightens them too little to be worth it."""
     sharp, blurred = (c[:, ::_SUGGESTION_STRIDE] for c in _colours(sample, scaling, settings))
     costs = {}
@@ -82,7 +82,7 @@ def suggest_classes(sample: Sample, scaling: Scaling, settings: Settings) -> int
     return min(costs, key=costs.__getitem__, default=1)
 
 
-class ClusterRule(Record):
+class ClusterRule(StoredPart):
     """Log-likelihoods that are linear in the compressed colour."""
 
     kind: Literal["clusters"] = "clusters"
@@ -93,7 +93,7 @@ class ClusterRule(Record):
 
     @classmethod
     def fit(
-        cls, sample: Sample, scaling: Scaling, classes: int, settings: Settings
+        cls, sample: Sample, scaling: Scaling, classes: int, settings: TissueSettings
     ) -> tuple[Self, np.ndarray]:
         """The rule, and the class of each sampled pixel.
 

@@ -11,14 +11,14 @@ from pydantic import Field
 
 from demarcate.core.parallel import kernel
 from demarcate.tissue.planes import floats, mix
-from demarcate.tissue.record import Matrix, Record
+from demarcate.tissue.record import Matrix, StoredPart
 
 _DEGREES = 3.0
 _LEAST_VARIANCE = 0.003
 """In any direction, as a share of that of all the scribbled pixels."""
 
 
-class Discriminant(Record):
+class Discriminant(StoredPart):
     """The classes share one covariance, which `whitening` takes out."""
 
     whitening: Matrix

@@ -14,8 +14,8 @@ from pydantic import Field
 from demarcate.core.kmeans import kmeans
 from demarcate.tissue import nmf
 from demarcate.tissue.planes import mix_mapped
-from demarcate.tissue.record import Matrix, Record
-from demarcate.tissue.settings import Settings
+from demarcate.tissue.record import Matrix, StoredPart
+from demarcate.tissue.settings import TissueSettings
 
 _BASIS_PIXELS = 2500
 _NMU_PIXELS = 3400
@@ -53,7 +53,7 @@ def _thinned(size: int, limit: int) -> slice:
     return slice(None, None, -(-size // limit))
 
 
-class KernelMap(Record):
+class KernelMap(StoredPart):
     """Describes a colour by its Gaussian likeness to each of D basis colours."""
 
     basis: Matrix
@@ -61,7 +61,7 @@ class KernelMap(Record):
     sigma2: float = Field(gt=0)
 
     @classmethod
-    def fit(cls, colours: np.ndarray, settings: Settings) -> Self:
+    def fit(cls, colours: np.ndarray, settings: TissueSettings) -> Self:
         """Take k-means centres of the (features, pixels) sample as the basis, darkest first."""
         few = colours[:, _thinned(colours.shape[1], _BASIS_PIXELS)]
         basis = kmeans(few, settings.basis, settings.seed).centres
@@ -85,7 +85,7 @@ class KernelMap(Record):
 
 
 def _nmu_spectra(
-    kernel: KernelMap, colours: np.ndarray, classes: int, settings: Settings
+    kernel: KernelMap, colours: np.ndarray, classes: int, settings: TissueSettings
 ) -> np.ndarray:
     """W for NMU's classes. NMU itself has no formula for a pixel that it was not fitted on.
 
@@ -105,7 +105,7 @@ def _nmu_spectra(
     return max(spectra, key=lambda w: ((w.T @ even).max(axis=0) ** 2).sum())
 
 
-class KernelRule(Record):
+class KernelRule(StoredPart):
     """Scores that are linear in the mapped colour of each pixel alone."""
 
     kind: Literal["kernel map"] = "kernel map"
@@ -114,7 +114,7 @@ class KernelRule(Record):
 
     @classmethod
     def fit(
-        cls, kernel: KernelMap, colours: np.ndarray, classes: int, settings: Settings
+        cls, kernel: KernelMap, colours: np.ndarray, classes: int, settings: TissueSettings
     ) -> tuple[Self, np.ndarray]:
         """EKM-NMF_L0 or EKM-NMU on a sample: the rule, and the class of each sampled pixel."""
         if settings.method == "ekm-l0":

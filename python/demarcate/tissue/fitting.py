@@ -9,18 +9,18 @@ import numpy as np
 
 from demarcate.core.errors import InputError
 from demarcate.core.kmeans import kmeans
-from demarcate.options.classify import MAX_CLASSES
 from demarcate.tissue.applying import adapted
 from demarcate.tissue.clustering import ClusterRule, suggest_classes
 from demarcate.tissue.ekm import KernelMap, KernelRule
 from demarcate.tissue.exposure import equally_exposed
 from demarcate.tissue.flat_field import evenly_lit
 from demarcate.tissue.legend import TissueClass
-from demarcate.tissue.model import Model, Rule
+from demarcate.tissue.model import Rule, TissueModel
+from demarcate.tissue.options import MAX_CLASSES
 from demarcate.tissue.sample import Sample, draw_sample, scribbled_sample
 from demarcate.tissue.scaling import Scaling
 from demarcate.tissue.scribbles import ScribbleRule
-from demarcate.tissue.settings import DEFAULT_CLASSES, Settings
+from demarcate.tissue.settings import DEFAULT_CLASSES, TissueSettings
 from demarcate.tissue.source import Bands, Shading
 
 _PIXELS_OF_AN_UNMARKED_CLASS = 200
@@ -30,38 +30,28 @@ _JOINED = (
 )
 
 
-class Fit(NamedTuple):
-    model: Model
+class FittedModel(NamedTuple):
+    model: TissueModel
     notes: tuple[str, ...]
     shading: Shading | None = None
     """What the first image is to be divided by, for the model to apply."""
 
 
-def model_for(
-    source: Bands, settings: Settings, model: Model | str | os.PathLike[str] | None
-) -> Fit:
-    """The given model, checked against `source`, or else a new one."""
-    if model is None:
-        return fit_model([source], settings)
-    if source.scribbles is not None:
-        raise InputError("Scribbles fit a new model. Give either scribbles or a saved model.")
-    if isinstance(model, Model):
-        return adopt_model(model, source, settings.classes)
-    return adopt_model(Model.load(model), source, settings.classes, model)
-
-
 def adopt_model(
-    model: Model, source: Bands, classes: int | None, path: str | os.PathLike[str] | None = None
-) -> Fit:
+    model: TissueModel,
+    source: Bands,
+    classes: int | None,
+    path: str | os.PathLike[str] | None = None,
+) -> FittedModel:
     """`model`, once it is known to suit `source`. Messages call it by its file's name."""
     name = "The model" if path is None else f"The model '{Path(path).name}'"
     source, notes = adapted(model, source, name)
     if classes not in (None, len(model.classes)):
         notes += (f"{name} has {len(model.classes)} classes, whatever number is asked for.",)
-    return Fit(model, notes, source.shading)
+    return FittedModel(model, notes, source.shading)
 
 
-def fit_model(sources: Sequence[Bands], settings: Settings) -> Fit:
+def fit_model(sources: Sequence[Bands], settings: TissueSettings) -> FittedModel:
     """One model for all `sources`, from their scribbles if they have any."""
     if settings.flat_field:
         sources = [evenly_lit(source) for source in sources]
@@ -96,7 +86,7 @@ def fit_model(sources: Sequence[Bands], settings: Settings) -> Fit:
         elif wanted == 2 and (apart := _darkest_apart(sample, values, scaling, settings)):
             (rule, numbers), notes = apart, (_JOINED,)
 
-    model = Model(
+    model = TissueModel(
         classes=tuple(
             TissueClass.numbered(number, *np.flatnonzero(numbers == number).tolist())
             for number in np.unique(numbers).tolist()
@@ -108,7 +98,7 @@ def fit_model(sources: Sequence[Bands], settings: Settings) -> Fit:
         rule=rule,
     )
     notes = _shortfall(len(numbers), wanted, values, settings) or notes
-    return Fit(model, notes, sources[0].shading)
+    return FittedModel(model, notes, sources[0].shading)
 
 
 def _means(values: np.ndarray, members: np.ndarray, scaling: Scaling) -> np.ndarray:
@@ -122,7 +112,7 @@ def _dark_to_bright(means: np.ndarray) -> np.ndarray:
 
 
 def _darkest_apart(
-    sample: Sample, values: np.ndarray, scaling: Scaling, settings: Settings
+    sample: Sample, values: np.ndarray, scaling: Scaling, settings: TissueSettings
 ) -> tuple[ClusterRule, np.ndarray] | None:
     """Three clusters as two classes, if the two brightest are the most alike.
 
@@ -151,7 +141,7 @@ def _discover(
     scaling: Scaling,
     kernel: KernelMap,
     classes: int,
-    settings: Settings,
+    settings: TissueSettings,
 ) -> tuple[Rule, np.ndarray]:
     if settings.method == "auto":
         return ClusterRule.fit(sample, scaling, classes, settings)
@@ -194,12 +184,14 @@ def _add_unmarked(
     spare = np.setdiff1d(np.arange(1, classes + 1), numbers)
     extra, random = np.zeros(len(members), np.uint8), np.random.default_rng(seed)
     for number, cluster in zip(spare, free, strict=False):
-        own = random.permutation(np.flatnonzero(members == cluster))
-        extra[own[:_PIXELS_OF_AN_UNMARKED_CLASS]] = number
+        shuffled = random.permutation(np.flatnonzero(members == cluster))
+        extra[shuffled[:_PIXELS_OF_AN_UNMARKED_CLASS]] = number
     return marked + sample.subset(extra > 0), np.r_[marks, extra[extra > 0]]
 
 
-def _shortfall(found: int, wanted: int, values: np.ndarray, settings: Settings) -> tuple[str, ...]:
+def _shortfall(
+    found: int, wanted: int, values: np.ndarray, settings: TissueSettings
+) -> tuple[str, ...]:
     if found >= wanted:
         return ()
     colours = np.unique(values, axis=1).shape[1]

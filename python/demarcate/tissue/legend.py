@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from demarcate.core.errors import InputError
-from demarcate.tissue.record import Record
+from demarcate.tissue.record import StoredPart
 
 _PALETTE = (
     *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#f0e442", "#56b4e9", "#d55e00", "#999999"),
@@ -20,7 +20,7 @@ Key = int | str
 PerClass = Sequence[str] | Mapping[int, str] | Mapping[str, str]
 
 
-class TissueClass(Record):
+class TissueClass(StoredPart):
     """One class. It has several components where classes were merged."""
 
     id: int = Field(ge=1, le=255)

@@ -5,9 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from demarcate.core.parallel import thread_map
 from demarcate.tissue.legend import Legend
-from demarcate.tissue.source import Bands
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,20 +23,6 @@ def tally(labels: np.ndarray, values: np.ndarray) -> np.ndarray:
         sums.append(np.bincount(owners, flat, 256))
         squares.append(np.bincount(owners, flat * flat, 256))
     return np.column_stack([np.bincount(owners, minlength=256), *sums, *squares])
-
-
-def tally_image(labels: np.ndarray, source: Bands) -> np.ndarray:
-    """The `tally` of the values as stored, with one leading axis for the first plane axis."""
-    tiles = source.tiles(1024, 1024)
-    totals = np.zeros((*source.shape[:-2][:1], 256, 1 + 2 * source.channels))
-    for start in range(0, len(tiles), 64):
-        windows = [tiles[number] for number in range(start, min(start + 64, len(tiles)))]
-        parts = thread_map(
-            lambda w: tally(labels[w.index], source.stored(w)[0]), windows, "Measuring"
-        )
-        for window, part in zip(windows, parts, strict=True):
-            totals[window.plane[:1]] += part
-    return totals.reshape(-1, *totals.shape[-2:])
 
 
 def mean_spectra(legend: Legend, totals: np.ndarray) -> np.ndarray:

@@ -10,11 +10,11 @@ from pydantic import Field, ValidationError, model_validator
 
 from demarcate.core.errors import InputError
 from demarcate.io.atomic import atomically
-from demarcate.options.classify import MAX_CLASSES
 from demarcate.tissue.clustering import ClusterRule
 from demarcate.tissue.ekm import KernelMap, KernelRule
 from demarcate.tissue.legend import Key, Legend, PerClass, merged, restyled
-from demarcate.tissue.record import Record
+from demarcate.tissue.options import MAX_CLASSES
+from demarcate.tissue.record import StoredPart
 from demarcate.tissue.scaling import Scaling
 from demarcate.tissue.scribbles import ScribbleRule
 
@@ -25,7 +25,7 @@ _LARGEST_FILE = 16 * 2**20
 Rule = ClusterRule | KernelRule | ScribbleRule
 
 
-class Model(Record):
+class TissueModel(StoredPart):
     """All that is needed to give another image the same classes.
 
     Examples

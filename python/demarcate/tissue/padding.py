@@ -8,7 +8,7 @@ import numpy as np
 from scipy.ndimage import binary_dilation
 
 from demarcate.tissue.sample import scattered
-from demarcate.tissue.source import Bands, Layer, Window
+from demarcate.tissue.source import Bands, Layer, Rectangle
 
 NOTE = "Black that was painted in, such as padding, has no class. To make it one, scribble on it."
 
@@ -17,7 +17,7 @@ _DARK = 1 / 6
 """Of the picture's bright level."""
 
 
-def _unpadded(pixels: Any, colour: np.ndarray, tolerance: float, window: Window) -> np.ndarray:
+def _unpadded(pixels: Any, colour: np.ndarray, tolerance: float, window: Rectangle) -> np.ndarray:
     values = np.asarray(pixels[window.channels_index])
     return ~(np.abs(values - colour[:, None, None]) <= tolerance).all(axis=0)
 

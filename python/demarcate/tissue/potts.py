@@ -3,9 +3,9 @@
 import numpy as np
 from pydantic import Field
 
-from demarcate.options.classify import MAX_SMOOTHING
+from demarcate.tissue.options import MAX_SMOOTHING
 from demarcate.tissue.planes import Blur, reach, softmax
-from demarcate.tissue.record import Record
+from demarcate.tissue.record import StoredPart
 
 _ROUNDS = 4
 _WORST = 4.0
@@ -15,7 +15,7 @@ _BOLDNESS = 5.0
 """A mean over many pixels is surer than one pixel."""
 
 
-class Potts(Record):
+class Potts(StoredPart):
     """Start from blurred evidence, then weigh each pixel's own against its neighbours' classes.
 
     Unlike a blur, this keeps a thin structure or a corner where the evidence for it is strong.

@@ -22,7 +22,7 @@ Vector = Annotated[np.ndarray, PlainValidator(partial(_array, ndim=1)), _AS_LIST
 Matrix = Annotated[np.ndarray, PlainValidator(partial(_array, ndim=2)), _AS_LISTS]
 
 
-class Record(BaseModel):
+class StoredPart(BaseModel):
     """Base of everything that a model file holds."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)

@@ -1,59 +1,172 @@
-"""The result of classifying: the class map at once, the rest when it is asked for."""
+"""A classified image: the class map at once, tile by tile, and the rest when it is asked for."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from demarcate.tissue.applying import score_image
-from demarcate.tissue.legend import colour_table
-from demarcate.tissue.measure import class_table, tally_image
-from demarcate.tissue.model import Model
-from demarcate.tissue.source import Bands
+from demarcate.core.executor import Executor, Job, Workers
+from demarcate.core.fields import Field, list_fields
+from demarcate.core.grid import (
+    Tile,
+    boxes_in,
+    check_fields,
+    extent,
+    read,
+    slices,
+    whole_box,
+    widened,
+)
+from demarcate.core.parallel import thread_map
+from demarcate.inputs.request import Request
+from demarcate.objects.labels import Kept, Labels, joined, keep
+from demarcate.tissue.applying import label_window, score_window
+from demarcate.tissue.layout import Layout, tissue_source
+from demarcate.tissue.measure import class_table, tally
+from demarcate.tissue.model import TissueModel
+from demarcate.tissue.source import Bands, Rectangle, Shading
 from demarcate.tissue.spectra import Spectra
 
 if TYPE_CHECKING:
     import pandas as pd
 
+R = TypeVar("R")
+
+_TILE_VALUES = 2**25
+"""A tile's pixels times its channels and classes."""
+
+
+class ClassifyJob(Job):
+    """A request, with the model that was fitted for it."""
+
+    def __init__(
+        self, request: Request, bands: bool, model: TissueModel, shading: Shading | None
+    ) -> None:
+        self.stored, self.layout, self.model = request.image, Layout(request.image, bands), model
+        self.tissue = replace(tissue_source(request, self.layout, None), shading=shading)
+        self.image = replace(self.layout.image, pixels=self.layout.pixels)
+        """With its bands as channels."""
+        self.backdrop = self.image
+
+    def windows(
+        self, field: Field, box: np.ndarray, work: Callable[[Bands, Rectangle, Any], R], task: str
+    ) -> list[R]:
+        """`work` on each window of a box, which is read once. It gets the window's place there."""
+        wide = widened(box, [self.model.halo] * 2, whole_box(self.image, field))
+        plane, stored = (field.t, field.z or 0), self.layout.image
+        if self.layout.bands:
+            held = read(stored, field._replace(z=None), np.vstack([(0, stored.slices), wide[1:]]))[
+                0
+            ]
+        else:
+            held = read(stored, field, wide)
+        tissue = replace(self.tissue, held=(Rectangle(plane, *slices(wide, ndim=2)), held))
+        tiling = tissue.tiles(256, 512)
+
+        def run(part: np.ndarray) -> R:
+            return work(tissue, Rectangle(plane, *slices(part, ndim=2)), slices(part, box, 2))
+
+        return thread_map(run, list(boxes_in(box, (1, tiling.height, tiling.width))), task)
+
+    def scores(self, field: Field, box: np.ndarray) -> np.ndarray:
+        """float32 from 0 to 1, with the classes on axis 0."""
+        scores = np.zeros((len(self.model.classes), *extent(box)[1:]), np.float32)
+
+        def fill(tissue: Bands, window: Rectangle, place: Any) -> None:
+            if tissue.chosen(window).any():
+                scores[:, *place] = score_window(self.model, tissue, window)
+
+        self.windows(field, box, fill, "Scoring the classes")
+        return scores
+
 
 @dataclass(frozen=True, eq=False)
 class Tissue:
-    """A classified image."""
+    executor: Executor[ClassifyJob]
+    tiles: Sequence[Tile]
+    labels: Mapping[Field, Labels]
+    """Class numbers, and 0 where nothing was classified."""
+    notes: Sequence[str]
 
-    labels: np.ndarray
-    """uint8 class numbers in the input's spatial shape; 0 where nothing was classified."""
-    model: Model
-    source: Bands
-    spacing: tuple[float, ...]
-    notes: tuple[str, ...] = ()
-    """What the user should know about this result."""
+    @classmethod
+    def of(cls, executor: Executor[ClassifyJob], notes: Sequence[str]) -> "Tissue":
+        """Apply the job's model."""
+        job = executor.job
+        check_fields(replace(job.image, pixels=job.image.pixels[:, :, :1]), "slices")
+        budget = _TILE_VALUES // (job.image.channels + len(job.model.classes))
+        grids = executor.grids(job.image, list_fields(job.image, "slices", [0]), budget)
+        tiles = [tile for grid in grids for tile in grid.tiles()]
+        found, pieces = executor.each(_classify, tiles, "Classifying"), dict[Field, list[Any]]()
+        for tile, (kept, highest, _) in zip(tiles, found, strict=True):
+            pieces.setdefault(tile.field, []).append((kept, tile.box, np.arange(1, highest + 1)))
+        labels = {field: joined(job, parts, 2) for field, parts in pieces.items()}
+        if missing := sum(count for *_, count in found):
+            notes = [*notes, f"{missing} pixels are NaN or infinite, and have no class."]
+        return cls(executor, tiles, labels, notes)
 
-    def __repr__(self) -> str:
-        shape = " x ".join(map(str, self.labels.shape))
-        return f"<{len(self.model.classes)} tissue classes in {shape} pixels>"
+    @property
+    def model(self) -> TissueModel:
+        return self.executor.job.model
+
+    @property
+    def workers(self) -> Workers[ClassifyJob] | None:
+        return self.executor if isinstance(self.executor, Workers) else None
 
     @cached_property
     def tallies(self) -> np.ndarray:
-        """The sums behind the table, for each index along the first axis of a stack."""
-        return tally_image(self.labels, self.source)
+        """The sums behind the table, for each frame."""
+        image = self.executor.job.image
+        totals = np.zeros((image.frames, 256, 1 + 2 * image.channels))
+        items = [(tile, self.labels[tile.field]) for tile in self.tiles]
+        for tile, sums in zip(
+            self.tiles, self.executor.each(_tally, items, "Measuring"), strict=True
+        ):
+            totals[tile.field.t, : len(sums)] += sums
+        return totals
+
+    @property
+    def ndim(self) -> int:
+        return 3 if self.executor.job.image.slices > 1 else 2
 
     @cached_property
     def table(self) -> "pd.DataFrame":
-        """One row for each class: its name, colour, size and spectrum."""
-        return class_table(self.model.classes, self.tallies.sum(axis=0), self.spacing)
+        """One row for each class in each frame: its name, colour, size and spectrum."""
+        import pandas as pd
 
-    @cached_property
-    def stained(self) -> np.ndarray:
-        """The digitally stained picture: uint8, with red, green and blue on the last axis."""
-        return colour_table(self.model.classes)[self.labels]
-
-    @cached_property
-    def scores(self) -> np.ndarray:
-        """float32 from 0 to 1, with the classes on the last axis in the order of the table."""
-        return np.moveaxis(score_image(self.model, self.source), -3, -1)
+        calibration = self.executor.job.image.calibration
+        spacing = calibration.spacing(self.ndim)
+        tables = [class_table(self.model.classes, frame, spacing) for frame in self.tallies]
+        for frame, table in enumerate(tables):
+            table.insert(1, "frame", frame)
+        return pd.concat(tables, ignore_index=True).assign(unit=calibration.unit)
 
     @cached_property
     def spectra(self) -> Spectra:
-        """The class spectra, with `.before` and `.after` (μ and μ_avg) and `.plot()`."""
         return Spectra.of(self.model, self.tallies.sum(axis=0))
+
+
+def _classify(job: ClassifyJob, tile: Tile) -> tuple[Kept, int, int]:
+    """The class map, its highest number, and the chosen pixels that hold no number."""
+    labels = np.zeros(extent(tile.box)[1:], np.uint8)
+
+    def fill(tissue: Bands, window: Rectangle, place: Any) -> int:
+        if chosen := int(np.count_nonzero(tissue.chosen(window))):
+            labels[place] = label_window(job.model, tissue, window)
+        return chosen
+
+    chosen = sum(job.windows(tile.field, tile.box, fill, "Classifying"))
+    missing = chosen - int(np.count_nonzero(labels))
+    return keep(job, f"classes-{tile.number}", labels, tile.box), int(labels.max()), missing
+
+
+def _tally(job: ClassifyJob, item: tuple[Tile, Labels]) -> np.ndarray:
+    tile, labels = item[0], item[1](item[0].box)
+
+    def sums(tissue: Bands, window: Rectangle, place: Any) -> np.ndarray:
+        return tally(labels[place], tissue.stored(window)[0])
+
+    return np.sum(job.windows(tile.field, tile.box, sums, "Measuring"), axis=0)[
+        : int(labels.max()) + 1
+    ]

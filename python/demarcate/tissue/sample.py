@@ -11,7 +11,7 @@ import numpy as np
 from demarcate.core import progress
 from demarcate.core.errors import InputError
 from demarcate.core.parallel import thread_map
-from demarcate.tissue.source import Bands, Window
+from demarcate.tissue.source import Bands, Rectangle
 
 SAMPLE_PIXELS = 10_000
 SAMPLE_TILES = 256
@@ -25,7 +25,7 @@ class Patch(NamedTuple):
     """Some pixels of one window."""
 
     source: Bands
-    window: Window
+    window: Rectangle
     offsets: np.ndarray
     """Indices into the flattened window."""
 
@@ -99,9 +99,9 @@ def draw_sample(sources: Sequence[Bands], seed: int) -> Sample:
         size = min(SAMPLE_PIXELS // len(sources), ends[-1])
         picks = np.sort(random.choice(ends[-1], size, replace=False))
         for patch, start, end in zip(found, ends, ends[1:], strict=False):
-            own = picks[slice(*np.searchsorted(picks, [start, end]))] - start
-            if len(own):
-                patches.append(patch._replace(offsets=patch.offsets[own]))
+            tile_picks = picks[slice(*np.searchsorted(picks, [start, end]))] - start
+            if len(tile_picks):
+                patches.append(patch._replace(offsets=patch.offsets[tile_picks]))
     if not patches:
         raise InputError(
             "No pixel is left to classify: each is outside the selection, transparent, or NaN in "
@@ -123,7 +123,7 @@ def scribbled_sample(sources: Sequence[Bands], seed: int) -> tuple[Sample, np.nd
     """The scribbled pixels, thinned where a class has thousands, and their class numbers."""
     patches, numbers = [], []
     drawn: set[int] = set()
-    for source, scribbles in ((own, own.scribbles) for own in sources if own.scribbles):
+    for source, scribbles in ((each, each.scribbles) for each in sources if each.scribbles):
         tiles = source.tiles(2 * _SIDE, 2 * _SIDE)
         for number in progress.steps(range(len(tiles)), "Reading the scribbles", len(tiles)):
             marks = scribbles(tiles[number])
@@ -138,11 +138,11 @@ def scribbled_sample(sources: Sequence[Bands], seed: int) -> tuple[Sample, np.nd
     classes = np.concatenate(numbers)
     keep, random = np.zeros(len(classes), bool), np.random.default_rng(seed)
     for number in sorted(drawn):
-        own = np.flatnonzero(classes == number)
-        if not len(own):
+        each = np.flatnonzero(classes == number)
+        if not len(each):
             raise InputError(
                 f"The scribbles of class {number} lie wholly outside the selection, or on NaN. "
                 "Draw them where the image is to be classified."
             )
-        keep[random.choice(own, min(len(own), PIXELS_OF_A_SCRIBBLED_CLASS), replace=False)] = True
+        keep[random.choice(each, min(len(each), PIXELS_OF_A_SCRIBBLED_CLASS), replace=False)] = True
     return Sample(patches).subset(keep), classes[keep]

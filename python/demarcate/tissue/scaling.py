@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from demarcate.tissue.planes import mix
-from demarcate.tissue.record import Matrix, Record, Vector
+from demarcate.tissue.record import Matrix, StoredPart, Vector
 
 _COMPONENTS = 8
 _HEADROOM = 1.15
@@ -15,7 +15,7 @@ _OUTLIERS = 2
 """This many of the highest and of the lowest sampled values may be hot or dead pixels."""
 
 
-class Scaling(Record):
+class Scaling(StoredPart):
     """Clip outliers, divide by `white`, and reduce many bands to their principal components."""
 
     low: Vector

@@ -15,10 +15,10 @@ from demarcate.tissue.discriminant import Discriminant
 from demarcate.tissue.ekm import KernelMap
 from demarcate.tissue.planes import mix, winners
 from demarcate.tissue.potts import Potts
-from demarcate.tissue.record import Matrix, Record, Vector
+from demarcate.tissue.record import Matrix, StoredPart, Vector
 from demarcate.tissue.sample import Sample
 from demarcate.tissue.scaling import Scaling
-from demarcate.tissue.settings import Settings
+from demarcate.tissue.settings import TissueSettings
 from demarcate.tissue.surroundings import Surroundings
 
 _BASIS = 64
@@ -36,7 +36,7 @@ _RAREST = 0.01
 """No class is held to be rarer than this."""
 
 
-class View(Record):
+class View(StoredPart):
     """A projection of the description, its kernel map, and the regression on that."""
 
     projection: Matrix
@@ -51,7 +51,7 @@ class View(Record):
         members: np.ndarray,
         gain: float,
         jitter: float,
-        settings: Settings,
+        settings: TissueSettings,
     ) -> Self:
         projection = np.diag(emphasis)[emphasis > 0]
         points = projection @ described
@@ -92,7 +92,7 @@ def _damping(points: np.ndarray, members: np.ndarray) -> np.ndarray:
     return (axes * (variances / (variances[-1] or 1) + 0.03) ** -0.25).T
 
 
-class ScribbleRule(Record):
+class ScribbleRule(StoredPart):
     """Scores learnt from scribbles."""
 
     kind: Literal["scribbles"] = "scribbles"
@@ -110,7 +110,7 @@ class ScribbleRule(Record):
         members: np.ndarray,
         sample: Sample,
         scaling: Scaling,
-        settings: Settings,
+        settings: TissueSettings,
     ) -> Self:
         """Learn the classes `members`, numbered from 0, of the places `marked`.
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 
-from demarcate.options.classify import ClassifyOptions, Nmu, TissueMethod
+from demarcate.tissue.options import ClassifyOptions, Nmu, TissueMethod
 
 _DEFAULTS = ClassifyOptions()
 DEFAULT_CLASSES = 3
@@ -32,7 +32,7 @@ class Tuning:
 
 
 @dataclass(frozen=True)
-class Settings:
+class TissueSettings:
     """Those of `ClassifyOptions` that decide the fit."""
 
     classes: int | None = _DEFAULTS.classes
@@ -47,7 +47,7 @@ class Settings:
     tuning: Tuning = Tuning()
 
     @classmethod
-    def of(cls, options: ClassifyOptions) -> "Settings":
+    def of(cls, options: ClassifyOptions) -> "TissueSettings":
         return cls(**options.model_dump(include={field.name for field in fields(cls)}))
 
     @property

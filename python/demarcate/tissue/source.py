@@ -12,7 +12,7 @@ _CHANNELS_OF_FULL_TILES = 16
 
 
 @dataclass(frozen=True)
-class Window:
+class Rectangle:
     """A rectangle in one plane."""
 
     plane: tuple[int, ...]
@@ -33,17 +33,17 @@ class Window:
     def shape(self) -> tuple[int, int]:
         return self.rows.stop - self.rows.start, self.columns.stop - self.columns.start
 
-    def widened(self, halo: int, shape: tuple[int, ...]) -> tuple["Window", tuple[Any, ...]]:
+    def widened(self, halo: int, shape: tuple[int, ...]) -> tuple["Rectangle", tuple[Any, ...]]:
         """This window with a rim, and the index that cuts the rim off again."""
         outer, inner = [], []
         for span, size in zip((self.rows, self.columns), shape[-2:], strict=True):
             start = max(span.start - halo, 0)
             outer.append(slice(start, min(span.stop + halo, size)))
             inner.append(slice(span.start - start, span.stop - start))
-        return Window(self.plane, *outer), (..., *inner)
+        return Rectangle(self.plane, *outer), (..., *inner)
 
 
-Layer = Callable[[Window], np.ndarray]
+Layer = Callable[[Rectangle], np.ndarray]
 """Gives one number for each pixel of a window."""
 
 
@@ -52,7 +52,7 @@ def layer_of(array: Any) -> Layer:
     return partial(_part, array)
 
 
-def _part(array: Any, window: Window) -> np.ndarray:
+def _part(array: Any, window: Rectangle) -> np.ndarray:
     return np.asarray(array[window.index])
 
 
@@ -72,10 +72,10 @@ class Tiling:
     def __len__(self) -> int:
         return prod(self._counts)
 
-    def __getitem__(self, number: int) -> Window:
+    def __getitem__(self, number: int) -> Rectangle:
         *plane, row, column = map(int, np.unravel_index(number, self._counts))
         top, left = row * self.height, column * self.width
-        return Window(
+        return Rectangle(
             tuple(plane),
             slice(top, min(top + self.height, self.shape[-2])),
             slice(left, min(left + self.width, self.shape[-1])),
@@ -109,11 +109,9 @@ class Bands:
     """Only where all of them are non-zero is looked at."""
     scribbles: Layer | None = None
     """Class numbers, 0 where unmarked."""
-    alpha: bool = False
-    """The last channel is opacity: it is no band, and where it is zero there is no picture."""
     shading: Shading | None = None
     """The illumination that `read` divides by."""
-    held: tuple[Window, np.ndarray] | None = None
+    held: tuple[Rectangle, np.ndarray] | None = None
     """A window's channels in memory. It holds every window that is then asked for."""
 
     @property
@@ -123,37 +121,35 @@ class Bands:
 
     @property
     def channels(self) -> int:
-        return int(self.pixels.shape[-3]) - self.alpha
+        return int(self.pixels.shape[-3])
 
     def tiles(self, height: int, width: int) -> Tiling:
         """Windows of this size, or of a quarter of it where there are many channels."""
         shrink = 2 if self.channels > _CHANNELS_OF_FULL_TILES else 1
         return Tiling(self.shape, height // shrink, width // shrink)
 
-    def chosen(self, window: Window) -> np.ndarray:
+    def chosen(self, window: Rectangle) -> np.ndarray:
         """Where in `window` the user wants classes."""
         chosen = np.ones(window.shape, bool)
         for layer in self.inside:
             chosen &= layer(window) != 0
         return chosen
 
-    def _values(self, window: Window) -> np.ndarray:
+    def _values(self, window: Rectangle) -> np.ndarray:
         if self.held is None:
             return np.asarray(self.pixels[window.channels_index])
         outer, values = self.held
         top, left = window.rows.start - outer.rows.start, window.columns.start - outer.columns.start
         return values[:, top : top + window.shape[0], left : left + window.shape[1]]
 
-    def stored(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
+    def stored(self, window: Rectangle) -> tuple[np.ndarray, np.ndarray]:
         """The bands of `window` as they are stored, and where they can be used."""
         values, usable = self._values(window), self.chosen(window)
-        if self.alpha:
-            values, usable = values[:-1], usable & (values[-1] != 0)
         if values.dtype.kind == "f":
             usable &= np.isfinite(values).all(axis=0)
         return values, usable
 
-    def read(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
+    def read(self, window: Rectangle) -> tuple[np.ndarray, np.ndarray]:
         """Like `stored`, but evenly lit, and with a number in every pixel."""
         values, usable = self.stored(window)
         if not usable.all():

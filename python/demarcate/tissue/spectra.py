@@ -8,7 +8,7 @@ import numpy as np
 from demarcate.tissue.ekm import Coherence, coherence
 from demarcate.tissue.legend import Legend
 from demarcate.tissue.measure import mean_spectra
-from demarcate.tissue.model import Model
+from demarcate.tissue.model import TissueModel
 
 _LONGEST_NAME = 30
 
@@ -23,7 +23,7 @@ class Spectra:
     sigma2: float
 
     @classmethod
-    def of(cls, model: Model, totals: np.ndarray) -> Self:
+    def of(cls, model: TissueModel, totals: np.ndarray) -> Self:
         """From the `tally` of an image that `model` classified."""
         present = tuple(entry for entry in model.classes if totals[entry.id, 0])
         measured = mean_spectra(present, totals)

@@ -6,11 +6,11 @@ import numpy as np
 from pydantic import Field
 
 from demarcate.core.parallel import kernel
-from demarcate.options.classify import MAX_SMOOTHING
+from demarcate.tissue.options import MAX_SMOOTHING
 from demarcate.tissue.planes import Blur, floats, reach
-from demarcate.tissue.record import Record
+from demarcate.tissue.record import StoredPart
 from demarcate.tissue.scaling import Scaling, compress
-from demarcate.tissue.settings import Settings, Tuning
+from demarcate.tissue.settings import TissueSettings, Tuning
 
 _FINE, _NEAR, _MIDDLE, _FAR, _WIDE = 2 / 3, 4 / 3, 8 / 3, 20 / 3, 8
 """Distances, as multiples of the smoothing."""
@@ -18,7 +18,7 @@ _STEPS = 3
 """The mean of like pixels looks this many middle distances to each side."""
 
 
-class Surroundings(Record):
+class Surroundings(StoredPart):
     """Filters of the compressed colour."""
 
     knee: float = Field(gt=0)
@@ -29,7 +29,7 @@ class Surroundings(Record):
     """The radius of the wide opening and closing. A model of version 1 has neither."""
 
     @classmethod
-    def fit(cls, values: np.ndarray, scaling: Scaling, settings: Settings) -> Self:
+    def fit(cls, values: np.ndarray, scaling: Scaling, settings: TissueSettings) -> Self:
         """For an image of which `values` is a (channels, pixels) sample."""
         knee = scaling.of_peak(settings.tuning.knee)
         variance = float(compress(scaling(values), knee).var(axis=1).sum())

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from demarcate.objects.ellipses import Ellipses
+from demarcate.geometry.ellipses import Ellipses
 
 NEVER = 30.0
 """Frames since something that has not happened, or too long ago to matter."""

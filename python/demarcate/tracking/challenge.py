@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from demarcate.tracking.lineage import Lineage
+from demarcate.objects.links import Lineage
 
 
 class Unbroken(NamedTuple):

@@ -11,16 +11,16 @@ from scipy.sparse.csgraph import connected_components
 
 from demarcate.core.errors import InputError
 from demarcate.core.progress import report
-from demarcate.objects.clumps import find_clumps
-from demarcate.objects.ellipses import Ellipses
-from demarcate.objects.moments import moments
+from demarcate.geometry.clumps import find_clumps
+from demarcate.geometry.ellipses import Ellipses
+from demarcate.geometry.moments import moments
+from demarcate.objects.frames import FrameStore
 from demarcate.tracking.comparing import numbered
 from demarcate.tracking.detections import detect
 from demarcate.tracking.motion import Motion
-from demarcate.tracking.overlap import Field
+from demarcate.tracking.overlap import ClumpFitter
 from demarcate.tracking.pieces import Pieces
 from demarcate.tracking.redrawing import connect_claims
-from demarcate.tracking.store import FrameStore
 
 _SAME_PLACE = 0.6
 """The intersection over union by which a corrected patch is recognised in the next frame."""
@@ -28,7 +28,11 @@ _SAME_SHAPE = 1.3
 """A patch whose radii have changed by more than this factor is no longer what the user saw."""
 
 
-class Correction(NamedTuple):
+Corrections = Mapping[int, tuple[np.ndarray, np.ndarray]]
+"""By frame: a region, and the true labels within it."""
+
+
+class PinnedRegion(NamedTuple):
     """Within `region`, `labels` is the truth, zeros included. Both have a frame's shape."""
 
     region: np.ndarray
@@ -36,7 +40,7 @@ class Correction(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class _Patch:
+class _Carried:
     """Corrected cells that touch each other, or a deleted object, on the way through the movie."""
 
     t: int
@@ -57,7 +61,7 @@ def _components(image: np.ndarray) -> tuple[np.ndarray, int]:
 
 def _checked(
     t: int, pair: tuple[np.ndarray, np.ndarray], frames: int, shape: tuple[int, ...]
-) -> Correction:
+) -> PinnedRegion:
     if not (isinstance(t, int | np.integer) and 0 <= t < frames):
         raise InputError(f"corrections has frame {t!r}, but the frames are 0 to {frames - 1}.")
     region, labels = np.asarray(pair[0], bool), np.asarray(pair[1])
@@ -66,7 +70,7 @@ def _checked(
             f"The correction of frame {t} has shapes {region.shape} and {labels.shape}, "
             f"but a frame has shape {shape}."
         )
-    return Correction(region, numbered(np.where(region & (labels > 0), labels, 0))[0])
+    return PinnedRegion(region, numbered(np.where(region & (labels > 0), labels, 0))[0])
 
 
 class Corrector:
@@ -77,9 +81,9 @@ class Corrector:
     ) -> None:
         self.store, self.frames, self.spacing, self.motion = store, frames, spacing, motion
 
-    def apply(self, corrections: Mapping[int, tuple[np.ndarray, np.ndarray]]) -> None:
+    def apply(self, corrections: Corrections) -> None:
         """Impose the corrections, then carry them outwards together, so that the nearest wins."""
-        patches: list[_Patch] = []
+        patches: list[_Carried] = []
         for t in corrections:
             correction = _checked(t, corrections[t], len(self.frames), self.store.shape)
             patches += self._patches(t, correction)
@@ -88,7 +92,7 @@ class Corrector:
             report("Carrying corrections", done, len(self.frames))
             patches = [moved for moved in map(self._carry, patches) if moved is not None]
 
-    def _pin(self, t: int, correction: Correction) -> None:
+    def _pin(self, t: int, correction: PinnedRegion) -> None:
         """Make each of the user's labels a piece, and renumber what is left of the others."""
         pieces = self.frames[t]
         old = np.where(correction.region, 0, self.store[t])
@@ -109,7 +113,7 @@ class Corrector:
             np.arange(count + held) >= count,
         )
 
-    def _patches(self, t: int, correction: Correction) -> Iterator[_Patch]:
+    def _patches(self, t: int, correction: PinnedRegion) -> Iterator[_Carried]:
         region, labels = correction
         erased = region & (labels == 0) & (self.store[t] > 0)
         cells = moments(labels, int(labels.max()), self.spacing).ellipses
@@ -117,14 +121,16 @@ class Corrector:
             where = ndimage.value_indices(groups, ignore_value=0)
             for indices, direction in product(where.values(), (-1, 1)):
                 pixels, rows = np.column_stack(indices), np.setdiff1d(labels[indices], [0]) - 1
-                own = Ellipses(cells.centres[rows], cells.shapes[rows])
-                yield _Patch(t, direction, pixels, own, self._radii(pixels), _parts(pixels))
+                patch_cells = Ellipses(cells.centres[rows], cells.shapes[rows])
+                yield _Carried(
+                    t, direction, pixels, patch_cells, self._radii(pixels), _parts(pixels)
+                )
 
     def _radii(self, pixels: np.ndarray) -> np.ndarray:
         spread = np.cov(pixels.T, bias=True) + np.eye(pixels.shape[1]) / 12
         return np.sqrt(np.linalg.eigvalsh(spread * np.outer(self.spacing, self.spacing)))
 
-    def _carry(self, patch: _Patch) -> _Patch | None:
+    def _carry(self, patch: _Carried) -> _Carried | None:
         """Repeat the correction in the next frame, if the patch is there and looks the same."""
         t = patch.t + patch.direction
         while 0 <= t < len(self.frames) and not len(self.frames[t]):
@@ -148,10 +154,10 @@ class Corrector:
             if _parts(pixels) > 1:
                 return None
             drawn, cells = self._divide(drawn, cells)
-        self._pin(t, Correction(region, drawn))
+        self._pin(t, PinnedRegion(region, drawn))
         return replace(patch, t=t, pixels=pixels, cells=cells)
 
-    def _recognise(self, patch: _Patch, t: int, labels: np.ndarray) -> np.ndarray:
+    def _recognise(self, patch: _Carried, t: int, labels: np.ndarray) -> np.ndarray:
         """Which pieces of frame `t` make up the patch; none if it cannot be found."""
         found = self.frames[t].found
         sizes = found.sizes / np.prod(self.spacing)
@@ -170,7 +176,7 @@ class Corrector:
 
     def _divide(self, clump: np.ndarray, start: Ellipses) -> tuple[np.ndarray, Ellipses]:
         homes = np.ones(len(start.centres), int)
-        field = Field(clump, self.spacing)
+        field = ClumpFitter(clump, self.spacing)
         cells = field.fit(start, homes, 0.5 * homes)
         return connect_claims(field.cover(cells, homes).owner, clump > 0, len(homes)), cells
 

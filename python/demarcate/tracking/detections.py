@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from demarcate.objects.ellipses import Ellipses, radius_of
-from demarcate.objects.moments import moments
+from demarcate.geometry.ellipses import Ellipses, radius_of
+from demarcate.geometry.moments import moments
 
 
 @dataclass(eq=False)

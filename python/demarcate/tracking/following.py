@@ -10,14 +10,14 @@ import numpy as np
 from scipy.special import expit
 
 from demarcate.core.progress import steps
+from demarcate.objects.frames import FrameStore
 from demarcate.tracking.cells import NEVER, Cells, log_sizes
 from demarcate.tracking.detections import forms
 from demarcate.tracking.hypotheses import Frame, Hypotheses
 from demarcate.tracking.motion import Motion, mutual_nearest
-from demarcate.tracking.overlap import Field
+from demarcate.tracking.overlap import ClumpFitter
 from demarcate.tracking.pieces import Pieces
 from demarcate.tracking.scorer import Scorer, shipped
-from demarcate.tracking.store import FrameStore
 
 Classifier = Callable[[Hypotheses], np.ndarray]
 """How likely each ambiguous cell is to be a true one."""
@@ -130,7 +130,7 @@ def _jumps(
     return lost[alike], new[alike]
 
 
-def _fit(cells: Cells, rows: np.ndarray, field: Field) -> np.ndarray:
+def _fit(cells: Cells, rows: np.ndarray, field: ClumpFitter) -> np.ndarray:
     """Fit some of the cells in place, and return those that found foreground of their own."""
     pending = rows
     for _ in range(2):
@@ -184,7 +184,7 @@ def follow(
         last = None
         for t in steps(times, f"Following cells {sweep}", len(times)):
             labels = store[t]
-            field = Field(frames[t].clump_image(labels), spacing, motion.radius)
+            field = ClumpFitter(frames[t].clump_image(labels), spacing, motion.radius)
             frame = Frame(t, frames[t], field, labels[field.grid])
             prior = estimates[t] if t in estimates else _first_estimate(frame)
             if last is None:

@@ -10,11 +10,11 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from demarcate.objects.ellipses import unit_ball
+from demarcate.geometry.ellipses import unit_ball
 from demarcate.tracking.cells import NEVER, Cells, log_sizes
 from demarcate.tracking.comparing import Partners, label_sizes, partners, shared_pixels
 from demarcate.tracking.motion import Motion
-from demarcate.tracking.overlap import Cover, Field
+from demarcate.tracking.overlap import ClumpFitter, Cover
 from demarcate.tracking.pieces import Pieces
 from demarcate.tracking.scorer import Features
 
@@ -31,7 +31,7 @@ class Frame(NamedTuple):
 
     t: int
     pieces: Pieces
-    field: Field
+    field: ClumpFitter
     labels: np.ndarray
     """Those of the pieces, on the field's grid."""
 
@@ -120,7 +120,7 @@ class Hypotheses:
 
     def features(self) -> Features:
         """A row for each ambiguous cell: itself, its counterpart, its group and the movie."""
-        own, counterpart = self._own_features(), self.counterpart
+        single, counterpart = self._own_features(), self.counterpart
         sizes, misfit = np.maximum(self.sizes, 1), self.misfit
         area = self._in_group(sizes) / 2
         field, motion = self.frame.field, self.motion
@@ -135,9 +135,14 @@ class Hypotheses:
             "more misfit for cell": np.arcsinh(10 * self._excess(misfit * sizes) / sizes),
             "more seen alone": self._excess(self.cells.since_alone < NEVER).clip(-2, 2),
         }
-        matched = {f"counterpart's {name}": values[counterpart.row] for name, values in own.items()}
+        matched = {
+            f"counterpart's {name}": values[counterpart.row] for name, values in single.items()
+        }
         return {
-            **{name: values[self.ambiguous] for name, values in (own | matched | context).items()},
+            **{
+                name: values[self.ambiguous]
+                for name, values in (single | matched | context).items()
+            },
             "frame misfit": np.sqrt(np.median(misfit)),
             "movie step": np.log(motion.step / motion.radius),
             "volume": field.d - 2,

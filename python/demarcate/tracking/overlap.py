@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from demarcate.core.parallel import kernel
-from demarcate.objects.ellipses import Ellipses
-from demarcate.objects.moments import as_volume
+from demarcate.geometry.ellipses import Ellipses
+from demarcate.geometry.moments import as_volume
 from demarcate.tracking.comparing import label_sizes, partners, shared_pixels
 
 _ROUNDS = 8
@@ -154,7 +154,7 @@ def _sum(
     return sums, sizes
 
 
-class Field:
+class ClumpFitter:
     """An image of clump numbers, in which every ellipse has one clump as its home.
 
     Given the `radius` of a typical cell, it keeps only as many pixels as a fit needs.
@@ -185,7 +185,7 @@ class Field:
         """The clump of which each ellipse covers most, or 0."""
         count = len(ellipses.centres)
         clumps = self.clumps.reshape(self.clumps.shape[-self.d :])
-        anywhere = Field(clumps > 0, tuple(self.spacing[-self.d :]))
+        anywhere = ClumpFitter(clumps > 0, tuple(self.spacing[-self.d :]))
         owner = anywhere.cover(ellipses, np.ones(count, int), reach=1).owner
         most = int(clumps.max()) + 1
         shared = shared_pixels(owner, clumps, (count, most))

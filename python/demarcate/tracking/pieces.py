@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from demarcate.measuring.objects import Objects
+from demarcate.objects.assembly import Partition
+from demarcate.objects.frames import FrameStore
 from demarcate.tracking.comparing import shared_pixels
 from demarcate.tracking.detections import Detections, detect
-from demarcate.tracking.store import FrameStore
 
 _FEWEST_CONTACTS = 20
+_ROD = 2.5
+"""Length over width."""
 
 
 @dataclass(eq=False)
@@ -26,10 +28,10 @@ class Pieces:
     """Whether a correction made it: then it is one cell, and a clump of its own."""
 
     @classmethod
-    def of(cls, objects: Objects) -> "Pieces":
-        found = detect(objects.labels, len(objects), objects.spacing)
-        clump = np.unique(objects.clump, return_inverse=True)[1] + 1
-        return cls(found, clump, objects.confidence, np.zeros(len(objects), bool))
+    def of(cls, partition: Partition, spacing: Sequence[float]) -> "Pieces":
+        found, known = detect(partition.labels, partition.size, spacing), partition.known
+        clump = np.unique(known["clump"], return_inverse=True)[1] + 1
+        return cls(found, clump, known["confidence"], np.zeros(partition.size, bool))
 
     def __len__(self) -> int:
         return len(self.clump)
@@ -59,3 +61,9 @@ def already_parted(store: FrameStore, frames: Sequence[Pieces]) -> bool:
         parted += int(((a < b) & (clump[a] != clump[b])).sum())
         joined += int(((a < b) & (clump[a] == clump[b])).sum())
     return parted > joined + _FEWEST_CONTACTS
+
+
+def are_rods(frames: Sequence[Pieces]) -> bool:
+    """Rods grow and divide end to end, and the ellipses of other frames would cut them up."""
+    squares = np.linalg.eigvalsh(np.concatenate([pieces.found.shapes for pieces in frames]))
+    return bool(np.median(squares[:, -1] / squares[:, -2]) > _ROD**2)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from demarcate.objects.moments import as_volume
+from demarcate.geometry.moments import as_volume
 from demarcate.splitting import regions
 from demarcate.tracking.cells import Cells
 from demarcate.tracking.comparing import label_sizes, partners, shared_pixels
-from demarcate.tracking.overlap import Field
+from demarcate.tracking.overlap import ClumpFitter
 from demarcate.tracking.pieces import Pieces
 
 _AGREEMENT = 0.75
@@ -46,7 +46,7 @@ def redraw(
     agree with them.
     """
     clumps = pieces.clump_image(labels)
-    claims = Field(clumps, spacing).cover(cells.ellipses, cells.clump).owner
+    claims = ClumpFitter(clumps, spacing).cover(cells.ellipses, cells.clump).owner
     same = np.append(np.int32(0), _agreeing(labels, len(pieces), claims, len(cells)))
     only = np.zeros(pieces.clump.max() + 1, np.int32)
     only[cells.clump] = np.arange(1, len(cells.clump) + 1)

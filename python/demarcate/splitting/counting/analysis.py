@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from demarcate.objects.clumps import Clumps
+from demarcate.geometry.clumps import Clumps
 from demarcate.splitting.counting.candidates import (
     MOST_FRAGMENTS,
     Candidates,

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from demarcate.objects.clumps import Clumps
-from demarcate.objects.ellipses import Ellipses, radius_of
-from demarcate.objects.moments import as_volume
+from demarcate.geometry.clumps import Clumps
+from demarcate.geometry.ellipses import Ellipses, radius_of
+from demarcate.geometry.moments import as_volume
 from demarcate.splitting import regions
 from demarcate.splitting.counting import sheets, shipped_network
 from demarcate.splitting.counting.analysis import Analysis, analyse, describe_ragged

@@ -61,7 +61,7 @@ def _grow(
     first, count = np.zeros(len(first_fragment), np.int64), 0
     necks, marks = np.zeros(len(members), np.int8), np.full(len(fragments), -1, np.int64)
     ranked, misfits = np.empty((len(tags), _KEPT, 4), np.int64), np.empty((len(tags), _KEPT))
-    own, sums = np.empty(MOMENTS), np.empty(MOMENTS)
+    added, sums = np.empty(MOMENTS), np.empty(MOMENTS)
     for t in range(len(first_fragment) - 1):
         base, total, level = first_fragment[t], first_fragment[t + 1] - first_fragment[t], count
         for fragment in range(base, base + total):
@@ -71,7 +71,7 @@ def _grow(
             misfits[:total] = np.inf
             for c in range(level, count):
                 tag, peak = 0, 0.0
-                own[:] = 0.0
+                added[:] = 0.0
                 for k in range(1, size + 1):
                     fragment = members[c, k]
                     tag, peak, marks[fragment] = (
@@ -80,7 +80,7 @@ def _grow(
                         c,
                     )
                     for m in range(MOMENTS):
-                        own[m] += fragments[fragment, m]
+                        added[m] += fragments[fragment, m]
                 for k in range(1, size + 1):
                     for link in range(link_first[members[c, k]], link_first[members[c, k] + 1]):
                         new = links[link, 0]
@@ -91,7 +91,7 @@ def _grow(
                             continue
                         marks[new] = c
                         for m in range(MOMENTS):
-                            sums[m] = own[m] + fragments[new, m]
+                            sums[m] = added[m] + fragments[new, m]
                         misfit = misfit_of(sums, ndim)
                         if total > MOST_FRAGMENTS and size > 3 and misfit > 0.1 * ndim:
                             continue

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from demarcate.core.parallel import kernel
-from demarcate.objects.clumps import find_root
+from demarcate.geometry.clumps import find_root
 from demarcate.splitting.counting.candidates import MOST_FRAGMENTS, Candidates
 from demarcate.splitting.counting.graph import NECK, FragmentGraph, sort_by
 
@@ -104,12 +104,12 @@ def _place(
     """Each candidate's sort key, negative unless it lies within one group, and its mask."""
     keys, masks = np.empty(len(members), np.int64), np.zeros(len(members), np.int64)
     for c in range(len(members)):
-        own, lowest = group[members[c, 1]], MOST_FRAGMENTS
+        home, lowest = group[members[c, 1]], MOST_FRAGMENTS
         for k in range(1, members[c, 0] + 1):
-            own = own if group[members[c, k]] == own else -1
+            home = home if group[members[c, k]] == home else -1
             masks[c] |= 1 << bits[members[c, k]]
             lowest = min(lowest, bits[members[c, k]])
-        keys[c] = own * MOST_FRAGMENTS + lowest
+        keys[c] = home * MOST_FRAGMENTS + lowest
     return keys, masks
 
 
@@ -158,18 +158,18 @@ def marginals(first: np.ndarray, masks: np.ndarray, scores: np.ndarray) -> np.nd
         weights[c] = math.exp(min(max(scores[c], -48.0), 48.0))
     for group in range(len(first) - 1):
         low = first[group]
-        own, weight = masks[low : first[group + 1]], weights[low : first[group + 1]]
-        count, full = _moves(own, seen, moves)
+        group_masks, weight = masks[low : first[group + 1]], weights[low : first[group + 1]]
+        count, full = _moves(group_masks, seen, moves)
         for i in range(count):
-            after = moves[i, 0] | own[moves[i, 1]]
+            after = moves[i, 0] | group_masks[moves[i, 1]]
             sums[after, 0] = sums[after, 1] = 0.0
         sums[0, 0], sums[0, 1], sums[full, 1] = 1.0, 0.0, 1.0
         for i in range(count):
             state, c = moves[i, 0], moves[i, 1]
-            sums[state | own[c], 0] += sums[state, 0] * weight[c]
+            sums[state | group_masks[c], 0] += sums[state, 0] * weight[c]
         for i in range(count - 1, -1, -1):
             state, c = moves[i, 0], moves[i, 1]
-            onward = weight[c] * sums[state | own[c], 1]
+            onward = weight[c] * sums[state | group_masks[c], 1]
             sums[state, 1] += onward
             out[low + c] += sums[state, 0] * onward / sums[full, 0]
     return out
@@ -184,28 +184,32 @@ def _decide(
     chosen, support = np.zeros(len(masks), np.bool_), np.zeros(len(masks))
     for group in range(len(first) - 1):
         low = first[group]
-        own = masks[low : first[group + 1]]
-        for c in range(len(own)):
-            for other in range(len(own) if likely[low + c] > _NEGLIGIBLE else 0):
-                if own[c] & own[other]:
+        group_masks = masks[low : first[group + 1]]
+        for c in range(len(group_masks)):
+            for other in range(len(group_masks) if likely[low + c] > _NEGLIGIBLE else 0):
+                if group_masks[c] & group_masks[other]:
                     shared = either = 0.0
                     for bit in range(MOST_FRAGMENTS):
-                        shared += sizes[group, bit] * ((own[c] & own[other]) >> bit & 1)
-                        either += sizes[group, bit] * ((own[c] | own[other]) >> bit & 1)
+                        shared += sizes[group, bit] * (
+                            (group_masks[c] & group_masks[other]) >> bit & 1
+                        )
+                        either += sizes[group, bit] * (
+                            (group_masks[c] | group_masks[other]) >> bit & 1
+                        )
                     support[low + other] += likely[low + c] * agreement(shared / either)
-        count, state = _moves(own, seen, moves)
+        count, state = _moves(group_masks, seen, moves)
         for i in range(count):
-            best[moves[i, 0] | own[moves[i, 1]], 0] = -np.inf
+            best[moves[i, 0] | group_masks[moves[i, 1]], 0] = -np.inf
         best[0, 0] = 0.0
         for i in range(count):
             before, c = moves[i, 0], moves[i, 1]
             gain = best[before, 0] + 2 * support[low + c] - 1
             gain += 0.2 * likely[low + c] if likely[low + c] > _NEGLIGIBLE else -5.0
-            if gain > best[before | own[c], 0]:
-                best[before | own[c], 0], best[before | own[c], 1] = gain, c
+            if gain > best[before | group_masks[c], 0]:
+                best[before | group_masks[c], 0], best[before | group_masks[c], 1] = gain, c
         while state:
             c = int(best[state, 1])
-            chosen[low + c], state = True, state ^ own[c]
+            chosen[low + c], state = True, state ^ group_masks[c]
     return chosen, support
 
 

@@ -11,7 +11,7 @@ MOST_POINTS = 512
 
 @vector_kernel
 def to_polar(
-    own: np.ndarray, first: np.ndarray, points: np.ndarray, ellipse: np.ndarray, polar: np.ndarray
+    parts: np.ndarray, first: np.ndarray, points: np.ndarray, ellipse: np.ndarray, polar: np.ndarray
 ) -> int:
     """The outline in the frame where the ellipse is the unit ball. Returns the number of points.
 
@@ -19,10 +19,10 @@ def to_polar(
     and their products, in such an order that a plane needs only the first five; last, the area.
     """
     total = count = 0
-    for fragment in own:
+    for fragment in parts:
         total += first[fragment + 1] - first[fragment]
-    stride = total // (MOST_POINTS - len(own)) + 1
-    for fragment in own:
+    stride = total // (MOST_POINTS - len(parts)) + 1
+    for fragment in parts:
         for i in range(first[fragment], first[fragment + 1], stride):
             for k in range(4):
                 polar[7 + k, np.uint64(count)] = points[k, np.uint64(i)]

@@ -60,22 +60,32 @@ def _describe(
             peaks += fragments[fragment, 0] * fragments[fragment, g.PEAK] / whole[0]
         misfit, surface = _root(misfit_of(whole, ndim)), whole[g.SURFACE] + 1
         for c in range(first[t], first[t + 1]):
-            own, row = members[c, 1 : members[c, 0] + 1], out[c]
-            for fragment in own:
+            parts, row = members[c, 1 : members[c, 0] + 1], out[c]
+            for fragment in parts:
                 marks[fragment] = c
-            _join(fragments, own, sums)
+            _join(fragments, parts, sums)
             radius = _shape(sums, spacing[t], ndim, ellipse, row)
             if ndim == 2:
                 _hull(sums, spacing[t], ellipse, radius, row)
             _contacts(
-                own, marks, fragments, contacts, link_first, links, sums, ellipse, radius, ndim, row
+                parts,
+                marks,
+                fragments,
+                contacts,
+                link_first,
+                links,
+                sums,
+                ellipse,
+                radius,
+                ndim,
+                row,
             )
-            count = to_polar(own, point_first, points, ellipse, polar)
+            count = to_polar(parts, point_first, points, ellipse, polar)
             describe_departures(polar, count, ndim, gram, row)
 
             for m in range(MOMENTS):
                 rest[m] = whole[m] - sums[m]
-            row["fragments"], row["share"] = math.log(len(own)), sums[0] / whole[0]
+            row["fragments"], row["share"] = math.log(len(parts)), sums[0] / whole[0]
             row["rest_misfit"] = _root(misfit_of(rest, ndim)) if rest[0] else 0.0
             row["by_rest"] = _log(sums[0] / max(rest[0], 1)) / ndim
             row["by_thickness"] = math.log(radius / thickness[t])
@@ -95,15 +105,15 @@ def _describe(
 
 
 @kernel
-def _join(fragments: np.ndarray, own: np.ndarray, sums: np.ndarray) -> None:
-    """The row that the fragments `own` would have as one."""
+def _join(fragments: np.ndarray, parts: np.ndarray, sums: np.ndarray) -> None:
+    """The row that the fragments `parts` would have as one."""
     for m in range(g.FRAGMENT_COLUMNS):
-        sums[m] = fragments[own[0], m]
-    for k in range(1, len(own)):
+        sums[m] = fragments[parts[0], m]
+    for k in range(1, len(parts)):
         for m in range(g.PEAK):
-            sums[m] += fragments[own[k], m]
+            sums[m] += fragments[parts[k], m]
         for m in range(g.PEAK, g.FRAGMENT_COLUMNS):
-            sums[m] = max(sums[m], fragments[own[k], m])
+            sums[m] = max(sums[m], fragments[parts[k], m])
 
 
 @kernel
@@ -166,7 +176,7 @@ def _hull(
 
 @kernel
 def _contacts(
-    own: np.ndarray,
+    parts: np.ndarray,
     marks: np.ndarray,
     fragments: np.ndarray,
     contacts: np.ndarray,
@@ -182,7 +192,7 @@ def _contacts(
     of_cuts, weakest, of_seams = row["cut"], row["weakest_cut"], row["seam"]
     strongest, across = row["strongest_seam"], radius if ndim == 2 else radius * radius
     cut = seam = cuts = saddle = waist = rival = central = longest = inner_cut = inner_seam = 0.0
-    for fragment in own:
+    for fragment in parts:
         for link in range(link_first[fragment], link_first[fragment + 1]):
             other, contact = links[link, 0], contacts[links[link, 1]]
             area = contact[g.AREA]

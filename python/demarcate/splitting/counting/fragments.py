@@ -3,7 +3,7 @@
 import numpy as np
 
 from demarcate.core.parallel import kernel
-from demarcate.objects.clumps import find_root
+from demarcate.geometry.clumps import find_root
 from demarcate.splitting.counting.patches import Patches, neighbours
 
 SHALLOWEST = 0.3
@@ -50,13 +50,13 @@ def _ascend(
         margin = steps[t, -2]
         for low in range(starts[t] + margin, starts[t + 1] - margin, 2048):
             high = min(low + 2048, starts[t + 1] - margin)
-            own, way, part = height[low:high], uphill[low:high], parts[low:high]
+            heights, way, part = height[low:high], uphill[low:high], parts[low:high]
             slopes[:] = 0
             for s in range(steps.shape[1]):
                 step, weight = np.int32(steps[t, s]), closeness[t, s]
                 other, beside = height[low + step : high + step], parts[low + step : high + step]
-                for p in range(own.size):
-                    slope, best, known = (other[p] - own[p]) * weight, slopes[p], way[p]
+                for p in range(heights.size):
+                    slope, best, known = (other[p] - heights[p]) * weight, slopes[p], way[p]
                     slope = slope if beside[p] == part[p] else best
                     way[p] = step if slope > best else known
                     slopes[p] = slope if slope > best else best
@@ -85,11 +85,11 @@ def border_pixels(starts: np.ndarray, steps: np.ndarray, labels: np.ndarray) -> 
     flags, count = np.zeros(labels.size, np.uint8), 0
     for t in range(len(steps)):
         low, high = starts[t], starts[t + 1] - steps[t, -2]
-        own, marks = labels[low:high], flags[low:high]
+        clump_labels, marks = labels[low:high], flags[low:high]
         for s in range(0, steps.shape[1], 2):
             other = labels[low + steps[t, s] : high + steps[t, s]]
-            for p in range(own.size):
-                marks[p] |= (own[p] != other[p]) & ((own[p] | other[p]) >= 0)
+            for p in range(clump_labels.size):
+                marks[p] |= (clump_labels[p] != other[p]) & ((clump_labels[p] | other[p]) >= 0)
     for p in range(flags.size):
         count += flags[p]
     found, count = np.empty((count, 2), np.int64), 0
@@ -184,11 +184,14 @@ def _absorb(
     """Let fragments grow over unlabelled pixels, a layer at a time; walls go to their own side."""
     waiting, found = np.empty(fragments.size, np.int32), np.empty(fragments.size, np.int32)
     for t in range(len(steps)):
-        own, labels = inside[starts[t] : starts[t + 1]], fragments[starts[t] : starts[t + 1]]
+        clump_inside, labels = (
+            inside[starts[t] : starts[t + 1]],
+            fragments[starts[t] : starts[t + 1]],
+        )
         count, layer = 0, 0
-        for p in range(own.size):
+        for p in range(clump_inside.size):
             waiting[count] = p
-            count += own[p] & (labels[p] < 0)
+            count += clump_inside[p] & (labels[p] < 0)
         while count:
             for i in range(count):
                 p = waiting[i]

@@ -11,8 +11,8 @@ import numpy as np
 import scipy
 from scipy.special import logit
 
-from demarcate.objects.clumps import Clumps
-from demarcate.objects.ellipses import radius_of
+from demarcate.geometry.clumps import Clumps
+from demarcate.geometry.ellipses import radius_of
 from demarcate.splitting.counting import shipped_network
 from demarcate.splitting.counting.analysis import Analysis
 from demarcate.splitting.counting.automatic import ClumpObjects, choose_objects
@@ -60,8 +60,10 @@ def follow_cells(
     chosen = choose_objects(analysis, shipped_network("guided", GUIDED_FEATURES)(analysis.features))
     confidence, revised = np.minimum(chosen.confidence, sure[chosen.candidates]), {}
     for t, index in enumerate(indices.tolist()):
-        own = confidence[chosen.first[t] : chosen.first[t + 1]]
-        revised[index] = ClumpObjects(chosen.labels(analysis, t) if len(own) > 1 else None, own)
+        clump_confidence = confidence[chosen.first[t] : chosen.first[t + 1]]
+        revised[index] = ClumpObjects(
+            chosen.labels(analysis, t) if len(clump_confidence) > 1 else None, clump_confidence
+        )
     return revised
 
 
@@ -104,9 +106,11 @@ def compare(
     evidence: dict[str, np.ndarray] = {}
     sure = np.zeros(len(members))
     for name, union, confidence in zip(("object", "cell"), unions, confidences, strict=True):
-        own = union[members[:, 1:]]
-        shared = ((own[:, :, None] == own[:, None]) * weights[:, None]).sum(axis=2)
-        ious = shared / (size[:, None] + np.bincount(union, sizes)[own] - shared)
+        member_unions = union[members[:, 1:]]
+        shared = ((member_unions[:, :, None] == member_unions[:, None]) * weights[:, None]).sum(
+            axis=2
+        )
+        ious = shared / (size[:, None] + np.bincount(union, sizes)[member_unions] - shared)
         iou = (ious * (confidence[members[:, 1:]] > 0)).max(axis=1)
         mean = (weights * confidence[members[:, 1:]]).sum(axis=1) / size
         odds, sure = logit(mean.clip(0.2, 0.999)), np.maximum(sure, iou * mean)
@@ -142,11 +146,11 @@ def _candidates(unions: list[np.ndarray], first: np.ndarray) -> Candidates:
     sets: set[tuple[int, ...]] = {(fragment,) for fragment in range(first[-1])}
     for union in unions:
         order, ends = np.argsort(union, kind="stable"), np.cumsum(np.bincount(union))
-        sets |= {tuple(own.tolist()) for own in np.split(order, ends[:-1])}
+        sets |= {tuple(cell_parts.tolist()) for cell_parts in np.split(order, ends[:-1])}
     rows = [
-        (len(own), *own, *own[:1] * (MOST_FRAGMENTS - len(own)))
-        for own in sorted(sets)
-        if len(own) <= MOST_FRAGMENTS
+        (len(cell_parts), *cell_parts, *cell_parts[:1] * (MOST_FRAGMENTS - len(cell_parts)))
+        for cell_parts in sorted(sets)
+        if len(cell_parts) <= MOST_FRAGMENTS
     ]
     members = np.array(rows, np.int32)
     return Candidates(np.searchsorted(members[:, 1], first), members)

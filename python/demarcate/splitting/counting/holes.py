@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from demarcate.core.parallel import kernel
-from demarcate.objects.clumps import Clumps
+from demarcate.geometry.clumps import Clumps
 from demarcate.splitting.counting import population as s
 from demarcate.splitting.counting import shipped_network
 from demarcate.splitting.counting.moments import MOMENTS, WHITE, add_run, fit_ellipse

@@ -92,9 +92,9 @@ def _blur_axis(source: np.ndarray, target: np.ndarray, stride: int, sigma: float
     for p in range(size):
         middle[p] = source[p]
     for block in range(0, size, 4096):
-        own, blurred = middle[block : block + 4096], target[block : block + 4096]
+        centre, blurred = middle[block : block + 4096], target[block : block + 4096]
         for p in range(blurred.size):
-            blurred[p] = weights[0] * own[p]
+            blurred[p] = weights[0] * centre[p]
         for k in range(1, reach + 1):
             before, after = padded[rim + block - k * stride :], padded[rim + block + k * stride :]
             weight = weights[k]
@@ -116,10 +116,10 @@ def _exposed(
         for s in range(0, 2 * ndim, 2):
             step = steps[t, s]
             low, high = starts[t] + step, starts[t + 1] - step
-            flags, own = index[low:high], inside[low:high]
+            flags, clump_inside = index[low:high], inside[low:high]
             before, after = solid[low - step : high - step], solid[low + step : high + step]
             for p in range(flags.size):
-                flags[p] |= own[p] & ~(before[p] & after[p])
+                flags[p] |= clump_inside[p] & ~(before[p] & after[p])
     for p in range(index.size):
         count += index[p]
     pixels, count = np.empty(count + 1, np.int64), 0

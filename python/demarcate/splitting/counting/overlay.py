@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from demarcate.objects.moments import as_volume
+from demarcate.geometry.moments import as_volume
 from demarcate.splitting import regions
 from demarcate.splitting.counting.automatic import ClumpObjects
 
@@ -48,18 +48,20 @@ def overlay(found: ClumpObjects, inside: np.ndarray, seen: np.ndarray) -> Overla
     labels = np.zeros(inside.shape, np.int32)
     rows: list[tuple[int, int, int]] = []
     for number, box in enumerate(ndimage.find_objects(objects)):
-        own = objects[box] == number + 1
-        cells, which, shared = np.unique(seen[box][own], return_inverse=True, return_counts=True)
+        in_object = objects[box] == number + 1
+        cells, which, shared = np.unique(
+            seen[box][in_object], return_inverse=True, return_counts=True
+        )
         size, shared = len(which), shared * (cells > 0)
         kept = shared >= _SLIVER * np.minimum(totals[np.searchsorted(ids, cells)], size)
         if kept.sum() > 1 and shared.sum() > _COVER * size:
-            claims = np.zeros(own.shape, np.int32)
-            claims[own] = np.where(kept, np.cumsum(kept), regions.UNCLAIMED)[which]
-            parts = regions.connect(as_volume(claims), int(kept.sum())).reshape(own.shape)
-            labels[box][own] = len(rows) + parts[own]
+            claims = np.zeros(in_object.shape, np.int32)
+            claims[in_object] = np.where(kept, np.cumsum(kept), regions.UNCLAIMED)[which]
+            parts = regions.connect(as_volume(claims), int(kept.sum())).reshape(in_object.shape)
+            labels[box][in_object] = len(rows) + parts[in_object]
             rows += [(number, *pair) for pair in zip(cells[kept], shared[kept], strict=True)]
         else:
             main = np.argmax(shared * kept)
             rows.append((number, cells[main] * kept[main], shared[main] * kept[main]))
-            labels[box][own] = len(rows)
+            labels[box][in_object] = len(rows)
     return Overlay(labels, *np.array(rows, np.int64).T) if len(rows) > 1 else None

@@ -9,8 +9,8 @@ from functools import cache, cached_property
 import numpy as np
 
 from demarcate.core.parallel import kernel
-from demarcate.objects.clumps import Clumps
-from demarcate.objects.distance import fill_distances
+from demarcate.geometry.clumps import Clumps
+from demarcate.geometry.distance import fill_distances
 
 PAD = 4
 """The margin around a clump, in units of the pixel's shortest side."""

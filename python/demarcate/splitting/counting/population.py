@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from demarcate.core.parallel import kernel
-from demarcate.objects.clumps import Clumps
-from demarcate.objects.ellipses import radius_of
+from demarcate.geometry.clumps import Clumps
+from demarcate.geometry.ellipses import radius_of
 from demarcate.splitting.counting.moments import MOMENTS, WHITE, add_run, fit_ellipse, radius_at
 
 SIZE, MISFIT, ELONGATION, DENT, SHORTEST, HOLES, AT_BORDER, CHORD, ROUGHNESS = range(9)

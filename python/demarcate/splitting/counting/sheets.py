@@ -4,10 +4,10 @@ import numpy as np
 import scipy
 
 from demarcate.core.kmeans import kmeans
-from demarcate.objects.clumps import find_clumps
-from demarcate.objects.distance import distance_map
-from demarcate.objects.ellipses import radius_of
-from demarcate.objects.moments import as_volume
+from demarcate.geometry.clumps import find_clumps
+from demarcate.geometry.distance import distance_map
+from demarcate.geometry.ellipses import radius_of
+from demarcate.geometry.moments import as_volume
 from demarcate.splitting import regions
 
 FEWEST = 30

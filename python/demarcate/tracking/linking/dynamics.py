@@ -32,15 +32,19 @@ def _fit(predictors: np.ndarray, moves: np.ndarray, step: float, least: list[int
 class Cue:
     """A quantity that a cell keeps from frame to frame, as far as the movie shows that it does."""
 
-    def __init__(self, own: np.ndarray, others: np.ndarray, usual: float, least: float) -> None:
+    def __init__(
+        self, same_cell: np.ndarray, others: np.ndarray, usual: float, least: float
+    ) -> None:
         """From its changes along links, and its differences between neighbours."""
-        self.change = _typical(own, usual, least)
+        self.change = _typical(same_cell, usual, least)
         self.spread = max(_typical(others, usual, least), self.change)
 
     def log_odds(self, differences: np.ndarray) -> np.ndarray:
         """That two objects with such a difference are one cell, by Student's t distribution."""
-        own, other = (1 + (differences / scale) ** 2 / 5 for scale in (self.change, self.spread))
-        return 2 * np.log(other / own) + np.log(self.spread / self.change)
+        same_cell, other = (
+            1 + (differences / scale) ** 2 / 5 for scale in (self.change, self.spread)
+        )
+        return 2 * np.log(other / same_cell) + np.log(self.spread / self.change)
 
 
 class Dynamics:
@@ -72,8 +76,8 @@ class Dynamics:
         self.speed = _typical(length(moves[sure]), 0.3, 0.03)
         departure, weight = mean(first, links, moves), np.minimum(total(first, links), 1)
         near, wide = (self._around(departure, weight, count) for count in (3, None))
-        own, beside = mean(second, steps, moves), mean(second, links, wide[first])
-        predictors = np.stack([near, wide, own, beside])
+        same_cell, beside = mean(second, steps, moves), mean(second, links, wide[first])
+        predictors = np.stack([near, wide, same_cell, beside])
         # With a weight below 0 for the neighbours, two swapped cells would confirm each other.
         shares = _fit(predictors[:, i], moves[sure], self.speed, least=[0, 0, -1, -1])
         self.expected = np.tensordot(shares, predictors, 1)

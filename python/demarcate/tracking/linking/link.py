@@ -7,8 +7,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
 from demarcate.core.progress import steps
+from demarcate.objects.links import Links
 from demarcate.tracking.detections import Detections
-from demarcate.tracking.lineage import Links
 from demarcate.tracking.linking.beliefs import Beliefs, Graph, propagate
 from demarcate.tracking.linking.candidates import candidates, nearest_neighbours
 from demarcate.tracking.linking.dynamics import Dynamics
@@ -58,12 +58,12 @@ def _scores(
     mothers = first[sisters[0]]
     for block in steps(range(len(bounds) - 1), "Linking", len(bounds) - 1):
         start, stop = bounds[block : block + 2]
-        own = slice(*np.searchsorted(mothers, [first[start], first[stop - 1] + 1]))
+        of_mothers = slice(*np.searchsorted(mothers, [first[start], first[stop - 1] + 1]))
         links, divisions = describe(
-            Graph(first[start:stop], second[start:stop], sisters[:, own] - start)
+            Graph(first[start:stop], second[start:stop], sisters[:, of_mothers] - start)
         )
         step_scores[start:stop] = scorers[0](links)
-        division_scores[own] = scorers[1](divisions)
+        division_scores[of_mothers] = scorers[1](divisions)
     return step_scores, division_scores
 
 
@@ -110,9 +110,9 @@ def _doubt_swaps(graph: Graph, scores: np.ndarray, links: Links) -> None:
     successor, score = np.full(count, -1), np.zeros(count)
     successor[first[chosen]], score[second[chosen]] = second[chosen], scores[chosen]
     rows = np.flatnonzero(~chosen & (successor[first] >= 0) & np.isin(second, second[chosen]))
-    own, other = successor[first[rows]], second[rows]
-    wanted = links.previous[other] * count + own
+    linked, other = successor[first[rows]], second[rows]
+    wanted = links.previous[other] * count + linked
     back = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
-    gain = scores[rows] + scores[back] - score[own] - score[other]
-    odds = np.bincount(own, np.exp(np.minimum(gain, 0)) * (keys[back] == wanted), count)
+    gain = scores[rows] + scores[back] - score[linked] - score[other]
+    odds = np.bincount(linked, np.exp(np.minimum(gain, 0)) * (keys[back] == wanted), count)
     np.minimum(links.confidence, 1 / (1 + odds), out=links.confidence)

@@ -1,1 +1,0 @@
-"""Run a command on an image that stays on disk, and write its results part by part."""

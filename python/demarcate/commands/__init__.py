@@ -1,1 +1,0 @@
-"""Each command from images and ROIs to results, the same for every front end."""

@@ -1,0 +1,1 @@
+"""Correct Objects: split, merge, delete and add objects, and mend their tracks."""

@@ -1,0 +1,90 @@
+"""The options of Correct Objects."""
+
+import re
+from typing import Literal
+
+from pydantic import field_validator
+
+from demarcate.core.limits import MAX_COUNT
+from demarcate.core.options import Options, option
+
+TRACK_ACTIONS = ("link", "unlink", "parent", "delete-track")
+
+
+class CorrectOptions(Options):
+    action: Literal[
+        "split",
+        "merge",
+        "delete",
+        "add",
+        "undo",
+        "link",
+        "unlink",
+        "parent",
+        "delete-track",
+        "next",
+    ] = option(
+        "split",
+        "Action",
+        "Split the selected object (at the points, if two or more are in it), merge or delete "
+        "the selected objects, add the drawn area, or take back the last correction. In tracks: "
+        "link two cells, unlink one from its past, make the first the parent of the second, "
+        "delete a track, or go to the next doubtful object or link.",
+    )
+    count: int = option(
+        2,
+        "Split into",
+        "The number of objects, where no points say it.",
+        unit="objects",
+        ge=2,
+        le=MAX_COUNT,
+    )
+    objects: str | None = option(
+        None,
+        "Object IDs",
+        "IDs, as in 4,17, in place of a selection. With 'add', the object that the area joins. "
+        "With 'link' and 'parent', the earlier track and then the later.",
+        advanced=True,
+    )
+    drawn: str | None = option(
+        None,
+        "Drawn areas",
+        "For 'add' in 3-D: one object's areas, each in its slice, in place of the selection.",
+        role="marks",
+        advanced=True,
+    )
+    image: str | None = option(
+        None,
+        "Intensity image",
+        "The image to measure. Left out, the one that was measured before.",
+        role="image",
+        advanced=True,
+    )
+    slice: int | None = option(
+        None,
+        "Slice",
+        "From 1. Left out, the one that is shown.",
+        needs="slices",
+        advanced=True,
+        ge=1,
+    )
+    frame: int | None = option(
+        None,
+        "Frame",
+        "From 1. Left out, the one that is shown or, for 'link' and 'parent', "
+        "the later track's first.",
+        needs="frames",
+        advanced=True,
+        ge=1,
+    )
+
+    @field_validator("objects")
+    @classmethod
+    def _check_objects(cls, text: str | None) -> str | None:
+        if text is not None and not re.fullmatch(r"\s*\d{1,9}([,;\s]+\d{1,9})*\s*", text):
+            raise ValueError("Write whole numbers, as in 4,17")
+        return text
+
+    def ids(self, repeats: bool = False) -> list[int]:
+        ids = list(map(int, re.findall(r"\d+", self.objects or "")))
+        return ids if repeats else list(dict.fromkeys(ids))

@@ -1,0 +1,144 @@
+"""The evaluate command: score each input's cells against its truth, and draw the errors."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from io import BytesIO
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+from roifile import ImagejRoi
+from skimage.segmentation import expand_labels
+
+from demarcate import __version__
+from demarcate.citation import references
+from demarcate.core.errors import InputError
+from demarcate.core.fields import Field, list_fields
+from demarcate.core.image import Image
+from demarcate.core.progress import steps
+from demarcate.evaluation.comparison import Comparison
+from demarcate.evaluation.options import SCORES_FILE, EvaluateOptions
+from demarcate.evaluation.scores import score_table, summary
+from demarcate.inputs.mask_image import mask_channels
+from demarcate.inputs.outlines import Outlines, complete_area
+from demarcate.inputs.pooled import Openers, PooledResult
+from demarcate.inputs.request import Request
+from demarcate.io.outlines import FORMAT_VERSION, area_roi, is_object, outlines, roi_properties
+from demarcate.io.rois import Place, position_fields
+from demarcate.io.tables import write_table
+from demarcate.io.write import encode_image
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+ERROR_COLOURS = {
+    "missed": (0, 114, 255),
+    "spurious": (255, 40, 0),
+    "split": (255, 225, 0),
+    "merged": (0, 220, 140),
+}
+_OPACITY = 130
+_POINT_RADIUS = 3
+
+
+def run(inputs: Openers, options: EvaluateOptions) -> PooledResult:
+    """The table of scores, and each input's errors as ROIs."""
+    names, counts, drawings, notes = [], [], [], []
+    for open_request in steps(inputs, "Scoring", len(inputs)):
+        request = open_request()
+        counted, errors, partly = _compare(request, options)
+        if partly:
+            notes.append(f"{request.image.name} was scored only within an area.")
+        names.append(request.image.name)
+        counts.append(counted)
+        drawings.append(errors)
+    if not any(each["tp"] + each["fn"] for each in counts):
+        raise InputError("The truth holds no cell to score against. Check 'truth' and the area.")
+    table = score_table(names, counts)
+    files: dict[str, Callable[[], bytes]] = {SCORES_FILE: partial(_encoded, table)}
+    files["methods.txt"] = _methods(table, len(names), options, bool(notes)).encode
+    for name, opener, errors in zip(names, inputs, drawings, strict=True):
+        files[f"errors/{name}.tif"] = partial(_with_errors, opener, errors)
+    return PooledResult(summary(dict(table.iloc[-1])), files, notes, table, drawings)
+
+
+def _methods(table: "pd.DataFrame", images: int, options: EvaluateOptions, partly: bool) -> str:
+    row = dict(table.iloc[-1])
+    match = "with a point that it held" if np.isnan(row["f1_75"]) else "at an IoU above 0.5"
+    sentences = [f"Labels were scored with Demarcate {__version__}, each object matching {match}."]
+    if options.min_pixels:
+        sentences.append(f"Objects under {options.min_pixels} pixels counted as no error.")
+    if partly:
+        sentences.append("Only objects that lay mostly within a given area were counted.")
+    if images > 1:
+        sentences.append(f"Counts were pooled over {images} images, resampled for the interval.")
+    return f"{' '.join(sentences)} {summary(row)}\n\n{references(__version__, {})}"
+
+
+def is_error(roi: ImagejRoi) -> bool:
+    """Whether an evaluation drew it."""
+    return "error" in roi_properties(roi)
+
+
+def _compare(
+    request: Request, options: EvaluateOptions
+) -> tuple[Counter[str], list[ImagejRoi], bool]:
+    """The counts, the errors, and whether only an area was scored."""
+    image, truth = request.image, Outlines.named(request, "truth", options.stack)
+    if truth is None:
+        raise InputError("Name the true cells in 'truth': label images, ROIs or points.")
+    found = Outlines.named(request, "labels", options.stack) or _own_cells(image, options.stack)
+    if found.is_points:
+        raise InputError(f"The cells to score in {image.name} are points. They must be outlines.")
+    counts, errors, area = Counter[str](), list[ImagejRoi](), None
+    for field in truth.marked() or truth.fields:
+        true, labels = truth.labels(field), found.labels(field)
+        area = complete_area(request, field, [*truth.rois, *found.rois])
+        result = Comparison.of(true, labels, area, options.min_pixels, truth.is_points)
+        counts.update(result.counts)
+        radius = _POINT_RADIUS * truth.is_points
+        errors += _drawn(true, result.true_errors, field, image, radius)
+        errors += _drawn(labels, result.found_errors, field, image)
+    return counts, errors, area is not None
+
+
+def _own_cells(image: Image, stack: str) -> Outlines:
+    if objects := list(filter(is_object, image.overlay)):
+        return Outlines(image, stack, objects)
+    if not mask_channels(image, list_fields(image, stack, [0])):
+        raise InputError(
+            f"{image.name} is no label image, and has no objects in its overlay. "
+            "Segment it first, or name its cells in 'labels'."
+        )
+    return Outlines(image, stack, painted=image)
+
+
+def _drawn(
+    labels: np.ndarray, errors: Mapping[int, str], field: Field, on: Image, radius: int = 0
+) -> Iterator[ImagejRoi]:
+    """Filled areas, which stand apart from the outlines of objects."""
+    wrong = np.where(np.isin(labels, list(errors)), labels, 0).reshape(-1, *labels.shape[-2:])
+    for z, plane in enumerate(wrong if errors else (), field.z or 0):
+        position = position_fields(Place(field.t, z), on)
+        for label, loops in outlines(expand_labels(plane, radius) if radius else plane).items():
+            kind = errors[label]
+            yield area_roi(
+                loops,
+                name=kind,
+                fill_color=bytes((_OPACITY, *ERROR_COLOURS[kind])),
+                props=f"demarcate: {FORMAT_VERSION}\nerror: {kind}\n",
+                **position,
+            )
+
+
+def _with_errors(open_request: Callable[[], Request], errors: list[ImagejRoi]) -> bytes:
+    image = open_request().image
+    others = [roi for roi in image.overlay if not is_error(roi)]
+    return encode_image(replace(image, overlay=[*others, *errors]))
+
+
+def _encoded(table: "pd.DataFrame") -> bytes:
+    buffer: Any = BytesIO()
+    write_table(buffer, table)
+    return cast(bytes, buffer.getvalue())

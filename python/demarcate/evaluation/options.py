@@ -1,0 +1,52 @@
+"""The options of `demarcate evaluate` and Evaluate."""
+
+from demarcate.core.options import STACKS, Options, Stack, option
+
+SCORES_FILE = "evaluation.csv"
+
+
+class EvaluateOptions(Options):
+    truth: str | None = option(
+        None,
+        "True cells",
+        "Label images, area ROIs, or a point in each cell.",
+        role="marks",
+        cells=True,
+    )
+    labels: str | None = option(
+        None,
+        "Cells to score",
+        "ROIs or label images. Left out, the overlay's objects, or else the image as labels.",
+        role="marks",
+        unset="this image's",
+        cells=True,
+    )
+    within: str | None = option(
+        None,
+        "Score within",
+        "ROIs or a mask of where the truth is complete. Left out, the selection, or everywhere.",
+        role="marks",
+        unset="selection, or all",
+    )
+    stack: Stack = option(
+        "volume",
+        "Treat a stack as",
+        "Match 3-D objects, or the outlines in each slice.",
+        needs="slices",
+        captions=STACKS,
+    )
+    min_pixels: int = option(
+        0,
+        "Ignore specks under",
+        "Smaller objects, true or found, count as no error.",
+        unit="pixels",
+        advanced=True,
+        ge=0,
+    )
+    out: str | None = option(
+        None,
+        "Save scores in",
+        "A folder for evaluation.csv, and for each image with its errors as an overlay.",
+        role="new file",
+        advanced=True,
+    )

@@ -1,0 +1,1 @@
+"""A run's results by image, well and condition, with their plots and page."""

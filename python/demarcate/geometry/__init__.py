@@ -1,0 +1,1 @@
+"""Kernels on masks and labels: clumps, runs, distances and moments."""

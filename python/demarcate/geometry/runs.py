@@ -1,0 +1,96 @@
+"""Pixels as runs: rows of z, y, first x and the x after the last, as in `clumps`."""
+
+from itertools import product
+
+import numpy as np
+
+from demarcate.core.grid import Sides, extent
+from demarcate.core.parallel import kernel
+from demarcate.geometry.clumps import paint_runs
+from demarcate.geometry.moments import as_volume
+
+_AXIS_OF_COLUMN = [0, 1, 2, 2]
+
+
+def moved(runs: np.ndarray, offset: np.ndarray) -> np.ndarray:
+    """The runs shifted by `offset` along z, y and x."""
+    return runs + offset[_AXIS_OF_COLUMN].astype(np.int32)
+
+
+def scan_index(points: np.ndarray, shape: Sides) -> np.ndarray:
+    """Where rows of z, y, x come in a scan of a field of `shape` with a rim of one pixel."""
+    z, y, x = points[:, :3].astype(np.int64).T + 1
+    return (z * (shape[1] + 2) + y) * (shape[2] + 2) + x
+
+
+def encode(labels: np.ndarray, box: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The runs of the labels that fill `box`, in scan order, and the label of each."""
+    rows = _runs(np.ascontiguousarray(as_volume(labels), np.int32))
+    return moved(rows[:, :4], box[:, 0]), rows[:, 4].copy()
+
+
+@kernel
+def _runs(volume: np.ndarray) -> np.ndarray:
+    """Each run with its label. The first pass counts them."""
+    rows = np.empty((0, 5), np.int32)
+    for filling in (False, True):
+        count = 0
+        for z, y in np.ndindex(volume.shape[:2]):
+            line, start = volume[z, y], 0
+            for x in range(1, len(line) + 1):
+                if x == len(line) or line[x] != line[start]:
+                    if line[start] and filling:
+                        run = rows[count]
+                        run[0], run[1], run[2], run[3], run[4] = z, y, start, x, line[start]
+                    count, start = count + (line[start] != 0), x
+        if not filling:
+            rows = np.empty((count, 5), np.int32)
+    return rows
+
+
+def paint(runs: np.ndarray, values: np.ndarray, box: np.ndarray) -> np.ndarray:
+    """The int32 volume of `box`, in which each run has its value."""
+    volume = np.zeros(extent(box), np.int32)
+    inside = overlapping(runs, box)
+    runs = moved(runs[inside], -box[:, 0])
+    runs[:, 2:] = runs[:, 2:].clip(0, volume.shape[2])
+    paint_runs(runs, values[inside].astype(np.int32), volume)
+    return volume
+
+
+def overlapping(runs: np.ndarray, box: np.ndarray) -> np.ndarray:
+    """Which runs have a pixel in `box`."""
+    return ((runs[:, :3] < box[:, 1]) & (runs[:, [0, 1, 3]] + (1, 1, 0) > box[:, 0])).all(axis=1)
+
+
+def touching(runs: np.ndarray, others: np.ndarray, shape: Sides) -> tuple[np.ndarray, np.ndarray]:
+    """The pairs of indices of `runs` and `others` that are 26-neighbours."""
+    starts = scan_index(others, shape)
+    order = np.argsort(starts)
+    starts = starts[order]
+    stops = starts + (others[:, 3] - others[:, 2])[order]
+    firsts, lengths = scan_index(runs, shape), runs[:, 3] - runs[:, 2]
+    ours, theirs = [], []
+    for dz, dy in product((-1, 0, 1) if shape[0] > 1 else (0,), (-1, 0, 1)):
+        beside = firsts + (dz * (shape[1] + 2) + dy) * (shape[2] + 2)
+        low = np.searchsorted(stops, beside)
+        counts = np.searchsorted(starts, beside + lengths, "right") - low
+        ours.append(np.repeat(np.arange(len(runs)), counts))
+        theirs.append(order[ranges(low, counts)])
+    return np.concatenate(ours), np.concatenate(theirs)
+
+
+def joined(runs: np.ndarray, owners: np.ndarray, shape: Sides) -> tuple[np.ndarray, np.ndarray]:
+    """The runs by owner and in scan order, with those that a tile's edge cut made one again."""
+    order = np.lexsort((scan_index(runs, shape), owners))
+    runs, owners = runs[order], owners[order]
+    begins = np.ones(len(runs) + 1, bool)
+    begins[1:-1] = (runs[1:, :3] != runs[:-1, [0, 1, 3]]).any(axis=1) | (owners[1:] != owners[:-1])
+    whole = runs[begins[:-1]]
+    whole[:, 3] = runs[begins[1:], 3]
+    return whole, owners[begins[:-1]]
+
+
+def ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """`counts` consecutive numbers from each of `starts`."""
+    return np.arange(counts.sum()) + np.repeat(starts - np.cumsum(counts) + counts, counts)

@@ -1,0 +1,189 @@
+"""Cells that somebody has outlined, as ROIs or in a label image, and where that is complete."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from roifile import ImagejRoi
+
+from demarcate.core.errors import InputError
+from demarcate.core.fields import Field, list_fields
+from demarcate.core.grid import extent, slices, whole_box
+from demarcate.core.image import Image
+from demarcate.geometry.clumps import find_clumps
+from demarcate.geometry.sections import join_sections
+from demarcate.inputs.marks import marked
+from demarcate.inputs.mask_image import MaskImage, mask_channels
+from demarcate.inputs.masks import as_regions
+from demarcate.inputs.request import Request, check_same_size
+from demarcate.inputs.stacks import check_fits
+from demarcate.io.outlines import roi_properties
+from demarcate.io.raster import is_area, is_points, roi_mask, roi_pixels, roi_points
+from demarcate.io.rois import Place, place_of, same_shape
+
+
+@dataclass(frozen=True, eq=False)
+class Outlines:
+    """The cells of `image`, in `painted` or else in `rois`. `stack` is as for `list_fields`."""
+
+    image: Image
+    stack: str
+    rois: Sequence[ImagejRoi] = ()
+    painted: Image | None = None
+
+    @classmethod
+    def named(cls, request: Request, option: str, stack: str) -> "Outlines | None":
+        """Those that `option` names, if it was given."""
+        if option in request.images:
+            check_same_size(request.image, request.images[option], option)
+            return cls(request.image, stack, painted=request.images[option])
+        return cls(request.image, stack, request.marks[option]) if option in request.marks else None
+
+    @cached_property
+    def fields(self) -> list[Field]:
+        """In each channel that holds labels."""
+        fields = list_fields(self.image, self.stack, [0])
+        if self.painted is None:
+            return fields
+        if not (channels := mask_channels(self.painted, fields)):
+            raise InputError(
+                f"{self.painted.name} is a grey or colour image, not labels or a mask."
+            )
+        return list_fields(self.image, self.stack, channels)
+
+    @cached_property
+    def mask(self) -> MaskImage | None:
+        return None if self.painted is None else MaskImage(self.painted, self.fields)
+
+    @property
+    def is_points(self) -> bool:
+        return any(map(is_points, self.rois)) and not self._areas
+
+    def marked(self) -> list[Field]:
+        """Of several fields, one without ROIs has not been looked at. It is not known as empty."""
+        if self.painted is not None or len(self.fields) == 1:
+            return self.fields
+        places = [p[0] for p in self._points] if self.is_points else [a[0] for a in self._areas]
+        planes = {(place.t or 0, z) for place in places for z in (place.z or 0, None)}
+        return [field for field in self.fields if (field.t, field.z) in planes]
+
+    def labels(self, field: Field) -> np.ndarray:
+        """All of one field, in their only channel. In a mask, each connected piece is a cell."""
+        check_fits(self.image, field)
+        channel, *others = {each.c for each in self.fields}
+        if others:
+            name = (self.painted or self.image).name
+            raise InputError(f"{name} has labels in {len(others) + 1} channels. Give one of them.")
+        labels = self.read(field._replace(c=channel), whole_box(self.image, field))
+        if self.mask is None or self.mask.is_numbered:
+            return labels
+        pieces = find_clumps(labels > 0)
+        return pieces.paint(np.arange(1, len(pieces) + 1))
+
+    def read(self, field: Field, box: np.ndarray) -> np.ndarray:
+        """Where ROIs overlap, the earlier keeps the pixels. A point is an object of one pixel."""
+        if self.mask is not None:
+            values = self.mask.values(field, box)
+            if values.dtype.kind == "f" or values.min() < 0 or values.max() >= 2**31:
+                regions = as_regions(values)
+                return regions if regions.dtype != bool else regions * _label_of(values)
+            return values.astype(np.int32, order="C")
+        if field.z is None:  # its sections are joined over all of it
+            check_fits(self.image, field)
+            return self._drawn(field, whole_box(self.image, field))[slices(box)]
+        return self._drawn(field, box)[0]
+
+    def _drawn(self, field: Field, box: np.ndarray) -> np.ndarray:
+        depths = range(self.image.slices) if field.z is None else range(field.z, field.z + 1)
+        volume, corner = np.zeros(extent(box), np.int32), tuple(box[1:, 0].tolist())
+
+        def depth(place: Place) -> int | None:
+            here = (place.t or 0) == field.t and (place.z or 0) in depths
+            return (place.z or 0) - depths.start if here else None
+
+        for number, (place, *point) in enumerate(self._points if self.is_points else (), 1):
+            y, x = np.subtract(point, corner)
+            inside = 0 <= y < volume.shape[1] and 0 <= x < volume.shape[2]
+            if inside and (z := depth(place)) is not None:
+                volume[z, y, x] = number
+        areas = [(z, roi) for place, roi in self._areas if (z := depth(place)) is not None]
+        for number, (z, roi) in reversed(list(enumerate(areas, 1))):
+            volume[z][roi_pixels(roi, volume.shape, corner)] = number
+        return _joined(volume, areas) if areas and field.z is None else volume
+
+    @cached_property
+    def _areas(self) -> list[tuple[Place, ImagejRoi]]:
+        areas = filter(is_area, self.rois)
+        return [(self._checked(place_of(roi, self.image), roi), roi) for roi in areas]
+
+    @cached_property
+    def _points(self) -> list[tuple[Place, int, int]]:
+        return [
+            (self._checked(place, roi), y, x)
+            for roi in filter(is_points, self.rois)
+            for place, y, x in roi_points(roi, self.image)
+        ]
+
+    def _checked(self, place: Place, roi: ImagejRoi) -> Place:
+        frames, slices, _, height, width = self.image.pixels.shape
+        if (place.t is None and frames > 1) or (place.z is None and slices > 1):
+            raise InputError(
+                f"The ROI '{roi.name}' belongs to no one slice or frame of {self.image.name}. "
+                "Give each ROI its position, under Properties in the ROI Manager."
+            )
+        if (
+            (place.t or 0) >= frames
+            or (place.z or 0) >= slices
+            or (roi.top > height or roi.left > width)
+        ):
+            raise InputError(
+                f"The ROI '{roi.name}' lies outside {self.image.name} ({self.image.describe()}). "
+                "Check that the ROIs belong to this image."
+            )
+        return place
+
+
+def _label_of(values: np.ndarray) -> np.int32:
+    """The one value of a mask if it can be a label, or else 1."""
+    value = values.max()
+    return np.int32(value if 0 < value < 2**31 and value % 1 == 0 else 1)
+
+
+def _joined(volume: np.ndarray, areas: Sequence[tuple[int, ImagejRoi]]) -> np.ndarray:
+    """Sections of one name are one cell. Where names do not tell, those that overlap are."""
+    names = [roi_properties(roi).get("id", roi.name) for _, roi in areas]
+    once_a_slice = len({(z, n) for (z, _), n in zip(areas, names, strict=True)}) == len(areas)
+    if once_a_slice and (len(set(names)) < len(names) or roi_properties(areas[0][1])):
+        owners = np.r_[0, np.unique(names, return_inverse=True)[1] + 1]
+    else:
+        sizes = np.bincount(volume.ravel(), minlength=len(areas) + 1)
+        owners = join_sections(list(volume), sizes)
+    return owners.astype(np.int32)[volume]
+
+
+def complete_area(request: Request, field: Field, cells: Sequence[ImagejRoi]) -> np.ndarray | None:
+    """Where the outlines are complete, as one plane if that holds for all slices.
+
+    It is the option `within` or the selection, unless that is one of `cells`. None is everywhere.
+    """
+    if "within" in request.images:
+        within = request.images["within"]
+        inside = marked(within, request.image, "within", field, whole_box(request.image, field))
+        return as_regions(inside[0] if field.ndim == 3 and within.slices == 1 else inside) > 0
+    selection, shape = request.selection, request.image.pixels.shape
+    if "within" not in request.marks:
+        if not selection or not is_area(selection) or any(same_shape(selection, c) for c in cells):
+            return None
+        return roi_mask(selection, shape)
+    areas = [(place_of(r, request.image), r) for r in request.marks["within"] if is_area(r)]
+    if not areas:
+        raise InputError("'within' holds no area ROI. Draw one, or leave it out.")
+    by_slice = field.z is None and any(place.z is not None for place, _ in areas)
+    depths = range(request.image.slices) if by_slice else [field.z or 0]
+    inside = np.zeros((len(depths), *shape[-2:]), bool)
+    for place, roi in areas:
+        for plane, z in zip(inside, depths, strict=True):
+            if place._replace(c=None).covers(field.t, z, 0):
+                plane[roi_pixels(roi, shape)] = True
+    return inside if by_slice else inside[0]

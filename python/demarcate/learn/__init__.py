@@ -1,1 +1,0 @@
-"""Train the model that finds cells. Only `trainer` needs PyTorch."""

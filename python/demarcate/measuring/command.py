@@ -1,0 +1,187 @@
+"""The measure command: take the objects that are there, and change none of them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from roifile import ImagejRoi
+from scipy import ndimage
+
+from demarcate.core.errors import InputError
+from demarcate.core.executor import Chunks, Executor, Workers, executor_for
+from demarcate.core.fields import Field, list_fields
+from demarcate.core.grid import Batch, Grid, Tile, affordable, check_fields, enclosing
+from demarcate.core.progress import steps
+from demarcate.inputs.mask_image import mask_channels
+from demarcate.inputs.outlines import Outlines
+from demarcate.inputs.request import Request
+from demarcate.inputs.stacks import depth_notes
+from demarcate.io.outlines import is_object, roi_properties
+from demarcate.io.raster import is_area
+from demarcate.measuring.options import MeasureOptions
+from demarcate.objects.assembly import Assembly, KeptPartition, Partition, kept
+from demarcate.objects.edits import changed
+from demarcate.objects.index import clumps_of, index_clumps
+from demarcate.objects.labels import DenseLabels, Kept, joined, keep, numbered_from_one
+from demarcate.objects.overlay import has_objects, read_objects, stored_edits, without_objects
+from demarcate.objects.scan import Mask
+from demarcate.objects.store import Cell, Edit, Objects, Part, Specimen, SpecimenJob
+
+
+def run(request: Request, options: MeasureOptions, chunks: Chunks | None = None) -> Objects:
+    """Measure the objects of the option `objects`, else of the overlay, else of the labels."""
+    executor = executor_for(partial(MeasureJob, options=options), request, chunks)
+    job, workers = executor.job, executor if isinstance(executor, Workers) else None
+    if job.known is not None and workers is None:
+        return job.known
+    mask = None if job.known else job.outlines.mask
+    images = [mask.image, job.specimen.image] if mask else [job.specimen.image]
+    grids = executor.grids(images[0], job.fields, affordable(*images))
+    find = _of_clumps if mask and not mask.is_numbered else _of_labels
+    parts = [part for grid in steps(grids, "Reading", len(grids)) for part in find(executor, grid)]
+    if job.known is not None:
+        parts = [_with_known(part, job.known.part(part.field)) for part in parts]
+        return replace(job.known, parts=parts, workers=workers)
+    notes = [*depth_notes(job.image, job.fields), *(mask.notes if mask else ())]
+    return Objects(job.specimen, parts, notes=notes, workers=workers)
+
+
+class MeasureJob(SpecimenJob):
+    """Objects that are `known` already, with what was found out about them, or else `outlines`."""
+
+    def __init__(self, request: Request, options: MeasureOptions) -> None:
+        check_fields(request.image, options.stack)
+        self.image, self.known = request.image, _known_objects(request, options)
+        if self.known is not None:
+            self.specimen, self.fields = self.known.specimen, list(self.known.by_field)
+            return
+        named = Outlines.named(request, "objects", options.stack)
+        self.outlines = named or _own_outlines(request, options.stack)
+        self.fields = self.outlines.fields
+        is_labels = not named and self.outlines.painted is not None
+        self.specimen = Specimen.of(request, None if is_labels else True, options.measures())
+
+    def labels(self, field: Field, box: np.ndarray) -> np.ndarray:
+        return self.known.part(field).labels(box) if self.known else self.outlines.read(field, box)
+
+    def mask(self, field: Field, box: np.ndarray) -> Mask:
+        return Mask(self.labels(field, box) > 0)
+
+
+def _known_objects(request: Request, options: MeasureOptions) -> Objects | None:
+    """An earlier result: in Python, in the input's overlay, or among the ROIs of `objects`."""
+    image, rois = request.image, request.marks.get("objects")
+    if rois is not None and any(map(is_object, rois)):
+        if _encoded_objects(rois) != _encoded_objects(image.overlay):
+            image = replace(without_objects(image), overlay=rois)
+        objects = read_objects(replace(request, image=image), options.stack)
+        objects = _with_added(objects, [r for r in rois if is_area(r) and not roi_properties(r)])
+    elif "objects" in request.values:
+        objects = request.values["objects"]
+    elif (
+        rois is None
+        and "objects" not in request.images
+        and (has_objects(image) or stored_edits(image))
+    ):
+        objects = read_objects(request, options.stack)
+    else:
+        return None
+    if objects.image.time_as_slices and not image.time_as_slices:
+        request = request.with_slices_as_time()
+    specimen = Specimen.of(request, objects.specimen.grey, options.measures())
+    if specimen.image.calibration != objects.image.calibration:
+        objects = replace(objects, parts=list(map(_without_fit, objects.parts)))
+    return replace(objects, specimen=specimen, notes=depth_notes(image, list(objects.by_field)))
+
+
+def _without_fit(part: Part) -> Part:
+    """The fitted ellipses are in the earlier calibration."""
+    return replace(part, known={name: v for name, v in part.known.items() if v.ndim == 1})
+
+
+def _encoded_objects(rois: Sequence[ImagejRoi]) -> list[bytes]:
+    return [roi.tobytes() for roi in rois if is_object(roi)]
+
+
+def _with_added(objects: Objects, areas: Sequence[ImagejRoi]) -> Objects:
+    """Areas that the user added to our ROIs are further objects, with the pixels that are free."""
+    drawn = Outlines(objects.image, "volume" if objects.ndim == 3 else "slices", areas)
+    cells, label = list[Cell](), objects.highest_id
+    for field in drawn.marked() if areas else ():
+        part = objects.part(field._replace(c=objects.channels[0]))
+        free = drawn.labels(field) * (part.labels(part.box) == 0)
+        volume = free.reshape(-1, *free.shape[-2:])
+        for indices in ndimage.value_indices(volume, ignore_value=0).values():
+            label += 1
+            known = {"id": label, "parent": 0} if objects.tracked else {"id": label}
+            cells.append(Cell.at(part.field, known, np.column_stack(indices)))
+    return changed(objects, Edit((), cells))
+
+
+def _own_outlines(request: Request, stack: str) -> Outlines:
+    """The input itself if it is labels or a mask, or else the areas in its overlay."""
+    image = request.image
+    if mask_channels(image, list_fields(image, stack, [0])):
+        return Outlines(image, stack, painted=image)
+    drawn = [roi for roi in image.overlay if is_area(roi) and not roi_properties(roi)]
+    if not drawn:
+        raise InputError(
+            "There are no objects to measure: the image is no label image, and its overlay has no "
+            "outlines. Name ROIs or labels in 'objects', or find them with segment first."
+        )
+    return Outlines(image, stack, drawn)
+
+
+def _of_clumps(executor: Executor[MeasureJob], grid: Grid) -> Iterator[Part]:
+    """Each connected piece of a mask is an object."""
+    index, assembly = index_clumps(executor, grid), Assembly(executor.job, restart=True)
+    assembly.add(index, executor.each(_clumps_as_objects, index.all_batches(), "Numbering"))
+    return (replace(part, known={"id": part.ids}) for part in assembly.parts)
+
+
+def _clumps_as_objects(job: MeasureJob, batch: Batch) -> KeptPartition:
+    numbers = np.arange(1, len(batch.clumps) + 1)
+    return kept(job, batch, Partition(clumps_of(job, batch).paint(numbers), {"clump": numbers}))
+
+
+def _of_labels(executor: Executor[MeasureJob], grid: Grid) -> Iterator[Part]:
+    """In chunks, each object goes with the first tile that shows it."""
+    job, tiles = executor.job, grid.tiles()
+    if not isinstance(executor, Workers):
+        labels = job.labels(tiles[0].field, grid.whole)
+        ids = numbered_from_one(labels)[0]
+        yield Part(tiles[0].field, grid.whole, {"id": ids}, DenseLabels(labels))
+        return
+    scans = executor.each(_scan, tiles, "Reading labels")
+    for start in range(0, len(tiles), grid.per_field):
+        here, found = tiles[start : start + grid.per_field], scans[start : start + grid.per_field]
+        pieces = [(name, tile.box, ids) for tile, (name, ids, _) in zip(here, found, strict=True)]
+        stored, field = joined(job, pieces, grid.ndim), here[0].field
+        sights = np.concatenate([ids for _, ids, _ in found])
+        bounds = np.concatenate([boxes for _, _, boxes in found])
+        ids, first, owners = np.unique(sights, return_index=True, return_inverse=True)
+        boxes, homes = (
+            bounds[first],
+            np.repeat(range(len(here)), [len(p[2]) for p in pieces])[first],
+        )
+        np.minimum.at(boxes[..., 0], owners, bounds[..., 0])
+        np.maximum.at(boxes[..., 1], owners, bounds[..., 1])
+        order = np.argsort(homes, kind="stable")
+        for rows in np.split(order, np.flatnonzero(np.diff(homes[order])) + 1):
+            box = enclosing(boxes[rows]) if len(rows) else np.array([(0, 1)] * 3)
+            yield Part(field, box, {"id": ids[rows]}, stored)
+
+
+def _scan(job: MeasureJob, tile: Tile) -> tuple[Kept, np.ndarray, np.ndarray]:
+    """The tile's labels, their IDs, and the box of each."""
+    ids, numbers = numbered_from_one(job.labels(tile.field, tile.box))
+    found = ndimage.find_objects(numbers.reshape(-1, *numbers.shape[-2:]))
+    boxes = np.array([[(side.start, side.stop) for side in box] for box in found], np.int64)
+    name = keep(job, f"objects-{tile.number}", numbers, tile.box)
+    return name, ids, boxes.reshape(-1, 3, 2) + tile.box[:, :1]
+
+
+def _with_known(part: Part, whole: Part) -> Part:
+    rows = np.searchsorted(whole.ids, part.ids)
+    return replace(part, known={name: values[rows] for name, values in whole.known.items()})

@@ -1,0 +1,90 @@
+"""From labels to rows: one part at a time, whether that is a chunk or the whole image."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from demarcate.core.fields import Field
+from demarcate.core.grid import slices, whole_box, widened
+from demarcate.geometry.runs import encode
+from demarcate.inputs.regions import regions_in
+from demarcate.measuring.columns import MEASUREMENTS
+from demarcate.measuring.scene import Baseline, Context, ObjectCrop
+from demarcate.objects.labels import numbered_from_one
+from demarcate.objects.measures import Measures
+from demarcate.objects.store import Objects, Part, Specimen, SpecimenJob
+
+
+class Rows(NamedTuple):
+    """What is measured in one part."""
+
+    objects: pd.DataFrame
+    """In the order of their IDs."""
+    spots: pd.DataFrame | None
+    grown: Mapping[str, tuple[np.ndarray, np.ndarray]]
+    """The "rings" and "cells", each with its nucleus, as runs and their IDs."""
+
+
+def context_of(specimen: Specimen, field: Field, measures: Measures) -> Context:
+    image, grey = specimen.image, specimen.has_intensities
+    return Context(
+        tuple(side.stop for side in field.whole(image)),
+        image.calibration.spacing(field.ndim),
+        partial(field.channels, image) if grey else None,
+        image.rgb and grey,
+        measures,
+        None if specimen.regions is None else regions_in(specimen.regions, image, field),
+    )
+
+
+def rows_of(objects: Objects) -> list[Rows]:
+    """For each part. One that has been measured is not measured again."""
+    specimen, cache = objects.specimen, objects.cache
+    if due := [part for part in objects.parts if part not in cache]:
+        # All planes have one set of stains, and all parts of a plane one background.
+        first = objects.parts[0].field._replace(t=0, z=None if specimen.image.slices > 1 else 0)
+        stains = context_of(specimen, first, specimen.measures).stains()
+        measures = replace(specimen.measures, stains=stains)
+        divided = (field for field, parts in objects.by_field.items() if len(parts) > 1)
+        baselines = {field: context_of(specimen, field, measures).baseline() for field in divided}
+        items = [(part, baselines.get(part.field)) for part in due]
+        task = partial(_measure, measures=measures)
+        cache |= zip(due, objects.executor.each(task, items, "Measuring"), strict=True)
+    return [cache[part] for part in objects.parts]
+
+
+def _measure(job: SpecimenJob, item: tuple[Part, Baseline | None], measures: Measures) -> Rows:
+    part, baseline = item
+    field, context = part.field, context_of(job.specimen, part.field, measures)
+    box = widened(part.box, context.margin, whole_box(job.specimen.image, field))
+    ids, numbers = numbered_from_one(part.labels(box))
+    scene = ObjectCrop(
+        numbers, len(ids), slices(box, ndim=field.ndim), context, baseline or context.baseline()
+    )
+    columns = {"id": ids}
+    for measurement, _ in MEASUREMENTS:
+        columns |= measurement(scene)
+    # Where a field has several parts, the box holds objects of the others too.
+    wanted = ids if baseline is None else part.ids
+    table, spots, grown = pd.DataFrame(columns), _spot_table(scene, ids), {}
+    for kind, labels in {"rings": scene.rings, "cells": scene.cells}.items():
+        if labels is not None:
+            runs, owners = encode(labels, box)
+            kept = np.isin(ids[owners - 1], wanted)
+            grown[kind] = runs[kept], ids[owners[kept] - 1]
+    spots = None if spots is None else spots[spots["parent"].isin(wanted)]
+    return Rows(table if baseline is None else table[np.isin(ids, wanted)], spots, grown)
+
+
+def _spot_table(scene: ObjectCrop, ids: np.ndarray) -> pd.DataFrame | None:
+    if scene.spots is None:
+        return None
+    parents, places, heights = scene.spots
+    centres = (places + scene.origin + 0.5) * scene.spacing
+    peaks = scene.channels[scene.measures.spots][tuple(places.T)].astype(float)
+    position = dict(zip("xyz", centres.T[::-1], strict=False))
+    return pd.DataFrame({"parent": ids[parents - 1], **position, "peak": peaks, "height": heights})

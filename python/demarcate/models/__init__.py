@@ -1,0 +1,1 @@
+"""The cell model: its file, its network, and how its answers become cells."""

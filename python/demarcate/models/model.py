@@ -1,0 +1,188 @@
+"""A cell model: the network's weights and the constants fitted with them, in one file of data."""
+
+import hashlib
+import json
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError, model_validator
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from demarcate.core.errors import InputError
+from demarcate.core.limits import MAX_SIDE
+from demarcate.io.guard import Guard
+from demarcate.models.network import INPUTS, weight_shapes
+
+if TYPE_CHECKING:
+    from demarcate.models.runtime import Runtime
+
+SHIPPED = Path(__file__).with_name("cells.safetensors")
+_FORMAT = 1
+_KEY = "demarcate cell model"
+_MAX_BYTES = 2**25
+
+
+class Check(BaseModel):
+    """How the last teaching did."""
+
+    cells: int
+    held_back: bool
+    """False if there were too few, so that they are the cells that it learned from."""
+    before: float
+    after: float
+
+
+class Description(BaseModel):
+    """All that a model holds besides its weights."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    format: int = _FORMAT
+    inputs: tuple[str, ...] = INPUTS
+    learned_from: tuple[str, ...] = ()
+    """One line for each training, the earliest first."""
+    confidence: dict[str, float] = {}
+    """The logistic regression for an object's confidence: a weight for each feature."""
+    quality: dict[str, float] = {}
+    """The same for an image's quality."""
+    merge_weights: dict[str, float] = Field(
+        default={}, validation_alias="apart", serialization_alias="apart"
+    )
+    """The same for whether two touching pieces are two cells."""
+    diameter: Annotated[float, Field(ge=1, le=MAX_SIDE)] | None = None
+    """The typical width in pixels of the cells that a user taught it."""
+    channels: Annotated[tuple[NonNegativeInt, ...], Field(min_length=1, max_length=3)] | None = None
+    """The channels that it was taught on, unless its examples were grey or RGB."""
+    channel_count: int | None = None
+    """How many channels those examples had."""
+    check: Check | None = None
+
+    @property
+    def colours(self) -> bool:
+        """Whether it takes one channel or RGB, rather than several channels together."""
+        return len(self.channels or ()) < 2
+
+    @model_validator(mode="after")
+    def _has_its_channels(self) -> Self:
+        if self.channels and max(self.channels) >= (self.channel_count or 0):
+            raise ValueError("a channel is missing")
+        return self
+
+    def check_channels(self, count: int) -> None:
+        """Refuse an image of `count` channels if the model needs others."""
+        if not self.colours and count != self.channel_count:
+            raise InputError(
+                f"The model was taught on images of {self.channel_count} channels, but this has "
+                f"{count}. Use images like its examples, or train on one channel."
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """What `segment` finds cells with. `demarcate.train` makes one, and `load` opens one."""
+
+    weights: Mapping[str, np.ndarray]
+    """float16, as in the file."""
+    description: Description
+    notes: tuple[str, ...] = ()
+    """How its last teaching understood the examples. They are not saved."""
+
+    @classmethod
+    def of(cls, weights: Mapping[str, np.ndarray], description: Description) -> "Model":
+        return cls(
+            {name: w.astype(np.float16, order="C") for name, w in weights.items()}, description
+        )
+
+    @classmethod
+    def load(cls, path: "str | PathLike[str]" = SHIPPED) -> "Model":
+        """Open a model's file. Nothing in it is run. Raises `InputError` if it is no cell model."""
+        path = Path(path).expanduser()
+        if not path.is_file():
+            raise InputError(f"There is no model at {path}.")
+        status = path.stat()
+        return _load(path.resolve(), status.st_size, status.st_mtime_ns)
+
+    def save(self, path: "str | PathLike[str]") -> None:
+        """Write the model as one safetensors file. Another of that name is moved to `set-aside`."""
+        path = Path(path).expanduser().absolute()
+        Guard(path.parent, [], warnings.warn).write(path, self.to_bytes())
+
+    def to_bytes(self) -> bytes:
+        return save(dict(self.weights), {_KEY: self.description.model_dump_json(by_alias=True)})
+
+    @property
+    def report(self) -> str:
+        """How its last teaching did, in words."""
+        check = self.description.check
+        if check is None:
+            return "This model has not been taught your cells."
+        figures = f"F1 went from {check.before:.2f} to {check.after:.2f} on {check.cells} cells"
+        if check.held_back:
+            figures += " that were held back."
+        else:
+            figures += " that it learned from. They are too few to tell how it does on others."
+        return figures + " The starting model is kept." * (check.after < check.before)
+
+    @cached_property
+    def digest(self) -> str:
+        """The SHA-256 of its file."""
+        return hashlib.sha256(self.to_bytes()).hexdigest()
+
+    @property
+    def name(self) -> str:
+        """What results say of it: the start of its digest."""
+        return f"sha256:{self.digest[:16]}"
+
+    @cached_property
+    def runtime(self) -> "Runtime":
+        from demarcate.models.runtime import Runtime
+
+        return Runtime(self.weights)
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        return Model, (self.weights, self.description)
+
+    def __repr__(self) -> str:
+        return f"<Model {self.digest[:12]}: {'; '.join(self.description.learned_from)}>"
+
+
+def as_model(model: "Model | str | PathLike[str] | None") -> Model:
+    """The model itself, the one in a file, or for None the shipped one."""
+    if isinstance(model, Model):
+        return model
+    if not isinstance(model, str | PathLike | None):
+        raise InputError(f"model must be a cell model or its path, not {type(model).__name__}.")
+    return Model.load(SHIPPED if model is None else model)
+
+
+@lru_cache(maxsize=4)
+def _load(path: Path, size: int, modified: int) -> Model:
+    """A file is read again only when it has changed."""
+    if size > _MAX_BYTES:
+        raise InputError(f"{path} is too large to be a cell model.")
+    damaged = InputError(f"{path} is not a cell model, or is damaged. Train or copy it again.")
+    try:
+        with safe_open(path, "numpy") as file:
+            stored = json.loads((file.metadata() or {})[_KEY])
+            if stored["format"] > _FORMAT:
+                raise InputError(f"{path} is from a newer Demarcate. Update this one.")
+            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        description = Description.model_validate(stored)
+    except (SafetensorError, KeyError, TypeError, json.JSONDecodeError, ValidationError):
+        if path.read_bytes().startswith(b"{") and path.suffix.lower() == ".json":
+            raise InputError(
+                f"{path} is not a cell model. If it is a tissue model, give it to classify."
+            ) from None
+        raise damaged from None
+    if {name: w.shape for name, w in weights.items()} != weight_shapes():
+        raise damaged
+    if description.inputs != INPUTS or not all(np.isfinite(w).all() for w in weights.values()):
+        raise damaged
+    return Model.of(weights, description)

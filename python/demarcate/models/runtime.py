@@ -1,0 +1,102 @@
+"""Run the network with ONNX Runtime. The graph is built here: a model's file gives only numbers."""
+
+import os
+from collections.abc import Mapping
+from threading import Lock
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
+
+from demarcate.core.parallel import thread_count
+from demarcate.models import network
+
+# ONNX Runtime reports to Microsoft unless it finds this when it loads. The call is for Windows,
+# and for a program that has loaded it already.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime
+
+onnxruntime.disable_telemetry_events()
+
+
+class Runtime:
+    """Takes inputs with axes crop, channel, y, x, whose sides may be of any length."""
+
+    def __init__(self, weights: Mapping[str, np.ndarray]) -> None:
+        self._weights, self._lock = weights, Lock()
+        self._sessions: dict[tuple[bool, int, int], onnxruntime.InferenceSession] = {}
+
+    def blocks(self, inputs: np.ndarray) -> np.ndarray:
+        """See `network.BLOCK`."""
+        height, width = (-(-side // network.BLOCK) for side in inputs.shape[2:])
+        return self._run(inputs, decoded=False)[..., :height, :width]
+
+    def pixels(self, inputs: np.ndarray) -> np.ndarray:
+        """See `network.OUTPUTS`."""
+        return self._run(inputs, decoded=True)[..., : inputs.shape[2], : inputs.shape[3]]
+
+    def _run(self, inputs: np.ndarray, decoded: bool) -> np.ndarray:
+        # A forked child inherits a session but not its threads.
+        key = (decoded, thread_count(), os.getpid())
+        with self._lock:
+            if key not in self._sessions:
+                self._sessions[key] = _session(self._weights, decoded)
+        pads = [(0, -side % network.STRIDE) for side in inputs.shape[2:]]
+        padded = np.pad(inputs, [(0, 0), (0, 0), *pads], "symmetric")
+        return np.asarray(self._sessions[key].run(None, {"inputs": padded})[0])
+
+
+def _session(weights: Mapping[str, np.ndarray], decoded: bool) -> onnxruntime.InferenceSession:
+    ops = _Graph(weights)
+    blocks, features = network.encode(ops, "inputs")
+    output = network.decode(ops, features) if decoded else blocks
+    shape: list[str | int] = ["crops", len(network.INPUTS), "height", "width"]
+    graph = helper.make_graph(
+        ops.nodes,
+        "cells",
+        [helper.make_tensor_value_info("inputs", TensorProto.FLOAT, shape)],
+        [helper.make_tensor_value_info(output, TensorProto.FLOAT, None)],
+        ops.constants,
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = thread_count(), 3
+    options.enable_mem_pattern = False  # it would keep a plan for each size of tile
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return onnxruntime.InferenceSession(
+        model.SerializeToString(), options, providers=["CPUExecutionProvider"]
+    )
+
+
+class _Graph:
+    """The network as `Operations` on the names of ONNX values."""
+
+    def __init__(self, weights: Mapping[str, np.ndarray]) -> None:
+        self.nodes: list[Any] = []
+        arrays = {**weights, "twice": np.array([1, 1, 2, 2])}
+        self.constants = [
+            numpy_helper.from_array(values.astype(np.float32), name)
+            for name, values in arrays.items()
+        ]
+
+    def _node(self, kind: str, *inputs: str, **attributes: Any) -> str:
+        name = f"{kind}{len(self.nodes)}"
+        self.nodes.append(helper.make_node(kind, inputs, [name], **attributes))
+        return name
+
+    def conv(self, x: str, name: str, width: int, side: int, stride: int = 1) -> str:
+        pads, strides = [(side - stride) // 2] * 4, [stride] * 2
+        return self._node("Conv", x, f"{name}.weight", f"{name}.bias", pads=pads, strides=strides)
+
+    def relu(self, x: str) -> str:
+        return self._node("Relu", x)
+
+    def add(self, x: str, y: str) -> str:
+        return self._node("Add", x, y)
+
+    def enlarge(self, x: str) -> str:
+        exact = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+        return self._node("Resize", x, "", "twice", **exact)
+
+    def unfold(self, x: str) -> str:
+        return self._node("DepthToSpace", x, blocksize=2, mode="CRD")

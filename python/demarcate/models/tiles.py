@@ -1,0 +1,238 @@
+"""Find cells tile by tile, and paint them into one label image.
+
+The tiles depend only on the image's size and its cells' size. Each is seen with a margin, and gives
+the cells whose middles lie in it. So an image on disk gets the labels that it would get in memory.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise, product
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+from scipy.special import expit
+
+from demarcate.core.fields import Box, Field
+from demarcate.core.image import Image
+from demarcate.core.parallel import thread_map
+from demarcate.geometry.clumps import find_clumps, paint_runs
+from demarcate.models import confidence
+from demarcate.models.appearance import Appearance
+from demarcate.models.depth import cell_depth
+from demarcate.models.flows import cells_of, redrawn
+from demarcate.models.intensity import Levels, with_neighbours
+from demarcate.models.model import Model
+from demarcate.models.network import DIAMETER
+from demarcate.models.resizing import resized
+from demarcate.models.stacking import cells_of_stack
+
+_MARGIN = 3.0
+"""In diameters. A cell of up to twice this length is seen whole by the tile that gives it."""
+
+_Z_BLUR = 0.1
+"""In a cell's depths: the answers for nearby planes are averaged."""
+
+_CAPS = 0.3
+"""Added to the log odds of a cell in a stack, where people outline more of its faint top and
+bottom than the network does. It adds about 5 % to the volumes."""
+
+_THINNEST = 0.45
+"""In a cell's depths: a thinner object is doubted in proportion, as the cap of another cell."""
+
+_LONGEST = {2: (1, 40 * DIAMETER, 4096), 3: (96, 20 * DIAMETER, 768)}
+"""For planes and for volumes: a tile's slices, and its side as resized and as stored."""
+
+
+class PaddedTile(NamedTuple):
+    """Boxes along z, y and x, each as rows of start and stop."""
+
+    core: np.ndarray
+    window: np.ndarray
+
+
+class Found(NamedTuple):
+    """The cells that one tile gives."""
+
+    runs: np.ndarray
+    """As in `Clumps`, within the tile's window."""
+    cells: np.ndarray
+    """For each run, its cell, from 1."""
+    confidence: np.ndarray
+    missed: float
+    """How many cells the rest of the tile may hold."""
+
+
+class TileLabels(NamedTuple):
+    """All the objects that the flows give, with a value for each label from 0."""
+
+    labels: np.ndarray
+    """At the stored size, with axes z, y, x."""
+    confidence: np.ndarray
+    contrast: np.ndarray
+    doubt: float
+    """The mean square of the chance of a cell, which is taken as 0 within the objects."""
+
+
+@dataclass(frozen=True)
+class TilePredictor:
+    """Finds the cells of one field. It holds no pixels, and can be sent to a worker."""
+
+    field: Field
+    box: Box
+    """The part of the field to look in."""
+    spacing: tuple[float, ...]
+    appearance: Appearance
+    levels: Levels
+    splitting: float = 0.0
+    kind: str = "auto"
+
+    @property
+    def _widths(self) -> np.ndarray:
+        """The cells' diameter in pixels along z, y and x."""
+        return self.appearance.diameter / np.array((np.inf, *self.spacing)[-3:])
+
+    def tiles(self) -> list[PaddedTile]:
+        if not self.levels.peak:
+            return []
+        box = np.array([(0, 1), *((side.start, side.stop) for side in self.box)][-3:])
+        slices, resized_side, stored_side = _LONGEST[self.field.ndim]
+        longest = (slices, *np.minimum(resized_side * self._widths[1:] / DIAMETER, stored_side))
+        cuts = [
+            np.linspace(low, high, int(np.ceil((high - low) / most)) + 1).astype(int)
+            for (low, high), most in zip(box, longest, strict=True)
+        ]
+        margins = np.outer(np.ceil(self._widths * (_MARGIN / 2, _MARGIN, _MARGIN)), (-1, 1))
+        cores = [np.array(spans) for spans in product(*map(pairwise, cuts))]
+        return [
+            PaddedTile(c, np.clip(c + margins.astype(int), box[:, :1], box[:, 1:])) for c in cores
+        ]
+
+    def find(self, image: Image, model: Model, area: np.ndarray | None, tile: PaddedTile) -> Found:
+        """`area` is the mask of where to look, in the field's shape or that of one plane."""
+        window = _slices(tile.window)
+        stored = self.field.channels(image, window[-self.field.ndim :])
+        stored = stored[list(self.appearance.channels)]
+        stored = stored.reshape(len(stored), -1, *stored.shape[-2:]).swapaxes(0, 1)
+        allowed = np.isfinite(stored).all(axis=1)
+        if area is not None:
+            allowed &= area[window[-area.ndim :]]
+        labels, sure, contrast, doubt = self.outlined(model, stored)
+
+        keep = sure >= confidence.LEAST_CONFIDENCE
+        if self.kind in ("bright", "dark"):
+            keep &= (contrast > 0) == (self.kind == "bright")
+        pieces = find_clumps(labels * allowed)
+        owners = labels[tuple(pieces.runs[pieces.first[:-1], :3].T)]
+        # Two tiles see a cell a little differently, so near their border both give it.
+        middles = pieces.boxes.mean(axis=2) + tile.window[:, 0]
+        slack = self._widths / 4
+        in_core = ((middles >= tile.core[:, 0] - slack) & (middles <= tile.core[:, 1] + slack)).all(
+            1
+        )
+        largest = _largest(owners, pieces.sizes)
+        given = largest[in_core[largest] & keep[owners[largest]]]
+        numbers = np.zeros(len(pieces), np.int32)
+        numbers[given] = np.arange(1, len(given) + 1)
+        cells = np.repeat(numbers, np.diff(pieces.first))
+
+        cell_pixels = np.prod(np.maximum(self._widths, 1)) * np.pi / 4
+        missed = doubt * np.prod(np.diff(tile.core)) / cell_pixels
+        missed += sure[owners[largest[in_core[largest]]]].sum() - sure[owners[given]].sum()
+        return Found(pieces.runs[cells > 0], cells[cells > 0], sure[owners[given]], float(missed))
+
+    def predict(self, model: Model, stored: np.ndarray) -> tuple[np.ndarray, float]:
+        """The network's answers for each plane of `stored`, and how many planes deep a cell is.
+
+        `stored` has axes z, channel, y, x.
+        """
+        shape = np.maximum(np.round(stored.shape[2:] * (DIAMETER / self._widths[1:])), 1)
+        size = tuple(shape.astype(int).tolist())
+        planes = np.stack([resized(self.levels.scaled(plane), size) for plane in stored])
+        depth = cell_depth(planes, DIAMETER, self._widths[0])
+
+        def look(z: int) -> np.ndarray:
+            return confidence.predict(model, with_neighbours(planes, z, depth), self.levels)
+
+        predicted = np.stack(thread_map(look, range(len(planes)), "Finding cells"))
+        if len(predicted) > 1:
+            gaussian_filter1d(predicted, _Z_BLUR * depth, axis=0, output=predicted)
+            predicted[:, 0] += _CAPS
+        return predicted, depth
+
+    def outlined(self, model: Model, stored: np.ndarray) -> TileLabels:
+        predicted, depth = self.predict(model, stored)
+        if len(predicted) > 1:
+            labels = cells_of_stack(predicted, self.splitting, depth)
+        else:
+            labels = cells_of(predicted[0], self.splitting, model.description.merge_weights)[None]
+        planes = list(zip(labels, predicted, strict=True))
+        drawn = [redrawn(plane, outputs[0], *stored.shape[2:]) for plane, outputs in planes]
+        sections = [confidence.describe(plane, outputs) for plane, outputs in planes]
+        outside = expit(predicted[:, 0, ::2, ::2]) * (labels[:, ::2, ::2] == 0)
+        return TileLabels(
+            np.stack(drawn), *_judged(sections, model, depth), np.square(outside).mean()
+        )
+
+
+def _judged(
+    sections: Sequence[confidence.Features], model: Model, depth: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each label's confidence and contrast, as the means over its sections in the planes."""
+    described = {name: np.concatenate([plane[name] for plane in sections]) for name in sections[0]}
+    owners = np.concatenate([np.arange(len(plane["area"])) for plane in sections])
+    chances = confidence.logistic(
+        model.description.confidence, confidence.object_features(described)
+    )
+    areas = described["area"]
+    sizes = np.maximum(np.bincount(owners, areas), 1)
+    sure, contrast = (
+        np.bincount(owners, areas * v) / sizes for v in (chances, described["contrast"])
+    )
+    thinnest = max(_THINNEST * min(depth, len(sections)), 1)
+    return sure * np.minimum(np.bincount(owners, areas > 0) / thinnest, 1), contrast
+
+
+def paint_tiles(
+    tiles: Sequence[PaddedTile],
+    find: Callable[[Sequence[PaddedTile]], Iterable[Found]],
+    labels: Any,
+    at_once: int,
+) -> tuple[np.ndarray, float]:
+    """Paint the cells of all tiles into `labels`, an empty NumPy or Zarr volume.
+
+    An earlier tile's cells stay whole, and a cell that loses half its pixels to them is a second
+    sight of one. Returns the confidence of each label from 1, and how many cells may be missed.
+    """
+    confidences, missed, count = [np.zeros(0)], 0.0, 0
+    for start in range(0, len(tiles), at_once):
+        due = tiles[start : start + at_once]
+        for tile, found in zip(due, find(due), strict=True):
+            missed += found.missed
+            if not len(found.runs):
+                continue
+            window = _slices(tile.window)
+            painted = np.ascontiguousarray(labels[window])
+            new = np.zeros(painted.shape, np.int32)
+            paint_runs(found.runs, found.cells, new)
+            new[painted > 0] = 0
+            pieces = find_clumps(new)
+            owners = new[tuple(pieces.runs[pieces.first[:-1], :3].T)]
+            sizes = np.bincount(found.cells, found.runs[:, 3] - found.runs[:, 2])
+            kept = np.flatnonzero(pieces.sizes > sizes[owners] / 2)
+            numbers = np.zeros(len(pieces), np.int32)
+            numbers[kept] = count + np.arange(1, len(kept) + 1)
+            paint_runs(pieces.runs, np.repeat(numbers, np.diff(pieces.first)), painted)
+            labels[window], count = painted, count + len(kept)
+            confidences.append(found.confidence[owners[kept] - 1])
+    return np.concatenate(confidences), missed
+
+
+def _largest(owners: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The index of each owner's largest piece, in the pieces' order."""
+    order = np.lexsort((-sizes, owners))
+    return np.sort(order[np.unique(owners[order], return_index=True)[1]])
+
+
+def _slices(box: np.ndarray) -> Box:
+    return tuple(slice(low, high) for low, high in box.tolist())

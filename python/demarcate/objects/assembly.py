@@ -1,0 +1,64 @@
+"""Give the objects that tasks have found, batch by batch, the IDs of a run over the whole image."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from demarcate.core.executor import Job
+from demarcate.core.grid import Batch
+from demarcate.geometry.runs import ranges
+from demarcate.objects.index import ClumpIndex
+from demarcate.objects.labels import Kept, joined, keep
+from demarcate.objects.store import Known, Part
+
+
+class Partition(NamedTuple):
+    """The objects in the box of one batch, numbered from 1, clump after clump."""
+
+    labels: np.ndarray
+    known: Known
+    """It has no "id". Its "clump" counts the batch's clumps from 1."""
+
+    @property
+    def size(self) -> int:
+        return len(self.known["clump"])
+
+
+class KeptPartition(NamedTuple):
+    labels: Kept
+    known: Known
+
+
+def kept(job: Job, batch: Batch, partition: Partition) -> KeptPartition:
+    """What the batch's task returns."""
+    labels = keep(job, f"objects-{batch.number}", partition.labels, batch.box)
+    return KeptPartition(labels, partition.known)
+
+
+class Assembly:
+    """Gathers parts, field after field. Unless they `restart`, IDs and clumps are counted on."""
+
+    def __init__(self, job: Job, restart: bool = False) -> None:
+        self.job, self.restart = job, restart
+        self.parts: list[Part] = []
+        self._ids = self._clumps = 0
+
+    def add(self, index: ClumpIndex, partitions: Sequence[KeptPartition]) -> None:
+        """`partitions` has one for each batch of `index`."""
+        for field, batches in index.batches.items():
+            found = [partitions[batch.number] for batch in batches]
+            counts = np.zeros(len(index.sizes[field]), np.int64)
+            for batch, (_, known) in zip(batches, found, strict=True):
+                counts[batch.clumps] = np.bincount(known["clump"] - 1, minlength=len(batch.clumps))
+            firsts = self._ids + np.cumsum(counts) - counts + 1
+            ids = [ranges(firsts[batch.clumps], counts[batch.clumps]) for batch in batches]
+            pieces = [(p.labels, b.box, n) for p, b, n in zip(found, batches, ids, strict=True)]
+            labels = joined(self.job, pieces, field.ndim)
+            for batch, (_, known), numbers in zip(batches, found, ids, strict=True):
+                clumps = batch.clumps[known["clump"] - 1] + self._clumps + 1
+                columns = {"id": numbers, **known, "clump": clumps}
+                self.parts.append(Part(field, batch.box, columns, labels))
+            if not self.restart:
+                self._ids += int(counts.sum())
+                self._clumps += int(np.flatnonzero(counts).max(initial=-1)) + 1

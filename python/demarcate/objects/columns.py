@@ -1,0 +1,72 @@
+"""What a column of a table or a summary is. Units, summaries and plots follow from this alone.
+
+Those of single objects' measurements are declared with their functions, in `measuring.columns`.
+"""
+
+from typing import Literal, NamedTuple
+
+DOUBTFUL_OBJECT = 0.6
+"""An object of less confidence is worth a look."""
+
+Dimension = Literal["", "length", "size", "surface", "density", "speed", "time"]
+"""A size is an area or a volume, and a density is a count over a size."""
+
+
+class Column(NamedTuple):
+    name: str
+    """A regular expression, for a family of columns such as the means of all channels."""
+    words: str
+    dimension: Dimension = ""
+    median: bool = True
+    """Whether an image's summary has its median over the objects."""
+    over_images: Literal["mean", "sum", "weighted"] = "mean"
+    """How a well's images are combined. In a weighted mean, each counts as much as its objects."""
+    needs_z: bool | None = None
+    """Whether in a volume it depends on the step between slices. By default, all lengths do."""
+    is_index: bool = False
+    """It counts from 0 in Python, and from 1 elsewhere."""
+    readout: int = 0
+    """A plate's plot shows the column for which this is highest."""
+
+    @property
+    def is_calibrated(self) -> bool:
+        """Whether its numbers depend on the unit of length."""
+        return self.dimension not in ("", "time")
+
+    @property
+    def depends_on_z(self) -> bool:
+        return self.is_calibrated if self.needs_z is None else self.needs_z
+
+
+OF_OBJECTS = (
+    Column("id", "the object's number", median=False),
+    Column("frame|slice|channel", "where it was found", median=False, is_index=True),
+    Column("clump", "the clump that it came from", median=False),
+    Column("k", "objects in its clump"),
+    Column("confidence", "chance that it is one whole cell"),
+    Column("nearest_neighbour", "distance to the nearest object", "length"),
+    Column("edited", "corrected by hand", median=False),
+    Column("positive|grade", "positive by the cut-off", median=False),
+)
+OF_TRACKS = (
+    Column("parent", "its mother, or the object that holds a spot", median=False),
+    Column("first_frame|last_frame", "ends of the track", median=False, is_index=True),
+    Column("link_confidence|min_link_confidence", "chance that the link is right"),
+    Column("time|duration|cycle_time", "time", "time"),
+    Column("step|path_length|displacement", "distance moved", "length"),
+    Column("speed|mean_speed", "speed", "speed"),
+    Column("straightness", "displacement over path length", needs_z=True),
+)
+OF_IMAGES = (
+    Column("count", "objects", over_images="sum", readout=1),
+    Column("corrections", "corrections by hand", over_images="sum"),
+    Column("diameter", "typical diameter", "length", needs_z=False),
+    Column("covered_(area|volume)", "covered by objects", "size"),
+    Column("percent_covered", "percent covered by objects"),
+    Column("density", "objects for each unit of area or volume", "density"),
+    Column(r"per_mm\d", "objects for each mm² or mm³", needs_z=True),
+    Column("percent_positive", "percent of positive cells", over_images="weighted", readout=5),
+    Column("h_score", "H-score", over_images="weighted"),
+    Column(r"mean_spots_c\d+", "spots in each object", over_images="weighted", readout=3),
+    Column(r"fraction(_\d+)?", "share of the tissue", readout=2),
+)

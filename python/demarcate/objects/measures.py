@@ -1,0 +1,30 @@
+"""What is to be measured. It imports no numerical library."""
+
+from dataclasses import dataclass
+
+from demarcate.core.errors import InputError
+
+
+@dataclass(frozen=True)
+class Measures:
+    """What is measured beyond size, position and brightness. Channels count from 0."""
+
+    shape: bool = False
+    ring: float | None = None
+    cells: int | None = None
+    spots: int | None = None
+    background: float | None = None
+    stains: str | None = None
+    positive: str | None = None
+    cutoff: float | None = None
+
+    def check_channels(self, count: int) -> None:
+        """Refuse a channel that an image with `count` of them lacks."""
+        for name in ("cells", "spots"):
+            channel = getattr(self, name)
+            if channel is not None and not count:
+                raise InputError(f"'{name}' needs intensities. Give them as 'image'.")
+            if channel is not None and channel >= count:
+                raise InputError(
+                    f"'{name}' names channel c{channel + 1}, but the last is c{count}."
+                )

@@ -1,0 +1,140 @@
+"""The segment command: the model paints cells, which are kept as they are or split as a mask."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cached_property, partial, reduce
+from typing import Any
+
+import numpy as np
+
+from demarcate.core.errors import InputError
+from demarcate.core.executor import Chunks, Executor
+from demarcate.core.fields import Field, check_channel, list_fields
+from demarcate.core.grid import Batch, Grid, read, slices
+from demarcate.core.options import Decision
+from demarcate.inputs.masks import threshold_range
+from demarcate.inputs.request import Request
+from demarcate.models.model import as_model
+from demarcate.models.painting import paint_cells, painted_confidence, painted_labels
+from demarcate.models.tiles import Found, PaddedTile, TilePredictor
+from demarcate.objects.assembly import KeptPartition
+from demarcate.objects.index import clumps_of, index_clumps
+from demarcate.objects.scan import Mask
+from demarcate.objects.store import Facts, Objects, Specimen
+from demarcate.segmentation.numbering import numbered
+from demarcate.segmentation.options import SegmentOptions
+from demarcate.segmentation.segmenter import Segmenter, channel_note
+from demarcate.splitting.job import Divided, MaskJob, find_objects, finished
+from demarcate.splitting.seeds import find_seeds
+from demarcate.splitting.steps import divide_fields
+
+
+def run(request: Request, options: SegmentOptions, chunks: Chunks | None = None) -> Objects:
+    """Find the cells of `request.image`."""
+    return find_objects(partial(SegmentJob, options=options), request, chunks)
+
+
+def decide(requests: Iterable[Request], options: SegmentOptions) -> Decision:
+    """One channel for all the files of a run: the one that most of them would take."""
+    if options.channel is not None or options.threshold is not None:
+        return Decision()
+    model, votes = as_model(options.model), Counter[tuple[int, int]]()
+    for request in requests:
+        if request.image.rgb or request.image.channels == 1 or model.description.channels:
+            continue
+        try:
+            channel = SegmentJob(request, options).segmenter.shown
+        except InputError:
+            continue  # that file fails with this message when its turn comes
+        if channel is not None:
+            votes[channel, request.image.channels] += 1
+    if not votes:
+        return Decision()
+    channel, channels = votes.most_common(1)[0][0]
+    return Decision({"channel": channel + 1}, notes=[channel_note(channel, channels)])
+
+
+class SegmentJob(MaskJob):
+    """A raw image. Its mask is what a threshold marks and what the model has painted.
+
+    In ImageJ the channel that is shown counts as named, and a threshold set on it as given.
+    """
+
+    def __init__(
+        self, request: Request, options: SegmentOptions, fields: Sequence[Field] | None = None
+    ) -> None:
+        super().__init__(request, options)
+        image, threshold = self.image, None
+        channel = None if image.rgb or options.kind == "stained" else request.channel
+        if options.channel is not None:
+            channel = check_channel(options.channel, image)
+        if (given := request.values.get("threshold", options.threshold)) is not None:
+            threshold = threshold_range(given, options.kind == "dark")
+        elif image.rgb or (channel or 0) == (request.channel or 0):
+            threshold = request.threshold
+        fields = fields or list_fields(image, options.stack, [0])
+        model = as_model(request.values.get("model", options.model))
+        self.segmenter = Segmenter(image, fields, model, self.area, channel, threshold, options)
+        self.specimen = Specimen.of(request, True, options.measures())
+
+    @cached_property
+    def fields(self) -> list[Field]:  # type: ignore[override]
+        """In the channel that is segmented."""
+        return [field._replace(c=self.segmenter.shown or 0) for field in self.segmenter.fields]
+
+    def divide(self, executor: Executor[Any], grid: Grid) -> Divided:
+        segmenter, seeds, qualities = self.segmenter, find_seeds(executor, grid), {}
+        for field in grid.fields():
+            for number, predictor in enumerate(segmenter.predictors(field)):
+                found = paint_cells(executor, grid, _name(field, number), predictor, _find_cells)
+                if number == 0 and segmenter.threshold is None:
+                    qualities[field] = segmenter.quality(*found)
+        index = index_clumps(executor, grid)
+        redraws = (
+            segmenter.threshold is not None
+            or self.count is not None
+            or (self.options.fusion, self.options.method) != ("none", "auto")
+        )
+        kept = divide_fields(executor, index, grid.fields() if redraws else list(seeds), seeds)
+        rest = [batch for batch in index.all_batches() if batch.number not in kept]
+        taken = executor.each(partial(_take, grid=grid), rest, "Numbering cells")
+        kept |= {batch.number: cells for batch, cells in zip(rest, taken, strict=True)}
+        return Divided(index, [kept[number] for number in sorted(kept)], {}, qualities)
+
+    def about(self, qualities: Sequence[float | None]) -> tuple[Facts, list[str]]:
+        facts, notes = self.segmenter.verdict(qualities)
+        if self.request.threshold is not None and self.segmenter.threshold is None:
+            notes.insert(0, "The threshold belongs to another channel, and was not used.")
+        return facts, notes
+
+    def mask(self, field: Field, box: np.ndarray) -> Mask:
+        return Mask(reduce(np.logical_or, self.fused_masks(field, box)))
+
+    def fused_image(self, field: Field, box: np.ndarray) -> np.ndarray:
+        return self.segmenter.grey(read(self.image, field, box))[None]
+
+    def fused_masks(self, field: Field, box: np.ndarray) -> list[np.ndarray]:
+        masks = []
+        if self.segmenter.threshold is not None:
+            channels = read(self.image, field, box)
+            masks = self.segmenter.above_threshold(channels, slices(box, ndim=field.ndim))
+        painted = (self.image.channels if self.fuses_masks else 1) - len(masks)
+        names = (_name(field, number) for number in range(painted))
+        return masks + [painted_labels(self, name, box, field.ndim) > 0 for name in names]
+
+
+def _name(field: Field, predictor: int) -> str:
+    return f"cells-{field.t}-{field.z}-{predictor}"
+
+
+def _find_cells(job: SegmentJob, tile: PaddedTile, predictor: TilePredictor) -> Found:
+    return predictor.find(job.image, job.segmenter.model, job.area, tile)
+
+
+def _take(job: SegmentJob, batch: Batch, grid: Grid) -> KeptPartition:
+    """The model's cells in the batch's clumps, as they are."""
+    name, clumps = _name(batch.field, 0), clumps_of(job, batch)
+    labels = painted_labels(job, name, batch.box, grid.ndim)
+    if grid.per_field > 1:  # the box may hold cells of other batches, which must keep their labels
+        labels = labels * clumps.paint(np.ones(len(clumps)))
+    return finished(job, grid, batch, numbered(labels, clumps, painted_confidence(job, name)))

@@ -1,0 +1,44 @@
+"""The options of `demarcate segment` and Segment Cells."""
+
+from typing import Literal
+
+from demarcate.core.limits import MAX_CHANNELS
+from demarcate.core.options import like, option
+from demarcate.splitting.options import ObjectOptions
+
+CellKind = Literal["auto", "bright", "dark", "stained", "texture"]
+
+
+class SegmentOptions(ObjectOptions):
+    channel: int | None = option(
+        None,
+        "Channel to segment",
+        "From 1; all are measured. Left out, it is the one that ImageJ shows, or else the nuclei.",
+        needs="channels",
+        picks="channel",
+        unset="the one shown",
+        ge=1,
+        le=MAX_CHANNELS,
+    )
+    model: str | None = option(
+        None,
+        "Model",
+        "A model from Train on My Cells. Left out, the general one is used.",
+        role="file",
+    )
+    kind: CellKind = option(
+        "auto",
+        "Cells are",
+        "Keep only bright or dark cells; read three channels as a stain's colours; or, of several "
+        "channels, prefer unstained cells ('texture' in macros and the shell).",
+        captions={"texture": "unstained"},
+        advanced=True,
+    )
+    threshold: float | None = option(
+        None,
+        "Threshold",
+        "Take this value and above as cells; this value and below, if they are dark.",
+        advanced=True,
+    )
+    count: int | None = like(ObjectOptions, "count", advanced=True)
+    seeds: str | None = like(ObjectOptions, "seeds", advanced=True)

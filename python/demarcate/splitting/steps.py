@@ -1,0 +1,149 @@
+"""Split: find the clumps, learn from all their shapes what an object is like, and divide each."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from demarcate.core.executor import Executor
+from demarcate.core.fields import Field
+from demarcate.core.grid import Batch, Grid
+from demarcate.models.painting import paint_cells, painted_confidence, painted_labels
+from demarcate.models.tiles import Found, PaddedTile, TilePredictor
+from demarcate.objects.assembly import KeptPartition, Partition
+from demarcate.objects.index import ClumpIndex, clumps_of, index_clumps
+from demarcate.splitting.counting.overlay import FoundCells
+from demarcate.splitting.counting.population import Population, measure_shapes, summarise
+from demarcate.splitting.divide import divide, to_examine
+from demarcate.splitting.fusing import weights_of
+from demarcate.splitting.given import Given, given_counts
+from demarcate.splitting.guide import typical_size
+from demarcate.splitting.job import Divided, MaskJob, finished
+from demarcate.splitting.seeds import find_seeds
+
+INVERTED = (
+    "The mask looks inverted: one object fills most of the image and its border, and the "
+    "background lies in islands. If the islands are your objects, use the invert option."
+)
+
+
+class _Order(NamedTuple):
+    """What a batch's task is told about the whole field."""
+
+    batch: Batch
+    rows: np.ndarray
+    population: Population
+    given: dict[int, Given]
+    """By the clump's index in the batch, with seeds in the field's coordinates."""
+    cell_size: float | None
+    """None if the model has painted no cells."""
+
+
+def split(executor: Executor[MaskJob], grid: Grid) -> Divided:
+    """Split the touching objects in every field of `grid`."""
+    index = index_clumps(executor, grid)
+    kept = divide_fields(executor, index, grid.fields(), find_seeds(executor, grid))
+    inverted = [field for field in index.masks if _looks_inverted(index, field)]
+    return Divided(index, list(kept.values()), dict.fromkeys(inverted, (INVERTED,)), {})
+
+
+def divide_fields(
+    executor: Executor[MaskJob],
+    index: ClumpIndex,
+    fields: Sequence[Field],
+    seeds: Mapping[Field, np.ndarray],
+) -> dict[int, KeptPartition]:
+    """The objects of the batches of these fields, by their numbers."""
+    job, grid = executor.job, index.grid
+    none = np.zeros((0, grid.ndim), np.int64)
+    items = [(b, seeds.get(field, none)) for field in fields for b in index.batches[field]]
+    near = [np.flatnonzero(_inside(points, batch.box)) for batch, points in items]
+    items = [(batch, points[here]) for (batch, points), here in zip(items, near, strict=True)]
+    shapes = zip(near, executor.each(_measure_clumps, items, "Measuring clumps"), strict=True)
+    orders = []
+    for field in fields:
+        batches = index.batches[field]
+        rows, points = [], seeds.get(field, none)
+        owners = np.full(len(points), -1)
+        for chosen, (measured, found) in islice(shapes, len(batches)):
+            rows.append(measured)
+            owners[chosen] = np.maximum(owners[chosen], found)
+        with grid.locating(field, job.image):
+            given = given_counts(index.sizes[field], job.count, points, owners)
+        population = summarise(np.concatenate(rows), grid.ndim)
+        here = [_given_in(batch, given) for batch in batches]
+        settings, size = job.settings(field), None
+        doubts = (len(to_examine(r, settings, g)) for r, g in zip(rows, here, strict=True))
+        if (guide := job.guide(field)) is not None and any(doubts):
+            predictor, find = guide.predictor(), partial(_find_cells, field=field)
+            paint_cells(executor, grid, f"guide-{grid.number(field)}", predictor, find)
+            size = typical_size(predictor)
+        parts = zip(batches, rows, here, strict=True)
+        orders += [_Order(b, r, population, g, size) for b, r, g in parts]
+    kept = executor.each(partial(_divide, grid=grid), orders, "Dividing clumps")
+    return {order.batch.number: here for order, here in zip(orders, kept, strict=True)}
+
+
+def _inside(points: np.ndarray, box: np.ndarray) -> np.ndarray:
+    low, high = box[-points.shape[1] :].T
+    return ((points >= low) & (points < high)).all(axis=1)
+
+
+def _measure_clumps(job: MaskJob, item: tuple[Batch, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The batch's rows of `measure_shapes`, and for each seed its clump in the field, or -1."""
+    batch, seeds = item
+    clumps, owners = clumps_of(job, batch), np.zeros(0, np.int64)
+    if len(seeds):
+        owners = clumps.paint(batch.clumps + 1)[tuple((seeds - batch.box[-clumps.ndim :, 0]).T)] - 1
+    return measure_shapes(clumps, job.settings(batch.field).spacing), owners
+
+
+def _given_in(batch: Batch, given: Mapping[int, Given]) -> dict[int, Given]:
+    clumps = enumerate(batch.clumps.tolist()) if given else ()
+    return {index: given[clump] for index, clump in clumps if clump in given}
+
+
+def _find_cells(job: MaskJob, tile: PaddedTile, predictor: TilePredictor, field: Field) -> Found:
+    guide = job.guide(field)
+    assert guide is not None
+    return guide.find(predictor, tile)
+
+
+def _divide(job: MaskJob, order: _Order, grid: Grid) -> KeptPartition:
+    batch, name, cells = order.batch, f"guide-{grid.number(order.batch.field)}", None
+    clumps, settings = clumps_of(job, batch), job.settings(batch.field)
+    corners = (clumps.boxes[..., 0] + batch.box[:, 0])[:, -grid.ndim :]
+    given = {
+        index: Given(k, None if seeds is None else seeds - corners[index])
+        for index, (k, seeds) in order.given.items()
+    }
+    if order.cell_size is not None:
+        seen = painted_labels(job, name, batch.box, grid.ndim)
+        cells = FoundCells(seen, painted_confidence(job, name), order.cell_size)
+    with grid.locating(batch.field, job.image):
+        weights = weights_of(job, grid, batch, clumps)
+        labels, counts, confidence, fitted = divide(
+            clumps,
+            order.rows,
+            order.population,
+            settings,
+            cells=cells,
+            weights=weights,
+            given=given,
+        )
+    clump, count = np.repeat(np.arange(1, len(clumps) + 1), counts), np.repeat(counts, counts)
+    known = {"clump": clump, "k": count, "confidence": confidence}
+    if fitted is not None:
+        origin = batch.box[-grid.ndim :, 0] * settings.spacing
+        known |= {"centre": fitted.centres + origin, "shape": fitted.shapes}
+    return finished(job, grid, batch, Partition(labels, known))
+
+
+def _looks_inverted(index: ClumpIndex, field: Field) -> bool:
+    mask, pixels = index.masks[field], math.prod(index.grid.shape)
+    border = sum(2 * pixels // side for side in index.grid.shape if side > 1)
+    largest = int(index.sizes[field].max(initial=0))
+    return mask.levels is not None and 0.4 * pixels < largest < pixels and mask.border > border / 2

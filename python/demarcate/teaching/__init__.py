@@ -1,0 +1,1 @@
+"""Train on My Cells: teach a cell model from a user's outlines."""

@@ -1,0 +1,91 @@
+"""Crops with their right answers, as the trainer takes them."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from demarcate.models.intensity import Levels, network_inputs
+from demarcate.models.network import BLOCK, DIAMETER, SIZES, SMALLEST_VIEW
+from demarcate.teaching.example import UNKNOWN, Crop, Example
+from demarcate.teaching.randomness import log_uniform
+from demarcate.teaching.targets import flows
+
+SIDE = 160
+"""Of a crop, in pixels."""
+_BLANK_SCALES = np.array([(0.07, 0.2), (0.2, 9), (2.5, 9)])
+
+
+class TrainingBatch(NamedTuple):
+    """The first crops are near the working size. Only they have answers for each pixel."""
+
+    inputs: np.ndarray
+    pixels: np.ndarray
+    """The network's `OUTPUTS`, with 0 or 1 for a cell, and then each pixel's weight."""
+    cover: np.ndarray
+    """For each block: the share that cells cover, and the share that is known."""
+    sizes: np.ndarray
+    """For each crop, a weight for each of `SIZES`."""
+    nuclei: np.ndarray
+    """For each crop: 0, 1, or NaN where it is not known."""
+
+
+Draw = Callable[[Generator, Example, float], tuple[Crop, Levels]]
+"""Makes a crop of scaled values from an example and the factor to enlarge it by."""
+
+
+def batch(
+    rng: Generator, near: list[Example], anywhere: list[Example], draw: Draw
+) -> TrainingBatch:
+    """A crop of each example: of `near` at about the working size, of `anywhere` at any size."""
+    widths = [DIAMETER * 2 ** np.clip(rng.normal(0, 0.3), -0.8, 0.8) for _ in near]
+    widths += [_any_width(rng, example) for example in anywhere]
+    examples = near + anywhere
+    # In an image without cells, its grain or its whole vignette is what could pass for one.
+    scales = [
+        width / e.diameter if e.diameter else log_uniform(rng, *_BLANK_SCALES[rng.integers(3)])
+        for e, width in zip(examples, widths, strict=True)
+    ]
+    drawn = [draw(rng, e, scale) for e, scale in zip(examples, scales, strict=True)]
+    labels = np.stack([crop.labels for crop, _ in drawn])
+    cover: np.ndarray = np.stack([labels > 0, labels != UNKNOWN], axis=1).astype(np.float32)
+    cover = cover.reshape(len(labels), 2, SIDE // BLOCK, BLOCK, -1).sum(axis=3)
+    cover = cover.reshape(*cover.shape[:3], -1, BLOCK).sum(axis=4) / BLOCK**2
+    sizes = np.exp(-0.5 * (np.log2(SIZES / np.maximum(widths, SIZES[0])[:, None]) / 0.25) ** 2)
+    return TrainingBatch(
+        np.stack([network_inputs(crop.planes, levels) for crop, levels in drawn]),
+        np.stack([_answers(crop) for crop, _ in drawn[: len(near)]]),
+        cover,
+        (sizes / sizes.sum(axis=1, keepdims=True)).astype(np.float32),
+        np.array([e.nuclei for e in examples], np.float32),
+    )
+
+
+def _diameter(example: Example) -> float:
+    return example.diameter or DIAMETER
+
+
+def _any_width(rng: Generator, example: Example) -> float:
+    """Down to cells of under a pixel, where a colony or a fold of tissue could pass for a cell."""
+    diameter = _diameter(example)
+    least = max(0.7, SMALLEST_VIEW * diameter / min(example.labels.shape[1:]))
+    return log_uniform(rng, min(least, SIZES[0]), min(SIZES[-1], 5 * diameter))
+
+
+def _answers(crop: Crop) -> np.ndarray:
+    labels = np.where(crop.mirrored, 0, np.maximum(crop.labels, 0))
+    areas = np.bincount(labels.ravel())
+    # Errors are counted by the object, so the pixels of a small one weigh more.
+    weights = np.clip(DIAMETER * np.sqrt(np.pi / 4 / (areas + 1)), 0.6, 2.5)
+    weights[0] = 1
+    known = ~crop.mirrored & (crop.labels != UNKNOWN)
+    planes = [labels > 0, *flows(labels), crop.rise[labels], weights[labels] * known]
+    return np.stack(planes, dtype=np.float32)
+
+
+def jittered(rng: Generator, levels: Levels) -> Levels:
+    """As another part of the image might have set them."""
+    peak, bulk = np.exp(rng.normal(0, (0.25, 0.4))).tolist()
+    centre = np.add(levels.centre, rng.normal(0, 0.25) * levels.bulk * np.array(levels.units))
+    return Levels(tuple(centre.tolist()), levels.peak * peak, levels.bulk * bulk, levels.units)

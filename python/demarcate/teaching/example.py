@@ -1,0 +1,176 @@
+"""A labelled image to learn from, and turned and resized crops of it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.random import Generator
+from scipy import ndimage
+
+from demarcate.core.parallel import kernel
+from demarcate.models.depth import cell_depth
+from demarcate.models.intensity import with_neighbours
+from demarcate.models.network import BLOCK, DIAMETER
+from demarcate.models.resizing import halved
+from demarcate.teaching.randomness import noise
+
+UNKNOWN = -1
+"""The label of pixels that nobody has looked at."""
+
+
+@dataclass(frozen=True)
+class Crop:
+    planes: np.ndarray
+    """float32, with axes plane, channel, y, x: see `network_inputs`."""
+    labels: np.ndarray
+    mirrored: np.ndarray
+    """The pixels beyond the image's edge, which repeat those within it."""
+    rise: np.ndarray
+    """For each label, from -1 to 1, how far along z its centre is; NaN if that is not known."""
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    image: np.ndarray
+    """float32, with axes z, channel, y, x. There are one to three channels."""
+    labels: np.ndarray
+    """int32, with axes z, y, x."""
+    nuclei: bool | None = None
+    """Whether the objects are nuclei, if that is known."""
+    z_step: float = 1.0
+    """The distance between planes, in pixels."""
+
+    @classmethod
+    def flat(cls, image: np.ndarray, labels: np.ndarray, nuclei: bool | None = None) -> "Example":
+        """From one plane, with any channels first."""
+        image = image.reshape(1, -1, *labels.shape)
+        return cls(np.ascontiguousarray(image, np.float32), labels[None].astype(np.int32), nuclei)
+
+    @cached_property
+    def diameter(self) -> float | None:
+        return typical_diameter(self.labels)
+
+    @cached_property
+    def _depth(self) -> float:
+        diameter = self.diameter or DIAMETER
+        return cell_depth(self.image, diameter, diameter / self.z_step)
+
+    @cached_property
+    def _boxes(self) -> np.ndarray:
+        """For each label from 0: its first and last z, y and x, or -1 if it is not used."""
+        found = [None, *ndimage.find_objects(np.maximum(self.labels, 0))]
+        return np.array(
+            [[(s.start, s.stop - 1) for s in b] if b else [(-1, -1)] * 3 for b in found]
+        )
+
+    @cached_property
+    def _known(self) -> np.ndarray:
+        """The planes that have been looked at."""
+        return np.flatnonzero((self.labels != UNKNOWN).any(axis=(1, 2)))
+
+    @cached_property
+    def _pyramid(self) -> list[np.ndarray]:
+        levels = [self.image]
+        while min(levels[-1].shape[2:]) >= 16:
+            levels.append(halved(levels[-1]))
+        return levels
+
+    def crop(self, rng: Generator, scale: float, side: int, warp: float = 0.0) -> Crop:
+        """A square of the image enlarged by `scale`, and bent by about `warp` of its pixels.
+
+        Most squares are near an object.
+        """
+        depth, *shape = self.labels.shape
+        centre = rng.uniform(0, self.labels.shape)
+        used = np.flatnonzero(self._boxes[:, 0, 0] >= 0)
+        reach = side / 2 / scale
+        if len(used) and rng.random() < 0.8:
+            first, last = self._boxes[rng.choice(used)].T
+            centre = rng.uniform(first - (1, reach, reach), last + np.array((2, reach, reach)))
+        z = int(self._known[np.abs(self._known + 0.5 - centre[0]).argmin()])
+        margin = np.minimum(reach, np.divide(shape, 2))
+        centre = np.clip(centre[1:], margin, shape - margin)
+
+        angle = rng.uniform(0, 2 * np.pi) if rng.random() < 0.6 else rng.integers(4) * np.pi / 2
+        turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        squeeze = np.exp(rng.uniform(-0.15, 0.15))
+        matrix = turn * (squeeze, rng.choice((-1, 1)) / squeeze) / scale
+
+        v, u = np.indices((side, side), np.float32, sparse=True)
+        v, u = (
+            axis + (0.5 - side / 2) + (warp and warp * noise(rng, (side, side), 8 * warp))
+            for axis in (v, u)
+        )
+        rows = np.column_stack([centre, matrix]).tolist()
+        places = np.stack([middle + a * v + b * u for middle, a, b in rows], dtype=np.float32)
+
+        level = int(np.clip(np.log2(1 / scale) + 0.4, 0, len(self._pyramid) - 1))
+        direction = int(rng.choice((-1, 1)))
+        reach = self._depth * np.exp(rng.uniform(-0.5, 0.5))
+        stack = self._pyramid[level][::direction]
+        near = with_neighbours(stack, z if direction > 0 else depth - 1 - z, reach)
+        planes = _interpolated(np.ascontiguousarray(near), places / 2**level)
+        first, last = self._boxes[:, 0].T
+        rise = direction * ((first + last) / 2 - z) / ((last - first + 1) / 2)
+        if len(self._known) < depth:
+            rise[:] = np.nan
+        return Crop(planes, *_nearest(self.labels[z], places), rise)
+
+    def blocks(self, rng: Generator, count: int) -> np.ndarray:
+        """Random blocks of the whole image, side by side, with axes channel, y, x."""
+        z, y, x = rng.integers(0, self.labels.shape, (count, 3)).T[:, None, :, None]
+        steps = np.arange(BLOCK)
+        rows = (y + steps[:, None, None]) % self.labels.shape[1]
+        blocks = self.image[z, :, rows, (x + steps) % self.labels.shape[2]]
+        return np.moveaxis(blocks, -1, 0).reshape(-1, BLOCK, count * BLOCK)
+
+
+def typical_diameter(labels: Iterable[np.ndarray]) -> float | None:
+    """The median width of the objects' sections in the planes, in which specks count little."""
+    areas = np.concatenate([np.bincount(plane[plane > 0]) for plane in labels])
+    widths = np.sort(2 * np.sqrt(areas[areas > 0] / np.pi))
+    total = np.cumsum(widths)
+    return float(widths[np.searchsorted(total, total[-1] / 2)]) if len(widths) else None
+
+
+@kernel
+def _mirror(index: int, length: int) -> int:
+    if 0 <= index < length:
+        return index
+    index %= 2 * length
+    return min(index, 2 * length - 1 - index)
+
+
+@kernel
+def _interpolated(planes: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """The values at `places`, which holds a y and an x for each pixel of the crop."""
+    count, channels, height, width = planes.shape
+    side = places.shape[1]
+    crop = np.empty((count, channels, side, side), np.float32)
+    for k in range(count):
+        for c in range(channels):
+            plane = planes[k, c]
+            for i in range(side):
+                for j in range(side):
+                    y, x = places[0, i, j] - 0.5, places[1, i, j] - 0.5
+                    top, left = int(np.floor(y)), int(np.floor(x))
+                    y0, y1 = _mirror(top, height), _mirror(top + 1, height)
+                    x0, x1 = _mirror(left, width), _mirror(left + 1, width)
+                    upper = plane[y0, x0] + (plane[y0, x1] - plane[y0, x0]) * (x - left)
+                    lower = plane[y1, x0] + (plane[y1, x1] - plane[y1, x0]) * (x - left)
+                    crop[k, c, i, j] = upper + (lower - upper) * (y - top)
+    return crop
+
+
+@kernel
+def _nearest(labels: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    height, width = labels.shape
+    side = places.shape[1]
+    crop, mirrored = np.empty((side, side), np.int32), np.empty((side, side), np.bool_)
+    for i in range(side):
+        for j in range(side):
+            y, x = int(np.floor(places[0, i, j])), int(np.floor(places[1, i, j]))
+            crop[i, j] = labels[_mirror(y, height), _mirror(x, width)]
+            mirrored[i, j] = not (0 <= y < height and 0 <= x < width)
+    return crop, mirrored

@@ -1,0 +1,215 @@
+"""Teach a model a user's own cells, and check it on cells that were held back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+
+import numpy as np
+from numpy.random import Generator
+
+from demarcate.core.errors import InputError
+from demarcate.core.fields import Field
+from demarcate.core.image import Image
+from demarcate.core.progress import listening, steps
+from demarcate.evaluation.matching import Overlaps, f1
+from demarcate.inputs.request import Request
+from demarcate.models.intensity import Levels
+from demarcate.models.model import Check, Model
+from demarcate.models.sample import sample_planes
+from demarcate.segmentation.command import SegmentJob
+from demarcate.segmentation.options import SegmentOptions
+from demarcate.teaching import augment
+from demarcate.teaching.batches import SIDE, TrainingBatch, batch, jittered
+from demarcate.teaching.example import UNKNOWN, Crop, Example, typical_diameter
+from demarcate.teaching.randomness import blur, log_uniform
+
+STEPS = 200
+_RATE = 2e-3
+_NEAR, _ANYWHERE = 7, 2
+_HELD_BACK = 0.2
+_LEAST_HELD_BACK = 10
+_MOST_CHECKED = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """One plane or volume of an image, with the user's outlines."""
+
+    image: Image
+    field: Field
+    labels: np.ndarray
+    """int32 with axes z, y, x: 0 on the background, and `UNKNOWN` where they are not complete."""
+
+    @classmethod
+    def of(
+        cls, image: Image, field: Field, labels: np.ndarray, within: np.ndarray | None = None
+    ) -> "Labelled":
+        """The outlines are complete `within` an area, in each slice that has any.
+
+        An outline that reaches out of the area counts whole.
+        """
+        volume = labels.reshape(-1, *labels.shape[-2:])
+        known = np.broadcast_to(True if within is None else within, volume.shape)
+        ids = np.unique(volume[known & (volume > 0)])
+        given = np.isin(volume, ids)
+        known = known & (volume == 0)
+        # Outlines in successive slices are whole cells, so the other slices are truly empty.
+        outlined = given.any(axis=(1, 2))
+        if not (outlined[1:] & outlined[:-1]).any() and (within is None or within.ndim == 2):
+            known = known & (outlined[:, None, None] | (len(volume) == 1))
+        numbers = np.where(given, np.searchsorted(ids, volume) + 1, np.where(known, 0, UNKNOWN))
+        return cls(image, field, numbers.astype(np.int32))
+
+    @property
+    def cells(self) -> int:
+        return len(np.unique(self.labels[self.labels > 0]))
+
+
+def teach(
+    examples: Sequence[Labelled],
+    start: Model,
+    channels: Sequence[int] | None = None,
+    seed: int = 0,
+    length: int = STEPS,
+) -> Model:
+    """`start`, taught for `length` steps to find the examples' cells in these channels."""
+    cells = sum(example.cells for example in examples)
+    if not cells:
+        raise InputError("The examples hold no outlined cell. Outline some, and train again.")
+    chosen = _channels(examples, start, channels)
+    if find_spec("torch") is None:
+        raise InputError(
+            "Training needs PyTorch 2.9 or later, which is not made for Intel Macs. "
+            "Elsewhere, add it with: pip install torch"
+        )
+    from demarcate.teaching.trainer import Trainer
+
+    enough = cells * _HELD_BACK >= _LEAST_HELD_BACK
+    taught, held = _divided(examples) if enough else (examples, examples)
+    count = examples[0].image.channels
+    names = ", ".join(dict.fromkeys(example.image.name for example in examples))
+    used = sum(example.cells for example in taught)
+    description = start.description.model_copy(
+        update={
+            "learned_from": (*start.description.learned_from, f"{used} cells of {names}"),
+            "diameter": typical_diameter([plane for e in examples for plane in e.labels]),
+            "channels": chosen,
+            "channel_count": None if chosen is None else count,
+        }
+    )
+    trainer = Trainer(start.weights)
+    batches = TeachingBatches(taught, chosen or range(count), description.colours, seed)
+    for _ in steps(trainer.fit(batches, length, _RATE), "Training", length):
+        pass
+    model = Model.of(trainer.weights(), description)
+
+    checked = sorted(held, key=lambda example: -example.cells)[:_MOST_CHECKED]
+    channel = chosen[0] if chosen and len(chosen) == 1 else None
+    before, after = (_score(m, checked, channel) for m in steps((start, model), "Checking", 2))
+    check = Check(cells=sum(e.cells for e in checked), held_back=enough, before=before, after=after)
+    best = model if after >= before else start
+    return Model(best.weights, best.description.model_copy(update={"check": check}))
+
+
+def _channels(
+    examples: Sequence[Labelled], start: Model, channels: Sequence[int] | None
+) -> tuple[int, ...] | None:
+    """None for grey and RGB images, which any model takes as they are."""
+    first = examples[0].image
+    for image in (example.image for example in examples):
+        if (image.channels, image.rgb) != (first.channels, first.rgb):
+            raise InputError(
+                f"{first.name} and {image.name} differ in their channels "
+                f"({first.channels} and {image.channels}). Train on images of one kind."
+            )
+    start.description.check_channels(first.channels)
+    if channels is None:
+        if first.rgb or first.channels == 1:
+            return None
+        same = start.description.channel_count == first.channels
+        channels = start.description.channels if same else None
+    chosen = tuple(dict.fromkeys(channels or range(first.channels)))
+    if len(chosen) > 3 or not set(chosen) <= set(range(first.channels)):
+        raise InputError(
+            f"The images have {first.channels} channels. Name one to three of them in 'channels'."
+        )
+    return chosen
+
+
+def _divided(examples: Sequence[Labelled]) -> tuple[list[Labelled], list[Labelled]]:
+    """The parts to learn from and those to check on: the last cells along each longest side."""
+    taught, held, seen = [], [], 0
+    for example in examples:
+        labels, cells = example.labels, example.cells
+        # The share is of all cells so far, so that images with a few cells each give theirs too.
+        wanted = round((seen + cells) * _HELD_BACK) - round(seen * _HELD_BACK)
+        seen += cells
+        if not wanted:
+            taught.append(example)
+            continue
+        places = np.nonzero(labels > 0)
+        axis = 1 + int(np.ptp(places[2]) > np.ptp(places[1]))
+        sizes = np.bincount(labels[places])
+        middles = np.bincount(labels[places], places[axis]) / np.maximum(sizes, 1)
+        cut = np.sort(middles)[-wanted]
+        position: np.ndarray = np.indices(labels.shape, sparse=True)[axis]
+        beyond = np.where(labels > 0, middles[np.maximum(labels, 0)], position) >= cut
+        taught.append(replace(example, labels=np.where(beyond, UNKNOWN, labels)))
+        held.append(replace(example, labels=np.where(beyond, labels, UNKNOWN)))
+    return taught, held
+
+
+def _score(model: Model, examples: Sequence[Labelled], channel: int | None) -> float:
+    """F1 over the planes' known parts. An object counts if most of it lies in them."""
+    counts = np.zeros(3, int)
+    for example in examples:
+        options = SegmentOptions(channel=None if channel is None else channel + 1)
+        job = SegmentJob(Request(example.image, values={"model": model}), options, [example.field])
+        with listening(None):
+            found = job.partition(job.fields[0])[0].labels.reshape(example.labels.shape)
+        for truth, plane in zip(example.labels, found, strict=True):
+            counted = 2 * np.bincount(plane.ravel(), truth.ravel() != UNKNOWN) > np.bincount(
+                plane.ravel()
+            )
+            counts += Overlaps.of(truth, plane * counted[plane]).counts()
+    return round(f1(counts), 3)
+
+
+class TeachingBatches:
+    """Crops of the examples, turned and lit a little differently. Call it for the next batch."""
+
+    def __init__(
+        self, examples: Sequence[Labelled], channels: Sequence[int], colours: bool, seed: int
+    ) -> None:
+        self.rng = np.random.default_rng(seed)
+        self.levels: dict[Example, Levels] = {}
+        known = [example for example in examples if (example.labels != UNKNOWN).any()]
+        for labelled in known:
+            image, field = labelled.image, labelled.field
+            sample = sample_planes(image, [field], field.whole(image))
+            levels = Levels.of([plane[list(channels)] for plane in sample], colours)
+            stored = field.channels(image)[list(channels)].reshape(-1, *labelled.labels.shape)
+            pixels = np.ascontiguousarray(levels.scaled(stored.swapaxes(0, 1)))
+            z_step = image.calibration.z / image.calibration.x
+            self.levels[Example(pixels, labelled.labels, None, z_step)] = levels
+        shares = np.array([example.cells + 3 for example in known])
+        self.shares = shares / shares.sum()
+
+    def __call__(self) -> TrainingBatch:
+        examples = list(self.levels)
+        chosen = [
+            examples[i] for i in self.rng.choice(len(examples), _NEAR + _ANYWHERE, p=self.shares)
+        ]
+        return batch(self.rng, chosen[:_NEAR], chosen[_NEAR:], self._draw)
+
+    def _draw(self, rng: Generator, example: Example, scale: float) -> tuple[Crop, Levels]:
+        crop = example.crop(rng, scale, SIDE)
+        gains = np.exp(rng.normal(0, 0.25) + rng.normal(0, 0.06, (crop.planes.shape[1], 1, 1)))
+        planes = (crop.planes + rng.normal(0, 0.03)) * gains.astype(np.float32)
+        if rng.random() < 0.15:
+            planes = blur(planes, rng.uniform(0.4, 1))
+        if rng.random() < 0.25:
+            planes = augment.grainy(
+                rng, planes, log_uniform(rng, 0.03, 0.3) * augment.contrast(planes), False
+            )
+        return replace(crop, planes=planes), jittered(rng, self.levels[example])

@@ -1,0 +1,75 @@
+"""The further views of tracked objects: trails, plots, and the files of other programs."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from roifile import ImagejRoi
+
+from demarcate.io.graphs import TrackGraph, write_geff, write_trackmate
+from demarcate.io.rois import Place
+from demarcate.io.tracks import track_rois, write_challenge
+from demarcate.measuring.tables import measured
+from demarcate.measuring.tracks import edges_of, founders_of
+from demarcate.objects.labels import renumbered
+from demarcate.objects.link_edits import write_edits
+from demarcate.objects.store import Objects
+from demarcate.objects.tracks import lineage_of
+from demarcate.tracking.challenge import break_at_gaps
+from demarcate.views import plots
+from demarcate.views.objects import objects_outcome, table_of
+from demarcate.views.outcome import Outcome
+
+
+def tracks_outcome(objects: Objects) -> Outcome:
+    outcome, calibration = objects_outcome(objects), objects.image.calibration
+    plotted = objects.shown.get("plot", "speed")
+
+    def graph() -> TrackGraph:
+        table = measured(objects).objects
+        labels = replace(outcome.labels, name="", time_as_slices=False)
+        return TrackGraph(table, edges_of(table), founders_of(table), labels)
+
+    def course() -> np.ndarray:
+        table = table_of(objects, first=0 if calibration.interval else 1)
+        return plots.picture_of(plots.draw_course, table, plotted, calibration)
+
+    if plotted != "speed":
+        plots.check_column(measured(objects).objects, plotted)
+    files: dict[str, Callable[[Path], None]] = {
+        "ctc": partial(_write_challenge, objects),
+        "trackmate.xml": lambda path: write_trackmate(
+            path, graph(), f"../overlays/{path.stem}.tif"
+        ),
+        "geff.geff": lambda path: write_geff(path, graph()),
+    }
+    if edits := tuple(edit.track for edit in objects.edits if edit.track):
+        files["edits.json"] = lambda path: write_edits(path, edits)
+    pictures = {
+        "lineages": lambda: plots.lineage_picture(table_of(objects, "tracks")),
+        "trajectories": lambda: plots.picture_of(
+            plots.draw_trajectories, measured(objects).objects, calibration
+        ),
+        "plots": course,
+    }
+    return replace(
+        outcome,
+        drawings={"trails": partial(_trails, objects), **outcome.drawings},
+        pictures={**pictures, **outcome.pictures},
+        tables={"tracks": partial(table_of, objects, "tracks"), **outcome.tables},
+        files=files,
+    )
+
+
+def _trails(objects: Objects) -> Iterator[ImagejRoi]:
+    image, places = objects.image, [Place(t, z) for t, z, _ in objects.by_field]
+    return track_rois(measured(objects).objects, image.calibration, places, image)
+
+
+def _write_challenge(objects: Objects, folder: Path) -> None:
+    lineage, rows = break_at_gaps(lineage_of(objects))
+    pairs = zip(objects.parts, lineage.tracks, strict=True)
+    frames = (renumbered(part.labels(part.box), part.ids, ids) for part, ids in pairs)
+    write_challenge(folder, frames, len(objects.parts), rows)

@@ -1,0 +1,1 @@
+"""Rebuild the shipped networks. This is no part of the wheel."""

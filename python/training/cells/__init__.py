@@ -1,0 +1,1 @@
+"""Train the cell models on public sets and on simulation."""

@@ -1,0 +1,151 @@
+"""Turn a scene into what the networks learn from."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from demarcate.geometry.clumps import Clumps, find_clumps
+from demarcate.geometry.moments import as_volume
+from demarcate.splitting.counting import holes
+from demarcate.splitting.counting.analysis import Analysis, analyse, describe_ragged
+from demarcate.splitting.counting.automatic import PLAIN, find_objects
+from demarcate.splitting.counting.choice import group_fragments
+from demarcate.splitting.counting.guided import compare
+from demarcate.splitting.counting.overlay import FoundCells
+from demarcate.splitting.counting.patches import Patches, cut_patches
+from demarcate.splitting.counting.population import (
+    HOLES,
+    Population,
+    measure_shapes,
+    plainly_single,
+    relative_spacing,
+    summarise,
+)
+from demarcate.splitting.settings import Settings
+from training.counting.simulate import LabelledMask
+
+
+class Examples(NamedTuple):
+    """Groups of rows. A row is a candidate; for holes and wholes, a group is one row."""
+
+    rows: np.ndarray
+    """The number of rows in each group."""
+    features: np.ndarray
+    targets: np.ndarray
+    """A candidate's best intersection over union with a true object; else the chance of a yes."""
+    masks: np.ndarray
+    """A candidate's fragments, as bits."""
+
+
+def _true_patches(
+    scene: LabelledMask, clumps: Clumps, indices: np.ndarray, patches: Patches, factors: np.ndarray
+) -> np.ndarray:
+    """The true label at each pixel of the patches."""
+    out = np.zeros(patches.inside.size, np.int64)
+    for t, (index, steps) in enumerate(zip(indices, factors, strict=True)):
+        crop, box = patches.crop(out, t), as_volume(scene.truth[clumps.box(index)])
+        box = box[tuple(slice((step - 1) // 2, None, step) for step in steps)]
+        crop[:] = box[tuple(map(slice, crop.shape))]
+    return out
+
+
+def hole_examples(scene: LabelledMask) -> Examples | None:
+    clumps = find_clumps(scene.mask)
+    rows = measure_shapes(clumps, scene.spacing)
+    indices = np.flatnonzero(rows[:, HOLES])
+    if not len(indices):
+        return None
+    patches = cut_patches(clumps, indices, relative_spacing(scene.spacing))
+    found = holes.list_holes(clumps, indices, rows, patches)
+    features = holes.fill_and_describe(found, rows[indices], summarise(rows, clumps.ndim), patches)
+    truth = _true_patches(scene, clumps, indices, patches, np.ones_like(patches.extents))
+    steps = patches.steps[np.repeat(found.patch, np.diff(found.first)), : 2 * patches.ndim]
+    around = truth[found.pixels[:, None] + steps]
+    lowest = np.minimum.reduceat(np.where(around > 0, around, 2**31).min(axis=1), found.first[:-1])
+    inside = lowest == np.maximum.reduceat(around.max(axis=1), found.first[:-1])
+    some = np.flatnonzero(~inside | (np.cumsum(inside) % (inside.sum() // 40 + 1) == 0))
+    return Examples(np.ones(len(some), int), features[some], inside[some] * 1.0, some)
+
+
+def _shared(analysis: Analysis, truth: np.ndarray) -> np.ndarray:
+    """The pixels that each fragment shares with each true object."""
+    known, width = (analysis.fragments >= 0) & (truth > 0), truth.max() + 1
+    keys = analysis.fragments[known] * width + truth[known]
+    counts = np.bincount(keys, minlength=len(analysis.graph.fragments) * width)
+    return counts.reshape(-1, width).astype(np.float32)
+
+
+def _overlaps(analysis: Analysis, shared: np.ndarray) -> np.ndarray:
+    """Each candidate's best intersection over union with a true object."""
+    best, (first, members) = [np.empty(0)], analysis.candidates
+    for t, (low, high) in enumerate(pairwise(analysis.graph.first)):
+        clump_shared, sets = (
+            shared[low:high, shared[low:high].any(axis=0)],
+            members[first[t] : first[t + 1]],
+        )
+        used = np.arange(1, sets.shape[1]) <= sets[:, :1]
+        common = np.vstack([clump_shared, np.zeros(clump_shared.shape[1])])[
+            np.where(used, sets[:, 1:] - low, -1)
+        ].sum(axis=1)
+        union = common.sum(axis=1, keepdims=True) + clump_shared.sum(axis=0) - common
+        best.append((common / union).max(axis=1, initial=0))
+    return np.concatenate(best)
+
+
+def _wholes(analysis: Analysis, population: Population, shared: np.ndarray) -> Examples:
+    """The clumps of very many fragments, and whether one object makes up nearly all of each."""
+    ragged, features = describe_ragged(analysis, population)
+    first = analysis.graph.first
+    sizes = [shared[first[t] : first[t + 1]].sum(axis=0) for t in ragged]
+    largest = np.array([cell_sizes.max() / max(cell_sizes.sum(), 1) for cell_sizes in sizes])
+    ones = np.ones(len(ragged), int)
+    return Examples(ones, features, np.interp(largest, (0.6, 0.9), (0, 1)), ones)
+
+
+def _choices(analysis: Analysis, shared: np.ndarray, rng: np.random.Generator) -> Examples:
+    """The groups of fragments that have several partitions. They keep true objects whole."""
+    main, overlaps = shared.argmax(axis=1), _overlaps(analysis, shared)
+    a, b = analysis.graph.pairs.T
+    priority = (main[a] == main[b]) + rng.random(len(a))
+    groups = group_fragments(
+        analysis.graph, analysis.candidates, priority, np.ones(len(main), bool)
+    )
+    sizes = np.diff(groups.first)
+    open_choice = np.repeat(sizes > 1, sizes)
+    kept = groups.candidates[open_choice]
+    features = analysis.features[kept].astype(np.float16)
+    return Examples(sizes[sizes > 1], features, overlaps[kept], groups.masks[open_choice])
+
+
+def object_examples(
+    scene: LabelledMask, rng: np.random.Generator
+) -> tuple[Examples, Examples] | None:
+    """The scene's candidate objects, and its wholes."""
+    clumps = find_clumps(scene.mask)
+    rows = measure_shapes(clumps, scene.spacing)
+    indices = np.flatnonzero(~plainly_single(rows, clumps.ndim))
+    if not len(indices):
+        return None
+    population = summarise(rows, clumps.ndim)
+    analysis = analyse(clumps, indices, rows, population, Settings(scene.spacing))
+    truth = _true_patches(scene, clumps, indices, analysis.patches, analysis.factors)
+    shared = _shared(analysis, truth)
+    return _choices(analysis, shared, rng), _wholes(analysis, population, shared)
+
+
+def guided_examples(
+    scene: LabelledMask, cells: FoundCells, rng: np.random.Generator
+) -> Examples | None:
+    """The choices between the scene's objects, as the shipped networks find them, and `cells`."""
+    clumps, settings = find_clumps(scene.mask), Settings(scene.spacing)
+    rows = measure_shapes(clumps, scene.spacing)
+    population, found = summarise(rows, clumps.ndim), dict.fromkeys(range(len(clumps)), PLAIN)
+    if len(doubtful := np.flatnonzero(~plainly_single(rows, clumps.ndim))):
+        objects = find_objects(clumps, doubtful, rows, population, settings)
+        found.update(zip(doubtful.tolist(), objects, strict=True))
+    if (alternatives := compare(clumps, found, cells, population, settings)) is None:
+        return None
+    indices, analysis, _ = alternatives
+    truth = _true_patches(scene, clumps, indices, analysis.patches, analysis.factors)
+    return _choices(analysis, _shared(analysis, truth), rng)

@@ -1,0 +1,78 @@
+"""The labelled tissue sets, and the paper's five-colour image."""
+
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import tifffile
+
+from demarcate.tissue.source import Bands, layer_of
+
+SETS = ("unstained-darkfield", "blood-smear", "islets", "ovary", "hyperspectral")
+NUCLEI = "tnbc"
+"""A sixth set: the validation images of these H&E nuclei, as nuclei against the rest."""
+
+FIVE_COLOURS = np.array(
+    [
+        (0.121, 0.119, 0.116),
+        (0.245, 0.262, 0.232),
+        (0.306, 0.285, 0.341),
+        (0.634, 0.586, 0.661),
+        (0.573, 0.702, 0.610),
+    ]
+)
+"""Stand-ins for the paper's colours, with its coherences before and after the kernel map."""
+
+
+class LabelledTissue(NamedTuple):
+    name: str
+    image: np.ndarray
+    """Channels last."""
+    truth: np.ndarray
+    """Classes from 1; 0 is unlabelled and is not scored."""
+
+    @property
+    def classes(self) -> int:
+        return int(self.truth.max())
+
+
+@cache
+def labelled_set(data: Path, name: str) -> list[LabelledTissue]:
+    """The images of one set, in name order."""
+    folder = data / "cells" / name / "validation" if name == NUCLEI else data / "tissue" / name
+    paths = sorted((folder / "images").glob("*.tif"))
+    if not paths:
+        raise FileNotFoundError(f"no images in {folder}")
+
+    def truth(path: Path) -> np.ndarray:
+        labels = tifffile.imread(folder / "labels" / path.name)
+        return (labels > 0) + np.uint8(1) if name == NUCLEI else labels
+
+    return [
+        LabelledTissue(
+            path.stem,
+            np.moveaxis(tifffile.imread(path), 0 if name == "hyperspectral" else -1, -1),
+            truth(path),
+        )
+        for path in paths
+    ]
+
+
+def five_colours(snr: float, shape: tuple[int, int] = (200, 200), seed: int = 0) -> LabelledTissue:
+    """Four flat shapes on a ground, with Gaussian noise at `snr` dB in each channel."""
+    y, x = np.ogrid[0 : 1 : shape[0] * 1j, 0 : 1 : shape[1] * 1j]
+    truth = np.ones(shape, np.uint8)
+    truth[np.hypot(y - 0.26, x - 0.26) < 0.22] = 2
+    truth[(abs(y - 0.26) < 0.2) & (abs(x - 0.7) < 0.25)] = 3
+    truth[abs(y - 0.72) + abs(x - 0.3) < 0.27] = 4
+    truth[np.hypot((y - 0.73) / 0.22, (x - 0.73) / 0.24) < 1] = 5
+    clean = FIVE_COLOURS.astype(np.float32)[truth - 1]
+    deviation = np.sqrt((clean**2).mean(axis=(0, 1)) / 10 ** (snr / 10))
+    noise = np.random.default_rng(seed).standard_normal(clean.shape, np.float32)
+    return LabelledTissue(f"{snr:g} dB", clean + deviation * noise, truth)
+
+
+def bands_of(image: np.ndarray, scribbles: np.ndarray | None = None) -> Bands:
+    """A picture with its channels last, as the tissue methods read it."""
+    return Bands(np.moveaxis(image, -1, 0), (), None if scribbles is None else layer_of(scribbles))

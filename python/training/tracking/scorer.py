@@ -1,0 +1,31 @@
+"""A `Scorer` in training: a perceptron on named features, clipped to their usual range."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from demarcate.core.perceptron import Network
+from demarcate.tracking.scorer import Features, Scorer, as_matrix
+from training.perceptron import Learner
+
+_RARE = 0.0002
+
+
+class ScorerLearner:
+    def __init__(
+        self, samples: Sequence[Features], hidden: Sequence[int], rng: np.random.Generator
+    ) -> None:
+        self.names = list(samples[0])
+        rows = np.concatenate([as_matrix(sample, self.names)[::3] for sample in samples])
+        self.low, self.high = np.quantile(rows, [_RARE, 1 - _RARE], axis=0).astype(np.float32)
+        self.learner = Learner(rows.clip(self.low, self.high), hidden, rng)
+
+    def inputs(self, features: Features) -> np.ndarray:
+        """The rows that `learner` takes."""
+        rows = np.clip(as_matrix(features, self.names), self.low, self.high, order="C")
+        return (rows - self.learner.mean) * self.learner.scale
+
+    def scorer(self, gain: float = 1.0) -> Scorer:
+        """Its scores are `gain` times the learner's."""
+        *layers, last = self.learner.network().layers
+        return Scorer(self.names, self.low, self.high, Network((*layers, gain * last)))
