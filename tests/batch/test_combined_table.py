@@ -117,3 +117,20 @@ def test_the_summary_has_a_row_for_every_image(tmp_path, shell, plate, pair_mask
     assert "truncated" in summary["problem"]["broken"]
     areas = pd.read_csv(tmp_path / "out" / "all-tables.csv")["area"]
     assert summary["median_area"].dropna().to_dict() == {"w0": areas.median()}
+
+
+def test_a_volume_whose_z_step_nobody_gave_is_flagged_and_has_no_size(tmp_path, shell, pair_mask):
+    stack, stated = np.stack([pair_mask] * 3), {"axes": "ZYX", "unit": "um"}
+    for name, more in (("a", {}), ("b", {"spacing": 2})):
+        tifffile.imwrite(
+            tmp_path / f"{name}.tif", stack, imagej=True, resolution=(2, 2), metadata=stated | more
+        )
+    for out, how, voxel in (("one", (), 0.5), ("two", ("--voxel-size", "0.2,0.2"), 0.08)):
+        assert shell("split", tmp_path, "--out", tmp_path / out, *how)[0] == 0
+        a, b = pd.read_csv(tmp_path / out / "summary.csv").to_dict("records")
+        assert (a["flags"], pd.isna(a["median_volume"]), pd.isna(b["flags"])) == (
+            "no z step",
+            True,
+            True,
+        )
+        assert b["median_volume"] == pytest.approx(b["median_pixels"] * voxel)

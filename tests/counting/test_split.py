@@ -113,7 +113,7 @@ def test_fitted_ellipses_reach_under_the_neighbour():
         ({"splitting": 2}, "splitting"),
         ({"min_size": np.nan}, "min_size"),
         ({"seed": -1}, "seed"),
-        ({"image": np.zeros((4, 4))}, "shape"),
+        ({"image": np.zeros((4, 4))}, "'image' is 4 x 4"),
     ],
 )
 def test_refuses_with_the_cause(options, message):
@@ -132,7 +132,7 @@ def test_a_label_image_is_split_within_its_labels():
 def test_empty_and_full_masks(shape):
     empty = demarcate.split(np.zeros(shape), count=2, image=np.ones(shape))
     assert len(empty) == len(empty.table) == empty.labels.max() == 0
-    full = demarcate.split(np.ones(shape))
+    full = demarcate.split(np.ones(shape), spacing=(0.5,) * len(shape))
     assert (full.labels == 1).all()
     assert not full.notes
     assert len(demarcate.split(np.ones(shape), count=min(2, shape[-1]))) == min(2, shape[-1])

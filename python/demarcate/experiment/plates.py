@@ -43,7 +43,7 @@ class Plates:
         results = pd.DataFrame([_results(rows[name], unit) for name in names])
         if "corrections" in results:
             results["corrections"] = results["corrections"].fillna(0 * results["count"])
-        last = [c for c in ("unit", "model", "notes", "review", "problem") if c in results]
+        last = [c for c in ("unit", "model", "flags", "notes", "review", "problem") if c in results]
         self.measures = sorted(
             dict.fromkeys(["count", *results.columns.drop(last)]), key=lambda c: c[:7] == "median_"
         )
@@ -154,6 +154,7 @@ def _results(row: ImageRow, unit: str) -> dict[str, object]:
         **facts,
         **medians,
         "unit": summary.unit,
+        "flags": "; ".join(summary.flags),
         **({"notes": " ".join(notes)} if (notes := [*row.shared_notes, *summary.notes]) else {}),
         **state,
         "problem": None,

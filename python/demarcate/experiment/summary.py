@@ -24,6 +24,7 @@ class Summary(BaseModel):
     medians: dict[str, float] = {}
     facts: dict[str, float | int | str] = {}
     notes: list[str] = []
+    flags: list[str] = []
     storage: str = ""
     """A line on its files, where they are not the usual ones."""
     fields: dict[str, str] = {}

@@ -44,6 +44,8 @@ class Measured:
     notes: tuple[str, ...]
     measures: Measures
     """With the cut-off that was used."""
+    flags: tuple[str, ...] = ()
+    """As in `Outcome`."""
 
 
 def presented(table: pd.DataFrame, no_depth: bool, first: int) -> pd.DataFrame:
@@ -104,7 +106,9 @@ def _gathered(objects: Objects) -> Measured:
         table, tables["tracks"] = _with_tracks(table, calibration, len(objects.parts))
         totals = movie_facts(table, tables["tracks"]) | totals
     known = {n: v for n, v in totals.items() if not (no_depth and declared(n).depends_on_z)}
-    return Measured(table, tables, known, tuple(notes), measures)
+    return Measured(
+        table, tables, known, tuple(notes), measures, ("no z step",) if no_depth else ()
+    )
 
 
 def _of_field(objects: Objects, rows: Mapping[Part, Rows]) -> tuple[pd.DataFrame, Any]:

@@ -66,7 +66,11 @@ def write_results(outcome: Outcome, root: Path, name: str) -> Summary:
         write(path(Path(key).stem, Path(key).suffix))
     summary = Summary.of(table, outcome.notes, {**outcome.facts, **outcome.totals()})
     return summary.model_copy(
-        update={"unit": outcome.backdrop.calibration.unit, "storage": storage}
+        update={
+            "unit": outcome.backdrop.calibration.unit,
+            "storage": storage,
+            "flags": [*outcome.flags()],
+        }
     )
 
 

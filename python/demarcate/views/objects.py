@@ -86,6 +86,7 @@ def objects_outcome(objects: Objects) -> Outcome:
         notes=notes_of(objects),
         facts={**objects.facts, **({"corrections": len(objects.edits)} if objects.edits else {})},
         totals=lambda: measured(objects).totals,
+        flags=lambda: measured(objects).flags,
     )
 
 

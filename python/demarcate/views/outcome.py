@@ -108,6 +108,8 @@ class Outcome:
     """What holds for the whole image, such as its quality: its columns in `summary.csv`."""
     totals: Callable[[], Mapping[str, float]] = dict
     """Further such columns, which take measuring."""
+    flags: Callable[[], Sequence[str]] = tuple
+    """A few words for each reason why some of its numbers are left empty or cannot be trusted."""
 
     def image(self, kind: str) -> Image:
         return self.rasters[kind]().image(self.executor.job)
