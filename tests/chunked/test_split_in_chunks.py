@@ -129,10 +129,10 @@ def test_options_on_a_thresholded_image(same_objects, balls, values):
     assert len(same_objects("split", Request(image(grey)), 32, threshold=330, **values)) > 4
 
 
-def test_invert_and_the_note_on_a_mask_that_needs_it(same_objects, balls):
+def test_invert_and_a_mask_that_is_right_as_it_is(same_objects, balls):
     request = Request(image(255 - binary(balls((40, 50), 5, 2))))
     assert len(same_objects("split", request, 16, invert=True)) > 2
-    same_objects("split", request, 16, count=1)
+    same_objects("split", request, 16, count=1, threshold=255)
 
 
 def test_colours_are_told_apart_across_chunks(same_objects):

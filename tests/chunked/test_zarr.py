@@ -72,6 +72,15 @@ def test_a_collection_has_several_series(tmp_path):
     assert read_image(path, series=1).pixels.min() == 1
 
 
+def test_a_converted_slides_label_is_no_series(tmp_path):
+    write_group(path := tmp_path / "a.zarr", "0.4", {"bioformats2raw.layout": 3})
+    for n, name in enumerate(["label image", "Scene 1", "macro image"]):
+        group = zarr.open_group(write_image(path / str(n), np.full((4, 5), n, np.uint8), "yx"))
+        group.attrs["multiscales"] = [group.attrs["multiscales"][0] | {"name": name}]
+    assert count_series(path) == 1
+    assert read_image(path).pixels.max() == 1
+
+
 def test_each_field_of_a_plate_gets_its_results(tmp_path, shell, pair_mask):
     path = tmp_path / "plate.zarr"
     write_group(path, "0.5", {"plate": {"wells": [{"path": "A/1"}, {"path": "B/2"}]}})

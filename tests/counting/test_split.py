@@ -51,7 +51,9 @@ def test_any_mask_becomes_connected_objects(shape, grain, share, stretch, zoom, 
     noise = ndimage.gaussian_filter(np.random.default_rng(seed).random(shape), grain)
     noise = noise.repeat(zoom, -1).repeat(zoom, -2)
     mask, spacing = noise <= np.quantile(noise, share), (stretch, 1, 1)[: len(shape)]
-    assert_valid(demarcate.split(mask, spacing=spacing, image=noise if with_image else None), mask)
+    image = noise if with_image else None
+    # Some of these look inverted, and the threshold says that they are not.
+    assert_valid(demarcate.split(mask, spacing=spacing, image=image, threshold=1), mask)
 
 
 @pytest.mark.parametrize(
@@ -156,10 +158,9 @@ def test_filters_act_only_when_asked_and_in_physical_units():
     assert inner.labels.max() == len(inner.ellipses.centres) == 5
 
 
-def test_an_inverted_mask_is_noted_and_left_as_it_is():
-    inverted = demarcate.split(~SCENE)
-    assert "inverted" in inverted.notes[0]
-    assert np.array_equal(inverted.labels > 0, ~SCENE)
+def test_an_inverted_mask_is_refused():
+    with pytest.raises(InputError, match="'invert'"):
+        demarcate.split(~SCENE)
     upright = demarcate.split(~SCENE, invert=True)
     assert not upright.notes
     assert np.array_equal(upright.labels, demarcate.split(SCENE).labels)

@@ -1,10 +1,13 @@
 import shutil
+from datetime import timedelta
 
 import numpy as np
 import pytest
 import tifffile
 
 from demarcate import InputError
+from demarcate.core.image import Calibration
+from demarcate.io import vendor
 from demarcate.io.read import count_series, read_image
 from demarcate.io.vendor import can_read
 from demarcate.run.plan import plan
@@ -48,6 +51,44 @@ def test_instruments_files_have_their_series_and_sizes(
     assert (found.unit, found.time_unit) == ("µm" if pixel else "pixel", "sec")
     assert (found.x, found.interval) == pytest.approx((pixel or 1, interval), rel=1e-3)
     assert np.array_equal(images[-1].frame(-1), read_image(path, series=len(shapes) - 1).frame(-1))
+
+
+@pytest.mark.parametrize(
+    ("name", "pixel"),
+    [("harmony-pixel-size/Images/*.tiff", 1), ("metaxpress-pixel-size/*.TIF", 1.3672)],
+)
+def test_plate_imagers_pixel_sizes(shared, name, pixel):
+    (path,) = (shared / "data" / "cases").glob(name)
+    found = read_image(path).calibration
+    assert (found.y, found.x, found.unit, found.guessed_z) == (pixel, pixel, "µm", True)
+
+
+def test_micro_managers_time_stamps_win(tmp_path, files):
+    (path,) = files.glob("181003*")
+    hurried = path.read_bytes().replace(b'TimeIncrement="5000.0"', b'TimeIncrement="1.0000"')
+    (tmp_path / path.name).write_bytes(hurried)
+    assert read_image(tmp_path / path.name).calibration.interval == pytest.approx(5, rel=1e-3)
+
+
+@pytest.fixture
+def nd2_movie(files, unavailable):
+    if not can_read(path := files / "example-timelapse.nd2"):
+        unavailable("needs the 'readers' extra")
+    return path
+
+
+def test_an_nd2_files_time_stamps_win_over_its_planned_period(nd2_movie, monkeypatch):
+    monkeypatch.setattr("bioio_nd2.Reader.time_interval", timedelta(milliseconds=1))
+    assert read_image(nd2_movie).calibration.interval == pytest.approx(0.5002, rel=1e-3)
+
+
+def test_a_colour_nd2_file_is_stored_as_blue_green_red(nd2_movie, monkeypatch):
+    """Nothing writes ND2, so the samples are put in place of those that the reader gives."""
+    stored = np.full((8, 9, 3), (10, 20, 30), np.uint8)
+    monkeypatch.setattr(vendor, "_scene", lambda file, stitch: (stored, "YXS", Calibration()))
+    image = read_image(nd2_movie)
+    assert image.rgb
+    assert image.pixels[0, 0, :, 0, 0].tolist() == [30, 20, 10]
 
 
 @pytest.fixture
@@ -116,6 +157,7 @@ def test_a_micro_manager_file_without_its_xml_has_a_series_for_each_position(tmp
     for series in range(2):
         ours = read_image(tmp_path / path.name, series=series)
         assert np.array_equal(ours.pixels, read_image(path, series=series).pixels)
+        assert ours.calibration.x == pytest.approx(5.2304, rel=1e-3)
 
 
 def test_a_folders_slides_are_inputs_and_its_other_files_are_named(tmp_path, files):

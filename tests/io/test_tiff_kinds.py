@@ -1,3 +1,4 @@
+import json
 import struct
 
 import numpy as np
@@ -5,6 +6,7 @@ import PIL.Image
 import pytest
 import tifffile
 
+from demarcate import InputError
 from demarcate.core.image import Calibration
 from demarcate.io.axes import with_planes_as
 from demarcate.io.read import count_series, read_image
@@ -73,11 +75,67 @@ def test_a_description_of_pages_that_are_gone_is_set_aside(tmp_path, pages, comp
     assert read_image(tmp_path / "a.tif").calibration.x == 0.5
 
 
-def test_the_interval_comes_from_omes_time_stamps(tmp_path):
-    stamps = {"DeltaT": [0, 10, 2500, 2510, 5000, 5010], "DeltaTUnit": ["ms"] * 6}
-    metadata = {"axes": "TCYX", "Plane": stamps}
+@pytest.mark.parametrize(
+    "stated", [(512, 512), (80, 100), (20, 25), (5, 80, 100), (9, 40, 50), (40, 50, 3)]
+)
+@pytest.mark.parametrize("pages", [1, 5])
+def test_a_shape_that_an_editor_left_in_the_description_is_set_aside(tmp_path, stated, pages):
+    how = {"description": json.dumps({"shape": stated}), "metadata": None}
+    tifffile.imwrite(tmp_path / "a.tif", noise(pages, 40, 50), **how)
+    assert np.array_equal(pixels_of(tmp_path / "a.tif")[0, :, 0], noise(pages, 40, 50))
+
+
+@pytest.mark.parametrize("compression", [None, "zlib"])
+@pytest.mark.parametrize("kept", [0.15, 0.5, 0.9])
+def test_a_stack_that_was_cut_short_is_still_damaged(tmp_path, compression, kept):
+    tifffile.imwrite(path := tmp_path / "a.tif", noise(5, 40, 50), compression=compression)
+    path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
+    with pytest.raises(InputError, match="truncated"):
+        read_image(path)
+
+
+@pytest.mark.parametrize(
+    ("times", "asked", "interval"),
+    [([0, 2500, 5000], 0, 2.5), ([0, 2500, 5000], 0.001, 2.5), ([0, 0, 0], 4, 4)],
+)
+def test_omes_time_stamps_win_over_the_interval_asked_for(tmp_path, times, asked, interval):
+    stamps = {"DeltaT": [t + lag for t in times for lag in (0, 10)], "DeltaTUnit": ["ms"] * 6}
+    metadata = {"axes": "TCYX", "Plane": stamps} | ({"TimeIncrement": asked} if asked else {})
     tifffile.imwrite(tmp_path / "a.ome.tif", noise(3, 2, 6, 7), metadata=metadata)
-    assert read_image(tmp_path / "a.ome.tif").calibration == Calibration(interval=2.5)
+    assert read_image(tmp_path / "a.ome.tif").calibration == Calibration(interval=interval)
+
+
+@pytest.mark.parametrize(
+    ("names", "kept"),
+    [(["macro image", "a", "label image", "b"], [1, 3]), (["label image"], [0])],
+)
+def test_a_converted_slides_label_and_overview_are_no_series(tmp_path, names, kept):
+    with tifffile.TiffWriter(path := tmp_path / "a.ome.tif") as tiff:
+        for n, name in enumerate(names):
+            tiff.write(
+                np.full((6, 7), n, np.uint8), metadata={"Name": name, "PhysicalSizeX": n + 1}
+            )
+    images = [read_image(path, series=n) for n in range(count_series(path))]
+    assert [(each.pixels.max(), each.calibration.x) for each in images] == [
+        (n, n + 1) for n in kept
+    ]
+
+
+@pytest.mark.parametrize("tag", [(271, "s", 0, "PerkinElmer"), (65500, "s", 0, "<a>HarmonyV5</a>")])
+@pytest.mark.parametrize(
+    ("index", "sizes", "pixel"),
+    [("r01c01/Index.idx.xml", ["5.9E-07"] * 2, 0.59), ("Index.xml", ["1.2E-06"], 1.2),
+     ("Index.xml", ["5.9E-07", "1.2E-06"], None), ("Index.xml", [], None),
+     ("notes.xml", ["5.9E-07"], None)],
+)  # fmt: skip
+def test_harmonys_pixel_size_is_that_of_its_index_or_unknown(tmp_path, tag, index, sizes, pixel):
+    (path := tmp_path / "r01c01" / "a.tiff").parent.mkdir()
+    camera = {"resolution": (1550.3, 1550.3), "resolutionunit": "centimeter"}
+    tifffile.imwrite(path, noise(6, 7), extratags=[tag], **camera)
+    stated = (f'<ImageResolutionX Unit="m">{size}</ImageResolutionX>' for size in sizes)
+    (tmp_path / index).write_text(f"<Images>{''.join(stated)}</Images>")
+    wanted = Calibration(pixel, pixel, pixel, "µm") if pixel else Calibration()
+    assert read_image(path).calibration == wanted
 
 
 @pytest.mark.parametrize(

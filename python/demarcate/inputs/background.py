@@ -7,12 +7,21 @@ import numpy as np
 from scipy import ndimage
 
 from demarcate.core.errors import InputError
-from demarcate.inputs.masks import is_mask
+from demarcate.inputs.masks import is_binary, is_mask
 
 _CLEAR_MAJORITY = 2 / 3
 _FEW_PIECES = 3
 """A value in fewer pieces may be one object's label."""
 _WIDEST_FRAME = 8
+INVERTED = (
+    "The mask looks inverted: one object fills the image up to its border, and its holes are "
+    "shaped like cells. If the holes are your objects, set 'invert'. If the mask is right, give "
+    "it as a binary image, with its objects' value, such as 255, as 'threshold'."
+)
+PERHAPS_INVERTED = (
+    "One clump fills most of the image and its border, and was taken as a sheet of cells. "
+    "If the mask is inverted, set 'invert'."
+)
 
 
 class BackgroundValues(NamedTuple):
@@ -68,6 +77,29 @@ def check_no_frame(mask: np.ndarray) -> None:
                     "all four edges, which would join the objects that touch it. Crop it off."
                 )
             return
+
+
+def check_upright(samples: Iterable[np.ndarray]) -> list[str]:
+    """Refuse a mask that looks inverted, by the first of these samples that is not flat.
+
+    A confluent sheet fills the image too, but its gaps are pointed or ragged. It gets a note.
+    """
+    mask = next((sample for sample in samples if sample.min() != sample.max()), None)
+    if mask is None or np.mean(_edge(mask) != 0) <= 0.5 or not is_binary(mask):
+        return []
+    inside = min(mask.reshape(-1, *mask.shape[-2:]), key=np.count_nonzero) != 0
+    clumps = ndimage.label(inside, np.ones((3, 3)))[0]
+    if np.bincount(clumps[inside]).max(initial=0) <= 0.4 * inside.size:
+        return []
+    holes = ndimage.binary_fill_holes(inside) & ~inside
+    if 4 * holes.sum() > (~inside).sum():
+        # A disc of 0.4 times a cell's radius, rolled inside it, touches most of its outline.
+        depth = ndimage.distance_transform_edt(holes)
+        radius = max(0.8 * holes.sum() / (depth == 1).sum(), 2)
+        touched = ndimage.distance_transform_edt(depth <= radius)[depth == 1] <= radius + 1
+        if depth.max() > radius and touched.mean() > 0.75:
+            raise InputError(INVERTED)
+    return [PERHAPS_INVERTED]
 
 
 def _edge(mask: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import product
+from itertools import product, starmap
 
 import numpy as np
 
@@ -94,6 +94,10 @@ class MaskImage:
         return most_pieces == 1 and not self.colours and levels.isdisjoint(_WHITES)
 
     def samples(self, channel: int) -> Iterator[np.ndarray]:
+        """The stored values in each of `sample_boxes`."""
+        return starmap(self.stored, self.sample_boxes(channel))
+
+    def sample_boxes(self, channel: int) -> Iterator[tuple[Field, np.ndarray]]:
         """The channel's planes or volumes or, if they are large, boxes from them."""
         shape, ndim = whole_box(self.image, self.fields[0])[:, 1].tolist(), self.fields[0].ndim
         side = round(_SAMPLE_PIXELS ** (1 / ndim))
@@ -105,7 +109,7 @@ class MaskImage:
         ]
         for field in (field for field in self.fields if field.c == self.fields[0].c):
             for box in product(*spans):
-                yield self.stored(field._replace(c=channel), np.array(box))
+                yield field._replace(c=channel), np.array(box)
 
 
 def mask_channels(image: Image, fields: Sequence[Field]) -> list[int]:

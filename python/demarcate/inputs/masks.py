@@ -23,7 +23,7 @@ def as_regions(mask: np.ndarray, invert: bool = False) -> np.ndarray:
     """A mask as a C-ordered bool array, or a label image as int32. Non-zero is foreground."""
     if mask.dtype.kind == "f" and not np.isfinite(mask).all():
         raise InputError("The mask holds NaN or infinity. Replace those pixels with 0.")
-    if _is_binary(mask):
+    if is_binary(mask):
         mask = mask.view(np.uint8) if mask.dtype == bool else mask  # far quicker to compare
         return np.ascontiguousarray(mask == 0 if invert else mask != 0)
     if not _is_labelled(mask):
@@ -52,10 +52,11 @@ def colour_name(value: float) -> str:
 
 def is_mask(array: np.ndarray) -> bool:
     """Whether a plane or volume is a mask or a label image, and not grey levels."""
-    return _is_binary(array) or _is_labelled(array)
+    return is_binary(array) or _is_labelled(array)
 
 
-def _is_binary(array: np.ndarray) -> bool:
+def is_binary(array: np.ndarray) -> bool:
+    """Whether it has no more than one value beside zero."""
     if array.dtype == bool:
         return True
     level = array.max() or array.min()

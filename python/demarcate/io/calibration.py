@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from tifffile import imagej_description
 
 from demarcate.core.errors import InputError
@@ -41,6 +42,13 @@ def convert(size: float, unit: str, target: str) -> float:
 def in_seconds(time: float, unit: str) -> tuple[float, str]:
     """A time in seconds or fractions of one as ImageJ's "sec". Longer units stay."""
     return (time * _SECONDS[unit], "sec") if unit in _SECONDS else (time, unit)
+
+
+def median_step(stamps: Mapping[int, float]) -> float:
+    """The time between frames, from each frame's time stamp. It is 0 where they do not tell."""
+    known = sorted((frame, time) for frame, time in stamps.items() if math.isfinite(time))
+    frames, times = np.diff(np.reshape(known, (-1, 2)), axis=0).T
+    return max(float(np.median(times / frames)), 0.0) if len(times) else 0.0
 
 
 def positive(value: Any) -> float:

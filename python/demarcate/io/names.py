@@ -20,6 +20,11 @@ def is_litter(path: Path) -> bool:
     return path.name.startswith("._") or path.name in (".DS_Store", "Thumbs.db", "desktop.ini")
 
 
+def is_slide_photo(series_name: str) -> bool:
+    """Whether Bio-Formats has named a series as the picture of a slide's label or of all of it."""
+    return bool(re.search(r"(?i)\b(label|macro|macro mask|thumbnail) image\W*$", series_name))
+
+
 def image_name(path: Path) -> str:
     """The file's name without ".tif", ".ome.tif" or the like."""
     stem = path.stem if path.suffix.lower() in IMAGE_SUFFIXES + ROI_SUFFIXES else path.name

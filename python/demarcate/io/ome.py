@@ -3,11 +3,9 @@
 from pathlib import Path
 from xml.etree import ElementTree
 
-import numpy as np
-
 from demarcate.core.errors import InputError
 from demarcate.core.image import Calibration
-from demarcate.io.calibration import convert, in_seconds, positive
+from demarcate.io.calibration import convert, in_seconds, median_step, positive
 from demarcate.io.names import natural_key
 
 
@@ -47,15 +45,12 @@ def ome_calibration(xml: str, index: int, name: str) -> Calibration:
 
 
 def _interval(pixels: ElementTree.Element) -> tuple[float, str]:
-    """The stated time between frames, or else the median step between their time stamps."""
-    if stated := float(pixels.get("TimeIncrement", 0)):
-        return in_seconds(stated, pixels.get("TimeIncrementUnit", "s"))
+    """By the time stamps. Micro-Manager's `TimeIncrement` is only what the user asked for."""
     stamps: dict[int, float] = {}
     unit = "s"
     for plane in pixels.iterfind("{*}Plane[@DeltaT]"):
         stamps.setdefault(int(plane.attrib["TheT"]), float(plane.attrib["DeltaT"]))
         unit = plane.get("DeltaTUnit", "s")
-    if len(stamps) < 2:
-        return 0.0, "sec"
-    frames, times = np.diff(sorted(stamps.items()), axis=0).T
-    return in_seconds(float(np.median(times / frames)), unit)
+    if step := median_step(stamps):
+        return in_seconds(step, unit)
+    return in_seconds(float(pixels.get("TimeIncrement", 0)), pixels.get("TimeIncrementUnit", "s"))

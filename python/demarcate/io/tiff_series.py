@@ -12,6 +12,7 @@ import numpy as np
 from tifffile import COMPRESSION, TiffFile, TiffPageSeries, tiffcomment
 
 from demarcate.core.errors import InputError
+from demarcate.io.names import is_slide_photo
 from demarcate.io.ome import metadata_file, set_files
 
 _POSITIONS = "RPM"
@@ -47,10 +48,19 @@ def _flags(tiff: TiffFile) -> dict[str, Any]:
     """The descriptions that tifffile is not to go by."""
     if tiff.is_ome:  # Micro-Manager's own summary lacks the calibration
         return {"is_mmstack": False}
-    if tiff.is_shaped and len(tiff.series) > 1:
-        # Pages that were appended one by one are a stack to ImageJ, not many images.
+    if tiff.is_shaped and not _fits_shape(tiff):
         return {"is_shaped": False}
     return {"is_imagej": False} if _is_stale(tiff) else {}
+
+
+def _fits_shape(tiff: TiffFile) -> bool:
+    """Whether tifffile's description is of all the pages, as they are now.
+
+    An editor may have cropped them. Pages that were appended one by one are a stack to ImageJ.
+    """
+    first, *others = tiff.series
+    fits = first.size == len(tiff.pages) * first.keyframe.size
+    return not others and (fits or first.is_pyramidal or "truncated" in first.keyframe.description)
 
 
 def _is_stale(tiff: TiffFile) -> bool:
@@ -87,7 +97,8 @@ def _strictly() -> Iterator[None]:
     def note(record: logging.LogRecord) -> bool:
         message = record.getMessage()
         # Planes that a series lacks are not damage in themselves: `planes_of` looks at them.
-        lacking = "OME series" in message or "MMStack" in message
+        # Nor is a description that no longer fits the pages.
+        lacking = any(kind in message for kind in ("OME series", "MMStack", "shaped series"))
         bad = record.levelno >= logging.ERROR or "missing" in message
         if record.thread == thread and bad and not lacking:
             damage.append(message.rpartition("> ")[2])
@@ -113,7 +124,9 @@ def list_images(tiff: TiffFile) -> list[tuple[TiffPageSeries, int]]:
         sides = [max(each.keyframe.imagewidth, each.keyframe.imagelength) for each in found]
         found = [each for each, side in zip(found, sides, strict=True) if 2 * side > max(sides)]
         found = [each for each in found if not each.keyframe.is_reduced] or found
-    elif found[0].kind != "ome":
+    elif found[0].kind == "ome":
+        found = [each for each in found if not is_slide_photo(each.name)] or found
+    else:
         found = found[:1]
     return [(series, n) for series in found for n in range(_count_positions(series))]
 

@@ -1,6 +1,7 @@
 """Read microscope makers' formats through BioIO, where it is installed."""
 
 from dataclasses import replace
+from datetime import timedelta
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from demarcate.core.errors import InputError
 from demarcate.core.image import Calibration, Image
 from demarcate.core.limits import LARGE_PIXELS
 from demarcate.io.axes import check_size, name_axes, to_five_axes
+from demarcate.io.calibration import median_step
 
 _ONE_IMAGE = "TCZYXS"
 
@@ -39,7 +41,7 @@ def read_vendor(path: Path, series: int = 0, lazy: bool = False) -> Image:
     axes = name_axes("".join(axis for axis in axes if axis not in chosen), array.shape)
     lazy = lazy or array.size > LARGE_PIXELS
     check_size(axes, array.shape, lazy)
-    if kind == ".czi" and "S" in axes:  # stored as blue, green, red and perhaps alpha
+    if "S" in axes and _is_blue_first(path):
         array = array[tuple([2, 1, 0] if axis == "S" else slice(None) for axis in axes)]
     pixels = to_five_axes(array if lazy else np.asarray(array), axes)
     if pixels.shape[0] > 1:
@@ -59,6 +61,15 @@ def _open(path: Path) -> Any:
         # With the colours ("A") in chunks of their own, BioIO would read the first three times.
         return BioImage(path, chunk_dims=["Y", "X", "A"])
     return BioImage(path)
+
+
+def _is_blue_first(path: Path) -> bool:
+    """Whether the reader gives colours as they are stored: blue, green, red and perhaps alpha."""
+    if path.suffix.lower() == ".nd2":
+        from nd2 import is_legacy
+
+        return not is_legacy(path)  # those hold JPEG 2000, whose decoder gives red first
+    return path.suffix.lower() == ".czi"
 
 
 def _list_series(path: Path, file: Any) -> list[tuple[int, dict[str, int]]]:
@@ -117,19 +128,17 @@ def _vertical_scan(path: Path, scene: int) -> tuple[np.ndarray, str] | None:
 
 
 def _interval(path: Path, file: Any, scene: int) -> float:
-    """Seconds between frames: as planned, or else from the frames' time stamps."""
-    if file.time_interval:
-        return float(file.time_interval.total_seconds())
-    stamps: Any = []
+    """Seconds between frames: by their time stamps, or else as the reader states it."""
+    stamps: dict[int, float] = {}
     if path.suffix.lower() == ".lif":
         from liffile import LifFile
 
         with LifFile(path) as lif:
-            stamps = lif.images[scene].coords.get("T", [])
+            stamps = dict(enumerate(lif.images[scene].coords.get("T", [])))
     elif path.suffix.lower() == ".nd2":
         from nd2 import ND2File
 
         with ND2File(path) as nd2:
-            events = [event for event in nd2.events() if "T Index" in event]
-        stamps = sorted({event["T Index"]: event["Time [s]"] for event in events[::-1]}.values())
-    return float(np.median(np.diff(stamps))) if len(stamps) > 1 else 0.0
+            events = [] if nd2.is_legacy else nd2.events()[::-1]
+        stamps = {e["T Index"]: e["Time [s]"] for e in events if {"T Index", "Time [s]"} <= {*e}}
+    return median_step(stamps) or float((file.time_interval or timedelta()).total_seconds())

@@ -15,6 +15,7 @@ from demarcate.core.limits import LARGE_PIXELS
 from demarcate.io.axes import check_size, name_axes, to_five_axes
 from demarcate.io.calibration import convert
 from demarcate.io.lazy import check_chunks, lazy_pixels
+from demarcate.io.names import is_slide_photo
 
 LENGTH_UNITS = {
     **{"angstrom": "Å", "nanometer": "nm", "micrometer": "µm", "millimeter": "mm"},
@@ -48,6 +49,8 @@ def list_images(path: Path) -> list[Path]:
     else:
         named = [_child(path, name) for name in _attributes(path / "OME").get("series", [])]
         images = named or list(takewhile(Path.is_dir, (path / str(n) for n in count())))
+        names = {each: _attributes(each).get("multiscales", [{}])[0].get("name") for each in images}
+        images = [each for each in images if not is_slide_photo(str(names[each]))] or images
     if not images:
         raise InputError(
             f"{path.name} holds no OME-Zarr image. Name the folder of one image or array in it."

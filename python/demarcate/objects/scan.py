@@ -37,20 +37,18 @@ class MaskSummary(NamedTuple):
     inverted: bool
     speckled: int
     """Pixels that speak against it being a mask at all; negative if they speak for it."""
-    border: int
-    """Foreground pixels on the faces of the field."""
 
     @classmethod
     def of(cls, tiles: Sequence["MaskSummary"]) -> "MaskSummary":
         """Refuses what no single tile has shown to be wrong."""
-        levels, inverted, speckled, border = zip(*tiles, strict=True)
+        levels, inverted, speckled = zip(*tiles, strict=True)
         values = None if None in levels else set().union(*levels)
         values = values if values is None or len(values) < 2 else None
         if sum(speckled) > 0:
             raise NotAMask(NOT_A_MASK)
         if any(inverted) and values is None:
             raise InputError(NOT_INVERTIBLE)
-        return cls(values, any(inverted), sum(speckled), sum(border))
+        return cls(values, any(inverted), sum(speckled))
 
 
 class Scan(NamedTuple):
@@ -85,7 +83,6 @@ def scan_tile(job: Any, tile: Tile, *, read: MaskReader, name: str, grid: Grid) 
         {float(mask.pixels.max() or mask.pixels.min())} - {0} if binary else None,
         mask.invert,
         int(pieces.sizes.sum()) * (1 if speckled else -1),
-        _border_pixels(as_volume(regions), tile.box, grid.shape),
     )
     boxes = (pieces.boxes + tile.box[:, :1]).astype(np.int32)
     return Scan(boxes, pieces.sizes, scan_index(moved(firsts, tile.box[:, 0]), grid.shape), summary)
@@ -110,12 +107,3 @@ def _on_inner_faces(runs: np.ndarray, box: np.ndarray, shape: Sides) -> np.ndarr
     low = (runs[:, :3] == box[:, 0]) & inner[:, 0]
     high = (runs[:, [0, 1, 3]] + (1, 1, 0) == box[:, 1]) & inner[:, 1]
     return (low | high).any(axis=1)
-
-
-def _border_pixels(volume: np.ndarray, box: np.ndarray, shape: Sides) -> int:
-    return sum(
-        int(np.count_nonzero(volume[(slice(None),) * axis + (-side,)]))
-        for axis, length in enumerate(shape)
-        for side, end in enumerate((0, length))
-        if length > 1 and box[axis, side] == end
-    )

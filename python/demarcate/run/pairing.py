@@ -3,18 +3,27 @@
 import re
 from collections import Counter
 from dataclasses import replace
+from operator import gt, lt
 from pathlib import Path
 
 from demarcate.core.errors import InputError
 from demarcate.core.options import Role
-from demarcate.io.names import ROI_SUFFIXES, image_name
+from demarcate.io.names import IMAGE_SUFFIXES, ROI_SUFFIXES, image_name
 from demarcate.run.movies import FileGroup
 from demarcate.run.plan import Item, inputs_among, is_folder, walk
 from demarcate.run.sources import Reader, StoredImage, image_suffixes, series_of
 
-_ROLE_WORDS = re.compile(
-    r"(masks?|labels?|seg|binary|images?|img|raw|rois?|roiset|seeds?|scribbles?)"
+_ROLE_WORDS = {
+    **dict.fromkeys(("image", "images", "img", "raw"), -1),
+    **dict.fromkeys(("mask", "masks", "label", "labels", "seg", "binary"), 1),
+    **dict.fromkeys(("roi", "rois", "roiset", "seed", "seeds", "scribble", "scribbles"), 2),
+}
+_ADDED_WORDS = (
+    *("cp", "lbl", "simple", "segmentation", "objects?", "identities", "predictions"),
+    *("nuclei", "nucleus", "cells?", "cytoplasm", "ome", *(s[1:] for s in IMAGE_SUFFIXES)),
 )
+_ENDING = re.compile(rf"((?<=\d)| )({'|'.join([*_ADDED_WORDS, *_ROLE_WORDS])})+$")
+"""What Cellpose, ImageJ, ilastik and CellProfiler put after the name of the image."""
 
 
 def pair(
@@ -27,7 +36,10 @@ def pair(
     recursive: bool,
     reader: Reader | None,
 ) -> list[Item]:
-    """Give each item its companion from `path`, or a fault that says why it has none."""
+    """Give each item its companion from `path`, or a fault that says why it has none.
+
+    Where images and masks share a folder, those that serve as companions are no inputs.
+    """
     if not path.exists():
         raise InputError(f"Option '{option}': {path} does not exist.")
     if not is_folder(path):
@@ -45,10 +57,21 @@ def pair(
         [file for file in folder if file not in frame_files] for folder in folders if frame_files
     ]
     movies = [m for folder in others for m in inputs_among(folder, movie=True) if len(m.paths) > 1]
-    index: dict[str, list[FileGroup]] = {}
+    index, shorter = dict[str, list[FileGroup]](), dict[str, list[FileGroup]]()
     for each in files + movies:
         index.setdefault(_key(each.name), []).append(each)
-    matches = {item.source.paths: _matches(item, index, movies) for item in items}
+    matches = {item.source.paths: _matches(item, role, index, movies) for item in items}
+    taken = {each for found in matches.values() for each in found}
+    for each in (each for each in files if each not in taken and role == "marks"):
+        for key in _keys(each.name)[1:]:
+            shorter.setdefault(key, []).append(each)
+    for item in (item for item in items if not matches[item.source.paths]):
+        matches[item.source.paths] = _matches(item, role, shorter, [])
+    serves = gt if role == "marks" else lt
+    singles = ((paths[0], found[0].paths[0]) for paths, found in matches.items() if len(found) == 1)
+    serving = {other.resolve() for own, other in singles if serves(_rank(other), _rank(own))}
+    items = [item for item in items if item.source.paths[0].resolve() not in serving]
+    matches = {item.source.paths: matches[item.source.paths] for item in items}
     takers = Counter(found[0] for found in matches.values() if len(found) == 1)
 
     def paired(item: Item) -> Item:
@@ -67,25 +90,47 @@ def pair(
     return [paired(item) for item in items]
 
 
+def _words(name: str) -> list[str]:
+    return re.split(r"[-_. ]+", re.sub(r"^(count )?masks? of ", "mask ", name.casefold()))
+
+
 def _key(name: str) -> str:
     """The name without words such as "mask", so that a1_mask.png finds A1.tif."""
-    words = re.split(r"[-_. ]+", name.casefold())
-    return " ".join(word for word in words if not _ROLE_WORDS.fullmatch(word))
+    return " ".join(word for word in _words(name) if word not in _ROLE_WORDS)
+
+
+def _keys(name: str) -> list[str]:
+    """A mask's key, and then that key without one ending after another."""
+    keys = [_key(name)]
+    while ending := _ENDING.search(keys[-1]):
+        keys.append(keys[-1][: ending.start()])
+    return keys
+
+
+def _rank(path: Path) -> tuple[int, int]:
+    """Of two partners, the higher marks the other: a_mask marks a_image, and a_cells marks a."""
+    return sum(_ROLE_WORDS.get(word, 0) for word in _words(path.stem)), len(path.stem)
 
 
 def _matches(
-    item: Item, index: dict[str, list[FileGroup]], movies: list[FileGroup]
+    item: Item, role: Role, index: dict[str, list[FileGroup]], movies: list[FileGroup]
 ) -> list[FileGroup]:
     """What could go with the item, which is never the item itself."""
-    first_path, is_frames = item.source.paths[0], len(item.source.paths) > 1
-    name = image_name(first_path)
-    if is_frames:
+    paths = item.source.paths
+    first_path, name = paths[0], image_name(paths[0])
+    if len(paths) > item.source.grid[1]:
         # By the frames' own names first, then by the folder's, then the one movie that there is.
         alike = [each for each in movies if _key(image_name(each.paths[0])) == _key(name)]
         found = alike or index.get(_key(item.name), []) or (movies if len(movies) == 1 else [])
+        found = [each for each in found if not each.paths[0].samefile(first_path)]
     else:
-        found = [each for each in index.get(_key(name), []) if len(each.paths) == 1]
-    found = [each for each in found if not each.paths[0].samefile(first_path)]
+        # By the name that a pattern gave it, or by that of the file of any of its channels.
+        names = [*([item.name] if item.fields else []), *map(image_name, paths)]
+        keys = [key for each in names for key in _keys(each)[: None if role == "image" else 1]]
+        found = []
+        for key in keys:
+            files = (each for each in index.get(key, []) if len(each.paths) == 1)
+            found = found or [each for each in files if not any(map(each.paths[0].samefile, paths))]
     found = [each for each in found if image_name(each.paths[0]) == name] or found
     for depth in range(len(first_path.parents) if len(found) > 1 else 0):
         tail = first_path.parent.parts[-1 - depth :]

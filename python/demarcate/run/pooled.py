@@ -125,10 +125,6 @@ def _paired(
     if path.is_file() and option != "within" and len({item.source.paths for item in items}) > 1:
         raise InputError(f"There are several inputs, so '{option}' must be a folder.")
     items = pair(items, option, "marks", path, out, recursive=run.recursive, reader=reader)
-    # Where a.tif and a_masks.tif share a folder, each pairs with the other.
-    partners = {i.source.paths: i.companions[option].paths for i in items if not i.fault}
-    marks = {b for a, b in partners.items() if len(b[0].stem) > len(a[0].stem)}
-    items = [item for item in items if item.source.paths not in marks]
     paired, faulty = [i for i in items if not i.fault], [i for i in items if i.fault]
     if not paired:
         raise InputError(f"{faulty[0].name}: {faulty[0].fault}")

@@ -11,7 +11,7 @@ from demarcate.core.executor import Chunks, Executor
 from demarcate.core.fields import Field, check_channel, list_fields
 from demarcate.core.grid import Grid, read, slices
 from demarcate.core.image import Calibration, Image
-from demarcate.inputs.background import check_no_frame
+from demarcate.inputs.background import check_no_frame, check_upright
 from demarcate.inputs.marks import clump_labels, marked
 from demarcate.inputs.mask_image import MaskImage
 from demarcate.inputs.masks import as_regions, threshold_range
@@ -61,6 +61,7 @@ class SplitJob(MaskJob):
         """Whether the input holds intensities, in which a threshold or ROIs mark the clumps."""
         beside_others = self.image.channels > 1 and options.channel is not None
         self.specimen = Specimen.of(request, self.grey or beside_others, options.measures())
+        self._doubts: list[str] = []
 
     def _mask_channels(self) -> list[int]:
         if self.options.channel is not None:
@@ -87,6 +88,10 @@ class SplitJob(MaskJob):
         framed = self._is_mask and self.area is None and not self.options.invert
         if framed and self.image.pixels.dtype != bool:
             check_no_frame(next(self.source.samples(self.fields[0].c)))
+        # A threshold on a binary image says which value the objects have.
+        if not (self.drawn or self.options.invert) and (self.grey or self.threshold is None):
+            for boxes in map(self.source.sample_boxes, self._mask_channels()):
+                self._doubts += check_upright(self.mask(*place).pixels for place in boxes)
 
     def divide(self, executor: Executor[Any], grid: Grid) -> Divided:
         return split(executor, grid)
@@ -99,7 +104,7 @@ class SplitJob(MaskJob):
             facts["channel"] = channel + 1
         if self.grey and not self.drawn and self.threshold is None:
             return facts, [_SELECTED]
-        return facts, self.source.notes if self._is_mask else []
+        return facts, [*(self.source.notes if self._is_mask else []), *self._doubts[:1]]
 
     def mask(self, field: Field, box: np.ndarray) -> Mask:
         """What to split: drawn clumps, else what the threshold marks, else the stored values."""

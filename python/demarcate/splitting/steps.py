@@ -1,6 +1,5 @@
 """Split: find the clumps, learn from all their shapes what an object is like, and divide each."""
 
-import math
 from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import islice
@@ -24,11 +23,6 @@ from demarcate.splitting.guide import typical_size
 from demarcate.splitting.job import Divided, MaskJob, finished
 from demarcate.splitting.seeds import find_seeds
 
-INVERTED = (
-    "The mask looks inverted: one object fills most of the image and its border, and the "
-    "background lies in islands. If the islands are your objects, use the invert option."
-)
-
 
 class _Order(NamedTuple):
     """What a batch's task is told about the whole field."""
@@ -46,8 +40,7 @@ def split(executor: Executor[MaskJob], grid: Grid) -> Divided:
     """Split the touching objects in every field of `grid`."""
     index = index_clumps(executor, grid)
     kept = divide_fields(executor, index, grid.fields(), find_seeds(executor, grid))
-    inverted = [field for field in index.masks if _looks_inverted(index, field)]
-    return Divided(index, list(kept.values()), dict.fromkeys(inverted, (INVERTED,)), {})
+    return Divided(index, list(kept.values()), {}, {})
 
 
 def divide_fields(
@@ -140,10 +133,3 @@ def _divide(job: MaskJob, order: _Order, grid: Grid) -> KeptPartition:
         origin = batch.box[-grid.ndim :, 0] * settings.spacing
         known |= {"centre": fitted.centres + origin, "shape": fitted.shapes}
     return finished(job, grid, batch, Partition(labels, known))
-
-
-def _looks_inverted(index: ClumpIndex, field: Field) -> bool:
-    mask, pixels = index.masks[field], math.prod(index.grid.shape)
-    border = sum(2 * pixels // side for side in index.grid.shape if side > 1)
-    largest = int(index.sizes[field].max(initial=0))
-    return mask.levels is not None and 0.4 * pixels < largest < pixels and mask.border > border / 2

@@ -1,0 +1,52 @@
+"""An inverted mask is refused, and a confluent sheet is not."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import demarcate
+from demarcate import InputError
+from demarcate.inputs.background import check_upright
+
+
+def cells(seed, radius, step):
+    """Discs near the points of a square grid. They form a sheet if `step` is under their width."""
+    rng, grid = np.random.default_rng(seed), np.mgrid[0:200:step, 0:200:step].reshape(2, -1)
+    outside = np.ones((200, 200), bool)
+    outside[tuple(np.clip(grid + rng.integers(-2, 3, grid.shape), 0, 199))] = False
+    return ndimage.distance_transform_edt(outside) <= radius
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_shape_of_the_holes_decides(seed):
+    radius = 5 + 2 * seed
+    apart, sheet = cells(seed, radius, 3 * radius), cells(seed, radius, round(1.6 * radius))
+    for stacked in (lambda mask: mask, lambda mask: np.stack([mask] * 3) * np.uint8(255)):
+        with pytest.raises(InputError, match="'invert'"):
+            check_upright([stacked(np.ones_like(apart)), stacked(~apart)])
+        assert check_upright([stacked(apart)]) == []
+        assert "sheet" in check_upright([stacked(sheet)])[0]
+
+
+@pytest.mark.parametrize("gap", [np.s_[:0], np.s_[40:55], np.s_[75:], np.s_[10:90:9, 10:90:9]])
+def test_a_full_mask_a_scratch_a_free_edge_and_pinholes_are_split(gap):
+    mask = np.ones((100, 100), bool)
+    mask[gap] = False
+    assert np.array_equal(demarcate.split(mask, count=1).labels > 0, mask)
+
+
+def test_invert_or_a_threshold_says_which_pixels_are_objects():
+    discs = cells(0, 9, 40)[:100, :100]
+    inverted = np.uint8(255) * ~discs
+    grey = inverted + np.random.default_rng(0).normal(50, 5, discs.shape)
+    for refused in (
+        lambda: demarcate.split(inverted),
+        lambda: demarcate.split(grey, threshold=170),
+        lambda: demarcate.track(np.stack([inverted] * 2)),
+    ):
+        with pytest.raises(InputError, match=r"'invert'.*'threshold'"):
+            refused()
+    assert np.array_equal(demarcate.split(inverted, invert=True).labels > 0, discs)
+    as_it_is = demarcate.split(inverted, threshold=255, count=1)
+    assert np.array_equal(as_it_is.labels > 0, ~discs)
+    assert not as_it_is.notes
