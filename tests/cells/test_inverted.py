@@ -11,7 +11,8 @@ from demarcate.inputs.background import check_upright
 
 def cells(seed, radius, step):
     """Discs near the points of a square grid. They form a sheet if `step` is under their width."""
-    rng, grid = np.random.default_rng(seed), np.mgrid[0:200:step, 0:200:step].reshape(2, -1)
+    rng, points = np.random.default_rng(seed), slice(step // 2, 200, step)
+    grid = np.mgrid[points, points].reshape(2, -1)
     outside = np.ones((200, 200), bool)
     outside[tuple(np.clip(grid + rng.integers(-2, 3, grid.shape), 0, 199))] = False
     return ndimage.distance_transform_edt(outside) <= radius

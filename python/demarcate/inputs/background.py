@@ -85,7 +85,7 @@ def check_upright(samples: Iterable[np.ndarray]) -> list[str]:
     A confluent sheet fills the image too, but its gaps are pointed or ragged. It gets a note.
     """
     mask = next((sample for sample in samples if sample.min() != sample.max()), None)
-    if mask is None or np.mean(_edge(mask) != 0) <= 0.5 or not is_binary(mask):
+    if mask is None or np.mean(_edge(mask) != 0) <= 1 / 3 or not is_binary(mask):
         return []
     inside = min(mask.reshape(-1, *mask.shape[-2:]), key=np.count_nonzero) != 0
     clumps = ndimage.label(inside, np.ones((3, 3)))[0]

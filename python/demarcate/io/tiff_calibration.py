@@ -16,7 +16,7 @@ from demarcate.io.ome import ome_calibration
 _UNITS = {RESUNIT.INCH: "inch", RESUNIT.CENTIMETER: "cm"}
 _METAXPRESS = re.compile(r'id="spatial-calibration-(\w+)" type="\w+" value="([^"]*)"')
 _HARMONY = re.compile("PerkinElmer|Revvity|Harmony")
-"""In the maker's name or their private tag. Their slide scanners' QPTIFF has sound tags."""
+"""In the tag Make or the makers' private one. Their slide scanners' QPTIFF has sound tags."""
 
 
 def tiff_calibration(
@@ -47,7 +47,7 @@ def tiff_calibration(
     x, y = (1 / positive(density) for density in page.resolution)
     if imagej and series.kind != "mmstack":  # Micro-Manager's tags are in cm, whatever it says
         return of_specimen(imagej_calibration(imagej, y, x))
-    if _HARMONY.search(str([*map(page.tags.valueof, ("Make", 65500))])) and not page.is_qpi:
+    if _HARMONY.search(str([page.tags.valueof(271), page.tags.valueof(65500)])) and not page.is_qpi:
         return _harmony_calibration(Path(tiff.filehandle.path))
     unit = _UNITS.get(page.tags.valueof("ResolutionUnit"))
     return (
