@@ -1,16 +1,17 @@
-"""Measuring: `python -m benchmarks.measuring speed`, or `foci`."""
+"""Measuring: `python -m benchmarks.measuring speed`, `foci` or `textures`."""
 
 import sys
 import time
 from collections.abc import Callable
 
 import numpy as np
+import tifffile
 from scipy import ndimage
 from scipy.special import ndtr
 from skimage.measure import regionprops_table
 
 import demarcate
-from benchmarks.data import cell_images
+from benchmarks.data import DATA, cell_images
 
 _PROPERTIES = (
     "label num_pixels area centroid axis_major_length axis_minor_length orientation perimeter "
@@ -47,12 +48,17 @@ def speed() -> None:
 
 
 def with_foci(
-    image: np.ndarray, labels: np.ndarray, snr: float, rng: np.random.Generator
+    image: np.ndarray,
+    labels: np.ndarray,
+    snr: float,
+    rng: np.random.Generator,
+    brightest: float = 2,
+    apart: float = 5,
 ) -> tuple[np.ndarray, dict[int, int]]:
     """Add 0 to 30 foci to each nucleus, on its own texture. Returns the image and the counts.
 
-    A focus is 2 to 4 pixels wide at half its height, which is 1 to 2 times the nucleus's
-    brightness. Foci lie at least 5 pixels apart. `snr` is the weakest one's height over the noise.
+    A focus is 2 to 4 pixels wide at half its height, which is 1 to `brightest` times the
+    nucleus's brightness. `snr` is the weakest one's height over the noise.
     """
     background, counts = np.median(image[labels == 0]), {}
     level = np.median(image[labels > 0]) - background
@@ -68,10 +74,10 @@ def with_foci(
         for _ in range(min(int(rng.integers(31)), int(inside.sum()) // _PIXELS_PER_FOCUS)):
             if len(free):
                 centre = rng.choice(free) + rng.uniform(-0.5, 0.5, 2)
-                free = free[np.linalg.norm(free - centre, axis=1) >= 5.7]
+                free = free[np.linalg.norm(free - centre, axis=1) >= apart + 0.7]
                 spread = rng.uniform(2, 4) / 2.355
                 bell = np.exp(-((y - centre[0]) ** 2 + (x - centre[1]) ** 2) / (2 * spread**2))
-                picture[box] += rng.uniform(1, 2) * own * bell
+                picture[box] += rng.uniform(1, brightest) * own * bell
                 counts[label] += 1
     return picture + rng.normal(1, 1 / snr, picture.shape), counts
 
@@ -108,5 +114,22 @@ def foci(part: str = "validation", fields: int = 4) -> None:
         print(f"An ideal detector: {ideal(snr, true, pixels):.1%}. Up to {max(true)} foci.")
 
 
+def textures() -> None:
+    """The same on other nuclei, with foci 6 pixels apart and a threefold range of heights."""
+    folders = ("aitslab_nuclei/", "bbbc038/fluorescence-", "bitdepth/", "bsst265/")
+    for folder in (*(f"cells/{name}validation" for name in folders), "unseen/ucsb_nuclei"):
+        rng, errors = np.random.default_rng(0), []
+        paths = sorted((DATA / folder / "labels").glob("*.tif"))
+        for path in paths[:: len(paths) // 8 + 1]:
+            image = tifffile.imread(DATA / folder / "images" / path.name)[:400, :400]
+            labels = tifffile.imread(path)[:400, :400]
+            if image.ndim == 2 and labels.any():
+                picture, counts = with_foci(image.astype(float), labels, 10, rng, 3, 6)
+                table = demarcate.measure(labels, picture, spots=0, shape=False).table
+                errors += (table["spots_c1"] - table["id"].map(counts)).tolist()
+        exact, more = np.mean(np.equal(errors, 0)), np.mean(np.greater(errors, 0))
+        print(f"{folder}: {exact:.1%} of {len(errors)} exact, {more:.1%} too many")
+
+
 if __name__ == "__main__":
-    speed() if sys.argv[1:] == ["speed"] else foci()
+    {"speed": speed, "foci": foci, "textures": textures}[sys.argv[1]]()

@@ -9,7 +9,6 @@ from scipy import ndimage
 
 import demarcate
 from demarcate.measuring.levels import level_of
-from demarcate.measuring.positive import propose_cutoff
 
 
 def test_the_ratio_is_taken_above_the_background(culture):
@@ -86,14 +85,6 @@ def test_a_slide_without_dab_has_no_positive_cell_and_fluorescence_no_stain(cult
     negative = demarcate.measure(labels, slide(labels, [0]), positive="mean_dab")
     assert negative.summary["percent_positive"] == 0
     assert "mean_dab" not in demarcate.measure(labels, np.moveaxis(image, 0, -1)).table
-
-
-def test_a_cutoff_parts_two_groups_and_doubts_one():
-    rng = np.random.default_rng(0)
-    low, high = rng.lognormal(3, 0.3, 900), rng.lognormal(6, 0.5, 100)
-    cutoff, note = propose_cutoff(np.r_[low, high], "mean_c1")
-    assert low.max() < cutoff < high.min() and "check" not in note
-    assert "check" in propose_cutoff(low, "mean_c1")[1]
 
 
 def test_regions_have_counts_and_densities(culture):

@@ -1,6 +1,8 @@
 """The dialog in which a cut-off is set on a histogram. Cutoff.java is the other half."""
 
+import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -32,9 +34,9 @@ def form(fields: Mapping[str, FieldInfo], column: str, cutoff: str, chosen: str)
 def histograms(outcome: Outcome, rois: Sequence[ImagejRoi]) -> list[Any]:
     """The table's row for each of `rois`, and each column's name, proposed cut-off and values."""
     from demarcate.measuring.columns import declared
-    from demarcate.measuring.positive import propose_cutoff
+    from demarcate.measuring.positive import with_cutoff
 
-    table, chosen = outcome.table(), outcome.result.specimen.measures.positive
+    table, measures = outcome.table(), replace(outcome.result.specimen.measures, cutoff=None)
     keys = [key for key in ("id", "frame", "slice") if key in table]
     rows = {key: row for row, key in enumerate(table[keys].itertuples(index=False, name=None))}
 
@@ -45,15 +47,16 @@ def histograms(outcome: Outcome, rois: Sequence[ImagejRoi]) -> list[Any]:
     fields = wire.counted(list(map(row_of, rois)))
     for name, column in table.select_dtypes("number").items():
         values = column.to_numpy(float, na_value=np.nan)
-        if (declared(str(name)).median or name == chosen) and np.isfinite(values).any():
-            proposed = propose_cutoff(values, str(name))[0]
-            fields += [name, f"{proposed:.5g}", values.astype(">f8").tobytes()]
+        if (declared(str(name)).median or name == measures.positive) and np.isfinite(values).any():
+            cutoff = with_cutoff(replace(measures, positive=str(name)), table[[name]])[0].cutoff
+            proposed = "" if cutoff is None else f"{cutoff:.5g}"
+            fields += [name, proposed, values.astype(">f8").tobytes()]
     return fields
 
 
 def share(outcome: Outcome) -> str:
     """The end of a run's line, if cells were called positive."""
     totals = outcome.totals() if "histograms" in outcome.pictures else {}
-    if "percent_positive" not in totals:
+    if math.isnan(totals.get("percent_positive", math.nan)):
         return ""
     return f", {totals['percent_positive']:.1f} % positive from {totals['cutoff']:.4g}"

@@ -1,7 +1,7 @@
 """Cells that somebody has outlined, as ROIs or in a label image, and where that is complete."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,7 +20,7 @@ from demarcate.inputs.request import Request, check_same_size
 from demarcate.inputs.stacks import check_fits
 from demarcate.io.outlines import roi_properties
 from demarcate.io.raster import is_area, is_points, roi_mask, roi_pixels, roi_points
-from demarcate.io.rois import Place, place_of, same_shape
+from demarcate.io.rois import Place, place_of, position_fields, same_shape
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,26 +91,35 @@ class Outlines:
             return values.astype(np.int32, order="C")
         if field.z is None:  # its sections are joined over all of it
             check_fits(self.image, field)
-            return self._drawn(field, whole_box(self.image, field))[slices(box)]
+            volume, areas = self._drawn(field, whole_box(self.image, field)), self._areas_in(field)
+            return (_owners(volume, areas)[volume] if areas else volume)[slices(box)]
         return self._drawn(field, box)[0]
 
+    def sections(self, field: Field) -> dict[int, list[tuple[int, ImagejRoi]]]:
+        """Each cell's area ROIs, after their slices within the field, by its label."""
+        areas, cells = self._areas_in(field), dict[int, list[tuple[int, ImagejRoi]]]()
+        owners = np.arange(len(areas) + 1)
+        if areas and field.z is None:
+            check_fits(self.image, field)
+            owners = _owners(self._drawn(field, whole_box(self.image, field)), areas)
+        for owner, area in zip(owners[1:].tolist(), areas, strict=True):
+            cells.setdefault(owner, []).append(area)
+        return cells
+
+    def _areas_in(self, field: Field) -> list[tuple[int, ImagejRoi]]:
+        return [(z, roi) for place, roi in self._areas if (z := _depth(place, field)) is not None]
+
     def _drawn(self, field: Field, box: np.ndarray) -> np.ndarray:
-        depths = range(self.image.slices) if field.z is None else range(field.z, field.z + 1)
+        """Each ROI has a number of its own."""
         volume, corner = np.zeros(extent(box), np.int32), tuple(box[1:, 0].tolist())
-
-        def depth(place: Place) -> int | None:
-            here = (place.t or 0) == field.t and (place.z or 0) in depths
-            return (place.z or 0) - depths.start if here else None
-
         for number, (place, *point) in enumerate(self._points if self.is_points else (), 1):
             y, x = np.subtract(point, corner)
             inside = 0 <= y < volume.shape[1] and 0 <= x < volume.shape[2]
-            if inside and (z := depth(place)) is not None:
+            if inside and (z := _depth(place, field)) is not None:
                 volume[z, y, x] = number
-        areas = [(z, roi) for place, roi in self._areas if (z := depth(place)) is not None]
-        for number, (z, roi) in reversed(list(enumerate(areas, 1))):
+        for number, (z, roi) in reversed(list(enumerate(self._areas_in(field), 1))):
             volume[z][roi_pixels(roi, volume.shape, corner)] = number
-        return _joined(volume, areas) if areas and field.z is None else volume
+        return volume
 
     @cached_property
     def _areas(self) -> list[tuple[Place, ImagejRoi]]:
@@ -144,13 +153,31 @@ class Outlines:
         return place
 
 
+def _depth(place: Place, field: Field) -> int | None:
+    """Its slice within the field, if it lies there."""
+    t, z = place.t or 0, place.z or 0
+    return z - (field.z or 0) if t == field.t and field.z in (None, z) else None
+
+
+def in_every_frame(rois: Sequence[ImagejRoi], image: Image) -> Sequence[ImagejRoi]:
+    """A ROI that belongs to no one frame of a movie, once for each."""
+    placed = []
+    for roi in rois:
+        if (place := place_of(roi, image)).t is None and image.frames > 1:
+            places = (place._replace(t=t) for t in range(image.frames))
+            placed += [replace(roi, **position_fields(each, image)) for each in places]
+        else:
+            placed.append(roi)
+    return placed
+
+
 def _label_of(values: np.ndarray) -> np.int32:
     """The one value of a mask if it can be a label, or else 1."""
     value = values.max()
     return np.int32(value if 0 < value < 2**31 and value % 1 == 0 else 1)
 
 
-def _joined(volume: np.ndarray, areas: Sequence[tuple[int, ImagejRoi]]) -> np.ndarray:
+def _owners(volume: np.ndarray, areas: Sequence[tuple[int, ImagejRoi]]) -> np.ndarray:
     """Sections of one name are one cell. Where names do not tell, those that overlap are."""
     names = [roi_properties(roi).get("id", roi.name) for _, roi in areas]
     once_a_slice = len({(z, n) for (z, _), n in zip(areas, names, strict=True)}) == len(areas)
@@ -159,7 +186,7 @@ def _joined(volume: np.ndarray, areas: Sequence[tuple[int, ImagejRoi]]) -> np.nd
     else:
         sizes = np.bincount(volume.ravel(), minlength=len(areas) + 1)
         owners = join_sections(list(volume), sizes)
-    return owners.astype(np.int32)[volume]
+    return owners.astype(np.int32)
 
 
 def complete_area(request: Request, field: Field, cells: Sequence[ImagejRoi]) -> np.ndarray | None:

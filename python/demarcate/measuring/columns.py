@@ -10,7 +10,6 @@ from scipy import ndimage
 from demarcate.core.grid import box_of
 from demarcate.core.parallel import kernel
 from demarcate.geometry.moments import moments
-from demarcate.measuring.levels import Level
 from demarcate.measuring.scene import Columns, ObjectCrop
 from demarcate.measuring.shape import outline_shape
 from demarcate.objects.columns import OF_IMAGES, OF_OBJECTS, OF_TRACKS, Column
@@ -116,16 +115,15 @@ def compartments(scene: ObjectCrop) -> Columns:
         return columns
     nuclei = _signals(scene, scene.labels)
     rings = _off_the_nuclei(parts["ring"], ~free) if "ring" in parts else None
-    for (name, inner), level, channel in zip(
-        nuclei, scene.baseline.levels, scene.channels, strict=True
-    ):
+    for c, (name, inner) in enumerate(nuclei):
+        level, background = scene.baseline.levels[c], scene.background(c)
         if rings is not None:
-            outer = _on_cytoplasm(rings, channel, level, scene.count)
+            outer = _on_cytoplasm(rings, scene.channels[c], background, level.noise)
             columns[f"ring_cytoplasm_{name}"] = outer
         else:
             outer = columns[f"cytoplasm_mean_{name}"]
-        background = level.background
-        columns[f"background_{name}"] = np.full(scene.count, background)
+        background = np.where(level.is_bare, background, np.nan)
+        columns[f"background_{name}"] = background
         columns[f"ratio_{name}"] = (inner["mean"] - background) / _positive(outer - background)
     return columns
 
@@ -136,7 +134,9 @@ def _off_the_nuclei(rings: np.ndarray, nuclei: np.ndarray) -> np.ndarray:
     return np.where(np.isin(rings, outer[outer > 0]), outer, rings)
 
 
-def _on_cytoplasm(rings: np.ndarray, channel: np.ndarray, level: Level, count: int) -> np.ndarray:
+def _on_cytoplasm(
+    rings: np.ndarray, channel: np.ndarray, background: np.ndarray, noise: float
+) -> np.ndarray:
     """Each ring's mean without the pixels beside the cell.
 
     Those are nearer to the background than to the ring's mean, by more than noise explains.
@@ -144,11 +144,11 @@ def _on_cytoplasm(rings: np.ndarray, channel: np.ndarray, level: Level, count: i
     owners, values = rings[rings > 0], channel[rings > 0].astype(float)
 
     def means() -> np.ndarray:
-        n, total, *_ = _statistics(owners, values, count)
+        n, total, *_ = _statistics(owners, values, len(background))
         return total / _positive(n)
 
     whole = means()
-    least = np.minimum((whole + level.background) / 2, whole - 3 * level.noise)
+    least = np.minimum((whole + background) / 2, whole - 3 * noise)
     values[values < least[owners - 1] - 1e-6 * np.abs(values)] = np.nan
     return means()
 
@@ -186,7 +186,8 @@ def _signals(scene: ObjectCrop, labels: np.ndarray) -> Iterator[tuple[str, Colum
     owners = labels[inside]
     signals = {f"c{c}": channel[inside] for c, channel in enumerate(scene.channels, 1)}
     if scene.baseline.stains is not None:
-        signals |= scene.baseline.stains.densities(np.array([*signals.values()]))
+        white = scene.baseline.white_at(*scene.centres)[:, owners - 1]
+        signals |= scene.baseline.stains.densities(np.array([*signals.values()]), white)
     for name, values in signals.items():
         n, total, squares, low, high = _statistics(owners, values.astype(float), scene.count)
         spread = np.sqrt(squares / np.maximum(n - 1, 1))

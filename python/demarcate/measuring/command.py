@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import count
 
 import numpy as np
 from roifile import ImagejRoi
@@ -11,22 +12,25 @@ from scipy import ndimage
 from demarcate.core.errors import InputError
 from demarcate.core.executor import Chunks, Executor, Workers, executor_for
 from demarcate.core.fields import Field, list_fields
-from demarcate.core.grid import Batch, Grid, Tile, affordable, check_fields, enclosing
+from demarcate.core.grid import Batch, Grid, Tile, affordable, check_fields, enclosing, whole_box
+from demarcate.core.image import Image
 from demarcate.core.progress import steps
 from demarcate.inputs.mask_image import mask_channels
-from demarcate.inputs.outlines import Outlines
+from demarcate.inputs.outlines import Outlines, in_every_frame
 from demarcate.inputs.request import Request
 from demarcate.inputs.stacks import depth_notes
 from demarcate.io.outlines import is_object, roi_properties
 from demarcate.io.raster import is_area
 from demarcate.measuring.options import MeasureOptions
+from demarcate.measuring.overlaps import Layered, layered
 from demarcate.objects.assembly import Assembly, KeptPartition, Partition, kept
-from demarcate.objects.edits import changed
+from demarcate.objects.edits import with_rows
 from demarcate.objects.index import clumps_of, index_clumps
 from demarcate.objects.labels import DenseLabels, Kept, joined, keep, numbered_from_one
 from demarcate.objects.overlay import has_objects, read_objects, stored_edits, without_objects
+from demarcate.objects.rois import RoiLabels
 from demarcate.objects.scan import Mask
-from demarcate.objects.store import Cell, Edit, Objects, Part, Specimen, SpecimenJob
+from demarcate.objects.store import Cell, Objects, Part, Specimen, SpecimenJob
 
 
 def run(request: Request, options: MeasureOptions, chunks: Chunks | None = None) -> Objects:
@@ -42,9 +46,9 @@ def run(request: Request, options: MeasureOptions, chunks: Chunks | None = None)
     parts = [part for grid in steps(grids, "Reading", len(grids)) for part in find(executor, grid)]
     if job.known is not None:
         parts = [_with_known(part, job.known.part(part.field)) for part in parts]
-        return replace(job.known, parts=parts, workers=workers)
+        return replace(job.known, parts=job.uncut(parts), workers=workers)
     notes = [*depth_notes(job.image, job.fields), *(mask.notes if mask else ())]
-    return Objects(job.specimen, parts, notes=notes, workers=workers)
+    return Objects(job.specimen, job.uncut(parts), notes=notes, workers=workers)
 
 
 class MeasureJob(SpecimenJob):
@@ -52,6 +56,9 @@ class MeasureJob(SpecimenJob):
 
     def __init__(self, request: Request, options: MeasureOptions) -> None:
         check_fields(request.image, options.stack)
+        if "objects" in request.marks:
+            rois = in_every_frame(request.marks["objects"], request.image)
+            request = replace(request, marks={**request.marks, "objects": rois})
         self.image, self.known = request.image, _known_objects(request, options)
         if self.known is not None:
             self.specimen, self.fields = self.known.specimen, list(self.known.by_field)
@@ -67,6 +74,19 @@ class MeasureJob(SpecimenJob):
 
     def mask(self, field: Field, box: np.ndarray) -> Mask:
         return Mask(self.labels(field, box) > 0)
+
+    def uncut(self, parts: Sequence[Part]) -> list[Part]:
+        """A field whose ROIs overlap is one part, in which each keeps all its pixels."""
+        whole = {}
+        for field in self.fields:
+            if self.known and isinstance(self.known.part(field).labels, Layered):
+                whole[field] = self.known.part(field)
+            elif not self.known and (
+                labels := layered(self.outlines.sections(field), self.image, field)
+            ):
+                ids = np.array(sorted(labels.sections))
+                whole[field] = Part(field, whole_box(self.image, field), {"id": ids}, labels)
+        return list(dict.fromkeys(whole.get(part.field, part) for part in parts))
 
 
 def _known_objects(request: Request, options: MeasureOptions) -> Objects | None:
@@ -92,7 +112,17 @@ def _known_objects(request: Request, options: MeasureOptions) -> Objects | None:
     specimen = Specimen.of(request, objects.specimen.grey, options.measures())
     if specimen.image.calibration != objects.image.calibration:
         objects = replace(objects, parts=list(map(_without_fit, objects.parts)))
-    return replace(objects, specimen=specimen, notes=depth_notes(image, list(objects.by_field)))
+    parts, notes = (
+        [_uncut(p, image) for p in objects.parts],
+        depth_notes(image, [*objects.by_field]),
+    )
+    return replace(objects, specimen=specimen, parts=parts, notes=notes)
+
+
+def _uncut(part: Part, image: Image) -> Part:
+    if not isinstance(part.labels, RoiLabels):
+        return part
+    return replace(part, labels=layered(part.labels.sections, image, part.field) or part.labels)
 
 
 def _without_fit(part: Part) -> Part:
@@ -105,18 +135,18 @@ def _encoded_objects(rois: Sequence[ImagejRoi]) -> list[bytes]:
 
 
 def _with_added(objects: Objects, areas: Sequence[ImagejRoi]) -> Objects:
-    """Areas that the user added to our ROIs are further objects, with the pixels that are free."""
+    """Areas that the user added to our ROIs are further objects."""
     drawn = Outlines(objects.image, "volume" if objects.ndim == 3 else "slices", areas)
-    cells, label = list[Cell](), objects.highest_id
-    for field in drawn.marked() if areas else ():
-        part = objects.part(field._replace(c=objects.channels[0]))
-        free = drawn.labels(field) * (part.labels(part.box) == 0)
-        volume = free.reshape(-1, *free.shape[-2:])
-        for indices in ndimage.value_indices(volume, ignore_value=0).values():
-            label += 1
-            known = {"id": label, "parent": 0} if objects.tracked else {"id": label}
-            cells.append(Cell.at(part.field, known, np.column_stack(indices)))
-    return changed(objects, Edit((), cells))
+    parts, numbers = [], count(objects.highest_id + 1)
+    for part in objects.parts:
+        first = part.field.c == objects.channels[0]
+        added = {next(numbers): each for each in drawn.sections(part.field).values() if first}
+        assert isinstance(part.labels, RoiLabels)
+        labels = replace(part.labels, sections={**part.labels.sections, **added})
+        cells = [Cell.at(part.field, {"id": n, "parent": 0}, labels.voxels(n)) for n in added]
+        known = with_rows(part.known, [cell for cell in cells if len(cell.voxels)])
+        parts.append(replace(part, labels=labels, known=known))
+    return replace(objects, parts=parts)
 
 
 def _own_outlines(request: Request, stack: str) -> Outlines:
@@ -130,7 +160,7 @@ def _own_outlines(request: Request, stack: str) -> Outlines:
             "There are no objects to measure: the image is no label image, and its overlay has no "
             "outlines. Name ROIs or labels in 'objects', or find them with segment first."
         )
-    return Outlines(image, stack, drawn)
+    return Outlines(image, stack, in_every_frame(drawn, image))
 
 
 def _of_clumps(executor: Executor[MeasureJob], grid: Grid) -> Iterator[Part]:

@@ -6,6 +6,7 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+from numpy.polynomial import legendre
 from scipy import ndimage
 
 Box = tuple[slice, ...]
@@ -14,12 +15,48 @@ _SAMPLE_PIXELS = 2**22
 _BOXES_ACROSS = 4
 _SMOOTHING = 5
 _MAD_TO_SD = 1.4826
+_FITTED_POINTS = 2**13
+_DEGREES = (2, 4)
+_DARKEST = 0.02
+"""The share of the image from which the search for the ground starts."""
 
 
 class Level(NamedTuple):
     background: float
+    """Where the light is uneven, its median."""
     noise: float
     """The standard deviation of a pixel."""
+    tolerance: float = 0.0
+    """What lies within this of the background is ground."""
+    is_bare: bool = True
+    """Otherwise no ground shows, and the background is only the darkest cytoplasm."""
+    surface: "Surface | None" = None
+    """Where the light is uneven."""
+
+    def at(self, y: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """The background at these pixels."""
+        if self.surface is None:
+            return np.full(np.broadcast(y, x).shape, self.background)
+        return self.surface.at(y, x)
+
+
+class Surface(NamedTuple):
+    """A polynomial over a plane of `shape`. It stays within the `limits` that were seen."""
+
+    shape: Sequence[int]
+    coefficients: np.ndarray
+    limits: tuple[float, float]
+
+    def at(self, y: np.ndarray, x: np.ndarray) -> np.ndarray:
+        down, across = _polynomials(y, x, self.shape, len(self.coefficients) - 1)
+        return np.einsum("...i,...i", down @ self.coefficients, across).clip(*self.limits)
+
+
+def _polynomials(
+    y: np.ndarray, x: np.ndarray, shape: Sequence[int], degree: int
+) -> list[np.ndarray]:
+    axes = zip((y, x), shape[-2:], strict=True)
+    return [legendre.legvander(2 * place / n - 1, degree) for place, n in axes]
 
 
 def sample_boxes(shape: Sequence[int]) -> list[Box]:
@@ -42,24 +79,110 @@ def pixel_noise(values: np.ndarray, where: np.ndarray) -> float:
     return _MAD_TO_SD * float(np.median(rough)) / 6 if rough.size else 0.0
 
 
-def level_of(samples: Sequence[np.ndarray]) -> Level:
+def lowest_peak(values: np.ndarray, width: float) -> float:
+    """The lowest peak of a histogram, if peaks reach `width` to either side."""
+    values = np.sort(values)
+    middle = int(values.size * _DARKEST)
+    for _ in range(20):
+        middle = int(np.searchsorted(values, values[middle] + width, "right")) // 2
+    return float(values[middle])
+
+
+def level_of(
+    samples: Sequence[np.ndarray],
+    shape: Sequence[int] | None = None,
+    nuclei: Sequence[np.ndarray] | None = None,
+) -> Level:
     """The background is the darkest peak in the histogram of the smoothed image.
 
-    So it holds where cells cover most of the image, and does not depend on the objects found.
+    If the samples are the `sample_boxes` of `shape`, it follows uneven light. The labels of the
+    `nuclei` in them tell whether it is bare ground.
     """
     values = np.stack(samples).astype(np.float32)
     valid = np.isfinite(values)
     signal = valid & (values != 0)
     noise = pixel_noise(values, signal)
     if noise > 0 and values[signal].min() > 3 * noise:
-        valid = signal  # noise cannot have made these zeros, so they are padding
-    window = (1,) * (values.ndim - 2) + (_SMOOTHING,) * 2
-    smooth = ndimage.uniform_filter(np.where(valid, values, 0), window)
-    smooth = np.sort(smooth[ndimage.minimum_filter(valid, window)])
-    if not smooth.size:
-        return Level(math.nan, noise)
-    middle = smooth.size // 50
-    for _ in range(20):
-        reach = smooth[middle] + np.float32(3 * noise / _SMOOTHING)
-        middle = int(np.searchsorted(smooth, reach, "right")) // 2
-    return Level(float(smooth[middle]), noise)
+        valid = signal  # noise cannot have made these zeros
+    smooth = ndimage.uniform_filter(np.where(valid, values, 0), _SMOOTHING, axes=(-2, -1))
+    smooth[~ndimage.minimum_filter(valid, _SMOOTHING, axes=(-2, -1))] = np.nan
+    if not len(usable := np.flatnonzero(~np.isnan(smooth))):
+        return Level(math.nan, noise, is_bare=False)
+    chosen = usable[np.random.default_rng(0).integers(len(usable), size=_FITTED_POINTS)]
+    points = smooth.ravel()[chosen].astype(float)
+    # Ground is never quite even, and in an 8-bit image it may show no noise at all.
+    tolerance = max(3 * noise / _SMOOTHING, 0.01 * np.ptp(np.quantile(points, [_DARKEST, 0.9])))
+    level = Level(lowest_peak(points, tolerance), noise, float(tolerance))
+    if shape is None:
+        return level
+    boxes = sample_boxes(shape)
+    number, *_, y, x = np.unravel_index(chosen, smooth.shape)
+    top, left = np.array([(box[-2].start, box[-1].start) for box in boxes])[number].T
+    level = _under_uneven_light(level, points, y + top, x + left, shape)
+    if nuclei is None:
+        return level
+    for each, box in zip(smooth, boxes, strict=True):
+        each -= level.at(*np.ogrid[box[-2:]])
+    if _is_bare(smooth, np.stack(nuclei), tolerance):
+        return level
+    return Level(0.0, *level[1:3]) if _is_cleared(values) else level._replace(is_bare=False)
+
+
+def _under_uneven_light(
+    level: Level, points: np.ndarray, y: np.ndarray, x: np.ndarray, shape: Sequence[int]
+) -> Level:
+    """With the simplest surface that clearly makes the ground a sharper peak, if any does."""
+
+    def sharpness(rest: np.ndarray) -> float:
+        below, on, above, _ = np.bincount(np.digitize(rest, width * np.array([-1, 1, 3])), None, 4)
+        return float(on - above - 2 * below) / len(rest)
+
+    width, rest = level.tolerance, points - level.background
+    best = sharpness(rest)
+    for degree in _DEGREES if width > 0 else ():
+        down, across = _polynomials(y, x, shape, degree)
+        i, j = np.nonzero(np.add.outer(*[np.arange(degree + 1)] * 2) <= degree)
+        terms, weights = down[:, i] * across[:, j], np.ones(len(points))
+        # Quantile regression lays it under the image, and then it settles on the ground nearby.
+        for turn in range(40):
+            weighted = terms.T * weights
+            fitted = np.linalg.lstsq(weighted @ terms, weighted @ points)[0]
+            rest = points - terms @ fitted
+            under = np.where(rest > 0, _DARKEST, 1) / np.maximum(np.abs(rest), width / 4)
+            weights = under if turn < 30 or rest.min() >= width else rest < width
+        if sharpness(rest) > max(best, 0) * 1.1 + _DARKEST:
+            coefficients = np.zeros((degree + 1,) * 2)
+            coefficients[i, j], best = fitted, sharpness(rest)
+            ground = (points - rest)[rest < width]
+            surface = Surface(shape, coefficients, (ground.min(), ground.max()))
+            level = level._replace(background=float(np.median(ground)), surface=surface)
+    return level
+
+
+def _is_bare(above: np.ndarray, nuclei: np.ndarray, tolerance: float) -> bool:
+    """Whether the darkest pixels are ground, and not the cytoplasm of the dimmest cells.
+
+    Cytoplasm reaches up to its nucleus. That of a cell whose nucleus is as dark holds no marker,
+    and serves as ground.
+    """
+    beside, around = (ndimage.maximum_filter(nuclei, n, axes=(-2, -1)) for n in (9, 13))
+    free, dark = (beside == 0) & ~np.isnan(above), above <= tolerance
+    if 2 * (dark & free).sum() > free.sum() or not nuclei.any():
+        return True
+    ids = np.unique(around[free & (around > 0)])
+    in_ground = np.array(ndimage.mean(dark[free], around[free], ids)) > 0.5
+    inside = nuclei > 0
+    marked = np.abs(ndimage.mean(np.nan_to_num(above[inside]), nuclei[inside], ids)) > tolerance
+    apart = [nuclei.size, *[1] * (nuclei.ndim - 1)]  # the samples are no neighbours
+    nearest = ndimage.distance_transform_edt(~inside, apart, False, True)[:, dark & free]
+    cytoplasm = np.isin(nuclei[tuple(nearest)], ids[in_ground & marked])
+    return bool(2 * cytoplasm.sum() < len(cytoplasm))
+
+
+def _is_cleared(values: np.ndarray) -> bool:
+    """Whether zeros lie between the cells. Padding lies around them all."""
+    between = zero = values == 0
+    for axis in (-2, -1):
+        seen = np.cumsum(~zero, axis, np.int32)
+        between = between & (seen > 0) & (seen < seen.max(axis, keepdims=True))
+    return bool(between.mean() > _DARKEST)

@@ -1,5 +1,6 @@
 """The options of every command that measures objects."""
 
+import re
 from typing import Self
 
 from pydantic import model_validator
@@ -57,6 +58,18 @@ class MeasuringOptions(Options):
         picks="cutoff",
         advanced=True,
     )
+    propose: bool = option(
+        True,
+        "Propose a cut-off",
+        "Without 'cutoff', take one from the negative controls, or from between two groups.",
+        advanced=True,
+    )
+    grades: str = option(
+        Measures.grades,
+        "DAB grades",
+        "The optical densities at which the H-score's weak, moderate and strong grades begin.",
+        advanced=True,
+    )
     by_region: str | None = option(
         None,
         "Count by region",
@@ -67,7 +80,7 @@ class MeasuringOptions(Options):
     background: float | None = option(
         None,
         "Background level",
-        "Taken off before ratios. Left out, it is measured in each image and channel.",
+        "Taken off before ratios. Left out, it is measured around each cell in each channel.",
         advanced=True,
     )
     stains: str | None = option(
@@ -78,9 +91,12 @@ class MeasuringOptions(Options):
     )
 
     @model_validator(mode="after")
-    def _check_cutoff(self) -> Self:
+    def _check_positive(self) -> Self:
         if self.cutoff is not None and self.positive is None:
             raise ValueError("'cutoff' needs 'positive', the column that it applies to.")
+        numbers = re.fullmatch(",".join([r" *(\d*\.?\d+) *"] * 3), self.grades)
+        if not numbers or not float(numbers[1]) < float(numbers[2]) < float(numbers[3]):
+            raise ValueError(f"'grades' needs three rising numbers, such as {Measures.grades}.")
         return self
 
     def measures(self) -> Measures:

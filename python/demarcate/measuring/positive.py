@@ -1,14 +1,21 @@
 """Positive cells: those whose value in one column reaches a cut-off."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from demarcate.core.errors import InputError
+from demarcate.objects.measures import Measures
 
-_DAB_GRADE = 0.2
-"""The optical density from one grade of the H-score to the next, and the usual first cut-off."""
-_TWO_GROUPS = 0.75
-"""The share of the variance that a cut must explain. In one normal group it is 0.64."""
+_EVIDENCE = 7.0
+"""The log-likelihood ratio by which a valley must lie below the peaks on both sides."""
+_DEPTH = 0.6
+"""Its density must also be under this share of theirs. In many cells, any ripple is significant."""
+_NARROWEST = 0.05
+"""Of the valley's width. A narrower peak counts as this wide, so a few equal specks are none."""
+_FEWEST_CONTROLS = 20
 
 
 def values_of(table: pd.DataFrame, column: str) -> np.ndarray:
@@ -18,37 +25,90 @@ def values_of(table: pd.DataFrame, column: str) -> np.ndarray:
     return table[column].to_numpy(float)
 
 
-def propose_cutoff(values: np.ndarray, column: str) -> tuple[float, str]:
-    """Otsu's cut-off, on the values or their logarithms, and a note that states it."""
-    values = np.sort(values[np.isfinite(values)])
-    if not len(values) or values[0] == values[-1]:
-        explained, cutoff = 0.0, float(values[0] + 1 if len(values) else 0)
+def with_cutoff(
+    measures: Measures, table: pd.DataFrame, controls: Sequence[bool] | np.ndarray = ()
+) -> tuple[Measures, str]:
+    """With the cut-off that these cells decide, or with none to be had, and a note that says so.
+
+    `controls` marks the rows of negative controls.
+    """
+    column = str(measures.positive)
+    if column.endswith("_dab"):
+        cutoff = measures.dab_grades[0]
+        return replace(measures, cutoff=cutoff), f"Cells are positive from a {column} of {cutoff}."
+    values = values_of(table, column)
+    if (even := f"even_{column}") in table and not table[even].equals(table[column]):
+        column, values = even, values_of(table, even)
+    negative = values[np.flatnonzero(controls)]
+    if len(negative := negative[np.isfinite(negative)]) >= _FEWEST_CONTROLS:
+        found, source = _above(negative), f"{len(negative):,} cells of the negative controls"
     else:
-        explained, cutoff = _otsu(values)
-        if values[0] > 0 and (of_logs := _otsu(np.log(values)))[0] > explained - 0.1:
-            explained, cutoff = max(explained, of_logs[0]), float(np.exp(of_logs[1]))
-    doubt = " They do not fall into two clear groups, so check it." * (explained < _TWO_GROUPS)
-    if column.endswith("_dab") and (doubt or cutoff < _DAB_GRADE / 2):
-        return _DAB_GRADE, f"Cells are positive from the usual {column} of {_DAB_GRADE}."
-    return cutoff, (
-        f"Cells are positive from a {column} of {cutoff:.4g}, proposed from {len(values):,} cells."
-        f"{doubt} To change it, set 'cutoff'."
+        found, source = propose_cutoff(values), f"{np.isfinite(values).sum():,} cells"
+    if found is None:
+        return replace(measures, propose=False), (
+            f"No cell is called positive or negative: the {column} of {source} does not fall into "
+            "two groups. Set 'cutoff', or name negative controls in a plate map."
+        )
+    return replace(measures, positive=column, cutoff=found), (
+        f"Cells are positive from a {column} of {found:.4g}, proposed from {source}. "
+        "To change it, set 'cutoff'."
     )
 
 
-def _otsu(values: np.ndarray) -> tuple[float, float]:
-    """The share of the variance that the best cut of sorted values explains, and that cut."""
-    below = np.arange(1, len(values))
-    between = np.cumsum(values - values.mean())[:-1] ** 2 / (below * below[::-1])
-    best = int(np.argmax(between * (np.diff(values) > 0)))
-    return float(between[best] / values.var()), float(values[best : best + 2].mean())
+def _scaled(values: np.ndarray) -> tuple[np.ndarray, float]:
+    """Sorted, on a scale that is logarithmic far from 0, and that scale's unit.
+
+    Equal values, such as counts, are spread over the step between two values.
+    """
+    levels, counts = np.unique(values, return_counts=True)
+    step = np.diff(levels).min() if len(levels) > 1 else 1.0
+    ranks = np.arange(len(values)) - np.repeat(np.cumsum(counts) - (counts + 1) / 2, counts)
+    spread = np.repeat(levels, counts) + step * ranks / np.repeat(counts, counts)
+    unit = float(max(-2 * spread[0], step))
+    return np.arcsinh(spread / unit), unit
 
 
-def with_positive(table: pd.DataFrame, column: str, cutoff: float) -> pd.DataFrame:
+def _above(controls: np.ndarray) -> float | None:
+    """Three standard deviations above the median, which quartiles keep safe from outliers."""
+    scaled, unit = _scaled(controls)
+    median, upper = np.quantile(scaled, [0.5, 0.75])
+    return float(unit * np.sinh(median + 3 * (upper - median) / 0.6745))
+
+
+def propose_cutoff(values: np.ndarray) -> float | None:
+    """The middle of the histogram's surest valley, if it has one.
+
+    Each range of values is tested as a valley against each range to its left and right. What
+    counts is the number of cells in them, so a few cannot outweigh many by lying far out.
+    """
+    if len(values := values[np.isfinite(values)]) < 4:
+        return None
+    scaled, unit = _scaled(values)
+    last = len(scaled) - 1
+    ends, gaps = np.geomspace(1, last, 12).astype(int), np.argsort(np.diff(scaled))[-4:]
+    knots = np.unique(
+        np.r_[np.linspace(0, last, 48).astype(int), ends, last - ends, gaps, gaps + 1]
+    )
+    spans = (1, 2, 3, 4, 5, 7, 10, 14, 20, 28)
+    low, high = np.hstack([(knots[:-span], knots[span:]) for span in spans])
+    cells, width = high - low, np.maximum(scaled[high] - scaled[low], 1e-12)
+    few, wide = cells[:, None], width[:, None]
+    narrow = np.maximum(width, _NARROWEST * wide)
+    peak, valley, both = cells / narrow, few / wide, (cells + few) / (narrow + wide)
+    evidence = cells * np.log(peak / both) + few * np.log(valley / both)
+    evidence *= valley < _DEPTH * peak
+    sides = (high <= low[:, None], low >= high[:, None])
+    sure = np.minimum(*((evidence * side).max(axis=1) for side in sides))
+    if sure[best := sure.argmax()] < _EVIDENCE:
+        return None
+    return float(unit * np.sinh((scaled[low[best]] + scaled[high[best]]) / 2))
+
+
+def with_positive(table: pd.DataFrame, measures: Measures) -> pd.DataFrame:
     """Add `positive`, 0 or 1, and for DAB the `grade`, 0 to 3. An object with no value has none."""
-    values = values_of(table, column)
+    values, cutoff = values_of(table, column := str(measures.positive)), measures.cutoff
     known = np.where(np.isnan(values), np.nan, 1)
-    table = table.assign(positive=(values >= cutoff) * known)
+    table = table.assign(positive=np.nan if cutoff is None else (values >= cutoff) * known)
     if column.endswith("_dab"):
-        table["grade"] = np.digitize(values, cutoff + _DAB_GRADE * np.arange(3)) * known
+        table["grade"] = np.digitize(values, measures.dab_grades) * known
     return table

@@ -13,7 +13,8 @@ from demarcate.core.grid import slices, whole_box, widened
 from demarcate.geometry.runs import encode
 from demarcate.inputs.regions import regions_in
 from demarcate.measuring.columns import MEASUREMENTS
-from demarcate.measuring.scene import Baseline, Context, ObjectCrop
+from demarcate.measuring.overlaps import layers_of
+from demarcate.measuring.scene import Baseline, Columns, Context, ObjectCrop
 from demarcate.objects.labels import numbered_from_one
 from demarcate.objects.measures import Measures
 from demarcate.objects.store import Objects, Part, Specimen, SpecimenJob
@@ -27,6 +28,7 @@ class Rows(NamedTuple):
     spots: pd.DataFrame | None
     grown: Mapping[str, tuple[np.ndarray, np.ndarray]]
     """The "rings" and "cells", each with its nucleus, as runs and their IDs."""
+    baseline: Baseline
 
 
 def context_of(specimen: Specimen, field: Field, measures: Measures) -> Context:
@@ -49,8 +51,11 @@ def rows_of(objects: Objects) -> list[Rows]:
         first = objects.parts[0].field._replace(t=0, z=None if specimen.image.slices > 1 else 0)
         stains = context_of(specimen, first, specimen.measures).stains()
         measures = replace(specimen.measures, stains=stains)
-        divided = (field for field, parts in objects.by_field.items() if len(parts) > 1)
-        baselines = {field: context_of(specimen, field, measures).baseline() for field in divided}
+        baselines = {
+            field: context_of(specimen, field, measures).baseline(parts[0].labels)
+            for field, parts in objects.by_field.items()
+            if len(parts) > 1
+        }
         items = [(part, baselines.get(part.field)) for part in due]
         task = partial(_measure, measures=measures)
         cache |= zip(due, objects.executor.each(task, items, "Measuring"), strict=True)
@@ -58,26 +63,41 @@ def rows_of(objects: Objects) -> list[Rows]:
 
 
 def _measure(job: SpecimenJob, item: tuple[Part, Baseline | None], measures: Measures) -> Rows:
-    part, baseline = item
+    part, shared = item
     field, context = part.field, context_of(job.specimen, part.field, measures)
     box = widened(part.box, context.margin, whole_box(job.specimen.image, field))
-    ids, numbers = numbered_from_one(part.labels(box))
-    scene = ObjectCrop(
-        numbers, len(ids), slices(box, ndim=field.ndim), context, baseline or context.baseline()
-    )
-    columns = {"id": ids}
-    for measurement, _ in MEASUREMENTS:
-        columns |= measurement(scene)
-    # Where a field has several parts, the box holds objects of the others too.
-    wanted = ids if baseline is None else part.ids
-    table, spots, grown = pd.DataFrame(columns), _spot_table(scene, ids), {}
-    for kind, labels in {"rings": scene.rings, "cells": scene.cells}.items():
-        if labels is not None:
-            runs, owners = encode(labels, box)
-            kept = np.isin(ids[owners - 1], wanted)
-            grown[kind] = runs[kept], ids[owners[kept] - 1]
-    spots = None if spots is None else spots[spots["parent"].isin(wanted)]
-    return Rows(table if baseline is None else table[np.isin(ids, wanted)], spots, grown)
+    baseline, layers = shared or context.baseline(part.labels), layers_of(part)
+    tables, spots, grown = [], [], dict[str, tuple[np.ndarray, np.ndarray]]()
+    for layer in layers:
+        ids, numbers = numbered_from_one(layer.labels(box))
+        scene = ObjectCrop(numbers, len(ids), slices(box, ndim=field.ndim), context, baseline)
+        columns = {"id": ids}
+        for measurement, _ in MEASUREMENTS:
+            columns |= measurement(scene)
+        columns |= _evened(scene, columns)
+        # The box also holds the objects of a field's other parts and layers.
+        wanted = ids if shared is None and len(layers) == 1 else layer.ids
+        tables.append(pd.DataFrame(columns)[np.isin(ids, wanted)])
+        if (found := _spot_table(scene, ids)) is not None:
+            spots.append(found[found["parent"].isin(wanted)])
+        for kind, labels in {"rings": scene.rings, "cells": scene.cells}.items():
+            if labels is not None:
+                runs, owners = encode(labels, box)
+                kept = np.isin(ids[owners - 1], wanted)
+                before, theirs = grown.get(kind, (runs[:0], ids[:0]))
+                grown[kind] = np.vstack([before, runs[kept]]), np.r_[theirs, ids[owners[kept] - 1]]
+    table = tables[0] if len(tables) == 1 else pd.concat(tables).sort_values("id")
+    return Rows(table, pd.concat(spots) if spots else None, grown, baseline)
+
+
+def _evened(scene: ObjectCrop, columns: Columns) -> Columns:
+    """The mean that tells positive cells, without the background's rise and fall."""
+    name, channel = str(scene.measures.positive).removeprefix("even_"), scene.measures.evened
+    if channel is None or name not in columns:
+        return {}
+    level = scene.baseline.levels[channel]
+    rise = scene.background(channel) - level.background if level.surface and level.is_bare else 0
+    return {f"even_{name}": columns[name] - rise}
 
 
 def _spot_table(scene: ObjectCrop, ids: np.ndarray) -> pd.DataFrame | None:

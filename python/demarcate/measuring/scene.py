@@ -7,11 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from demarcate.core.grid import box_of
+from demarcate.geometry.moments import moments
 from demarcate.inputs.regions import Regions
 from demarcate.measuring.compartments import CELL_REACH, grow_cells, grow_rings, ring_reach
 from demarcate.measuring.levels import Box, Level, level_of, sample_boxes
 from demarcate.measuring.spots import SPOT_REACH, Spots, find_spots
 from demarcate.measuring.stains import NO_STAINS, Stains, estimate_stains
+from demarcate.objects.labels import Labels
 from demarcate.objects.measures import Measures
 
 Columns = dict[str, np.ndarray]
@@ -23,6 +26,14 @@ class Baseline(NamedTuple):
 
     levels: tuple[Level, ...] = ()
     stains: Stains | None = None
+    glass: tuple[Level, ...] = ()
+    """Of the negated red, green and blue, if the slide shows any."""
+
+    def white_at(self, y: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """The red, green and blue that bare glass would have at these pixels of a slide."""
+        assert self.stains is not None
+        levels = self.glass or [Level(-white, 0) for white in self.stains.white]
+        return -np.array([level.at(y, x) for level in levels])
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,20 +75,27 @@ class Context:
         boxes = sample_boxes(self.shape)
         return self.measures.stains or estimate_stains([[self.read(box) for box in boxes]])
 
-    def baseline(self) -> Baseline:
+    def baseline(self, labels: Labels) -> Baseline:
         measures, text = self.measures, self.stains()
         stains = None if text == NO_STAINS else Stains.parse(text)
         leveled = any(v is not None for v in (measures.ring, measures.cells, measures.spots))
+        leveled |= measures.evened is not None
         if self.read is None:
             measures.check_channels(0)
-        if self.read is None or not leveled:
-            return Baseline((), stains)
-        samples = [self.read(box) for box in sample_boxes(self.shape)]
-        measures.check_channels(len(samples[0]))
-        levels = [level_of(boxes) for boxes in zip(*samples, strict=True)]
+        if self.read is None or not (leveled or stains):
+            return Baseline()
+        boxes = sample_boxes(self.shape)
+        channels = list(zip(*map(self.read, boxes), strict=True))
+        measures.check_channels(len(channels))
+        nuclei = [labels(box_of(box)) for box in boxes] if leveled and not stains else None
+        levels = [level_of(samples, self.shape, nuclei) for samples in channels if leveled]
         if measures.background is not None:
-            levels = [level._replace(background=measures.background) for level in levels]
-        return Baseline(tuple(levels), stains)
+            levels = [Level(measures.background, level.noise) for level in levels]
+        if stains is None:
+            return Baseline(tuple(levels))
+        glass = [level_of(np.negative(samples, dtype="f"), self.shape) for samples in channels]
+        is_glass = stains.is_glass(-np.array([level.background for level in glass]))
+        return Baseline(tuple(levels), stains, tuple(glass) if is_glass else ())
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +127,16 @@ class ObjectCrop:
         return pixels * float(np.prod(self.spacing))
 
     @cached_property
+    def centres(self) -> np.ndarray:
+        """Rows of y and x: the pixel of the whole plane at each object's centre."""
+        found = moments(self.labels, self.count, [1.0] * self.labels.ndim, self.origin)
+        return found.ellipses.centres.T[-2:].round(6).round()
+
+    def background(self, channel: int) -> np.ndarray:
+        """Under each object."""
+        return self.baseline.levels[channel].at(*self.centres)
+
+    @cached_property
     def channels(self) -> np.ndarray:
         read = self.context.read
         return np.empty((0, *self.labels.shape)) if read is None else read(self.box)
@@ -134,5 +162,4 @@ class ObjectCrop:
         if (channel := self.measures.spots) is None:
             return None
         within = self.labels if self.cells is None else self.cells
-        level = self.baseline.levels[channel]
-        return find_spots(within, self.channels[channel], level.background, self.spacing)
+        return find_spots(within, self.channels[channel], self.background(channel), self.spacing)

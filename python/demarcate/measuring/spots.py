@@ -33,6 +33,10 @@ _SURROUND = 2.0
 """The blur, in pixels, that gives that filter its local background."""
 _CONTRAST, _FAINT_CONTRAST = 0.5, 0.65
 """The least height of a focus, as a share of the object's own level above the background."""
+_ROOM = 65
+"""In fewer pixels than this for each square of its scale, a wide peak is the object itself."""
+_TEXTURE = 3.0
+"""Standard deviations of the bumps and pits that are left in an object without its foci."""
 _LONE_PIXEL = 0.2
 """A peak whose brightest neighbour has less than this share of its height is a hot pixel."""
 
@@ -46,13 +50,15 @@ class Spots(NamedTuple):
 
 
 def find_spots(
-    labels: np.ndarray, channel: np.ndarray, background: float, spacing: Sequence[float]
+    labels: np.ndarray, channel: np.ndarray, backgrounds: np.ndarray, spacing: Sequence[float]
 ) -> Spots:
     """The foci of each object in turn, judged by that object's own noise and brightness."""
     parents, places, heights = [], [], []
     for label, tight in enumerate(ndimage.find_objects(labels), 1):
         box = tuple(slice(max(s.start - SPOT_REACH, 0), s.stop + SPOT_REACH) for s in tight)
-        values = np.nan_to_num(channel[box] - np.float32(background), posinf=0, neginf=0)
+        values = np.nan_to_num(
+            channel[box] - np.float32(backgrounds[label - 1]), posinf=0, neginf=0
+        )
         for place, height in _foci(values.astype(np.float32), labels[box] == label, spacing):
             parents.append(label)
             places.append(place + [side.start for side in box])
@@ -93,7 +99,9 @@ def _foci(
     heights = np.stack(maps)
     noise = pixel_noise(values, inside)
     spreads = noise * np.array(gains)
+    area = inside.sum(axis=(-2, -1)).max()
     least = np.maximum(_FAINT * spreads, _CONTRAST * level)
+    least[1:][_ROOM * _SCALES[1:] ** 2 > area] = np.inf
     heights *= heights > least.reshape(-1, *[1] * values.ndim)
     peaks = np.argwhere((heights == ndimage.maximum_filter(heights, 3)) & (heights > 0) & inside)
     peaks = peaks[np.argsort(-heights[tuple(peaks.T)], kind="stable")]
@@ -101,10 +109,15 @@ def _foci(
     kept = _add_apart(peaks[:0], peaks[clear], values, steps)
     if len(faint := peaks[~clear & (_SCALES[peaks[:, 0]] < _SURROUND)]):
         height, gain = _matched(raised - _drawn(kept, heights, steps), faint, steps)
-        density = (len(kept) + 1) * _PIXELS_EACH / inside.sum(axis=(-2, -1)).max()
+        density = (len(kept) + 1) * _PIXELS_EACH / area
         limit = np.maximum(_MATCHED * noise * gain, _FAINT_CONTRAST * level)
         likely = height > limit * max(density, 0.1) ** -_PRIOR
         kept = _add_apart(kept, faint[likely], values, steps)
+    rest = raised - _drawn(kept, heights, steps)
+    for index in np.unique(kept[:, 0]):
+        bumps = ndimage.gaussian_laplace(rest, _SCALES[index] / steps) * 2 * _SCALES[index] ** 2
+        texture = np.median(np.abs(bumps[inside])) / 0.6745
+        kept = kept[(kept[:, 0] != index) | (heights[tuple(kept.T)] > _TEXTURE * texture)]
     return [(peak[1:], float(heights[tuple(peak)])) for peak in kept]
 
 

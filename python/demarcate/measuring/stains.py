@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy import ndimage
 
 from demarcate.core.errors import InputError
-from demarcate.measuring.levels import level_of
-from demarcate.tissue.nmf import refine_l0, unit_columns
+from demarcate.measuring.levels import level_of, lowest_peak
+from demarcate.tissue.nmf import unit_columns
 
 NO_STAINS = "none"
 
@@ -18,6 +19,11 @@ _STAINED = (0.15, 2.0)
 _MOST_PIXELS = 50_000
 _NEAR = np.cos(np.radians(20))
 """A colour further from the usual one is not that stain."""
+_SAME_HUE = np.radians(4)
+_MOST_HIDDEN = 0.15
+"""The density of the other stain that a fitted haematoxylin may take from a dark nucleus."""
+_GREY = 0.02
+"""The densities of red, green and blue differ by less than this on glass."""
 
 
 class Stains(NamedTuple):
@@ -39,17 +45,20 @@ class Stains(NamedTuple):
             )
         return cls(numbers[0], unit_columns(numbers[1:].T))
 
-    def densities(self, rgb: np.ndarray) -> dict[str, np.ndarray]:
-        """Each stain's optical density, by its name."""
+    def is_glass(self, rgb: np.ndarray) -> bool:
+        """Whether this colour is the white, under more or less light."""
+        return bool(np.ptp(_density(rgb, self.white)) < _GREY)
+
+    def densities(self, rgb: np.ndarray, white: np.ndarray) -> dict[str, np.ndarray]:
+        """Each stain's optical density, by its name. Each pixel has its own `white`."""
         other = _NAMES[1 + int((self.colours[:, 1] @ _USUAL[:, 1:]).argmax())]
-        red, green, blue = _density(rgb, self.white)
+        red, green, blue = _density(rgb, white)
         rows = zip((_NAMES[0], other), np.linalg.pinv(self.colours).tolist(), strict=True)
         return {name: r * red + g * green + b * blue for name, (r, g, b) in rows}
 
 
 def _density(rgb: np.ndarray, white: np.ndarray) -> np.ndarray:
-    light = rgb / white.astype(np.float32).reshape(3, *[1] * (rgb.ndim - 1))
-    return -np.log10(np.maximum(light, 1 / 256))
+    return -np.log10(np.maximum(rgb / white.astype(np.float32), 1 / 256))
 
 
 def estimate_stains(images: Sequence[Sequence[np.ndarray]]) -> str:
@@ -62,12 +71,14 @@ def estimate_stains(images: Sequence[Sequence[np.ndarray]]) -> str:
         for boxes in images
     ]
     white = np.nan_to_num(whites).max(axis=0)
-    pixels = np.hstack([box.reshape(3, -1) for boxes in images for box in boxes])
-    pixels = pixels[:, :: pixels.shape[1] // _MOST_PIXELS + 1]
-    pixels = pixels[:, np.isfinite(pixels).all(axis=0) & pixels.any(axis=0)]
+    every = [box for boxes in images for box in boxes]
+    step = sum(box[0].size for box in every) // _MOST_PIXELS + 1
+    smooth = (ndimage.uniform_filter(box, 3, np.float32, axes=(-2, -1)) for box in every)
+    pixels = np.hstack([box.reshape(3, -1)[:, ::step].copy() for box in smooth])
+    pixels = pixels[:, np.isfinite(pixels).all(axis=0) & (pixels.max(axis=0) > 1e-4 * white.max())]
     if not pixels.size or white.min() <= white.max() / 2 or _is_dark(pixels, white):
         return NO_STAINS
-    density = np.maximum(_density(pixels, white), 0).astype(float)
+    density = np.maximum(_density(pixels, white[:, None]), 0).astype(float)
     strength = np.linalg.norm(density, axis=0)
     colours = _colours(density[:, (strength > _STAINED[0]) & (strength < _STAINED[1])])
     return ",".join(f"{number:.4g}" for number in [*white, *colours.T.ravel()])
@@ -78,23 +89,25 @@ def _is_dark(pixels: np.ndarray, white: np.ndarray) -> bool:
 
 
 def _colours(density: np.ndarray) -> np.ndarray:
-    """NMF from the usual colours. A stain that the sample hardly shows keeps its usual one."""
+    """Each stain has the outermost hue that many pixels share, however few of all they are.
+
+    One that the sample does not show by itself keeps its usual colour.
+    """
     nearest = (_USUAL.T @ density).argmax(axis=0)
     shares = np.bincount(nearest, minlength=3) / max(len(nearest), 1)
     usual = _USUAL[:, [0, 2 if shares[2] > max(shares[1], 0.1) else 1]]
-    members = (usual.T @ density).argmax(axis=0)
-    # Most pixels hold both stains, so only the purest quarter of each stain's pixels is fitted.
-    lean = (usual[:, 0] - usual[:, 1]) @ unit_columns(density) * np.where(members, -1, 1)
-    pure = np.zeros(len(members), bool)
-    for stain in np.unique(members):
-        of_stain = members == stain
-        pure |= of_stain & (lean >= np.quantile(lean[of_stain], 0.75))
-    if not pure.any():
+    if not density.size:
         return usual
-    fitted = refine_l0(density[:, pure], usual)[1]
+    unmix, (along, across) = np.linalg.pinv(usual), np.linalg.qr(usual)[0].T
+    hues = np.arctan2(*(np.sign(axis @ usual[:, 1]) * (axis @ density) for axis in (across, along)))
+    pure = [np.abs(h - lowest_peak(h, _SAME_HUE)) <= _SAME_HUE for h in (hues, -hues)]
+    fitted = unit_columns(np.column_stack([density[:, each].mean(axis=1) for each in pure]))
+    (_, counterstain), (hidden, other) = unmix @ fitted
+    # Where every nucleus is positive, even the bluest is a mixture.
+    dark = np.quantile(np.linalg.norm(density[:, pure[0]], axis=0), 0.75)
+    shown = [hidden * dark < _MOST_HIDDEN, other > counterstain]
     # Even the purest DAB or eosin may lie on the counterstain, which is no part of its colour.
-    counterstain = (np.linalg.pinv(usual) @ fitted[:, 1])[0]
-    fitted[:, 1] -= max(counterstain, 0) * usual[:, 0]
+    blue = (fitted if shown[0] else usual)[:, 0]
+    fitted[:, 1] -= max(counterstain, 0) * blue / (unmix[0] @ blue)
     fitted = unit_columns(fitted)
-    shown = np.bincount(members, minlength=2) > 0.02 * len(members)
     return np.where(shown & ((fitted * usual).sum(axis=0) > _NEAR), fitted, usual)

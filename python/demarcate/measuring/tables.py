@@ -4,9 +4,9 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,17 +19,22 @@ from demarcate.core.image import Calibration
 from demarcate.inputs.calibration import lacks_z_step
 from demarcate.io.calibration import convert
 from demarcate.measuring.columns import declared
-from demarcate.measuring.positive import propose_cutoff, values_of, with_positive
+from demarcate.measuring.levels import Level
+from demarcate.measuring.overlaps import Layered
+from demarcate.measuring.positive import with_cutoff, with_positive
 from demarcate.measuring.rows import Rows, context_of, rows_of
 from demarcate.measuring.scene import Context
+from demarcate.measuring.section import find_section
 from demarcate.measuring.tracks import movie_facts, track_table, with_steps
 from demarcate.objects.edits import corrected_keys
 from demarcate.objects.measures import Measures
 from demarcate.objects.store import Objects, Part
 
 _TILE_PIXELS = 2**24
-_UNSTAINED = 0.25
-"""Of the median cell's brightness above the background."""
+_DIM = 1 / 6
+"""Of the brightness of a typical cell that expresses the marker."""
+_SPECKS = 3
+"""So many objects, or one in a hundred, may be bright without being cells."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,20 +86,23 @@ def _gathered(objects: Objects) -> Measured:
     fields = [
         _of_field(objects, {p: rows[p] for p in parts}) for parts in objects.by_field.values()
     ]
-    table = pd.concat([table for table, _ in fields], ignore_index=True)
-    totals, notes, tables = {}, [], {}
+    table = pd.concat([each.table for each in fields], ignore_index=True)
+    totals, notes, tables = dict[str, Any](), [], {}
+    flags = ["no z step"] * no_depth + _unknown_ratios(table)
     if measures.positive is not None:
         if no_depth and declared(measures.positive).depends_on_z:
             raise InputError(f"'{measures.positive}' needs the step between the slices. Give it.")
-        values, cutoff = values_of(table, measures.positive), measures.cutoff
-        if cutoff is None:
-            cutoff, note = propose_cutoff(values, measures.positive)
+        if measures.cutoff is None and measures.propose:
+            measures, note = with_cutoff(measures, _on_tissue(table))
             notes.append(note)
-        table, totals = with_positive(table, measures.positive, cutoff), {"cutoff": cutoff}
-        measures = replace(measures, cutoff=cutoff)
+        table, totals = with_positive(table, measures), {"cutoff": measures.cutoff}
+        if measures.cutoff is None:
+            totals = {"percent_positive": math.nan, "cutoff": math.nan}
+            flags.append("no cut-off")
     contexts = [context_of(specimen, field, measures) for field in objects.by_field]
-    totals = _coverage(table, contexts, unit) | _shares(table) | totals
-    if spots := [spots for _, spots in fields if spots is not None]:
+    totals = _coverage(table, fields, contexts[0], unit) | _shares(_on_tissue(table)) | totals
+    totals |= {f"count_{c}": int(table[c].count()) for c in table if c.startswith("ratio_")}
+    if spots := [each.spots for each in fields if each.spots is not None]:
         tables["spots"] = pd.concat(spots, ignore_index=True)
         tables["spots"].insert(0, "spot", np.arange(1, len(tables["spots"]) + 1))
     if specimen.regions is not None:
@@ -106,24 +114,38 @@ def _gathered(objects: Objects) -> Measured:
         table, tables["tracks"] = _with_tracks(table, calibration, len(objects.parts))
         totals = movie_facts(table, tables["tracks"]) | totals
     known = {n: v for n, v in totals.items() if not (no_depth and declared(n).depends_on_z)}
-    return Measured(
-        table, tables, known, tuple(notes), measures, ("no z step",) if no_depth else ()
-    )
+    return Measured(table, tables, known, tuple(notes), measures, tuple(flags))
 
 
-def _of_field(objects: Objects, rows: Mapping[Part, Rows]) -> tuple[pd.DataFrame, Any]:
-    """The tables of one field's objects and of its spots, if any were looked for."""
-    field, unit = next(iter(rows)).field, objects.image.calibration.unit
+class _FieldTables(NamedTuple):
+    table: pd.DataFrame
+    spots: pd.DataFrame | None
+    tissue: float | None
+    """Its area, on a slide."""
+    hidden: int
+    """As in `Layered`."""
+
+
+def _of_field(objects: Objects, rows: Mapping[Part, Rows]) -> _FieldTables:
+    (first, (*_, baseline)), *_ = rows.items()
+    field, specimen, unit = first.field, objects.specimen, objects.image.calibration.unit
     tables = [_with_known(found.objects, part) for part, found in rows.items()]
     table = tables[0] if len(tables) == 1 else pd.concat(tables).sort_values("id")
-    table = _without_unstained_ratios(_located(table, field, unit, objects.tracked))
-    if objects.specimen.measures.shape:
+    table = _located(table, field, unit, objects.tracked)
+    for channel, level in enumerate(baseline.levels, 1):
+        if (name := f"ratio_c{channel}") in table:
+            table = table.assign(**{name: table[name].where(_has_ratio(table, channel, level))})
+    if section := find_section(context_of(specimen, field, specimen.measures), baseline, table):
+        table = table.assign(on_tissue=section.holds.astype(int))
+    if specimen.measures.shape:
         edited = [label for place, label in corrected_keys(objects) if place == field]
         table = _with_nearest(table).assign(edited=table["id"].isin(edited).astype(int))
-    if not (spots := [found.spots for found in rows.values() if found.spots is not None]):
-        return table, None
-    ordered = pd.concat(spots).sort_values("parent", kind="stable")
-    return table, _located(ordered, field, unit, objects.tracked)
+    spots = None
+    if found := [each.spots for each in rows.values() if each.spots is not None]:
+        ordered = pd.concat(found).sort_values("parent", kind="stable")
+        spots = _located(ordered, field, unit, objects.tracked)
+    hidden = first.labels.hidden if isinstance(first.labels, Layered) else 0
+    return _FieldTables(table, spots, section.area if section else None, hidden)
 
 
 def _with_known(table: pd.DataFrame, part: Part) -> pd.DataFrame:
@@ -152,26 +174,53 @@ def _with_tracks(
     return table, track_table(table, frames - 1, interval).assign(unit=unit, time_unit=time_unit)
 
 
-def _coverage(table: pd.DataFrame, contexts: Sequence[Context], unit: str) -> dict[str, float]:
-    """Confluence and density."""
-    each, planes = contexts[0], len(contexts)
+def _on_tissue(table: pd.DataFrame) -> pd.DataFrame:
+    return table[table["on_tissue"] != 0] if "on_tissue" in table else table
+
+
+def _coverage(
+    table: pd.DataFrame, fields: Sequence[_FieldTables], each: Context, unit: str
+) -> dict[str, float]:
+    """Confluence and density: on a slide, within the tissue."""
+    table, pixel = _on_tissue(table), math.prod(each.spacing)
     covered = float(table.get(f"cell_{each.size_name}", table[each.size_name]).sum())
-    whole = math.prod(each.shape) * math.prod(each.spacing) * planes
+    covered -= pixel * sum(field.hidden for field in fields)
+    whole = sum(field.tissue or math.prod(each.shape) * pixel for field in fields)
+    tissue = {"tissue_count": len(table), "tissue_area": whole / len(fields)}
     return {
-        f"covered_{each.size_name}": covered / planes,
+        f"covered_{each.size_name}": covered / len(fields),
         "percent_covered": 100 * covered / whole,
         **_densities(len(table), whole, len(each.shape), unit),
+        **(tissue if "on_tissue" in table else {}),
     }
 
 
-def _without_unstained_ratios(table: pd.DataFrame) -> pd.DataFrame:
-    """A cell that does not express the marker has a ratio near 1, which says nothing."""
-    for name in [column.removeprefix("ratio_") for column in table if column.startswith("ratio_")]:
-        outer = table.get(f"ring_cytoplasm_{name}", table.get(f"cytoplasm_mean_{name}"))
-        signal = np.fmax(table[f"mean_{name}"], outer) - table[f"background_{name}"]
-        stained = signal > max(_UNSTAINED * signal.median(), 0)
-        table = table.assign(**{f"ratio_{name}": table[f"ratio_{name}"].where(stained)})
-    return table
+def _has_ratio(table: pd.DataFrame, channel: int, level: Level) -> np.ndarray:
+    """The cells that express the marker. The others have a ratio near 1, which says nothing.
+
+    The typical expressing cell is sought from the brightest down, so their share does not count.
+    """
+    ring = f"ring_cytoplasm_c{channel}"
+    columns = [f"mean_c{channel}", ring if ring in table else f"cytoplasm_mean_c{channel}"]
+    inner, outer = table[columns].to_numpy(float).T - table[f"background_c{channel}"].to_numpy()
+    # The cytoplasm is the larger part, so this hardly changes when the marker moves.
+    signal, seen = (inner + 3 * outer) / 4, np.maximum(inner, outer) > 2 * level.noise
+    if not seen.any():
+        return seen
+    falling = np.sort(signal[seen])[::-1]
+    typical = min(max(_SPECKS, len(falling) // 100), (len(falling) - 1) // 2)
+    while (lower := int(np.sum(falling > _DIM * falling[typical])) // 2) > typical:
+        typical = lower
+    seen &= signal > _DIM * falling[typical]
+    # A cytoplasm that cannot be told from the ground is nothing to divide by.
+    return seen & (seen.any() and np.median(outer[seen]) > level.tolerance)
+
+
+def _unknown_ratios(table: pd.DataFrame) -> list[str]:
+    names = [column.removeprefix("ratio_") for column in table if column.startswith("ratio_")]
+    flags = [f"no bare ground in {c}" for c in names if table[f"background_{c}"].isna().any()]
+    none = bool(names and len(table)) and not any(table[f"ratio_{c}"].count() for c in names)
+    return flags or ["no marker in the cytoplasm"] * none
 
 
 def _with_nearest(table: pd.DataFrame) -> pd.DataFrame:

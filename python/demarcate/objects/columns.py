@@ -46,6 +46,8 @@ OF_OBJECTS = (
     Column("confidence", "chance that it is one whole cell"),
     Column("nearest_neighbour", "distance to the nearest object", "length"),
     Column("edited", "corrected by hand", median=False),
+    Column("on_tissue", "lies on the tissue, and not on the glass", median=False),
+    Column(r"even_\w*mean_c\d+", "intensity as under an even background"),
     Column("positive|grade", "positive by the cut-off", median=False),
 )
 OF_TRACKS = (
@@ -59,6 +61,9 @@ OF_TRACKS = (
 )
 OF_IMAGES = (
     Column("count", "objects", over_images="sum", readout=1),
+    Column(r"count_ratio_c\d+", "objects that have a ratio", over_images="sum"),
+    Column("tissue_count", "objects on the tissue", over_images="sum"),
+    Column("tissue_area", "area of the tissue", "size", over_images="sum"),
     Column("corrections", "corrections by hand", over_images="sum"),
     Column("diameter", "typical diameter", "length", needs_z=False),
     Column("covered_(area|volume)", "covered by objects", "size"),

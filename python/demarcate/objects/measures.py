@@ -1,5 +1,6 @@
 """What is to be measured. It imports no numerical library."""
 
+import re
 from dataclasses import dataclass
 
 from demarcate.core.errors import InputError
@@ -17,6 +18,19 @@ class Measures:
     stains: str | None = None
     positive: str | None = None
     cutoff: float | None = None
+    propose: bool = True
+    grades: str = "0.2,0.4,0.6"
+
+    @property
+    def dab_grades(self) -> list[float]:
+        """The densities at which the H-score's three grades begin."""
+        return [float(number) for number in self.grades.split(",")]
+
+    @property
+    def evened(self) -> int | None:
+        """The channel whose mean says which cells are positive."""
+        found = re.fullmatch(r"(?:even_)?(?:\w+_)?mean_c([1-9]\d{0,5})", self.positive or "")
+        return int(found[1]) - 1 if found else None
 
     def check_channels(self, count: int) -> None:
         """Refuse a channel that an image with `count` of them lacks."""

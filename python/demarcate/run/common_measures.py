@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain, takewhile
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -34,21 +34,22 @@ def decide_measures(
             from demarcate.measuring.stains import estimate_stains
 
             values["stains"] = estimate_stains(boxes)
-    if options.positive is None or options.cutoff is not None:
+    if options.positive is None or options.cutoff is not None or not options.propose:
         return Decision(values)
-    from demarcate.measuring.positive import propose_cutoff, values_of
+    import pandas as pd
 
-    plain, tables = options.model_copy(update={**values, "positive": None, "by_region": None}), []
-    for request in sample():
+    from demarcate.measuring.positive import with_cutoff
+
+    plain, tables = options.model_copy(update={**values, "propose": False, "by_region": None}), []
+    for request in () if options.positive.endswith("_dab") else sample():
         # A file that fails here does so again, with its message, when its turn comes.
         with suppress(InputError), listening(None):
-            tables.append(command.run(_affordable(request), plain).table())
-    if not tables:
-        return Decision(values)
-    having = [table for table in tables if options.positive in table] or tables
-    found = np.array([*chain(*(values_of(table, options.positive) for table in having))])
-    cutoff, note = propose_cutoff(found, options.positive)
-    return Decision({**values, "cutoff": cutoff}, [note])
+            table = command.run(_affordable(request), plain).table()
+            tables.append(table.assign(control=request.values.get("role") == "negative"))
+    cells = pd.concat(tables or [pd.DataFrame({options.positive: [], "control": []})])
+    found, note = with_cutoff(options.measures(), cells, cells["control"].to_numpy())
+    values |= {"positive": found.positive, "cutoff": found.cutoff, "propose": found.propose}
+    return Decision(values, [note])
 
 
 def _boxes(image: Image) -> list[np.ndarray]:

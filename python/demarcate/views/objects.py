@@ -16,6 +16,7 @@ from demarcate.io.outlines import FORMAT_VERSION, area_roi, outlines, stroke
 from demarcate.io.pyramid import label_attributes
 from demarcate.io.rois import Place, position_fields
 from demarcate.io.write import label_dtype
+from demarcate.measuring.overlaps import layers_of
 from demarcate.measuring.rows import rows_of
 from demarcate.measuring.tables import has_no_depth, measured, presented
 from demarcate.objects.labels import Kept, RunLabels, joined, keep, numbered_from_one
@@ -162,8 +163,8 @@ def _drawn(objects: Objects, draw: Callable[[Drawing, Part], list[Placed]]) -> l
 
 
 def _draw(job: SpecimenJob, part: Part, draw: Callable[..., Any], channels: int) -> list[Placed]:
-    placed: list[Placed] = draw(Drawing(job.specimen.image, channels), part)
-    return placed
+    drawing = Drawing(job.specimen.image, channels)
+    return [placed for layer in layers_of(part) for placed in draw(drawing, layer)]
 
 
 def _histogram(objects: Objects) -> np.ndarray:

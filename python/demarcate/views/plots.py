@@ -133,7 +133,7 @@ def draw_histogram(axes: Axes, table: pd.DataFrame, column: str, cutoff: float |
     values = values[np.isfinite(values)]
     axes.set(xlabel=column, ylabel="objects")
     axes.locator_params("y", integer=True)
-    if cutoff is None:
+    if cutoff is None or np.isnan(cutoff):
         axes.hist(values, 50)
         return
     colours = [f"#{bytes(positive_colour(side)).hex()}" for side in (False, True)]

@@ -1,0 +1,62 @@
+"""The tissue on a stained slide, as against the glass around it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import ndimage
+
+from demarcate.measuring.scene import Baseline, Context
+
+_OVERVIEW_PIXELS, _TILE = 2**22, 2**12
+_STAINED = 0.9
+"""Tissue lets less than this share of some colour through."""
+_NARROWEST, _WIDEST_GAP = 3, 10
+"""In widths of a nucleus: a piece of tissue is somewhere this wide, and bare glass wider."""
+_MOST_OBJECTS = 0.5
+"""With a smaller share of the objects on tissue, the slide is a smear or a culture."""
+
+
+class Section(NamedTuple):
+    area: float
+    holds: np.ndarray
+    """For each object, whether its centre lies on the tissue."""
+
+
+def find_section(context: Context, baseline: Baseline, table: pd.DataFrame) -> Section | None:
+    """None if the plane is no slide, or shows no tissue apart from its objects."""
+    if baseline.stains is None or len(context.shape) != 2 or table.empty:
+        return None
+    nucleus = math.sqrt(table["pixels"].median())
+    step = math.ceil(max(nucleus / 6, math.sqrt(math.prod(context.shape) / _OVERVIEW_PIXELS)))
+    rgb = _overview(context, step)
+    y, x = np.ogrid[: context.shape[0] : step, : context.shape[1] : step]
+    scanned = rgb.any(axis=0)
+    stained = ndimage.median_filter((rgb < _STAINED * baseline.white_at(y, x)).any(axis=0), 3)
+    tissue = _wide_parts(stained & scanned, _NARROWEST * nucleus / step)
+    tissue = scanned & ~_wide_parts(~tissue, _WIDEST_GAP * nucleus / step, edge=True)
+    centres = table[["y", "x"]].to_numpy(float) / context.spacing / step
+    holds = ndimage.map_coordinates(tissue, centres.T, order=0, mode="nearest")
+    area = tissue.mean() * math.prod(context.shape) * math.prod(context.spacing)
+    return Section(float(area), holds) if holds.mean() > _MOST_OBJECTS else None
+
+
+def _overview(context: Context, step: int) -> np.ndarray:
+    """Every `step`-th pixel of every `step`-th row."""
+    assert context.read is not None
+    side = step * max(_TILE // step, 1)
+    down, across = ([slice(i, min(i + side, n)) for i in range(0, n, side)] for n in context.shape)
+    return np.block(
+        [[context.read((y, x))[:, ::step, ::step].copy() for x in across] for y in down]
+    )
+
+
+def _wide_parts(mask: np.ndarray, width: float, edge: bool = False) -> np.ndarray:
+    """The connected parts that hold a disc of this width, or with `edge` reach the image's."""
+    parts, count = ndimage.label(mask)
+    kept = np.zeros(count + 1, bool)
+    kept[parts[ndimage.distance_transform_edt(mask) > max(width / 2, 1)]] = True
+    if edge:
+        kept[parts[[0, -1]]] = kept[parts[:, [0, -1]]] = True
+    return kept[parts] & mask

@@ -1,0 +1,222 @@
+"""Known values, painted into real outlines, against all that an estimate must not depend on."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import tifffile
+from scipy import ndimage
+from skimage.segmentation import expand_labels, relabel_sequential
+
+import demarcate
+from demarcate.catalogue import commands
+from demarcate.inputs.arrays import as_image
+from demarcate.inputs.request import Request
+from demarcate.measuring.positive import propose_cutoff
+from demarcate.measuring.tables import measured
+from demarcate.run.common_measures import decide_measures
+
+BLUE, BROWN = np.array([0.65, 0.704, 0.286]), np.array([0.269, 0.568, 0.778])
+
+
+@pytest.fixture(scope="module")
+def nuclei(shared):
+    path = sorted((shared / "data/cells/bbbc039/validation/labels").glob("*.tif"))[0]
+    return relabel_sequential(tifffile.imread(path)[::2, ::2].astype(int))[0]
+
+
+def some(nuclei, share, rng):
+    """By label, whether it is one of this share of the cells."""
+    return np.append(False, rng.permutation(nuclei.max()) < round(share * nuclei.max()))
+
+
+def vignette(shape, corners):
+    y, x = np.meshgrid(*(np.linspace(-1, 1, n) for n in shape), indexing="ij")
+    return corners ** (((y - 0.1) ** 2 + x**2) / 2)
+
+
+def photographed(signal, rng, corners=1.0, exposure=1.0):
+    """The medium glows, and the camera adds 100 and noise."""
+    light = (
+        exposure * vignette(signal.shape, corners) * (ndimage.gaussian_filter(signal, 0.5) + 150)
+    )
+    return rng.poisson(light) + rng.normal(100, 2, signal.shape)
+
+
+def translocated(nuclei, rng, ratio, share=1.0, reach=8):
+    cells = expand_labels(nuclei, reach)
+    levels = 300 * rng.lognormal(0, 0.3, nuclei.max() + 1) * some(nuclei, share, rng)
+    return levels[cells] * np.where(nuclei > 0, ratio, 1) + 8 * (cells > 0)
+
+
+def flags(found):
+    return measured(found._result).flags
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_the_ratio_follows_nothing_but_translocation(nuclei, seed):
+    rng = np.random.default_rng(seed)
+    ratio, share = rng.choice([0.5, 2.5]), rng.choice([0.08, 0.25, 0.45, 0.7, 1])
+    signal = translocated(nuclei, rng, ratio, share, rng.choice([5, 10, 16]))
+    signal[np.isin(nuclei, rng.choice(nuclei.max(), seed % 3) + 1)] = 60_000
+    image = photographed(signal, rng, rng.choice([1, 0.7, 0.4]), rng.choice([0.3, 1, 5]))
+    found = demarcate.measure(nuclei, image, ring=3, shape=False)
+    assert found.table["ratio_c1"].median() == pytest.approx(ratio, rel=0.1)
+    assert found.summary["count_ratio_c1"] / len(found) == pytest.approx(share, abs=0.05)
+    assert not flags(found)
+
+
+def test_without_marker_there_is_no_ratio(nuclei):
+    rng = np.random.default_rng(0)
+    found = demarcate.measure(nuclei, photographed(translocated(nuclei, rng, 2, 0), rng), ring=3)
+    assert found.summary["count_ratio_c1"] == 0 and flags(found) == ("no marker in the cytoplasm",)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_field_without_ground_has_a_ratio_only_if_something_tells_the_background(nuclei, seed):
+    rng = np.random.default_rng(seed)
+    ratio, corners = rng.choice([0.5, 2.5]), rng.choice([1, 0.6])
+    full, mixed = (translocated(nuclei, rng, ratio, share, 999) for share in (1, 0.6))
+    found = demarcate.measure(
+        nuclei, np.pad(photographed(full, rng, corners)[9:], [(9, 0), (0, 0)]), ring=3
+    )
+    assert found.table[["ratio_c1", "background_c1"]].isna().all(axis=None)
+    assert flags(found) == ("no bare ground in c1",)
+    for signal, light, given in ((full, 1, {"background": 250}), (mixed, corners, {})):
+        table = demarcate.measure(nuclei, photographed(signal, rng, light), ring=3, **given).table
+        assert table["ratio_c1"].median() == pytest.approx(ratio, rel=0.1)
+
+
+@pytest.mark.parametrize("reach", [5, 10])
+def test_ground_that_was_cleared_is_0(nuclei, reach):
+    rng = np.random.default_rng(reach)
+    signal = translocated(nuclei, rng, 2.5, reach=reach)
+    table = demarcate.measure(
+        nuclei, (photographed(signal, rng) - 250) * (signal > 0), ring=3
+    ).table
+    assert table["ratio_c1"].median() == pytest.approx(2.5, rel=0.1)
+
+
+def marked(nuclei, rng, share, corners=1.0, exposure=1.0, specks=0):
+    levels = np.where(some(nuclei, share, rng), 200, 20) * rng.lognormal(0, 0.2, nuclei.max() + 1)
+    levels[1 : 1 + specks] = 60_000
+    return photographed(levels[nuclei] * (nuclei > 0), rng, corners, exposure)
+
+
+@pytest.mark.parametrize("seed", range(21))
+def test_the_positive_share_is_right_or_for_one_group_withheld(nuclei, seed):
+    rng, share = np.random.default_rng(seed), [0, 0.1, 0.3, 0.5, 0.7, 0.9, 1][seed % 7]
+    image = marked(nuclei, rng, share, rng.choice([1, 0.4]), rng.choice([0.3, 3]), seed % 4)
+    found = demarcate.measure(nuclei, image, positive="mean_c1", shape=False)
+    if share in (0, 1):
+        assert flags(found) == ("no cut-off",) and found.table["positive"].isna().all()
+        assert np.isnan(found.summary["percent_positive"])
+    else:
+        assert found.summary["percent_positive"] == pytest.approx(100 * share, abs=5)
+
+
+@pytest.mark.parametrize("cells", [10, 100, 3000])
+def test_one_group_of_any_shape_has_no_cutoff(cells):
+    rng = np.random.default_rng(cells)
+    for draw in (rng.normal, rng.lognormal, rng.exponential, rng.uniform, rng.poisson):
+        assert [propose_cutoff(draw(size=cells).astype(float)) for _ in range(4)] == [None] * 4
+
+
+def decided(nuclei, wells):
+    rng, command = np.random.default_rng(0), commands()["measure"]
+    requests = [
+        Request(as_image(nuclei), {"image": as_image(marked(nuclei, rng, share))}, values=role)
+        for share, role in wells
+    ]
+    options = command.options.parse({"positive": "mean_c1", "shape": False})
+    options = options.model_copy(update=decide_measures(command, lambda: requests, options).values)
+    return lambda share: command.run(
+        Request(as_image(nuclei), {"image": as_image(marked(nuclei, rng, share))}), options
+    )
+
+
+def test_negative_controls_decide_for_any_share(nuclei):
+    run = decided(nuclei, [(0.02, {"role": "negative"}), (0, {})])
+    shares = [run(share).totals()["percent_positive"] for share in (0, 0.5, 1)]
+    assert shares == pytest.approx([0, 50, 100], abs=5)
+
+
+def test_where_a_run_has_no_cutoff_no_image_takes_its_own(nuclei):
+    outcome = decided(nuclei, [(0, {}), (0, {})])(0.5)
+    assert outcome.flags() == ("no cut-off",) and outcome.pictures["histograms"]().any()
+
+
+def stained(nuclei, rng, dab, tissue=0.0, corners=1.0, white=240):
+    blue = 0.5 * rng.uniform(0.7, 1.3, nuclei.max() + 1)[nuclei] * (nuclei > 0) + tissue
+    density = blue[..., None] * BLUE + (dab[nuclei] * (nuclei > 0))[..., None] * BROWN
+    light = white * vignette(nuclei.shape, corners)[..., None] * 10**-density
+    light = ndimage.gaussian_filter(light, (0.4, 0.4, 0)) + rng.normal(0, 2, light.shape)
+    return light.round().clip(0, 255).astype(np.uint8)
+
+
+@pytest.mark.parametrize("seed", range(14))
+def test_dab_is_right_from_no_positive_cell_to_all(nuclei, seed):
+    rng, share = np.random.default_rng(seed), [0, 0.03, 0.3, 0.6, 0.9, 0.97, 1][seed % 7]
+    grades = rng.integers(1, [2, 4][seed % 2], nuclei.max() + 1) * some(nuclei, share, rng)
+    dab = (0.1 + 0.2 * grades) * (grades > 0)
+    image = stained(nuclei, rng, dab, 0, rng.choice([1, 0.7]), rng.choice([170, 240]))
+    found = demarcate.measure(nuclei, image, positive="mean_dab", shape=False)
+    assert found.summary["percent_positive"] == pytest.approx(100 * share, abs=5)
+    assert found.summary["h_score"] == pytest.approx(100 * grades[1:].mean(), rel=0.1, abs=1)
+    assert np.median(np.abs(found.table["mean_dab"] - dab[1:])) < 0.03
+
+
+def test_the_grades_are_fixed_unless_they_are_given(culture, slide):
+    labels = culture()[0]
+    image = slide(labels, [0, 0.3, 0.5, 0.8])
+
+    def grades(**options):
+        return demarcate.measure(labels, image, positive="mean_dab", **options).table["grade"][:4]
+
+    assert grades().tolist() == grades(cutoff=0.45).tolist() == [0, 1, 2, 3]
+    assert grades(grades="0.1,0.2,0.7").tolist() == [0, 2, 2, 3]
+    with pytest.raises(demarcate.InputError, match="three rising numbers"):
+        grades(grades="0.4,0.2,0.6")
+
+
+@pytest.mark.parametrize("share, corners", [(0.3, 1), (0.37, 0.7), (0.8, 0.8), (1, 1)])
+def test_density_is_of_the_tissue_whatever_glass_lies_around_it(nuclei, share, corners):
+    rng, (y, x) = np.random.default_rng(0), np.indices(nuclei.shape)
+    tissue = x + 0.1 * y < np.quantile(x + 0.1 * y, share) + 1
+    labels = nuclei * ~np.isin(nuclei, nuclei[~tissue])
+    count = len(np.unique(labels)) - 1
+    if share < 1:
+        labels[20:25, -20:-15], labels[100:104, -30:-25] = nuclei.max() + np.arange(1, 3)
+    image = stained(labels, rng, np.zeros(labels.max() + 1), 0.12 * tissue, corners)
+    found = demarcate.measure(labels, image, shape=False)
+    assert found.summary["density"] == pytest.approx(count / tissue.sum(), rel=0.05)
+    assert found.summary.get("tissue_count", len(found)) == count
+
+
+def test_cells_that_lie_on_bare_glass_are_all_counted(nuclei):
+    image = stained(nuclei, np.random.default_rng(0), np.zeros(nuclei.max() + 1))
+    assert demarcate.measure(nuclei, image).summary["density"] == nuclei.max() / nuclei.size
+
+
+def test_the_shaded_field_has_its_positive_cells(shared, shell, tmp_path):
+    case = shared / "data/cases/shaded-positives"
+    image, truth = (tifffile.imread(case / name) for name in ("field.tif", "truth/field.tif"))
+    labels = ndimage.label(ndimage.gaussian_filter(image[0], 1) > 330)[0]
+    tifffile.imwrite(tmp_path / "field.tif", labels.astype(np.uint16))
+    how = ("--objects", tmp_path / "field.tif", "--positive", "mean_c2", "--out", tmp_path / "out")
+    assert shell("measure", case / "field.tif", *how)[0] == 0
+    table = pd.read_csv(tmp_path / "out/all-tables.csv")
+    true = truth[table["y"].astype(int), table["x"].astype(int)] > 0
+    assert len(table) == 40 and table["positive"].tolist() == true.tolist()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_neither_texture_nor_a_small_nucleus_is_a_focus(nuclei, seed):
+    rng = np.random.default_rng(seed)
+    texture = ndimage.gaussian_filter(rng.normal(size=nuclei.shape), 1.5)
+    signal = ndimage.gaussian_filter(200.0 * (nuclei > 0), 1) * (1 + 0.15 * texture / texture.std())
+    true, points = some(nuclei, 0.5, rng), np.zeros(nuclei.shape)
+    centres = ndimage.center_of_mass(nuclei > 0, nuclei, np.flatnonzero(true))
+    points[tuple(np.round(centres).astype(int).T)] = rng.uniform(1, 3, true.sum()) * 3000
+    image = photographed(signal + ndimage.gaussian_filter(points, 1.1), rng, 0.6, 3.0**seed)
+    counts = demarcate.measure(nuclei, image, spots=0, shape=False).table["spots_c1"]
+    assert np.mean(counts == true[1:]) >= 0.95
