@@ -12,6 +12,7 @@ from demarcate.core.parallel import kernel
 from demarcate.geometry.moments import moments
 from demarcate.measuring.scene import Columns, ObjectCrop
 from demarcate.measuring.shape import outline_shape
+from demarcate.measuring.stains import white_at
 from demarcate.objects.columns import OF_IMAGES, OF_OBJECTS, OF_TRACKS, Column
 
 Measurement = Callable[[ObjectCrop], Columns]
@@ -185,9 +186,9 @@ def _signals(scene: ObjectCrop, labels: np.ndarray) -> Iterator[tuple[str, Colum
     inside = labels > 0
     owners = labels[inside]
     signals = {f"c{c}": channel[inside] for c, channel in enumerate(scene.channels, 1)}
-    if scene.baseline.stains is not None:
-        white = scene.baseline.white_at(*scene.centres)[:, owners - 1]
-        signals |= scene.baseline.stains.densities(np.array([*signals.values()]), white)
+    if (stains := scene.baseline.stains) is not None:
+        white = white_at(scene.baseline.glass, stains.white, *scene.centres)[:, owners - 1]
+        signals |= stains.densities(np.array([*signals.values()]), white)
     for name, values in signals.items():
         n, total, squares, low, high = _statistics(owners, values.astype(float), scene.count)
         spread = np.sqrt(squares / np.maximum(n - 1, 1))

@@ -106,7 +106,10 @@ def level_of(
         valid = signal  # noise cannot have made these zeros
     smooth = ndimage.uniform_filter(np.where(valid, values, 0), _SMOOTHING, axes=(-2, -1))
     smooth[~ndimage.minimum_filter(valid, _SMOOTHING, axes=(-2, -1))] = np.nan
-    if not len(usable := np.flatnonzero(~np.isnan(smooth))):
+    labels = np.zeros(values.shape, bool) if nuclei is None else np.stack(nuclei)
+    beside = ndimage.maximum_filter(labels > 0, 9, axes=(-2, -1))
+    free = ~np.isnan(smooth) & ~beside
+    if not len(usable := np.flatnonzero(free if free.any() else ~np.isnan(smooth))):
         return Level(math.nan, noise, is_bare=False)
     chosen = usable[np.random.default_rng(0).integers(len(usable), size=_FITTED_POINTS)]
     points = smooth.ravel()[chosen].astype(float)
@@ -123,7 +126,7 @@ def level_of(
         return level
     for each, box in zip(smooth, boxes, strict=True):
         each -= level.at(*np.ogrid[box[-2:]])
-    if _is_bare(smooth, np.stack(nuclei), tolerance):
+    if _is_bare(smooth, labels, free, tolerance):
         return level
     return Level(0.0, *level[1:3]) if _is_cleared(values) else level._replace(is_bare=False)
 
@@ -159,18 +162,18 @@ def _under_uneven_light(
     return level
 
 
-def _is_bare(above: np.ndarray, nuclei: np.ndarray, tolerance: float) -> bool:
+def _is_bare(above: np.ndarray, nuclei: np.ndarray, free: np.ndarray, tolerance: float) -> bool:
     """Whether the darkest pixels are ground, and not the cytoplasm of the dimmest cells.
 
     Cytoplasm reaches up to its nucleus. That of a cell whose nucleus is as dark holds no marker,
     and serves as ground.
     """
-    beside, around = (ndimage.maximum_filter(nuclei, n, axes=(-2, -1)) for n in (9, 13))
-    free, dark = (beside == 0) & ~np.isnan(above), above <= tolerance
+    dark = above <= tolerance
     if 2 * (dark & free).sum() > free.sum() or not nuclei.any():
         return True
-    ids = np.unique(around[free & (around > 0)])
-    in_ground = np.array(ndimage.mean(dark[free], around[free], ids)) > 0.5
+    around = ndimage.maximum_filter(nuclei, 13, axes=(-2, -1))[free]
+    ids = np.unique(around[around > 0])
+    in_ground = np.array(ndimage.mean(above[free] <= 2 * tolerance, around, ids)) > 0.5
     inside = nuclei > 0
     marked = np.abs(ndimage.mean(np.nan_to_num(above[inside]), nuclei[inside], ids)) > tolerance
     apart = [nuclei.size, *[1] * (nuclei.ndim - 1)]  # the samples are no neighbours

@@ -9,12 +9,11 @@ import pandas as pd
 from demarcate.core.errors import InputError
 from demarcate.objects.measures import Measures
 
-_EVIDENCE = 7.0
-"""The log-likelihood ratio by which a valley must lie below the peaks on both sides."""
-_DEPTH = 0.6
-"""Its density must also be under this share of theirs. In many cells, any ripple is significant."""
-_NARROWEST = 0.05
-"""Of the valley's width. A narrower peak counts as this wide, so a few equal specks are none."""
+_APART, _DOUBT = 1.7, 3.0
+"""Two groups lie this many times their summed spreads apart. Cutting one group gives about 1.5,
+and by chance up to the second number more, over the root of the smaller part's size."""
+_FEWEST_IN_GROUP = 5
+"""Fewer cells, or under one in a hundred, may be debris."""
 _FEWEST_CONTROLS = 20
 
 
@@ -40,6 +39,7 @@ def with_cutoff(
     if (even := f"even_{column}") in table and not table[even].equals(table[column]):
         column, values = even, values_of(table, even)
     negative = values[np.flatnonzero(controls)]
+    found: float | None
     if len(negative := negative[np.isfinite(negative)]) >= _FEWEST_CONTROLS:
         found, source = _above(negative), f"{len(negative):,} cells of the negative controls"
     else:
@@ -56,7 +56,7 @@ def with_cutoff(
 
 
 def _scaled(values: np.ndarray) -> tuple[np.ndarray, float]:
-    """Sorted, on a scale that is logarithmic far from 0, and that scale's unit.
+    """The sorted logarithms of their heights above a floor just under them, and that floor.
 
     Equal values, such as counts, are spread over the step between two values.
     """
@@ -64,44 +64,41 @@ def _scaled(values: np.ndarray) -> tuple[np.ndarray, float]:
     step = np.diff(levels).min() if len(levels) > 1 else 1.0
     ranks = np.arange(len(values)) - np.repeat(np.cumsum(counts) - (counts + 1) / 2, counts)
     spread = np.repeat(levels, counts) + step * ranks / np.repeat(counts, counts)
-    unit = float(max(-2 * spread[0], step))
-    return np.arcsinh(spread / unit), unit
+    heights, under = spread - spread[0], max(np.quantile(spread, 0.05) - spread[0], step)
+    return np.log(heights + under), float(spread[0] - under)
 
 
-def _above(controls: np.ndarray) -> float | None:
+def _above(controls: np.ndarray) -> float:
     """Three standard deviations above the median, which quartiles keep safe from outliers."""
-    scaled, unit = _scaled(controls)
+    scaled, floor = _scaled(controls)
     median, upper = np.quantile(scaled, [0.5, 0.75])
-    return float(unit * np.sinh(median + 3 * (upper - median) / 0.6745))
+    return floor + float(np.exp(median + 3 * (upper - median) / 0.6745))
 
 
 def propose_cutoff(values: np.ndarray) -> float | None:
-    """The middle of the histogram's surest valley, if it has one.
+    """Between two groups, if there are such, and as many of their spreads from each.
 
-    Each range of values is tested as a valley against each range to its left and right. What
-    counts is the number of cells in them, so a few cannot outweigh many by lying far out.
+    Medians and quantiles describe the groups, so outliers do not move them. Of several cuts, the
+    one that parts the most cells is taken.
     """
-    if len(values := values[np.isfinite(values)]) < 4:
+    if len(values := values[np.isfinite(values)]) < 2 * _FEWEST_IN_GROUP:
         return None
-    scaled, unit = _scaled(values)
-    last = len(scaled) - 1
-    ends, gaps = np.geomspace(1, last, 12).astype(int), np.argsort(np.diff(scaled))[-4:]
-    knots = np.unique(
-        np.r_[np.linspace(0, last, 48).astype(int), ends, last - ends, gaps, gaps + 1]
+    scaled, floor = _scaled(values)
+    n = len(scaled)
+    sizes = np.geomspace(_FEWEST_IN_GROUP, n / 2, 40).astype(int)
+    below, quantiles = np.r_[sizes, n - sizes], np.array([[0.5], [0.84]])
+    for _ in range(3):
+        low, inner_low = np.interp(quantiles * below - 0.5, range(n), scaled)
+        high, inner_high = np.interp(n - quantiles * (n - below) - 0.5, range(n), scaled)
+        spreads = inner_low - low + high - inner_high + 1e-12
+        cuts = low + (high - low) * np.clip((inner_low - low) / spreads, 0.25, 0.75)
+        before, below = below, np.searchsorted(scaled, cuts).clip(1, n - 1)
+    smaller = np.minimum(before, n - before)
+    clear = (high - low) / spreads > _APART + _DOUBT / np.sqrt(smaller)
+    clear &= (smaller >= max(_FEWEST_IN_GROUP, n // 100)) & (
+        np.abs(below - before) <= smaller // 50
     )
-    spans = (1, 2, 3, 4, 5, 7, 10, 14, 20, 28)
-    low, high = np.hstack([(knots[:-span], knots[span:]) for span in spans])
-    cells, width = high - low, np.maximum(scaled[high] - scaled[low], 1e-12)
-    few, wide = cells[:, None], width[:, None]
-    narrow = np.maximum(width, _NARROWEST * wide)
-    peak, valley, both = cells / narrow, few / wide, (cells + few) / (narrow + wide)
-    evidence = cells * np.log(peak / both) + few * np.log(valley / both)
-    evidence *= valley < _DEPTH * peak
-    sides = (high <= low[:, None], low >= high[:, None])
-    sure = np.minimum(*((evidence * side).max(axis=1) for side in sides))
-    if sure[best := sure.argmax()] < _EVIDENCE:
-        return None
-    return float(unit * np.sinh((scaled[low[best]] + scaled[high[best]]) / 2))
+    return floor + float(np.exp(cuts[np.argmax(smaller * clear)])) if clear.any() else None
 
 
 def with_positive(table: pd.DataFrame, measures: Measures) -> pd.DataFrame:

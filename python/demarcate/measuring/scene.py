@@ -1,6 +1,6 @@
 """What a measurement is given: objects in a box, and what holds for the whole plane or volume."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from demarcate.inputs.regions import Regions
 from demarcate.measuring.compartments import CELL_REACH, grow_cells, grow_rings, ring_reach
 from demarcate.measuring.levels import Box, Level, level_of, sample_boxes
 from demarcate.measuring.spots import SPOT_REACH, Spots, find_spots
-from demarcate.measuring.stains import NO_STAINS, Stains, estimate_stains
+from demarcate.measuring.stains import NO_STAINS, Stains, estimate_stains, glass_of
 from demarcate.objects.labels import Labels
 from demarcate.objects.measures import Measures
 
@@ -24,16 +24,9 @@ Columns = dict[str, np.ndarray]
 class Baseline(NamedTuple):
     """What is estimated once for a plane or volume."""
 
-    levels: tuple[Level, ...] = ()
+    levels: Sequence[Level] = ()
     stains: Stains | None = None
-    glass: tuple[Level, ...] = ()
-    """Of the negated red, green and blue, if the slide shows any."""
-
-    def white_at(self, y: np.ndarray, x: np.ndarray) -> np.ndarray:
-        """The red, green and blue that bare glass would have at these pixels of a slide."""
-        assert self.stains is not None
-        levels = self.glass or [Level(-white, 0) for white in self.stains.white]
-        return -np.array([level.at(y, x) for level in levels])
+    glass: Sequence[Level] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,8 +65,8 @@ class Context:
         """Their colours, as `Stains.parse` reads them."""
         if self.read is None or not self.rgb:
             return NO_STAINS
-        boxes = sample_boxes(self.shape)
-        return self.measures.stains or estimate_stains([[self.read(box) for box in boxes]])
+        samples = map(self.read, sample_boxes(self.shape))
+        return self.measures.stains or estimate_stains([([*samples], self.shape)])
 
     def baseline(self, labels: Labels) -> Baseline:
         measures, text = self.measures, self.stains()
@@ -85,17 +78,14 @@ class Context:
         if self.read is None or not (leveled or stains):
             return Baseline()
         boxes = sample_boxes(self.shape)
-        channels = list(zip(*map(self.read, boxes), strict=True))
-        measures.check_channels(len(channels))
+        samples = [self.read(box) for box in boxes]
+        measures.check_channels(len(samples[0]))
         nuclei = [labels(box_of(box)) for box in boxes] if leveled and not stains else None
-        levels = [level_of(samples, self.shape, nuclei) for samples in channels if leveled]
+        channels = zip(*samples, strict=True) if leveled else ()
+        levels = [level_of(channel, self.shape, nuclei) for channel in channels]
         if measures.background is not None:
             levels = [Level(measures.background, level.noise) for level in levels]
-        if stains is None:
-            return Baseline(tuple(levels))
-        glass = [level_of(np.negative(samples, dtype="f"), self.shape) for samples in channels]
-        is_glass = stains.is_glass(-np.array([level.background for level in glass]))
-        return Baseline(tuple(levels), stains, tuple(glass) if is_glass else ())
+        return Baseline(levels, stains, glass_of(samples, self.shape) if stains else ())
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,14 +8,16 @@ import pandas as pd
 from scipy import ndimage
 
 from demarcate.measuring.scene import Baseline, Context
+from demarcate.measuring.stains import white_at
 
 _OVERVIEW_PIXELS, _TILE = 2**22, 2**12
-_STAINED = 0.9
+_STAINED = 0.95
 """Tissue lets less than this share of some colour through."""
 _NARROWEST, _WIDEST_GAP = 3, 10
 """In widths of a nucleus: a piece of tissue is somewhere this wide, and bare glass wider."""
-_MOST_OBJECTS = 0.5
-"""With a smaller share of the objects on tissue, the slide is a smear or a culture."""
+_SPARSE, _PACKED = 0.2, 0.75
+"""Glass has under this share of the tissue's objects per area. What they cover by more than the
+second share is a clump of cells, as in a smear, and no tissue."""
 
 
 class Section(NamedTuple):
@@ -33,13 +35,16 @@ def find_section(context: Context, baseline: Baseline, table: pd.DataFrame) -> S
     rgb = _overview(context, step)
     y, x = np.ogrid[: context.shape[0] : step, : context.shape[1] : step]
     scanned = rgb.any(axis=0)
-    stained = ndimage.median_filter((rgb < _STAINED * baseline.white_at(y, x)).any(axis=0), 3)
+    white = white_at(baseline.glass, baseline.stains.white, y, x)
+    stained = ndimage.median_filter((rgb < _STAINED * white).any(axis=0), 3)
     tissue = _wide_parts(stained & scanned, _NARROWEST * nucleus / step)
     tissue = scanned & ~_wide_parts(~tissue, _WIDEST_GAP * nucleus / step, edge=True)
     centres = table[["y", "x"]].to_numpy(float) / context.spacing / step
     holds = ndimage.map_coordinates(tissue, centres.T, order=0, mode="nearest")
-    area = tissue.mean() * math.prod(context.shape) * math.prod(context.spacing)
-    return Section(float(area), holds) if holds.mean() > _MOST_OBJECTS else None
+    share, plane = tissue.mean(), math.prod(context.shape) * math.prod(context.spacing)
+    sparse = np.sum(~holds) * share <= _SPARSE * holds.sum() * (1 - share)
+    has_stroma = table["area"][holds].sum() < _PACKED * share * plane
+    return Section(float(share * plane), holds) if sparse and has_stroma else None
 
 
 def _overview(context: Context, step: int) -> np.ndarray:

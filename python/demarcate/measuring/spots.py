@@ -115,7 +115,8 @@ def _foci(
         kept = _add_apart(kept, faint[likely], values, steps)
     rest = raised - _drawn(kept, heights, steps)
     for index in np.unique(kept[:, 0]):
-        bumps = ndimage.gaussian_laplace(rest, _SCALES[index] / steps) * 2 * _SCALES[index] ** 2
+        blurred = ndimage.gaussian_filter(rest, _SCALES[index] / steps)
+        bumps = ndimage.laplace(blurred, axes=(-2, -1)) * 2 * _SCALES[index] ** 2
         texture = np.median(np.abs(bumps[inside])) / 0.6745
         kept = kept[(kept[:, 0] != index) | (heights[tuple(kept.T)] > _TEXTURE * texture)]
     return [(peak[1:], float(heights[tuple(peak)])) for peak in kept]

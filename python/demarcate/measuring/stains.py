@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from demarcate.core.errors import InputError
-from demarcate.measuring.levels import level_of, lowest_peak
+from demarcate.measuring.levels import Level, level_of, lowest_peak, sample_boxes
 from demarcate.tissue.nmf import unit_columns
 
 NO_STAINS = "none"
@@ -19,6 +19,8 @@ _STAINED = (0.15, 2.0)
 _MOST_PIXELS = 50_000
 _NEAR = np.cos(np.radians(20))
 """A colour further from the usual one is not that stain."""
+_PINK = 0.3
+"""No mixture of haematoxylin and DAB unmixes to this share of eosin."""
 _SAME_HUE = np.radians(4)
 _MOST_HIDDEN = 0.15
 """The density of the other stain that a fitted haematoxylin may take from a dark nucleus."""
@@ -45,10 +47,6 @@ class Stains(NamedTuple):
             )
         return cls(numbers[0], unit_columns(numbers[1:].T))
 
-    def is_glass(self, rgb: np.ndarray) -> bool:
-        """Whether this colour is the white, under more or less light."""
-        return bool(np.ptp(_density(rgb, self.white)) < _GREY)
-
     def densities(self, rgb: np.ndarray, white: np.ndarray) -> dict[str, np.ndarray]:
         """Each stain's optical density, by its name. Each pixel has its own `white`."""
         other = _NAMES[1 + int((self.colours[:, 1] @ _USUAL[:, 1:]).argmax())]
@@ -61,22 +59,38 @@ def _density(rgb: np.ndarray, white: np.ndarray) -> np.ndarray:
     return -np.log10(np.maximum(rgb / white.astype(np.float32), 1 / 256))
 
 
-def estimate_stains(images: Sequence[Sequence[np.ndarray]]) -> str:
-    """The text that `Stains.parse` reads, from samples (3, ...) of each image.
+def glass_of(samples: Sequence[np.ndarray], shape: Sequence[int]) -> list[Level]:
+    """The backgrounds of the negated red, green and blue, from the `sample_boxes` of `shape`."""
+    return [level_of([-box[c].astype(np.float32) for box in samples], shape) for c in range(3)]
+
+
+def white_at(glass: Sequence[Level], white: np.ndarray, y: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """The colour of bare glass at these pixels. The brightest ground is glass if its hue is."""
+    if np.ptp(_density(-np.array([level.background for level in glass]), white)) < _GREY:
+        return -np.array([level.at(y, x) for level in glass])
+    return np.multiply.outer(white, np.ones(np.broadcast(y, x).shape))
+
+
+def estimate_stains(images: Sequence[tuple[Sequence[np.ndarray], Sequence[int]]]) -> str:
+    """The text that `Stains.parse` reads, from each image's samples (3, ...) and shape.
 
     It is `NO_STAINS` for images with a dark background.
     """
-    whites = [
-        [-level_of([-box[c].astype(np.float32) for box in boxes]).background for c in range(3)]
-        for boxes in images
-    ]
-    white = np.nan_to_num(whites).max(axis=0)
-    every = [box for boxes in images for box in boxes]
-    step = sum(box[0].size for box in every) // _MOST_PIXELS + 1
-    smooth = (ndimage.uniform_filter(box, 3, np.float32, axes=(-2, -1)) for box in every)
-    pixels = np.hstack([box.reshape(3, -1)[:, ::step].copy() for box in smooth])
+    glasses = [glass_of(*image) for image in images]
+    white = np.nan_to_num([[-level.background for level in each] for each in glasses]).max(axis=0)
+    if white.min() <= white.max() / 2:
+        return NO_STAINS
+    step = sum(box[0].size for boxes, _ in images for box in boxes) // _MOST_PIXELS + 1
+    parts = []
+    for (samples, shape), glass in zip(images, glasses, strict=True):
+        for rgb, box in zip(samples, sample_boxes(shape), strict=True):
+            *_, y, x = np.unravel_index(np.arange(0, rgb[0].size, step), rgb.shape[1:])
+            smooth = ndimage.uniform_filter(rgb, 3, np.float32, axes=(-2, -1)).reshape(3, -1)
+            local = white_at(glass, white, y + box[-2].start, x + box[-1].start)
+            parts.append(smooth[:, ::step] * white[:, None] / np.maximum(local, 1e-9))
+    pixels = np.hstack(parts)
     pixels = pixels[:, np.isfinite(pixels).all(axis=0) & (pixels.max(axis=0) > 1e-4 * white.max())]
-    if not pixels.size or white.min() <= white.max() / 2 or _is_dark(pixels, white):
+    if not pixels.size or np.median(pixels.mean(axis=0)) < white.mean() / 3:
         return NO_STAINS
     density = np.maximum(_density(pixels, white[:, None]), 0).astype(float)
     strength = np.linalg.norm(density, axis=0)
@@ -84,18 +98,13 @@ def estimate_stains(images: Sequence[Sequence[np.ndarray]]) -> str:
     return ",".join(f"{number:.4g}" for number in [*white, *colours.T.ravel()])
 
 
-def _is_dark(pixels: np.ndarray, white: np.ndarray) -> bool:
-    return bool(np.median(pixels.mean(axis=0)) < white.mean() / 3)
-
-
 def _colours(density: np.ndarray) -> np.ndarray:
     """Each stain has the outermost hue that many pixels share, however few of all they are.
 
     One that the sample does not show by itself keeps its usual colour.
     """
-    nearest = (_USUAL.T @ density).argmax(axis=0)
-    shares = np.bincount(nearest, minlength=3) / max(len(nearest), 1)
-    usual = _USUAL[:, [0, 2 if shares[2] > max(shares[1], 0.1) else 1]]
+    pink = np.linalg.inv(_USUAL)[2] @ unit_columns(density) > _PINK
+    usual = _USUAL[:, [0, 2 if pink.sum() > 0.1 * len(pink) else 1]]
     if not density.size:
         return usual
     unmix, (along, across) = np.linalg.pinv(usual), np.linalg.qr(usual)[0].T

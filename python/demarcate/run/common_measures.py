@@ -52,10 +52,10 @@ def decide_measures(
     return Decision(values, [note])
 
 
-def _boxes(image: Image) -> list[np.ndarray]:
+def _boxes(image: Image) -> tuple[list[np.ndarray], list[int]]:
     field = Field(0, None if image.slices > 1 else 0, 0)
     shape = [side.stop for side in field.whole(image)]
-    return [field.channels(image, box) for box in sample_boxes(shape)]
+    return [field.channels(image, box) for box in sample_boxes(shape)], shape
 
 
 def _affordable(request: Request) -> Request:
