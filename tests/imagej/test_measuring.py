@@ -18,7 +18,7 @@ def test_corrected_objects_are_measured_and_stay_as_they_are(window):
     window.run(imp, CORRECT, "action=merge objects=1,2")
     before = window.filled(imp)
     for _ in range(2):
-        window.run(imp, MEASURE, "ring=2 positive=area")
+        window.run(imp, MEASURE, "ring=2 positive=area cutoff=800")
     assert np.array_equal(window.filled(imp), before)
     assert window.column("edited").tolist() == window.column("positive").tolist() == [1, 0]
     assert sum(roi.getProperty("ring") is not None for roi in imp.getOverlay()) == 2
@@ -104,7 +104,7 @@ def test_the_slider_recolours_the_outlines_and_its_cutoff_is_kept(window):
         wait_for(lambda: str(window.field(dialog, "status").getText()).startswith(f"{count} of 3"))
         assert sum(roi.getStrokeColor().getRed() == 255 for roi in imp.getOverlay()) == count
 
-    wait_for(lambda: window.field(dialog, "cutoff").getText() != "")
+    wait_for(lambda: str(window.field(dialog, "status").getText()).startswith("3 objects"))
     slider, event = window.field(dialog, "slider"), JClass("java.awt.event.AdjustmentEvent")
     for place, count in ((0, 3), (300, 1), (100, 2)):
         moved = event(slider, event.ADJUSTMENT_VALUE_CHANGED, event.TRACK, place)

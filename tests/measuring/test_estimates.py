@@ -122,6 +122,27 @@ def test_one_group_of_any_shape_has_no_cutoff(cells, least):
     assert cutoffs.count(None) >= least * len(cutoffs)
 
 
+def test_packed_cells_with_saturated_specks_have_their_cutoff():
+    rng = np.random.default_rng(0)
+    labels = np.kron(np.arange(1, 901).reshape(30, 30), np.pad(np.ones((4, 4), int), 2))
+    levels = np.r_[0, rng.normal(50, 10, 450), rng.normal(400, 40, 447), [65_000] * 3]
+    found = demarcate.measure(labels, rng.normal(levels[labels], 1), positive="mean_c1")
+    assert found.summary["percent_positive"] == 50
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("shape", [(4, 5), (30, 30), (3, 24, 24)])
+@pytest.mark.parametrize("value", [0, 200, np.nan])
+def test_an_image_that_shows_nothing_decides_nothing(shape, value):
+    labels = np.zeros(shape, int)
+    labels[..., 1:3, 1:3] = 1
+    options = {"ring": 2, "spots": 0, "positive": "mean_c1", "shape": False}
+    table = demarcate.measure(labels, np.full(shape, float(value)), **options).table
+    assert table[["ratio_c1", "positive"]].isna().all(axis=None) and table["spots_c1"][0] == 0
+    blank = demarcate.measure(labels, np.full((*shape, 3), float(value)), shape=False)
+    assert blank.summary["density"] == 1 / labels.size
+
+
 def decided(nuclei, wells):
     rng, command = np.random.default_rng(0), commands()["measure"]
     requests = [

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from roifile import ImagejRoi
@@ -164,8 +165,9 @@ def in_every_frame(rois: Sequence[ImagejRoi], image: Image) -> Sequence[ImagejRo
     placed = []
     for roi in rois:
         if (place := place_of(roi, image)).t is None and image.frames > 1:
-            places = (place._replace(t=t) for t in range(image.frames))
-            placed += [replace(roi, **position_fields(each, image)) for each in places]
+            for t in range(image.frames):
+                position: dict[str, Any] = position_fields(place._replace(t=t), image)
+                placed.append(replace(roi, **position))
         else:
             placed.append(roi)
     return placed

@@ -126,7 +126,7 @@ def level_of(
         return level
     for each, box in zip(smooth, boxes, strict=True):
         each -= level.at(*np.ogrid[box[-2:]])
-    if _is_bare(smooth, labels, free, tolerance):
+    if free.any() and _is_bare(smooth, labels, free, tolerance):
         return level
     return Level(0.0, *level[1:3]) if _is_cleared(values) else level._replace(is_bare=False)
 
