@@ -19,8 +19,9 @@ class Column(NamedTuple):
     dimension: Dimension = ""
     median: bool = True
     """Whether an image's summary has its median over the objects."""
-    over_images: Literal["mean", "sum", "weighted"] = "mean"
-    """How a well's images are combined. In a weighted mean, each counts as much as its objects."""
+    over_images: Literal["mean", "sum", "count", "weighted", "by_size"] = "mean"
+    """How a well's images are combined. A count is summed, and compared for each image. In a
+    weighted mean an image counts as much as its objects, and by size as much as its region."""
     needs_z: bool | None = None
     """Whether in a volume it depends on the step between slices. By default, all lengths do."""
     is_index: bool = False
@@ -60,18 +61,25 @@ OF_TRACKS = (
     Column("straightness", "displacement over path length", needs_z=True),
 )
 OF_IMAGES = (
-    Column("count", "objects", over_images="sum", readout=1),
-    Column(r"count_ratio_c\d+", "objects that have a ratio", over_images="sum"),
-    Column("tissue_count", "objects on the tissue", over_images="sum"),
+    Column("count", "objects", over_images="count", readout=1),
+    Column(r"count_ratio_c\d+", "objects that have a ratio", over_images="count"),
+    Column("tissue_count", "objects on the tissue", over_images="count"),
     Column("tissue_area", "area of the tissue", "size", over_images="sum"),
     Column("corrections", "corrections by hand", over_images="sum"),
     Column("diameter", "typical diameter", "length", needs_z=False),
     Column("covered_(area|volume)", "covered by objects", "size"),
     Column("percent_covered", "percent covered by objects"),
-    Column("density", "objects for each unit of area or volume", "density"),
-    Column(r"per_mm\d", "objects for each mm² or mm³", needs_z=True),
+    Column("density", "objects for each unit of area or volume", "density", over_images="by_size"),
+    Column(r"per_mm\d", "objects for each mm² or mm³", needs_z=True, over_images="by_size"),
     Column("percent_positive", "percent of positive cells", over_images="weighted", readout=5),
     Column("h_score", "H-score", over_images="weighted"),
     Column(r"mean_spots_c\d+", "spots in each object", over_images="weighted", readout=3),
     Column(r"fraction(_\d+)?", "share of the tissue", readout=2),
+    Column("count_per_image", "objects in each image"),
+    Column("confluence", "percent covered by unstained cells"),
+    Column("open_area", "open area", "size"),
+    Column("doubling_time", "doubling time"),
+    Column("closing_rate", "loss of open area over time"),
+    Column("percent_of_control", "percent of the negative controls"),
+    Column("percent_effect", "percent of the positive controls' effect"),
 )
