@@ -17,7 +17,7 @@ from demarcate.core.options import Options, traits
 from demarcate.run.options import RunOptions
 
 if TYPE_CHECKING:
-    from demarcate.run.settings import Decided
+    from demarcate.run.settings import RunSettings
 
 _FILES, _OPTIONS, _ADVANCED, _RUN = (
     Group.create_ordered(name) for name in ("Files", "Options", "Advanced options", "The run")
@@ -112,7 +112,7 @@ def replay(
         raise InputError(f"{settings} is not from a run that can be replayed.")
     options = saved.parsed_options()
     options = options.parse(options.model_dump(exclude=options.saving()))
-    return execute(command, paths, out, options, RunOptions.parse(how), saved.decided)
+    return execute(command, paths, out, options, RunOptions.parse(how), saved)
 
 
 def _expanded(paths: Sequence[Path]) -> list[Path]:
@@ -133,7 +133,7 @@ def execute(
     out: Path,
     options: Options,
     run: RunOptions,
-    decided: "Decided | None" = None,
+    replayed: "RunSettings | None" = None,
 ) -> int:
     """Run with progress on the terminal, and end with one line on the outcome."""
     if not inputs:
@@ -142,7 +142,7 @@ def execute(
     from demarcate.run.folder import run_batch
 
     with showing_progress() as log:
-        report = run_batch(command, inputs, out, options, run, decided=decided, log=log)
+        report = run_batch(command, inputs, out, options, run, replayed=replayed, log=log)
     results = [*report.made.values(), *report.kept.values()]
     if results:
         parts = [f"{len(results):,} done"]

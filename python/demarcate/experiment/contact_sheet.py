@@ -1,39 +1,53 @@
-"""The page of previews on which a run is reviewed."""
+"""The report: one page that needs no other file, with the findings and every image's preview."""
 
-from collections.abc import Mapping, Sequence
+from base64 import b64encode
+from collections.abc import Collection, Mapping, Sequence
 from html import escape
-from pathlib import Path
-from types import MappingProxyType
+from io import BytesIO
+from urllib.parse import quote
 
-from demarcate.experiment.heat_map import preview_link
+import numpy as np
+from PIL import Image
+
+from demarcate.experiment.heat_map import heat_maps
+from demarcate.experiment.plates import Plates
 from demarcate.experiment.summary import Summary
 
+_THUMBNAIL = (320, 240)
+_MOST_BYTES = 18 * 10**6
+"""Of thumbnails in the page, so that it can be mailed. Further ones come from the folder."""
 _PAGE = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <title>Demarcate report</title>
 <style>
-body {{ font: 15px sans-serif; margin: 1.5em }}
+body {{ font: 15px/1.4 sans-serif; margin: 1.5em }}
+p {{ max-width: 60em }}
 main {{ display: grid; gap: 1em; grid-template-columns: repeat(auto-fill, minmax(300px, 1fr)) }}
 figure {{ margin: 0; overflow-wrap: anywhere; content-visibility: auto }}
 figure {{ contain-intrinsic-size: auto 300px }}
-section div {{ content-visibility: auto; contain-intrinsic-size: auto 500px; overflow-x: auto }}
+figure:target {{ outline: 3px solid #1f5fa8 }}
+section div {{ content-visibility: auto; contain-intrinsic-size: auto 400px; overflow-x: auto }}
 section img {{ display: block; max-width: 100% }}
 table {{ font-size: 12px; margin: 1em 0; border-spacing: 2px }}
 td {{ background: #eee; padding: 0; min-width: 3.6em; height: 2.4em }}
 td a {{ display: block; line-height: 2.4em; text-align: center; text-decoration: none }}
+td a {{ color: #000; background: hsl(210 80% calc(97% - 47% * var(--shade))) }}
+.flagged {{ outline: 2px solid #c00; outline-offset: -2px }}
 main img {{ display: block; width: 100%; height: 240px; object-fit: contain; background: #222 }}
-ul {{ color: #a00; max-height: 12em; overflow-y: auto }}
-h1 + p a {{ margin-right: 1.5em }}
+ul, em {{ color: #a00; max-height: 12em; overflow-y: auto }}
 </style>
 <h1>Demarcate report</h1>
-<p><a href="#pictures">Go to the pictures</a> {files}</p>
+{findings}
 <ul>{failures}</ul>
-<section>{plates}</section>
+<section>{plots}{plates}</section>
+<h2>Methods</h2>
+{methods}
 <h2 id="pictures">{count:,} results, the most doubtful first</h2>
 <p>Cyan outlines are sure, yellow ones less so, and magenta ones doubtful. In volumes and tracks,
 each cell has its own colour. Where cells are called positive, those are orange and the others blue.
-Click on a picture to enlarge it. To correct or exclude one, use Review Folder in Fiji.</p>
+To correct or exclude one, use Review Folder in Fiji. While this page lies in its results folder,
+a click enlarges a picture, and these tables open: {files}.</p>
 <main>
 {figures}
 </main>
@@ -50,43 +64,59 @@ for (const figure of document.querySelectorAll("figure")) near.observe(figure);
 """
 
 
-def worst_first(summaries: Mapping[str, Summary]) -> list[str]:
-    """Results that are empty or have a note, and then the poorest."""
+def thumbnail(preview: np.ndarray) -> str:
+    picture = Image.fromarray(preview)
+    picture.thumbnail(_THUMBNAIL)
+    picture.save(file := BytesIO(), "webp", quality=40)
+    return f"data:image/webp;base64,{b64encode(file.getvalue()).decode()}"
 
-    def rank(name: str) -> tuple[bool, float, float]:
+
+def worst_first(summaries: Mapping[str, Summary], flags: Mapping[str, Sequence[str]]) -> list[str]:
+    """Results that are flagged, then those that are empty or have a note, and then the poorest."""
+
+    def rank(name: str) -> tuple[bool, bool, float, float]:
         summary = summaries[name]
         quality = float(summary.facts.get("quality", 1))
-        return bool(summary.rows and not summary.notes), quality, -summary.doubt
+        return not flags[name], bool(summary.rows and not summary.notes), quality, -summary.doubt
 
     return sorted(summaries, key=rank)
 
 
-def write_contact_sheet(
-    path: Path,
-    summaries: Mapping[str, Summary],
-    failures: Mapping[str, str],
-    reviews: Mapping[str, str | None] = MappingProxyType({}),
-    plates: str = "",
-    files: Sequence[str] = (),
-) -> None:
-    """`plates` is the HTML of the heat maps and the plot. `files` lie beside the page."""
-    page = _PAGE.format(
-        files=" ".join(f'<a href="{file}">{file}</a>' for file in files),
+def report_page(plates: Plates, plots: Collection[bytes], methods: str, files: list[str]) -> str:
+    """`plots` are SVG, and `files` lie beside the page."""
+    summaries = {name: row.summary for name, row in plates.rows.items() if row.summary}
+    numbers = {name: number for number, name in enumerate(plates.rows)}
+    places = [*plates.layout.plate, *plates.images.filter(["well"])]
+    captions = plates.layout.captions(plates.images, places).tolist()
+    figures, room = [], _MOST_BYTES
+    for name in worst_first(summaries, plates.flags):
+        room -= len(small := summaries[name].thumbnail)
+        source = f' src="{escape(small)}"' * (room >= 0 and small.startswith("data:image/"))
+        link = "previews/" + quote(f"{name}.png", errors="surrogateescape")
+        figures.append(
+            f'<figure id="image{numbers[name]}"><a href="{link}"><img alt=""{source}></a>'
+            f"<figcaption><b>{escape(name)}</b> <em>{escape('; '.join(plates.flags[name]))}</em><br>"
+            f"{_caption(summaries[name], captions[numbers[name]], plates.rows[name].review)}"
+            "</figcaption></figure>"
+        )
+    failures = (f"{name}: {row.problem}" for name, row in plates.rows.items() if row.problem)
+    return _PAGE.format(
+        findings="".join(f"<p>{escape(line)}</p>" for line in plates.findings),
+        failures="".join(f"<li>{escape(line)}</li>" for line in failures),
+        plots="".join(
+            f'<img alt="Plot" src="data:image/svg+xml;base64,{b64encode(plot).decode()}">'
+            for plot in plots
+        ),
+        plates=heat_maps(plates),
+        methods="".join(f"<p>{escape(line)}</p>" for line in methods.splitlines() if line),
         count=len(summaries),
-        failures="".join(f"<li>{escape(f'{name}: {why}')}</li>" for name, why in failures.items()),
-        plates=plates,
-        figures="\n".join(_figure(n, summaries[n], reviews.get(n)) for n in worst_first(summaries)),
+        files=", ".join(f'<a href="{file}">{file}</a>' for file in files),
+        figures="\n".join(figures),
     )
-    path.write_text(page, "utf-8", errors="replace")
 
 
-def _figure(name: str, summary: Summary, review: str | None) -> str:
-    link = preview_link(name)
-    lines = [f"{summary.rows:,} found, {summary.doubtful:,} doubtful"]
+def _caption(summary: Summary, condition: str, review: str | None) -> str:
+    found = f"{summary.rows:,} found, {summary.doubtful:,} doubtful"
     if "quality" in summary.facts:
-        lines[0] += f", quality {float(summary.facts['quality']):.2f}"
-    caption = "<br>".join(map(escape, [*lines, *filter(None, [review]), *summary.notes]))
-    return (
-        f'<figure><a href="{link}"><img alt=""></a>'
-        f"<figcaption><b>{escape(name)}</b><br>{caption}</figcaption></figure>"
-    )
+        found += f", quality {float(summary.facts['quality']):.2f}"
+    return "<br>".join(map(escape, filter(None, [condition, found, review, *summary.notes])))

@@ -1,17 +1,24 @@
-"""What is in each well or file, from a CSV as a spreadsheet saves it: a list, or plate-shaped."""
+"""What is in each well or file, from a workbook or a CSV: a list, or plate-shaped."""
 
 import csv
 import io
 import re
+import warnings
+import zipfile
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from demarcate.core.errors import InputError
 from demarcate.experiment.wells import ROWS, as_well
+from demarcate.io.faults import reading
 from demarcate.io.names import image_name
 
 _MOST_BYTES = 2**24
+_MOST_ROWS = 2**17
 _KEYS = {
     "well": r"well(s|[ _]?(id|name|position))?",
     "file": r"(file|image)([ _]?name)?",
@@ -20,7 +27,7 @@ _KEYS = {
 }
 """The columns that have a meaning, and how their headings may be written."""
 _ROLES = {"pos": "positive", "neg": "negative"}
-_BLANK = {"", "-", "na", "n/a", "#n/a", "nan", "none", "null"}
+_BLANK = {"", "-", "na", "n/a", "#n/a", "nan", "null"}
 _NUMBER = r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?"
 _GROUPED = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 
@@ -36,16 +43,18 @@ class PlateMap:
     entries: Mapping[tuple[str, str], Entry]
     """By plate, which is empty if the map names none, and by well or file."""
 
-    @property
-    def columns(self) -> list[str]:
-        return list(dict.fromkeys(column for entry in self.entries.values() for column in entry))
+    @cached_property
+    def plates(self) -> set[str]:
+        return {plate for plate, _ in self.entries}
 
-    def entry(self, name: str, well: str | None, plate: str | None) -> Entry | None:
-        """That of the image `name`. An image of no named plate fits a map of one plate."""
-        plates = {named for named, _ in self.entries}
-        plate = plates.pop() if plates == {""} or (not plate and len(plates) == 1) else plate
+    def entry(self, name: str, well: str | None, plate: str | None, folder: Path) -> Entry | None:
+        """That of the image `name`. Its plate is named by its field `plate`, or by its folder."""
+        names = map(_plate_key, [plate or "", *folder.parts[::-1][:3]])
+        known = next((each for each in names if each in self.plates), None)
+        if self.plates == {""} or (known is None and not plate and len(self.plates) == 1):
+            (known,) = self.plates
         key = well if self.key == "well" else name.casefold()
-        return self.entries.get((_plate_key(plate or ""), key or ""))
+        return None if known is None else self.entries.get((known, key or ""))
 
 
 def read_plate_map(path: Path) -> PlateMap:
@@ -53,21 +62,21 @@ def read_plate_map(path: Path) -> PlateMap:
     try:
         if path.stat().st_size > _MOST_BYTES:
             raise InputError(f"it is larger than {_MOST_BYTES:,} bytes.")
-        text = path.read_bytes().decode("utf-8-sig")
-        for delimiter in ",;\t":
-            reader = csv.reader(
-                io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True
-            )
-            rows = [(reader.line_num, [" ".join(cell.split()) for cell in row]) for row in reader]
-            lines = [(number, cells) for number, cells in rows if any(cells)]
-            if found := list(_listed(lines)) or list(_gridded(lines)):
-                return _checked(found, decimal_comma=delimiter == ";")
+        content = path.read_bytes()
+        for sheets, decimal_comma in _readings(content):
+            found = []
+            for title, rows in sheets.items():
+                rows = [(number, [" ".join(cell.split()) for cell in row]) for number, row in rows]
+                lines = [(number, cells) for number, cells in rows if any(cells)]
+                found += list(_listed(lines)) or list(_gridded(lines, title * (len(sheets) > 1)))
+            if found:
+                return _checked(found, decimal_comma)
         raise InputError(
             "it has neither rows under a heading 'well' or 'file', nor a grid with 1, 2, 3... "
             "across and A, B, C... down."
         )
     except UnicodeDecodeError:
-        cause = "it is not UTF-8 text. In Excel, save it as 'CSV UTF-8'."
+        cause = "it is neither an .xlsx workbook nor text. In Excel, save it as .xlsx."
     except OSError as error:
         cause = f"{error.strerror}."
     except (InputError, csv.Error) as error:
@@ -75,8 +84,51 @@ def read_plate_map(path: Path) -> PlateMap:
     raise InputError(f"The plate map {path} cannot be used: {cause}")
 
 
+def _readings(content: bytes) -> Iterator[tuple[dict[str, Lines], bool]]:
+    """The ways to read a file: its sheets by their titles, and whether a comma marks decimals."""
+    if content.startswith(b"PK\3\4"):
+        yield _sheets(content), False
+        return
+    try:
+        is_wide = content.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
+        text = content.decode("utf-16" if is_wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = content.decode("cp1252")  # Excel's plain CSV
+    for delimiter in ",;\t":
+        reader = csv.reader(io.StringIO(text, ""), delimiter=delimiter, skipinitialspace=True)
+        yield {"": [(reader.line_num, row) for row in reader]}, delimiter == ";"
+
+
+def _sheets(content: bytes) -> dict[str, Lines]:
+    """Those that are shown and hold something. A formula gives the value that Excel saved."""
+    from openpyxl import load_workbook
+
+    with reading("it"), warnings.catch_warnings(action="ignore"):  # they are about styles
+        if (
+            sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist())
+            > _MOST_BYTES
+        ):
+            raise InputError(f"it unpacks to more than {_MOST_BYTES:,} bytes.")
+        sheets = {}
+        for sheet in load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets:
+            sheet.reset_dimensions()
+            rows = enumerate(islice(sheet.values, _MOST_ROWS), 1)
+            lines = [(n, ["" if v is None else str(v) for v in row]) for n, row in rows if row]
+            if sheet.sheet_state == "visible" and any(any(cells) for _, cells in lines):
+                sheets[sheet.title] = lines
+    return sheets
+
+
 def _heading(text: str) -> str:
-    return next((key for key, form in _KEYS.items() if re.fullmatch(form, text.lower())), text)
+    plain = text.lower().removeprefix("metadata_")  # as CellProfiler writes them
+    return next((key for key, form in _KEYS.items() if re.fullmatch(form, plain)), text)
+
+
+def _row_and_column(names: list[str]) -> list[str]:
+    """The two headings that together name a well, if there are such."""
+    forms = (r"(?i)(metadata_)?(well ?_?)?row", r"(?i)(metadata_)?(well ?_?)?col(umn)?")
+    found = [name for form in forms for name in names if re.fullmatch(form, name)]
+    return found if len(found) == 2 and not {"well", "file"} & {*names} else []
 
 
 def _plate_key(text: str) -> str:
@@ -100,7 +152,7 @@ def _listed(lines: Lines) -> Iterator[tuple[int, dict[str, str]]]:
 
     def is_header(index: int) -> bool:
         names = [_heading(cell) for cell in lines[index][1] if cell]
-        keyed = "file" in names or "well" in names
+        keyed = "file" in names or "well" in names or bool(_row_and_column(names))
         return keyed and len(names) > 1 and not _is_grid_header(lines[index][1])
 
     starts = [index for index in range(min(len(lines), 100)) if is_header(index)]
@@ -117,13 +169,16 @@ def _listed(lines: Lines) -> Iterator[tuple[int, dict[str, str]]]:
         ]:
             raise InputError(f"line {number} has {loose[0]!r} under no heading.")
         if cells != lines[start][1]:
-            yield number, {name: named.get(name, "") for name in names if name}
+            row = {name: named.get(name, "") for name in names if name}
+            if place := [row.pop(name) for name in _row_and_column(names)]:
+                row["well"] = ("r{}c{}" if place[0].isdecimal() else "{}{}").format(*place)
+            yield number, row
 
 
-def _gridded(lines: Lines) -> Iterator[tuple[int, dict[str, str]]]:
-    """One grid or several. Each is named in its corner or in the line above it."""
+def _gridded(lines: Lines, sheet: str) -> Iterator[tuple[int, dict[str, str]]]:
+    """One grid or several. Each is named in its corner, in the line above it, or by its sheet."""
     header: list[str] = []
-    title = name = ""
+    title, name = _heading(sheet), ""
     for number, cells in lines:
         first = next(index for index, cell in enumerate(cells) if cell)
         if _is_grid_header(cells):
@@ -155,6 +210,8 @@ def _checked(rows: list[tuple[int, dict[str, str]]], decimal_comma: bool) -> Pla
             columns.setdefault(name, []).append((number, text))
     values = {name: _values(name, cells, decimal_comma) for name, cells in columns.items()}
     for number, row in rows:
+        if key not in row:
+            raise InputError("one sheet lists wells, and another files.")
         named = (
             as_well(row[key]) if key == "well" else image_name(Path(row[key].replace("\\", "/")))
         )
@@ -185,7 +242,8 @@ def _values(name: str, cells: list[tuple[int, str]], decimal_comma: bool) -> Ent
     if name == "drug":
         first = {text.casefold(): text for _, text in reversed(cells)}
         return {text: first[text.casefold()] for _, text in cells}
-    given = [(number, text) for number, text in cells if text.lower() not in _BLANK]
+    blank = _BLANK | ({"none"} if name == "dose" else set())
+    given = [(number, text) for number, text in cells if text.lower() not in blank]
     words = [(number, text) for number, text in given if not re.fullmatch(_NUMBER, text)]
     if words and name == "dose":
         raise InputError(
@@ -203,4 +261,8 @@ def _values(name: str, cells: list[tuple[int, str]], decimal_comma: bool) -> Ent
             raise InputError(
                 f"line {number} has {text}, whose {text[-4]!r} may mark decimals or thousands."
             )
-    return {text: "" for _, text in cells} | {t: float(t.replace(",", ".")) for _, t in given}
+    numbers = {text: float(text.replace(",", ".")) for _, text in given}
+    broken = [value for value in numbers.values() if not value.is_integer()]
+    if name != "dose" and len(broken) > len(set(broken)):  # clones 1.1 and 1.10
+        return {text: text for _, text in cells}
+    return {text: 0.0 if text.lower() == "none" else "" for _, text in cells} | numbers

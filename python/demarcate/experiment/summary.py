@@ -1,4 +1,4 @@
-"""What is kept of one image's results for the tables, the plot and the page of a run."""
+"""What is kept of one image's results for the tables, the plots and the report of a run."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Self
@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from pydantic import BaseModel
 
+from demarcate.core.image import Image
+from demarcate.experiment.units import UNCALIBRATED, UNTIMED, Units, hours
 from demarcate.measuring.columns import declared
 from demarcate.objects.columns import DOUBTFUL_OBJECT
 
@@ -15,34 +17,80 @@ if TYPE_CHECKING:
 
 class Summary(BaseModel):
     rows: int = 0
-    count: int = 0
-    """Objects, tracked cells or classes."""
+    count: int | float = 0
+    """Objects or classes. A movie has the mean over its frames."""
     doubtful: int = 0
     doubt: float = 0.0
     """One minus the mean confidence."""
-    unit: str = "pixel"
+    unit: str = UNCALIBRATED
+    time_unit: str = UNTIMED
     medians: dict[str, float] = {}
     facts: dict[str, float | int | str] = {}
+    frames: list[dict[str, float]] = []
+    """The numbers of each frame of a movie, by their columns in `timecourse.csv`."""
+    times: list[str] = []
+    """Those of the frames, written as in a file's name."""
+    checks: dict[str, float] = {}
+    """What its pixels are like, to compare with the run's other images."""
     notes: list[str] = []
     flags: list[str] = []
     storage: str = ""
     """A line on its files, where they are not the usual ones."""
     fields: dict[str, str] = {}
-    """What the run's pattern found in the input's name."""
+    """What the run found in the input's name."""
+    thumbnail: str = ""
+    """Its preview, small, as a data URL."""
+
+    @property
+    def units(self) -> Units:
+        return Units(self.unit, self.time_unit)
 
     @classmethod
     def of(
-        cls, table: "pd.DataFrame", notes: Sequence[str], facts: Mapping[str, float | int | str]
+        cls,
+        table: "pd.DataFrame",
+        image: Image,
+        notes: Sequence[str],
+        facts: Mapping[str, float | int | str],
     ) -> Self:
         """Tissue classes, which have a `fraction`, have no typical size or brightness."""
+        unit, time_unit = Units.of(image.calibration)
         summary = cls(
-            rows=len(table), count=table["id"].nunique(), notes=list(notes), facts=dict(facts)
+            rows=len(table), unit=unit, time_unit=time_unit, notes=list(notes), facts=dict(facts)
         )
-        for name, column in () if "fraction" in table else table.select_dtypes("number").items():
-            values = np.asarray(column, float)
-            if declared(name).median and len(values := values[np.isfinite(values)]):
-                summary.medians[name] = float(np.median(values))
-                if name == "confidence":
-                    summary.doubtful = int((values < DOUBTFUL_OBJECT).sum())
-                    summary.doubt = 1 - float(values.mean())
+        if "fraction" in table:
+            return summary.model_copy(update={"count": table["id"].nunique()})
+        summary.count, summary.medians = len(table), _medians(table)
+        if "confidence" in summary.medians:
+            summary.doubtful = int((table["confidence"] < DOUBTFUL_OBJECT).sum())
+            summary.doubt = 1 - float(table["confidence"].mean())
+        if image.frames > 1:
+            summary._add_frames(table, image)
         return summary
+
+    def _add_frames(self, table: "pd.DataFrame", image: Image) -> None:
+        """Each total of the movie is shared out among its frames, by its count or by its area."""
+        self.count /= image.frames
+        size = next(c for c in ("cell_area", "cell_volume", "area", "volume") if c in table)
+        for name, total in self.facts.items():
+            if declared(name).over_images == "count":
+                self.facts[name] = float(total) / image.frames
+        covered = [n for n in self.facts if "covered" in n and "_in_" not in n]
+        for t in range(image.frames):
+            rows = table[table["frame"] == t + 1]
+            share = rows[size].sum() * image.frames / (table[size].sum() or 1)
+            frame = {"count": len(rows), **{n: float(self.facts[n]) * share for n in covered}}
+            if "positive" in rows and rows["positive"].notna().any():
+                frame["percent_positive"] = 100 * rows["positive"].mean()
+            self.frames.append(frame | {f"median_{c}": v for c, v in _medians(rows).items()})
+            time = f"{t * image.calibration.interval:f}{self.time_unit}"
+            self.times.append(str(t + 1) if hours(time) is None else time)
+
+
+def _medians(table: "pd.DataFrame") -> dict[str, float]:
+    medians = {}
+    for name, column in table.select_dtypes("number").items():
+        values = np.asarray(column, float)
+        if declared(name).median and len(values := values[np.isfinite(values)]):
+            medians[name] = float(np.median(values))
+    return medians

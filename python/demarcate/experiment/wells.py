@@ -13,7 +13,10 @@ _MOST_COLUMNS = 48
 
 def as_well(text: str) -> str | None:
     """The well as in A01, or None if `text` names none."""
-    text = text.strip().upper()
+    text = text.strip().upper().replace(" - ", "-")
+    if block := re.fullmatch(r"([A-H])(\d\d)\.([A-D])([1-4])", text):  # a Yokogawa's 1536 wells
+        row = 4 * ROWS.index(block[1]) + ROWS.index(block[3])
+        text = f"R{row + 1}C{4 * int(block[2]) - 4 + int(block[4])}"
     if not re.fullmatch(WELL, text, re.IGNORECASE | re.ASCII):
         return None
     *numbers, column = map(int, re.findall(r"\d+", text))

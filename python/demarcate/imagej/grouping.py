@@ -10,6 +10,7 @@ from demarcate.core.errors import InputError
 from demarcate.experiment.units import common_unit
 from demarcate.io.names import list_files
 from demarcate.io.read import read_image
+from demarcate.run.imagers import recognise
 from demarcate.run.patterns import describe_grouping, propose
 
 _MOST_FOLDERS = 100
@@ -26,9 +27,9 @@ def advice(files: Sequence[Path], pattern: str) -> list[str]:
     """Lines on how `pattern` groups the files, as one text, and then any other to propose."""
     if not files:
         return ["Name a folder that holds images."]
-    lines = [f"Each of the {len(files):,} files is an image."]
-    lines = describe_grouping(files, pattern) if pattern else lines
-    proposed = propose([file.name for file in files])
+    lines = describe_grouping(files, pattern or None)
+    proposed = None if recognise(files) else propose([file.name for file in files])
+    lines = lines or [f"Each of the {len(files):,} files is an image."]
     if proposed in (None, pattern):
         return ["\n".join(lines)]
     return ["\n".join([*lines, f"Their names suggest the pattern {proposed}"]), str(proposed)]

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from demarcate.catalogue import commands
+from demarcate.experiment.checks import inspected
 from demarcate.inputs.request import Request, check_same_size
 from demarcate.io.atomic import new_folder
 from demarcate.io.guard import fingerprint
@@ -58,8 +59,10 @@ def follow_corrections(
         )
         objects = replace(objects, facts={**facts, **objects.facts}, shown=shown_by(options))
     folder = new_folder(store.drafts)
-    summary = write_results(outcome_of(objects), folder, name)
-    summary = summary.model_copy(update={"fields": earlier.fields})
+    summary = inspected(write_results(outcome := outcome_of(objects), folder, name), outcome)
+    summary = summary.model_copy(
+        update={"fields": earlier.fields, "times": earlier.times or summary.times}
+    )
     store.follow(name, Draft(folder, summary, record.digests, fingerprints(folder)), found)
     return True
 

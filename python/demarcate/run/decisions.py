@@ -1,20 +1,27 @@
-"""What a run decides once for all its files: the unit, and whatever its command asks for."""
+"""What a run decides once for all its files: the units, and whatever its command asks for."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from demarcate.catalogue import commands
 from demarcate.core.engine import guarded
 from demarcate.core.options import Options, traits
 from demarcate.core.progress import steps
-from demarcate.experiment.units import common_unit
+from demarcate.experiment.plate_map import read_plate_map
+from demarcate.experiment.units import Units, common_units
+from demarcate.experiment.wells import well_in
 from demarcate.inputs.request import Request
 from demarcate.measuring.options import MeasuringOptions
 from demarcate.run.common_measures import decide_measures
 from demarcate.run.job import open_request
+from demarcate.run.patterns import plate_folder
 from demarcate.run.plan import Item
 from demarcate.run.settings import Decided, RunSettings
 from demarcate.run.sources import file_digest
@@ -23,30 +30,23 @@ from demarcate.tissue.sample import scattered
 _SAMPLED = 16
 
 
-def settle(
-    settings: RunSettings,
-    items: Sequence[Item],
-    earlier: Decided | None,
-    log: Callable[[str], None],
-) -> Decided:
-    """The `earlier` decisions if they still hold, or else new ones."""
+def decide(settings: RunSettings, items: Sequence[Item]) -> Decided:
     items = [item for item in items if not item.fault]
-    if earlier is not None and _holds(earlier, settings, items):
-        return earlier
-    unit = (
-        "µm"
-        if settings.voxel_size
-        else common_unit(request.image.calibration.unit for request in _sample(items, settings))
+    units = common_units([Units.of(each.image.calibration) for each in _sample(items, settings)])
+    decided = Decided(
+        unit="µm" if settings.voxel_size else units.length,
+        time_unit=units.time,
+        options={},
+        given=settings.essentials(),
+        images=len(items),
+        roles=_roles(items, settings),
     )
-    decided = Decided(unit=unit, options={}, given=settings.essentials())
     sample = partial(_sample, items, settings.model_copy(update={"decided": decided}))
     command, options = commands()[settings.command], settings.parsed_options()
     values, notes = command.decide(sample(), options)
     if isinstance(options, MeasuringOptions):
         more, said = decide_measures(command, sample, options.model_copy(update=values))
         values, notes = {**values, **more}, [*notes, *said]
-    for note in notes:
-        log(note)
     read = sorted(_digests(values, settings, items))
     return decided.model_copy(update={"options": dict(values), "read": read, "notes": list(notes)})
 
@@ -61,10 +61,22 @@ def applied(options: Options, decided: Mapping[str, Any], scratch: Path) -> Opti
     return options.parse(options.model_dump(exclude=options.saving()) | values)
 
 
-def _holds(decided: Decided, settings: RunSettings, items: Sequence[Item]) -> bool:
-    now = settings.essentials()
+def holds(decided: Decided, settings: RunSettings, items: Sequence[Item]) -> bool:
+    """Whether it was decided under these settings, and from the files that they name."""
+    now, items = settings.essentials(), [item for item in items if not item.fault]
     same = all(now.get(name) == value for name, value in decided.given.items())
     return same and _digests(decided.options, settings, items) <= {*decided.read}
+
+
+def is_outgrown(decided: Decided, settings: RunSettings, items: Sequence[Item], size: int) -> bool:
+    """Whether a study of this `size` has doubled, or `items` bring the controls for its cut-off.
+
+    What the user has taught, or saved for other runs, is never outgrown.
+    """
+    if decided.read or any(settings.options[name] for name in settings.parsed_options().saving()):
+        return False
+    controls = "cutoff" in decided.options and {*_roles(items, settings)} - {*decided.roles}
+    return size >= 2 * decided.images or bool(controls)
 
 
 def _digests(options: Iterable[str], settings: RunSettings, items: Sequence[Item]) -> set[str]:
@@ -75,9 +87,48 @@ def _digests(options: Iterable[str], settings: RunSettings, items: Sequence[Item
     return files | {source.digest() for source in sources}
 
 
+def _places(items: Sequence[Item], settings: RunSettings) -> Iterator[dict[str, str]]:
+    """The respects in which the sample is to be spread. What is not known is empty."""
+    read = cache(read_plate_map)
+    for item in items:
+        path, plate = item.paths[0], item.fields.get("plate")
+        well, folder = (
+            item.fields.get("well") or well_in(item.name),
+            plate_folder(path, settings.pattern),
+        )
+        named = settings.plate_map_of(path)
+        role = ((named and read(named).entry(item.name, well, plate, folder)) or item.fields).get(
+            "role"
+        )
+        yield {
+            "role": str(role) if role in ("negative", "positive") else "",
+            "plate": f"{folder} {plate}",
+            "row": (well or "")[:-2],
+            "column": (well or "")[-2:],
+            "time": item.fields.get("time", ""),
+        }
+
+
+def _roles(items: Sequence[Item], settings: RunSettings) -> list[str]:
+    return sorted({place["role"] for place in _places(items, settings)} - {""})
+
+
 def _sample(items: Sequence[Item], settings: RunSettings) -> Iterator[Request]:
-    """Some inputs, spread over the list. The run reports those that cannot be opened."""
-    order = (items[index] for index in scattered(len(items))) if items else ()
-    opened = (guarded(lambda item: open_request(item, settings), item) for item in order)
-    readable = (request for request in opened if isinstance(request, Request))
-    yield from steps(islice(readable, _SAMPLED), "Sampling the files", min(len(items), _SAMPLED))
+    """Some inputs, each as unlike the earlier ones as can be. The run reports unreadable ones."""
+    items = [items[index] for index in scattered(len(items))] if items else []
+    places = pd.DataFrame(_places(items, settings))
+    codes = np.transpose([pd.factorize(places[name])[0] for name in places])
+    is_one = bool(settings.plate_map) or all("well" in item.fields for item in items)
+
+    def requests() -> Iterator[Request]:
+        likeness = np.zeros(len(items))
+        for _ in items:
+            index = int(likeness.argmin())
+            request = guarded(partial(open_request, settings=settings), items[index])
+            if isinstance(request, Request):
+                values = {"role": places["role"][index], "one_acquisition": is_one}
+                yield replace(request, values={name: v for name, v in values.items() if v})
+            likeness += (codes == codes[index]).sum(axis=1)
+            likeness[index] = np.inf
+
+    yield from steps(islice(requests(), _SAMPLED), "Sampling the files", min(len(items), _SAMPLED))

@@ -6,18 +6,18 @@ from functools import partial
 from pathlib import Path
 
 from demarcate import __version__
-from demarcate.catalogue import Command
+from demarcate.catalogue import Command, commands
 from demarcate.core.engine import Engine, guarded
 from demarcate.core.errors import InputError
 from demarcate.core.options import Options, traits
 from demarcate.core.progress import steps
 from demarcate.experiment.plate_map import read_plate_map
-from demarcate.experiment.plates import ImageRow
 from demarcate.experiment.summary import Summary
 from demarcate.experiment.units import mismatch
 from demarcate.io.guard import Guard, fingerprint
+from demarcate.io.names import natural_key
 from demarcate.run.corrected import follow_corrections
-from demarcate.run.decisions import applied, settle
+from demarcate.run.decisions import applied, decide, holds, is_outgrown
 from demarcate.run.failures import explain, is_full, saying_when_full
 from demarcate.run.job import Draft, NeedsChunks, memory_needed, open_request, process
 from demarcate.run.lock import holding
@@ -26,7 +26,7 @@ from demarcate.run.options import RunOptions
 from demarcate.run.overview import TABLE
 from demarcate.run.pairing import pair
 from demarcate.run.plan import Item, plan
-from demarcate.run.report import write_report
+from demarcate.run.report import Failure, write_report
 from demarcate.run.settings import Decided, RunSettings
 from demarcate.run.sources import Reader
 from demarcate.run.store import Store
@@ -49,13 +49,13 @@ def run_batch(
     options: Options,
     run: RunOptions,
     *,
-    decided: Decided | None = None,
+    replayed: RunSettings | None = None,
     reader: Reader | None = None,
     log: Callable[[str], None] = lambda line: None,
 ) -> Report:
     """Write the results of all inputs to `out`, going on past those that fail.
 
-    `decided` are the decisions of a run that is replayed.
+    A run that is `replayed` gives its decisions, and each of its inputs' plate maps.
     `log` gets each failure and note as it happens. Progress is reported as the task "Files".
     """
     if command.movie and run.chunk_size is not None:
@@ -63,28 +63,24 @@ def run_batch(
     out = _absolute(out)
     inputs = [_absolute(path) for path in inputs]
     settings = _settings(command, inputs, options, run)
+    if replayed and replayed.plate_maps and settings.inputs == replayed.inputs:
+        settings.plate_maps = replayed.plate_maps
     if settings.plate_map is not None:
         read_plate_map(Path(settings.plate_map))  # a fault in it shows before the work
-    items = plan(
-        inputs,
-        out,
-        movie=command.movie,
-        recursive=run.recursive,
-        reader=reader,
-        log=log,
-        pattern=run.pattern,
-    )
-    for name, declared in command.options.model_fields.items():
-        role, value = traits(declared).role, settings.options[name]
-        if role in ("image", "marks") and value is not None:
-            items = pair(
-                items, name, role, Path(value), out, recursive=run.recursive, reader=reader
-            )
-    images = [path for item in items for path in item.paths]
+    items = _planned(settings, out, reader, log)
     with saying_when_full(out), holding(out, log) as drafts:
+        images = [path for item in items for path in item.paths]
         read = [*images, *options.files().values(), *run.files().values()]
         store = Store(Guard(out, read, log), drafts, run.overwrite)
-        decided = settle(settings, items, decided or _earlier_decisions(store, items), log)
+        earlier = replayed.decided if replayed else _earlier_decisions(store, items)
+        if earlier is None or not holds(earlier, settings, items):
+            decided = decide(settings, items)
+        elif replayed:
+            decided = earlier
+        else:
+            decided, items = _renewed(earlier, settings, items, store, reader, log)
+        for note in decided.notes if earlier is None or decided.notes != earlier.notes else ():
+            log(note)
         settings = settings.model_copy(update={"decided": decided})
         items = store.admit(settings, items)
         files = new_files(options, decided.options, images, log)
@@ -93,6 +89,66 @@ def run_batch(
         needed = partial(memory_needed, items, settings)
         with Engine(run.workers, run.scheduler, needed, log) as engine:
             return _Run(settings, store, engine, log).finish(items, files)
+
+
+def _planned(
+    settings: RunSettings, out: Path, reader: Reader | None, log: Callable[[str], None]
+) -> list[Item]:
+    """The inputs, each with its second images and ROIs."""
+    command, recursive = commands()[settings.command], settings.recursive
+    items = plan(
+        [Path(path) for path in settings.inputs],
+        out,
+        movie=command.movie,
+        recursive=recursive,
+        reader=reader,
+        log=log,
+        pattern=settings.pattern,
+        imagers=True,
+    )
+    for name, declared in command.options.model_fields.items():
+        role, value = traits(declared).role, settings.options[name]
+        if role in ("image", "marks") and value is not None:
+            items = pair(items, name, role, Path(value), out, recursive=recursive, reader=reader)
+    return items
+
+
+def _renewed(
+    earlier: Decided,
+    settings: RunSettings,
+    items: list[Item],
+    store: Store,
+    reader: Reader | None,
+    log: Callable[[str], None],
+) -> tuple[Decided, list[Item]]:
+    """Decide again if the study has outgrown its decisions. Also returns all that is to be run."""
+    assert store.settings is not None
+    identities = {record.identity for record in store.records.values()}
+    unfinished, whole = identities & {*earlier.outgrown}, settings.added_to(store.settings)
+    if not (unfinished or is_outgrown(earlier, whole, items, store.size_with(items))):
+        return earlier, items
+    named = {item.paths[0] for item in items}
+    found = guarded(
+        lambda old: _planned(old, store.root, reader, lambda line: None), store.settings
+    )
+    others = [] if isinstance(found, Exception) else [i for i in found if i.paths[0] not in named]
+    study = sorted([*items, *store.remakeable(others)], key=lambda item: natural_key(item.paths[0]))
+    if unfinished:
+        return earlier, study
+    decided = decide(whole, study)
+    if (decided.units, decided.options) == (earlier.units, earlier.options):
+        return decided, items
+    if len(store.remakeable(study)) < len(store.records):
+        log(
+            f"The study has outgrown what was decided from its first {earlier.images} image(s), "
+            "which stays: some results have corrections, or their inputs have changed or moved. "
+            "To decide again, run all of it into a new folder."
+        )
+        return earlier, items
+    log(
+        f"The study has outgrown what was decided from its first {earlier.images} image(s). All results are made again."
+    )
+    return decided.model_copy(update={"outgrown": [*identities]}), study
 
 
 def _earlier_decisions(store: Store, items: list[Item]) -> Decided | None:
@@ -121,9 +177,7 @@ def _settings(
         command=command.name,
         options=values,
         inputs=[str(path) for path in inputs],
-        **run.model_dump(
-            include={"voxel_size", "planes", "chunk_size", "recursive", "pattern", "readout"}
-        ),
+        **run.model_dump(include=set(RunSettings.model_fields) - {"plate_map"}),
         plate_map=run.plate_map and str(_absolute(Path(run.plate_map))),
     )
 
@@ -210,12 +264,15 @@ class _Run:
                 self.log(f"{file} has changes of yours. {TABLE} has its rows as they were found.")
         problems = self.report.failed
         failed = {
-            i.name: ImageRow(None, i.fields, problems[i.name]) for i in items if i.name in problems
+            item.name: Failure(problems[item.name], item.fields, str(item.paths[0]))
+            for item in items
+            if item.name in problems
         }
-        unit = write_report(store, failed, self.log)
+        plates = write_report(store, failed, self.log)
         for name, summary in self.report.made.items():
-            if summary.unit != unit:
-                self.log(
-                    f"{name}: {mismatch(summary.unit, unit)}. In {TABLE} its sizes have columns "
-                    f"of their own, whose names end in _{summary.unit}."
-                )
+            for own, usual in zip(summary.units, plates.units, strict=True):
+                if own != usual and (summary.frames or own == summary.unit):
+                    self.log(
+                        f"{name}: {mismatch(own, usual)}. In {TABLE} its numbers in that unit "
+                        f"have columns of their own, whose names end in _{own}."
+                    )

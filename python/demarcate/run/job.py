@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from scipy import ndimage
 
 from demarcate.catalogue import commands
 from demarcate.core.engine import Engine
@@ -14,8 +15,10 @@ from demarcate.core.errors import InputError
 from demarcate.core.executor import in_chunks
 from demarcate.core.image import Image
 from demarcate.core.limits import LARGE_PIXELS
+from demarcate.core.windows import read_window
+from demarcate.experiment.checks import inspected
 from demarcate.experiment.summary import Summary
-from demarcate.experiment.units import check_lengths
+from demarcate.experiment.units import check_lengths, hours, in_time_unit
 from demarcate.inputs.calibration import in_unit, with_spacing
 from demarcate.inputs.request import Request
 from demarcate.io.atomic import new_folder
@@ -62,16 +65,49 @@ def open_request(item: Item, settings: RunSettings) -> Request:
             image = with_planes_as(image, settings.planes)
         if settings.voxel_size is not None:
             image = with_spacing(image, [*map(float, settings.voxel_size.split(","))][::-1], "µm")
-        return in_unit(image, settings.decided.unit) if settings.decided else image
+        if len(gaps := np.diff([hours(time) or 0 for time in item.times])):
+            # With a gap in the movie there is no one interval, and speeds are by frame.
+            step = float(gaps.mean()) * bool(np.ptp(gaps) <= 0.1 * gaps.mean())
+            image = replace(
+                image, calibration=replace(image.calibration, interval=step, time_unit="h")
+            )
+        if decided := settings.decided:
+            timed = in_time_unit(image.calibration, decided.time_unit)
+            image = in_unit(replace(image, calibration=timed), decided.unit)
+        return image
 
     companions = item.companions.items()
-    return Request(
-        replace(opened(item.source), name=item.name),
-        images={option: opened(source) for option, source in companions if not is_rois(source)},
-        marks={
-            option: read_rois(source.paths[0]) for option, source in companions if is_rois(source)
-        },
-    )
+    images = {option: opened(source) for option, source in companions if not is_rois(source)}
+    images[""] = replace(opened(item.source), name=item.name)
+    if settings.project is not None:
+        depths = None if settings.project == "max" else _sharpest(images.get("image", images[""]))
+        images = {option: _projected(image, depths) for option, image in images.items()}
+    marks = {option: read_rois(source.paths[0]) for option, source in companions if is_rois(source)}
+    return Request(images.pop(""), images, marks)
+
+
+def _sharpest(image: Image) -> list[int]:
+    """In each frame, the slice whose middle has most fine detail. All channels count alike."""
+    middle = [slice(max(n // 2 - 512, 0), min(n // 2 + 512, n)) for n in image.pixels.shape[3:]]
+    depths = []
+    for t in range(image.frames):
+        window = (slice(t, t + 1), slice(0, image.slices), slice(0, image.channels), *middle)
+        stack = np.nan_to_num(read_window(image.pixels, window)[0].astype(np.float32))
+        fine, coarse = (ndimage.gaussian_filter(stack, (0, 0, s, s)) for s in (1, 2))
+        detail = (fine - coarse).var(axis=(2, 3))
+        depths.append(int((detail / (detail.max(axis=0) + 1e-30)).sum(axis=1).argmax()))
+    return depths
+
+
+def _projected(image: Image, depths: list[int] | None) -> Image:
+    """With these slices of its frames, or else the maximum."""
+    if image.slices == 1:
+        return image
+    if depths is None:
+        pixels = image.pixels.max(axis=1, keepdims=True)
+    else:
+        pixels = np.concatenate([image.pixels[t : t + 1, z : z + 1] for t, z in enumerate(depths)])
+    return replace(image, pixels=pixels, alpha=None, overlay=(), selection=None, properties={})
 
 
 class NeedsChunks(Exception):
@@ -100,8 +136,10 @@ def process(item: Item, settings: RunSettings, drafts: Path, engine: Engine | No
         chunks = None
         if chunked and engine is not None:
             chunks = stack.enter_context(in_chunks(opener, engine, drafts, settings.chunk_size))
-        summary = write_results(command.run(request, options, chunks), folder, item.name)
-    summary = summary.model_copy(update={"fields": item.fields})
+        outcome = command.run(request, options, chunks)
+        summary = inspected(write_results(outcome, folder, item.name), outcome)
+    times = list(item.times) if len(item.times) == len(summary.times) else summary.times
+    summary = summary.model_copy(update={"fields": item.fields, "times": times})
     return Draft(folder, summary, hashes, fingerprints(folder))
 
 

@@ -7,34 +7,71 @@ from typing import Any
 from demarcate.catalogue import commands
 from demarcate.citation import references
 from demarcate.core.options import Options, traits
+from demarcate.experiment.plates import Plates, is_ratio
 from demarcate.experiment.summary import Summary
+from demarcate.measuring.columns import declared
 from demarcate.models.model import as_model
 from demarcate.run.settings import RunSettings
 
 
-def methods_text(settings: RunSettings, summaries: Collection[Summary]) -> str:
-    """`summaries` are those of all the results in the folder."""
+def methods_text(settings: RunSettings, plates: Plates) -> str:
     command, options = commands()[settings.command], settings.parsed_options()
     decided = settings.decided.options if settings.decided else {}
-    unit = settings.decided.unit if settings.decided else "pixel"
+    summaries = [row.summary for row in plates.rows.values() if row.summary]
     inputs = _counted(len(summaries), "movie" if command.movie else "image")
+    inputs += f" of {_counted(len(plates.wells), 'well')}" * ("well" in plates.place)
     purpose = command.summary[0].lower() + command.summary[1:]
     sentences = [f"Demarcate {settings.version} ({command.name}) was run on {inputs}, to {purpose}"]
+    if settings.project:
+        kind = "maximum projection" if settings.project == "max" else "sharpest plane"
+        sentences.append(f"Each stack was reduced to its {kind}.")
     if command.gives == "classes":
         sentences += _tissue_model(options, decided)
     elif names := {str(each.facts["model"]) for each in summaries if "model" in each.facts}:
         sentences += _cell_model(options, names)
-    values = list(_values(options, decided, summaries, unit))
+    values = list(_values(options, decided, summaries, plates.units.length))
     values += [f"voxel_size {settings.voxel_size} µm"] * bool(settings.voxel_size)
     values += [f"planes {settings.planes}"] * bool(settings.planes)
-    sentences.append(f"The settings were: {'; '.join(values)}.")
+    sentences.append(f"The defaults were used{', except for ' * bool(values)}{'; '.join(values)}.")
     counts = [int(each.facts.get("corrections", 0)) for each in summaries]
     sentences.append(
         f"{_counted(sum(counts), 'correction')} by hand changed {sum(map(bool, counts))} of them."
         if any(counts)
         else "The results hold no corrections by hand."
     )
-    return f"{' '.join(sentences)}\n\n{references(settings.version, settings.options)}"
+    analysis = " ".join(_analysis(plates, settings.options | decided))
+    return (
+        f"{' '.join(sentences)}\n\n{analysis}\n\n{references(settings.version, settings.options)}"
+    )
+
+
+def _analysis(plates: Plates, options: dict[str, Any]) -> Iterator[str]:
+    """What the readout is, and how wells were summed up and fitted."""
+    readout = plates.readout
+    yield f"The readout was the {plates.label(readout)} ({readout})."
+    if is_ratio(readout):
+        ring = f"a ring {_shown(options['ring'])} {plates.units.length} wide around it"
+        outer = ring if options["ring"] else "the cytoplasm"
+        yield f"This is a nucleus's mean intensity over that of {outer}, both less the background."
+    if readout.startswith("percent_positive") and options["cutoff"] is not None:
+        yield f"A cell was positive if its {options['positive']} reached {_shown(options['cutoff'])}."
+    if "well" in plates.place:
+        weighted = ", weighted by their objects" * (declared(readout).over_images == "weighted")
+        yield f"The images of a well were averaged{weighted}, and the well was the replicate."
+    if excluded := sum(row.review == "excluded" for row in plates.rows.values()):
+        yield f"The review excluded {_counted(excluded, 'image')}."
+    if doubted := int((~plates.trusted).sum()):
+        yield f"Checks of focus, saturation and content excluded {_counted(doubted, 'image')}."
+    if plates.series:
+        yield (
+            f"A four-parameter logistic curve was fitted to the {plates.label(plates.fitted)} of "
+            "single wells by least squares, with the EC50's 95 % interval from its profile."
+        )
+    if "z_prime" in plates.plates and plates.plates["z_prime"].notna().any():
+        scale = "the logarithm of the readout" if is_ratio(readout) else "the readout"
+        yield f"Z′ was computed from {scale} in each plate's control wells."
+    if plates.is_timed:
+        yield "Doubling times and closing rates came from a line through the steepest phase."
 
 
 def _counted(number: int, noun: str) -> str:
@@ -71,17 +108,17 @@ def _tissue_model(options: Options, decided: dict[str, Any]) -> Iterator[str]:
 def _values(
     options: Options, decided: dict[str, Any], summaries: Collection[Summary], unit: str
 ) -> Iterator[str]:
-    """Each option's value. For one that was left out, the range of those that were used."""
+    """Those that differ from the defaults. For one that was left out, the range that was used."""
     units = {"calibrated length": unit, "calibrated area or volume": f"{unit}² or {unit}³"}
     for name, value in options.model_dump(exclude=options.saving()).items():
-        declared = traits(type(options).model_fields[name])
+        trait = traits(field := type(options).model_fields[name])
         value = decided.get(name) if value is None else value
         used = sorted({each.facts[name] for each in summaries if name in each.facts})
-        suffix = f" {units.get(declared.unit, declared.unit)}".rstrip()
-        if declared.role != "value":
-            yield from [f"{name} given"] * (declared.role != "file" and value is not None)
+        suffix = f" {units.get(trait.unit, trait.unit)}".rstrip()
+        if trait.role != "value":
+            yield from [f"{name} given"] * (trait.role != "file" and value is not None)
         elif value is not None:
-            yield f"{name} {_shown(value)}{suffix}"
+            yield from [f"{name} {_shown(value)}{suffix}"] * (value != field.default)
         elif used:
             ends = " to ".join(dict.fromkeys(map(_shown, (used[0], used[-1]))))
             yield f"{name} {ends}{suffix}, found from the images"

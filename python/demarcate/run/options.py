@@ -19,20 +19,21 @@ class RunOptions(Options):
         None,
         "File name pattern",
         "Gather files into images, as in {well}_s{site}_w{channel}.tif. The fields channel, slice "
-        "and frame are axes, any other becomes a column, and * stands for anything.",
+        "and frame are axes, any other becomes a column, and * stands for anything. Left out, "
+        "the names of common plate imagers are recognised.",
     )
     plate_map: str | None = option(
         None,
         "Plate map",
-        "A CSV that says what is in each well or file, as a list or a grid. Its columns role, "
-        "drug and dose give Z′ and dose curves.",
+        "A workbook or CSV that says what is in each well or file, as a list or a grid. Its "
+        "columns role, drug and dose give Z′ and dose curves.",
         role="file",
     )
     readout: str | None = option(
         None,
         "Column to plot",
-        "Of summary.csv. Left out, it is the share of positive cells, the ratio, the spots, "
-        "the first tissue class's share, or the count.",
+        "Of summary.csv; curves are fitted to it too. Left out, it is the share of positive "
+        "cells, the ratio, the spots, the first tissue class's share, or the count.",
     )
     voxel_size: str | None = option(
         None,
@@ -45,6 +46,12 @@ class RunOptions(Options):
         None,
         "Planes are",
         "What the planes of a plain stack are, in place of what the file says.",
+        advanced=True,
+    )
+    project: Literal["max", "sharpest"] | None = option(
+        None,
+        "Project stacks",
+        "Work on the maximum of each z stack, or on its sharpest plane.",
         advanced=True,
     )
     workers: int | None = option(

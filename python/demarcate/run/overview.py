@@ -1,7 +1,7 @@
 """The files that speak of a whole run. They are written anew whenever its results change."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,7 +19,10 @@ OVERVIEW = SETTINGS, TABLE, SUMMARY, SHEET, METHODS = (
     "contact-sheet.html",
     "methods.txt",
 )
-OF_PLATES = WELLS, CONDITIONS, PLOT = ("wells.csv", "conditions.csv", "plot.png")
+WELLS, CONDITIONS, CURVES, PLATES = "wells.csv", "conditions.csv", "curves.csv", "plates.csv"
+TIMECOURSE, PLOT, TIME_PLOT = "timecourse.csv", "plot.png", "timecourse.png"
+_DRAWINGS = ("plot.svg", "timecourse.svg")
+OF_PLATES = (WELLS, CONDITIONS, CURVES, PLATES, TIMECOURSE, PLOT, TIME_PLOT, *_DRAWINGS)
 """Those that only some runs have."""
 
 
@@ -51,9 +54,9 @@ class Overview:
             path.write_text(json.dumps(self._written), "ascii")
         self.guard.put(draft, target, found)
 
-    def withdraw(self) -> None:
+    def withdraw(self, files: Iterable[str] = (*OVERVIEW[1:], *OF_PLATES)) -> None:
         """Delete the untouched tables and page, which are about to be out of date."""
-        for file in (TABLE, SUMMARY, SHEET, METHODS, *OF_PLATES):
+        for file in files:
             with suppress(InputError):  # it is open elsewhere: the run says so when it ends
                 if (found := self._found(file)) in self._written.get(file, ()):
                     self.guard.clear(self.guard.root / file, found)

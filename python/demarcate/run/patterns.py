@@ -1,70 +1,113 @@
-"""Gather files into images by a pattern of their names, as plate imagers write them."""
+"""Gather files into images by their names: by the user's pattern, or as an imager wrote them."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 from demarcate.core.errors import InputError
+from demarcate.experiment.units import TIME, hours
 from demarcate.experiment.wells import WELL, as_well
 from demarcate.io.names import image_name, natural_key
+from demarcate.run.imagers import SUBFOLDERS, Fields, recognise, without_thumbnails
 from demarcate.run.movies import FileGroup
 
 _AXES = ("frame", "slice", "channel")
-_SYNONYMS = {"t": "frame", "time": "frame", "z": "slice", "c": "channel", "col": "column"}
+_SYNONYMS = {"t": "frame", "z": "slice", "c": "channel", "col": "column"}
 _SHAPES = {
     "well": WELL,
-    "frame": r"\d+",
+    "time": TIME,
+    "frame": TIME,
     "slice": r"\d+",
     "row": r"[a-z]{1,2}|\d+",
     "column": r"\d+",
 }
+_COUNTED = ("plate", "well", "site", "time", "slice", "channel")
 _MOST_FIELDS = 12
 
-Fields = dict[str, str]
 Files = dict[tuple[str, ...], list[Path]]
 """One image's files, by their frame, slice and channel."""
 
 
+class Gathered(NamedTuple):
+    group: FileGroup
+    fields: Fields
+    times: tuple[str, ...]
+    """Those of its frames, if their names have a unit."""
+
+
 def gather(
-    files: Sequence[Path], pattern: str, log: Callable[[str], None]
-) -> list[tuple[FileGroup, Fields]]:
-    """Each image with its fields. One that lacks a file has a fault, and the others are sound."""
-    expression, depth = _compiled(pattern), len(re.split(r"[/\\]", pattern))
-    images: dict[tuple[Path, tuple[tuple[str, str], ...]], Files] = {}
-    others = []
+    files: Sequence[Path], pattern: str | None, movie: bool, log: Callable[[str], None]
+) -> tuple[list[Gathered], list[Path]]:
+    """The images, and the files that no imager has named. One that lacks a file has a fault.
+
+    Each time is an image of its own, but for a command that takes a `movie`.
+    """
+    files, images = without_thumbnails(files, log), list[Gathered]()
+    if pattern is not None:
+        return _images(_matched(files, pattern, log), pattern, movie, log), []
+    for imager, named in recognise(files).items():
+        counts = {name: len({f.get(name) for f in named.values()}) for name in _COUNTED}
+        words = ", ".join(f"{n:,} {name}{'s' * (n > 1)}" for name, n in counts.items() if n > 1)
+        log(f"Recognised {len(named):,} file(s) as {imager}'s: {words or 'one image'}.")
+        images += _images(named, None, movie, log)
+        files = [file for file in files if file not in named]
+    return images, list(files)
+
+
+def plate_folder(file: Path, pattern: str | None) -> Path:
+    """The folder above all that the pattern, or an imager's scheme, speaks of."""
+    if pattern is None:
+        return Path(SUBFOLDERS.sub("", file.parent.as_posix()))
+    return Path(*file.parts[: -len(re.split(r"[/\\]", pattern))])
+
+
+def _matched(files: Sequence[Path], pattern: str, log: Callable[[str], None]) -> dict[Path, Fields]:
+    expression, named = _compiled(pattern), {}
     for file in files:
-        folders = "".join(f"{part}/" for part in file.parts[-depth:-1])
-        names = (folders + file.name, folders + image_name(file))
-        if not (found := next(filter(None, map(expression.fullmatch, names[::-1])), None)):
-            others.append(file.name)
-            continue
-        fields = found.groupdict()
-        place = tuple(_plain(fields.pop(axis, "")) for axis in _AXES)
-        home = file.parents[min(depth, len(file.parents)) - 1]
-        images.setdefault((home, tuple(fields.items())), {}).setdefault(place, []).append(file)
-    if not images:
+        below = file.relative_to(plate_folder(file, pattern))
+        names = (below.with_name(image_name(file)).as_posix(), below.as_posix())
+        if found := next(filter(None, map(expression.fullmatch, names)), None):
+            named[file] = found.groupdict()
+    if not named:
         raise InputError(f"No file fits the pattern {pattern}. The first is {files[0].name}.")
-    if others:
+    if others := [file.name for file in files if file not in named]:
         log(f"Skipped {len(others)} file(s) that do not fit the pattern, such as {others[0]}.")
-    seen = Counter(
-        channel
-        for image_places in images.values()
-        for channel in {place[2] for place in image_places}
-    )
+    return named
+
+
+def _images(
+    named: Mapping[Path, Fields], pattern: str | None, movie: bool, log: Callable[[str], None]
+) -> list[Gathered]:
+    images: dict[tuple[Path, tuple[tuple[str, str], ...]], Files] = {}
+    for file, fields in named.items():
+        fields = dict(fields)
+        if movie and "time" in fields and "frame" not in fields:
+            fields["frame"] = fields.pop("time")
+        place = tuple(_plain(fields.pop(axis, "")) for axis in _AXES)
+        key = plate_folder(file, pattern), tuple(fields.items())
+        images.setdefault(key, {}).setdefault(place, []).append(file)
+    depths = [Counter(c for _, c in {place[1:] for place in files}) for files in images.values()]
+    seen = Counter(channel for depth in depths for channel in depth)
     channels = sorted((c for c, n in seen.items() if 2 * n >= len(images)), key=natural_key)
     if not channels:
-        raise InputError(f"With the pattern {pattern}, the images have no channel in common.")
+        raise InputError("The images have no channel in common. Check or give a 'pattern'.")
     if not all(channel.isdecimal() for channel in channels if channel):
         log(f"The channels are {', '.join(f'c{n} {c}' for n, c in enumerate(channels, 1))}.")
-    return [
-        (
-            _image("_".join(v for _, v in fields) or home.name, image_places, channels),
-            _with_well(dict(fields)),
-        )
-        for (home, fields), image_places in images.items()
-    ]
+    flat = {c for c in channels if 2 * sum(depth[c] == 1 for depth in depths) > seen[c]}
+    gathered = []
+    for (home, pairs), files in images.items():
+        fields = _with_well(dict(pairs))
+        group, frames = _image(files, channels, flat)
+        if pattern is None and len(group.paths) == 1:
+            name = image_name(group.paths[0])
+        else:
+            name = "_".join((dict(pairs) if pattern else fields).values()) or home.name
+        times = () if None in map(hours, frames) else tuple(frames)
+        gathered.append(Gathered(group._replace(name=name), fields, times))
+    return gathered
 
 
 def _compiled(pattern: str) -> re.Pattern[str]:
@@ -88,6 +131,12 @@ def _compiled(pattern: str) -> re.Pattern[str]:
         raise InputError(
             f"A pattern has 1 to {_MOST_FIELDS} fields, as in {{well}}_w{{channel}}.tif."
         )
+    repeated = [f"(?P<{name}>" for name in names if names.count(name) > 1]
+    free = ["[^/]" in part and not part.startswith(tuple(repeated)) for part in parts]
+    # Free text that is followed by more need never be tried again: the next takes up the rest.
+    for index in range(1, len(parts) - 2, 2):
+        if free[index] and free[index + 2]:
+            parts[index : index + 2] = f"(?>{parts[index]}", f"{parts[index + 1]})"
     return re.compile("".join(parts), re.IGNORECASE)
 
 
@@ -95,9 +144,17 @@ def _plain(value: str) -> str:
     return str(int(value)) if value.isdecimal() else value
 
 
-def _image(name: str, files: Files, channels: list[str]) -> FileGroup:
-    frames, slices = (sorted({place[axis] for place in files}, key=natural_key) for axis in (0, 1))
-    places, fault = list(product(frames, slices, channels)), None
+def _image(files: Files, channels: list[str], flat: set[str]) -> tuple[FileGroup, list[str]]:
+    """Also returns its frames. A channel that is `flat` has one plane, which serves every slice."""
+    stacked = {place[2] for place in files if place[1]}
+    files = {
+        p: paths for p, paths in files.items() if p[1] or p[2] not in stacked
+    }  # no projections
+    frames = sorted({place[0] for place in files}, key=lambda t: (hours(t) or 0, natural_key(t)))
+    slices = sorted({place[1] for place in files if place[2] not in flat}, key=natural_key)
+    planes = {place[2]: place[1] for place in files if place[2] in flat}
+    places = [(t, planes.get(c, z), c) for t, z, c in product(frames, slices or [""], channels)]
+    fault = None
 
     def words(place: tuple[str, ...]) -> str:
         return ", ".join(
@@ -111,7 +168,7 @@ def _image(name: str, files: Files, channels: list[str]) -> FileGroup:
     elif twins := next((paths for paths in files.values() if len(paths) > 1), None):
         fault = f"The pattern does not tell {twins[0].name} from {twins[1].name}. Add a field."
     paths = tuple(path for place in (files if fault else places) for path in files[place])
-    return FileGroup(name, paths, (len(slices), len(channels)), fault)
+    return FileGroup("", paths, (len(slices) or 1, len(channels)), fault), frames
 
 
 def _with_well(fields: Fields) -> Fields:
@@ -122,34 +179,41 @@ def _with_well(fields: Fields) -> Fields:
 
 
 def propose(names: Sequence[str]) -> str | None:
-    """A pattern for these file names, if they differ in a well or a channel alone, and numbers."""
-    split = [re.split(r"((?<![A-Za-z0-9])[A-P][-_]?\d\d(?!\d)|\d+)", name) for name in names]
+    """A pattern for these file names, if they differ in a well or a channel alone, and numbers.
+
+    A number counts channels, slices or frames only if the word before it says so.
+    """
+    well = r"(?<![A-Za-z0-9])[A-P](?:[-_]?\d\d|\d)(?!\d)"
+    split = [re.split(rf"({well}|(?:\d+[dh])+\d+m|\d+)", name) for name in names]
     if len({tuple(parts[::2]) for parts in split}) != 1:
         return None
-    words = {"channel": "c|ch|channel|w|d", "site": "s|f|fld|site|field|xy", "slice": "z|p"}
-    words |= {"frame": "t|time|sk", "row": "r"}
+    words = {"channel": "c|ch|channel|w", "site": "s|f|fld|site|field|xy", "slice": "z"}
+    words |= {"time": "t|time", "row": "r"}
     pattern, used = "", list[str]()
     for index, values in enumerate(zip(*split, strict=True)):
-        if len(set(values)) == 1:
-            pattern += values[0]
-            continue
         before = re.split(r"[^a-z]", pattern.rstrip("-_ ").lower())[-1]
         name = next((n for n, word in words.items() if re.fullmatch(word, before)), "n")
-        name = "well" if as_well(values[0]) else "column" if used[-1:] == ["row"] else name
+        name = "column" if re.search(r"(?i)r(\d+|\{row\})c$", pattern) else name
+        name = "time" if hours(values[0]) is not None else name
+        name = "well" if as_well(values[0]) else name
+        if index % 2 == 0 or (len(set(values)) == 1 and name not in ("row", "column")):
+            pattern += values[0]
+            continue
         used.append(f"{name}{index}" if name in used else name)
         pattern += f"{{{used[-1]}}}"
-    return pattern if {"well", "row", "channel"} & {*used} else None
+    return pattern if {"well", "column", "channel"} & {*used} else None
 
 
-def describe_grouping(files: Sequence[Path], pattern: str) -> list[str]:
-    """Lines for a dialog on what `pattern` makes of the files."""
+def describe_grouping(files: Sequence[Path], pattern: str | None) -> list[str]:
+    """Lines for a dialog on what becomes of the files. There are none if each is an image by itself."""
     lines: list[str] = []
     try:
-        images = [image for image, _ in gather(files, pattern, lines.append)]
+        images = [image.group for image in gather(files, pattern, False, lines.append)[0]]
     except InputError as error:
         return [str(error)]
-    first = ", ".join(path.name for path in images[0].paths[:2]) + ", ..." * (
-        len(images[0].paths) > 2
-    )
+    if not images:
+        return []
+    paths = images[0].paths
+    first = ", ".join(path.name for path in paths[:2]) + ", ..." * (len(paths) > 2)
     lines += [f"{image.name}: {image.fault}" for image in images if image.fault][:1]
-    return [f"The pattern gives {len(images)} image(s). The first is {first}", *lines]
+    return [f"The grouping gives {len(images)} image(s). The first is {first}", *lines]

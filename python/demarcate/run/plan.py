@@ -28,7 +28,9 @@ class Item:
     fault: str | None = None
     """Why it cannot be run, if planning has shown that already."""
     fields: dict[str, str] = field(default_factory=dict)
-    """What the run's pattern found in its name."""
+    """What its name says of its plate, well, site and time."""
+    times: tuple[str, ...] = ()
+    """Those in the names of its frames."""
 
     @property
     def portable(self) -> bool:
@@ -51,10 +53,12 @@ def plan(
     reader: Reader | None = None,
     log: Callable[[str], None] = lambda line: None,
     pattern: str | None = None,
+    imagers: bool = False,
 ) -> list[Item]:
     """The items in natural order within each folder. `out` is never searched.
 
-    `log` gets a line for each folder that has files which are not read.
+    `log` gets a line for each folder that has files which are not read. With `imagers`, files
+    that one of those has named are gathered into images.
     """
     suffixes = image_suffixes(reader)
     searched: list[list[Path]] = []
@@ -73,18 +77,18 @@ def plan(
             )
         searched += found
     folders = searched + [sorted(files, key=natural_key) for files in loose.values()]
-    if pattern is not None:
-        files = list(dict.fromkeys(file for files in folders for file in files))
-        return _named(
-            [
-                replace(item, fields=fields)
-                for group, fields in gather(files, pattern, log)
-                for item in _items(group, reader)
-            ]
-        )
-    groups = dict.fromkeys(group for files in folders for group in inputs_among(files, movie))
-    unique: dict[StoredImage, Item] = {}
-    used: set[Path] = set()
+    files = list(dict.fromkeys(file for files in folders for file in files))
+    gathered, rest = gather(files, pattern, movie, log) if pattern or imagers else ([], files)
+    unique = {
+        item.source: replace(item, fields=fields, times=times)
+        for group, fields, times in gathered
+        for item in _items(group, reader)
+    }
+    if pattern:
+        return _named(list(unique.values()))
+    left, used = set(rest), set[Path]()
+    others = ([file for file in files if file in left] for files in folders)
+    groups = dict.fromkeys(group for files in others for group in inputs_among(files, movie))
     for group in groups:
         # The files of an OME-TIFF set after the first would only give its items again.
         for item in () if used.issuperset(group.paths) else _items(group, reader):

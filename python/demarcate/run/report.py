@@ -1,90 +1,112 @@
-"""Write the tables, the plot and the page that speak of all the results in a folder."""
+"""Write the tables, the plots and the page that speak of all the results in a folder."""
 
 import json
 from collections.abc import Callable, Mapping
-from html import escape
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
-from demarcate.experiment.contact_sheet import write_contact_sheet
-from demarcate.experiment.heat_map import heat_maps
+from pydantic import TypeAdapter
+
+from demarcate.experiment.contact_sheet import report_page
+from demarcate.experiment.layout import ImageRow
 from demarcate.experiment.plate_map import read_plate_map
-from demarcate.experiment.plates import ImageRow, Plates, is_ratio
+from demarcate.experiment.plates import Plates
 from demarcate.experiment.tables import write_combined_table
-from demarcate.experiment.units import common_unit
+from demarcate.experiment.units import common_units
 from demarcate.io.atomic import atomically
-from demarcate.io.names import natural_key
 from demarcate.io.tables import write_table
+from demarcate.run import overview
 from demarcate.run.methods import methods_text
-from demarcate.run.overview import CONDITIONS, METHODS, PLOT, SHEET, SUMMARY, TABLE, WELLS
+from demarcate.run.patterns import plate_folder
 from demarcate.run.store import Store
 
 _FAILED = "failed.json"
 
 
-def write_report(store: Store, failed: Mapping[str, ImageRow], log: Callable[[str], None]) -> str:
-    """Of the store's current results, and of the images that `failed`. Returns their unit."""
-    records, settings, write = store.current(), store.settings, store.overview.write
+class Failure(NamedTuple):
+    problem: str
+    fields: Mapping[str, str]
+    path: str = ""
+
+
+def plates_of(store: Store, failed: Mapping[str, Failure], log: Callable[[str], None]) -> Plates:
+    """The table of the store's current results, and of the images that `failed`."""
+    records, settings, read = store.current(), store.settings, cache(read_plate_map)
     assert settings is not None
-    summaries = {name: records[name].summary for name in sorted(records, key=natural_key)}
-    units = [summary.unit for summary in summaries.values()]
-    unit = settings.decided.unit if settings.decided else ""
-    unit = unit if unit in units else common_unit(units)
-    shared = settings.decided.notes if settings.decided else []
-    rows = {n: ImageRow(s, s.fields, None, records[n].review, shared) for n, s in summaries.items()}
-    plate_map = None if settings.plate_map is None else read_plate_map(Path(settings.plate_map))
-    plates = Plates({**failed, **rows}, unit, plate_map, log)
-    used = {name: s for name, s in summaries.items() if records[name].review != "excluded"}
-    tables = {name: store.table(name) for name in used}
+    decided = settings.decided
 
+    def placed(row: ImageRow, path: Path) -> ImageRow:
+        named, folder = settings.plate_map_of(path), plate_folder(path, settings.pattern)
+        return replace(row, folder=folder, plate_map=named and read(named))
+
+    rows = {n: placed(ImageRow(None, f.fields, f.problem), Path(f.path)) for n, f in failed.items()}
+    for name, record in records.items():
+        summary, notes = record.summary, decided.notes if decided else []
+        rows[name] = placed(
+            ImageRow(summary, summary.fields, None, record.review, notes), record.path
+        )
+    units = common_units([r.summary.units for r in records.values()], decided and decided.units)
+    return Plates(rows, units, settings.readout, log)
+
+
+def write_report(store: Store, failed: Mapping[str, Failure], log: Callable[[str], None]) -> Plates:
+    plates, settings, write = plates_of(store, failed, log), store.settings, store.overview.write
+    assert settings is not None
     store.write_settings()
-    shown = _write_plates(store, plates, settings.readout, log)
-    of_plates = [file for file in (WELLS, CONDITIONS) if (store.guard.root / file).exists()]
-    files = [SUMMARY, *of_plates, TABLE, METHODS]
-    failures = {name: str(failed[name].problem) for name in sorted(failed)}
-    reviews = {name: record.review for name, record in records.items()}
-    write(SHEET, lambda path: write_contact_sheet(path, summaries, failures, reviews, shown, files))
-    methods = methods_text(settings, summaries.values())
-    write(METHODS, lambda path: path.write_text(methods, "utf-8", "replace"))
-    write(SUMMARY, lambda path: write_table(path, plates.images))
-    write(TABLE, lambda path: write_combined_table(path, tables, used, unit))
+    tables = {
+        overview.WELLS: plates.wells if plates.place != ["file"] or plates.is_timed else (),
+        overview.CONDITIONS: plates.conditions if plates.condition else (),
+        overview.CURVES: plates.curves,
+        overview.PLATES: plates.plates,
+        overview.TIMECOURSE: plates.timecourse if plates.is_timed else (),
+        overview.SUMMARY: plates.images,
+    }
+    tables = {file: table for file, table in tables.items() if len(table)}
+    files = _plots(plates, wanted=settings.readout is not None)
+    methods = methods_text(settings, plates)
+    drawings = [content for file, content in files.items() if file.endswith(".svg")]
+    page = report_page(plates, drawings, methods, [*tables, overview.TABLE])
+    for file, text in ((overview.SHEET, page), (overview.METHODS, methods)):
+        files[file] = text.encode(errors="replace")
+    store.overview.withdraw({*overview.OF_PLATES} - {*tables, *files})
+    for file, content in files.items():
+        write(file, partial(Path.write_bytes, data=content))
+    for file, table in tables.items():
+        write(file, partial(write_table, table=table))
+    used = (name for name, row in plates.rows.items() if row.summary and row.review != "excluded")
+    objects = {name: store.table(name) for name in used}
+    write(overview.TABLE, lambda path: write_combined_table(path, objects, plates))
     with atomically(store.private / _FAILED, store.drafts) as path:
-        listed = {name: (row.problem, row.fields) for name, row in failed.items()}
-        path.write_text(json.dumps({"format": 1, "failed": listed}), "ascii")
-    return unit
+        path.write_text(json.dumps({"format": 1, "failed": failed}), "ascii")
+    for line in plates.findings:
+        log(line)
+    return plates
 
 
-def stored_failures(store: Store) -> dict[str, ImageRow]:
+def stored_failures(store: Store) -> dict[str, Failure]:
     """The images that failed in the last run."""
     try:
         listed = json.loads((store.private / _FAILED).read_bytes())["failed"]
-        return {
-            name: ImageRow(None, dict(fields), str(why)) for name, (why, fields) in listed.items()
-        }
+        return TypeAdapter(dict[str, Failure]).validate_python(listed)
     except (OSError, ValueError, LookupError, TypeError):
         return {}
 
 
-def _write_plates(
-    store: Store, plates: Plates, wanted: str | None, log: Callable[[str], None]
-) -> str:
-    """Returns the page's part on them."""
-    write = store.overview.write
-    if "well" in plates.place:
-        write(WELLS, lambda path: write_table(path, plates.wells))
-    if plates.condition:
-        write(CONDITIONS, lambda path: write_table(path, plates.conditions))
-    if (readout := plates.readout(wanted)) is None and wanted is not None:
-        log(f"There is no column {wanted!r} to plot. Choose from: {', '.join(plates.measures)}.")
-    if (readout := readout or plates.readout(None)) is None:
-        return ""
-    parts = [heat_maps(plates, readout)]
-    if len(plates.images) > 1 or wanted or plates.condition or readout != "count":
-        from demarcate.experiment.plate_plots import write_plot
+def _plots(plates: Plates, wanted: bool) -> dict[str, bytes]:
+    """Their files. The count of a single image has no plot, unless one is `wanted`."""
+    wanted |= (
+        len(plates.images) > 1 or bool(plates.condition) or plates.readout != "count_per_image"
+    )
+    if not (wanted or plates.is_timed):
+        return {}
+    from demarcate.experiment.plate_plots import draw_readout, draw_timecourse, pictures
 
-        write(PLOT, lambda path: write_plot(path, plates, readout))
-        parts.append(f'<img src="{PLOT}" alt="{escape(readout)}">')
-    if (z_prime := plates.z_prime(readout)) is not None:
-        scale = "the logarithm of " * is_ratio(readout)
-        log(line := f"Z′ is {z_prime:.2f} between the control wells, on {scale}{readout}.")
-        parts.insert(0, f"<p>{escape(line)}</p>")
-    return "".join(parts)
+    plots = {"plot": draw_readout} if wanted else {}
+    plots |= {"timecourse": draw_timecourse} if plates.is_timed else {}
+    return {
+        f"{name}.{suffix}": content
+        for name, draw in plots.items()
+        for suffix, content in pictures(draw, plates).items()
+    }

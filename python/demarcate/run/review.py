@@ -16,7 +16,7 @@ from demarcate.objects.overlay import PROPERTIES, stored_edits
 from demarcate.run.corrected import follow_corrections
 from demarcate.run.decisions import applied
 from demarcate.run.lock import PRIVATE, holding
-from demarcate.run.report import stored_failures, write_report
+from demarcate.run.report import plates_of, stored_failures, write_report
 from demarcate.run.store import Store
 
 
@@ -53,7 +53,7 @@ def review(root: Path, verdict: Verdict | None, log: Callable[[str], None]) -> W
             write_report(store, stored_failures(store), lambda line: None)
         records = {n: r for n, r in store.current().items() if store.overlay(n).exists()}
         waiting = {name: record.summary for name, record in records.items() if not record.review}
-        names = worst_first(waiting)
+        names = worst_first(waiting, plates_of(store, {}, lambda line: None).flags)
         facts = waiting[names[0]].facts if names else {}
         return Waiting(names, len(records), int(facts.get("channel", 1)))
 

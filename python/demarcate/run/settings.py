@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections.abc import Container
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -11,12 +12,14 @@ from pydantic import BaseModel, ValidationError
 from demarcate.catalogue import commands
 from demarcate.core.errors import InputError
 from demarcate.core.options import Options, traits
+from demarcate.experiment.units import UNTIMED, Units
 
 
 class Decided(BaseModel):
     """What a run has settled for all its files."""
 
     unit: str
+    time_unit: str = UNTIMED
     options: dict[str, Any]
     """They take the place of the user's. One that names a file has the file's text."""
     given: dict[str, Any]
@@ -25,6 +28,16 @@ class Decided(BaseModel):
     """The digests of the files, such as scribbles, that `options` have taken the place of."""
     notes: list[str] = []
     """What the user should know about these decisions. They hold for every result."""
+    images: int = 0
+    """How many the study had."""
+    roles: list[str] = []
+    """The kinds of control among them."""
+    outgrown: list[str] = []
+    """The identities of results from earlier decisions, which are made again without asking."""
+
+    @property
+    def units(self) -> Units:
+        return Units(self.unit, self.time_unit)
 
 
 class RunSettings(BaseModel):
@@ -36,10 +49,13 @@ class RunSettings(BaseModel):
     options: dict[str, Any]
     voxel_size: str | None = None
     planes: Literal["slices", "frames", "channels", "colours"] | None = None
+    project: Literal["max", "sharpest"] | None = None
     chunk_size: int | None = None
     recursive: bool = False
     pattern: str | None = None
     plate_map: str | None = None
+    plate_maps: dict[str, str] = {}
+    """By input, once the inputs have been run with different maps."""
     readout: str | None = None
     inputs: list[str]
     decided: Decided | None = None
@@ -67,10 +83,24 @@ class RunSettings(BaseModel):
         """These settings, for the inputs of both runs that are still there."""
         inputs = dict.fromkeys([*filter(os.path.exists, earlier.inputs), *self.inputs])
         recursive = self.recursive or earlier.recursive
-        kept: dict[str, Any] = {"inputs": list(inputs), "recursive": recursive}
-        if self.plate_map is None and earlier.plate_map and Path(earlier.plate_map).exists():
-            kept["plate_map"] = earlier.plate_map
+        maps = {i: str(named) for i in earlier.inputs if (named := earlier.plate_map_of(Path(i)))}
+        if self.plate_map:
+            maps = {i: m for i, m in maps.items() if not _nearest(Path(i), self.inputs)}
+            maps |= dict.fromkeys(self.inputs, self.plate_map) | self.plate_maps
+        maps = {i: named for i, named in maps.items() if Path(named).exists()}
+        kept = {
+            "inputs": list(inputs),
+            "recursive": recursive,
+            "plate_map": self.plate_map or next(reversed(maps.values()), None),
+            "plate_maps": maps if len({*maps.values()}) > 1 else {},
+        }
         return self.model_copy(update=kept)
+
+    def plate_map_of(self, image: Path) -> Path | None:
+        """The map that the image was last run with."""
+        named = self.plate_maps.get(_nearest(image, self.plate_maps))
+        named = named if self.plate_maps else self.plate_map
+        return Path(named) if named else None
 
     def essentials(self) -> dict[str, Any]:
         """What shapes the results. Of a file, only that one was given: its content counts apart."""
@@ -79,7 +109,8 @@ class RunSettings(BaseModel):
         for name, value in values.items():
             if (role := traits(type(options).model_fields[name]).role) != "value" and value:
                 values[name] = role
-        return values | self.model_dump(include={"command", "voxel_size", "planes", "pattern"})
+        shaping = {"command", "voxel_size", "planes", "project", "pattern"}
+        return values | self.model_dump(include=shaping)
 
     def identity(self) -> str:
         """Equal for runs whose results may share a folder."""
@@ -90,6 +121,11 @@ class RunSettings(BaseModel):
             from demarcate.models.model import as_model
 
             files["model"] = as_model(self.options["model"]).digest
-        decided = self.decided and [self.decided.unit, self.decided.options]
+        decided = self.decided and [self.decided.units, self.decided.options]
         text = json.dumps([self.version, self.essentials(), files, self.chunk_size, decided])
         return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _nearest(path: Path, inputs: Container[str]) -> str:
+    """The innermost of the inputs that is or holds `path`, or else an empty text."""
+    return next((str(place) for place in (path, *path.parents) if str(place) in inputs), "")

@@ -57,6 +57,24 @@ class Store:
             n in by_record and r.digests != digests(by_record[n]) for n, r in self.records.items()
         )
 
+    def size_with(self, items: Sequence[Item]) -> int:
+        """The number of inputs once `items` are added."""
+        known = match(items, self.records, self.root, "").earlier
+        return len(self.records) + sum(not item.fault for item in items) - len(known)
+
+    def remakeable(self, items: Sequence[Item]) -> list[Item]:
+        """Those of `items` that have results here, from the same bytes and with no corrections."""
+        named, earlier = match(items, self.records, self.root, "")
+
+        def is_plain(item: Item, name: str) -> bool:
+            record, found = self.records[name], fingerprint(self.overlay(name))
+            untouched = found in ("", record.files.get(f"overlays/{name}.tif"))
+            return (
+                not item.fault and record.digests == digests(item) and (untouched or self.overwrite)
+            )
+
+        return [i for i in named if i.name in earlier and is_plain(i, earlier[i.name])]
+
     def admit(self, settings: RunSettings, items: Sequence[Item]) -> list[Item]:
         """Take results of these settings, or refuse. Returns `items` with their names here."""
         earlier, self._identity = self.settings, settings.identity()
@@ -64,7 +82,9 @@ class Store:
         kinds = {Path(file).parts[0] for record in self.records.values() for file in record.files}
         for place in (*sorted({*FOLDERS, *kinds}), *OVERVIEW):
             self.guard.check(self.root / place)
-        if self._outdated() and not self.overwrite:
+        outgrown = settings.decided.outgrown if settings.decided else []
+        foreign = any(self.records[name].identity not in outgrown for name in self._outdated())
+        if foreign and not self.overwrite:
             raise InputError(
                 f"{self.root} holds results from other settings or another version. "
                 f"{_OR_OVERWRITE} replaces the untouched results of these inputs, and moves all "
@@ -90,7 +110,9 @@ class Store:
                 f"{_OR_OVERWRITE} makes them again, and keeps those that you have edited in "
                 f"{self.root / SET_ASIDE}. The other inputs' results stay as they are."
             )
-        self._save(item.name, record.model_copy(update=whereabouts(item, self.root)))
+        summary = record.summary.model_copy(update={"fields": item.fields})
+        moved = {"summary": summary, **whereabouts(item, self.root)}
+        self._save(item.name, record.model_copy(update=moved))
         whole = all(os.path.lexists(self.root / file) for file in record.files)
         return whole and self._has_table(item.name)
 

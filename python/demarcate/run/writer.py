@@ -8,6 +8,7 @@ import numpy as np
 
 from demarcate.core.executor import Workers
 from demarcate.core.grid import Tile, boxes_in, extent
+from demarcate.experiment.contact_sheet import thumbnail
 from demarcate.experiment.summary import Summary
 from demarcate.io.guard import fingerprint
 from demarcate.io.preview import encode_picture, preview
@@ -60,18 +61,20 @@ def write_results(outcome: Outcome, root: Path, name: str) -> Summary:
             path("overlays", ".tif"), outcome.overlaid([r for d in drawn.values() for r in d])
         )
         pictures["previews"] = partial(preview, outcome.labels, outcome.backdrop, drawn["rois"])
-    for kind, make_picture in pictures.items():
-        path(kind, ".png").write_bytes(encode_picture(make_picture()))
+    made = {kind: make_picture() for kind, make_picture in pictures.items()}
+    for kind, picture in made.items():
+        path(kind, ".png").write_bytes(encode_picture(picture))
     for key, write in outcome.files.items():
         write(path(Path(key).stem, Path(key).suffix))
-    summary = Summary.of(table, outcome.notes, {**outcome.facts, **outcome.totals()})
-    return summary.model_copy(
-        update={
-            "unit": outcome.backdrop.calibration.unit,
-            "storage": storage,
-            "flags": [*outcome.flags()],
-        }
+    summary = Summary.of(
+        table, outcome.backdrop, outcome.notes, {**outcome.facts, **outcome.totals()}
     )
+    more = {
+        "storage": storage,
+        "flags": [*outcome.flags()],
+        "thumbnail": thumbnail(made["previews"]),
+    }
+    return summary.model_copy(update=more)
 
 
 def _write_zarr(

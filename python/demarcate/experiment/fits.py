@@ -1,0 +1,98 @@
+"""The numbers that are fitted to wells: dose curves, Z′, and rates over time."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+_LEVEL = 0.95
+_STEEPEST_HILL = 10.0
+_STEADY = 0.8
+"""The share of the steepest slope down to which growth or closing counts as steady."""
+
+
+class Curve(NamedTuple):
+    """A four-parameter logistic. `hill` is negative where the readout falls with the dose."""
+
+    ec50: float = np.nan
+    ec50_low: float = np.nan
+    ec50_high: float = np.nan
+    hill: float = np.nan
+    bottom: float = np.nan
+    top: float = np.nan
+    problem: str | None = None
+
+    def in_words(self, unit: str) -> str:
+        low, high = self.ec50_low, self.ec50_high
+        return (
+            self.problem or f"EC50 {self.ec50:.3g} {unit} (95 % interval {low:.3g} to {high:.3g})."
+        )
+
+    def at(self, doses: np.ndarray) -> np.ndarray:
+        return _logistic(np.log(doses), np.log(self.ec50), self.hill, self.bottom, self.top)
+
+
+def _logistic(x: np.ndarray, middle: float, hill: float, bottom: float, top: float) -> np.ndarray:
+    return bottom + (top - bottom) * scipy.special.expit(hill * (x - middle))
+
+
+def fit_curve(doses: np.ndarray, values: np.ndarray) -> Curve:
+    """Least squares over single wells, with the interval of the EC50 from its profile.
+
+    The interval holds every EC50 at which the best curve is not significantly worse, by an F test.
+    """
+    dosed, spare = np.log(np.unique(doses[doses > 0])), len(values) - 4
+    if len(dosed) < 4 or spare < 1:
+        return Curve(problem="It needs five wells at four doses.")
+    x = np.log(np.where(doses > 0, doses, doses[doses > 0].min() * 1e-9))
+    middles = np.linspace(dosed[0] - 1, dosed[-1] + 1, 1001)
+    hills = np.geomspace(0.2, _STEEPEST_HILL, 80)
+    # At one EC50 and slope the plateaus are a linear fit, so the whole grid can be tried.
+    levels, where, wells = np.unique(x, return_inverse=True, return_counts=True)
+    shapes = scipy.special.expit(hills[:, None] * (levels - middles[:, None, None]))
+    means = shapes @ wells / len(x)
+    shapes -= means[..., None]
+    products = shapes @ np.bincount(where, values - values.mean())
+    spans = products / (shapes**2 @ wells + 1e-12)
+    flat = len(x) * values.var()
+    errors = np.maximum(flat - spans * products, 0)
+    best = np.unravel_index(errors.argmin(), errors.shape)
+    if flat <= errors[best] * (1 + 3 * scipy.stats.f.ppf(_LEVEL, 3, spare) / spare):
+        return Curve(problem="The readout does not follow the dose.")
+    bound = errors[best] * (1 + scipy.stats.f.ppf(_LEVEL, 1, spare) / spare)
+    step, inside = middles[1] - middles[0], middles[errors.min(axis=1) <= bound]
+    low, high = inside[0] - step / 2, inside[-1] + step / 2
+    if low < dosed[0] or high > dosed[-1]:
+        return Curve(problem="The doses do not bracket the EC50.")
+    start = values.mean() - spans[best] * means[best]
+    ends = sorted((start, start + spans[best]))
+    return Curve(
+        *np.exp([middles[best[0]], low, high]), hills[best[1]] * np.sign(spans[best]), *ends
+    )
+
+
+def z_prime(positive: np.ndarray, negative: np.ndarray) -> float:
+    """Zhang's Z′, or NaN without two wells of each kind."""
+    if min(len(positive), len(negative)) < 2 or positive.mean() == negative.mean():
+        return np.nan
+    spread = positive.std(ddof=1) + negative.std(ddof=1)
+    return float(1 - 3 * spread / abs(positive.mean() - negative.mean()))
+
+
+def steady_rise(times: np.ndarray, values: np.ndarray) -> float:
+    """The slope where the values rise fastest, without a lag or a plateau. NaN if they do not.
+
+    Lines are fitted to every run of a third of the points, and then one to the steepest runs.
+    """
+    times, values = times[known := np.isfinite(values)], values[known]
+    if len(times) < 2 or np.ptp(values) == 0:
+        return np.nan
+    whole, width = scipy.stats.linregress(times, values), max(len(times) // 3, min(len(times), 3))
+    if whole.slope <= 0 or (len(times) > 3 and whole.pvalue > 1 - _LEVEL):
+        return np.nan
+    runs = np.lib.stride_tricks.sliding_window_view(np.arange(len(times)), width)
+    slopes = np.array([np.polyfit(times[run], values[run], 1)[0] for run in runs])
+    steep = runs[slopes >= _STEADY * slopes.max()]
+    chosen = slice(steep.min(), steep.max() + 1)
+    slope = float(np.polyfit(times[chosen], values[chosen], 1)[0])
+    return slope if slope > 0 else np.nan
