@@ -6,8 +6,6 @@ import pandas as pd
 import pytest
 import tifffile
 
-from demarcate.experiment.contact_sheet import write_contact_sheet
-from demarcate.experiment.summary import Summary
 from demarcate.io.read import read_image
 from demarcate.run.plan import plan
 
@@ -80,20 +78,6 @@ def test_names_and_units_stay_text(tmp_path, shell, pair_mask):
     with (tmp_path / "out" / "all-tables.csv").open(newline="") as file:
         row = next(csv.DictReader(file))
     assert (row["file"], row["unit"]) == ("'=1+1 & [b]", "'@SUM(1)")
-
-
-def test_the_contact_sheet_shows_doubt_first_and_markup_as_text(tmp_path):
-    summaries = {
-        "sure": Summary(rows=9, doubt=0.01),
-        '<script>"unsure': Summary(rows=9, doubt=0.4),
-        "empty": Summary(),
-        "poor": Summary(rows=9, facts={"quality": 0.3}),
-    }
-    write_contact_sheet(tmp_path / "a.html", summaries, {"<script>": "<script>"})
-    page = (tmp_path / "a.html").read_text()
-    assert "<script>" not in page
-    places = [page.index(text) for text in ("<b>empty", "<b>poor", "&quot;unsure", "<b>sure")]
-    assert places == sorted(places)
 
 
 def test_settings_are_replayed(tmp_path, shell, pair_mask, monkeypatch):

@@ -5,12 +5,15 @@ import pandas as pd
 import pytest
 import tifffile
 from matplotlib.figure import Figure
+from scipy.optimize import curve_fit
 
 import demarcate
 from demarcate.core.fonts import families_for
-from demarcate.experiment.plate_plots import write_plot
-from demarcate.experiment.plates import ImageRow, Plates
+from demarcate.experiment.layout import ImageRow
+from demarcate.experiment.plate_plots import draw_readout, pictures
+from demarcate.experiment.plates import Plates
 from demarcate.experiment.summary import Summary
+from demarcate.experiment.units import Units
 
 PATTERN = "{well}_s{site}_w{channel}.tif"
 
@@ -59,7 +62,7 @@ def test_a_plate_is_summarised_by_image_well_and_condition(shell, screen):
     page = (screen / "out/contact-sheet.html").read_text("utf-8")
     assert f"Z′ is {z_prime:.2f}" in page and "=<b>" not in page
     assert page.count("<td><a") == 6 and (screen / "out/plot.png").exists()
-    assert 'src="previews' not in page, "no preview is loaded before it comes into view"
+    assert page.count('src="data:image/webp') == 11 and page.count(" src=") == 12
 
 
 def test_a_map_can_be_added_and_a_bad_one_stops_the_run_at_once(shell, screen):
@@ -88,12 +91,22 @@ def test_a_run_has_one_cutoff_also_for_files_added_later(shell, screen):
 
 def test_the_translocation_plate(shell, shared, tmp_path):
     plate = shared / "data/assays/bbbc013"
-    wells = pd.read_csv(plate / "platemap.csv").query("role in ('positive', 'negative')")
-    files = [plate / name for name in [*wells["gfp_file"], *wells["dna_file"]]]
     how = ["--pattern", "Channel{channel}-{n}-{well}.tif", "--plate-map", plate / "platemap.csv"]
-    told = shell("segment", *files, *how, "--ring", 3, "--out", tmp_path)[2]
-    assert "median_ratio_c1" in told[-1]
-    assert float(told[-1].split()[2]) >= 0.68
+    assert shell("segment", plate, *how, "--ring", 3, "--out", tmp_path)[0] == 0
+    (controls,) = pd.read_csv(tmp_path / "plates.csv").to_dict("records")
+    assert controls["readout"] == "median_ratio_c1" and controls["z_prime"] >= 0.68
+    assert pd.read_csv(tmp_path / "summary.csv")["flags"].count() <= 2
+    wells = pd.read_csv(tmp_path / "wells.csv").query("role == 'dose'")
+    curves = pd.read_csv(tmp_path / "curves.csv", index_col="drug")
+
+    def logistic(dose, ec50, hill, bottom, top):
+        return bottom + (top - bottom) / (1 + (ec50 / dose) ** hill)
+
+    for drug, about in (("wortmannin", 11), ("LY294002", 4.6)):
+        own, curve = wells[wells["drug"] == drug], curves.loc[drug]
+        ec50 = curve_fit(logistic, own["dose"], own["median_ratio_c1"], (about, 1, 1, 5))[0][0]
+        assert curve["ec50_low"] < ec50 < curve["ec50_high"]
+        assert curve["ec50"] == pytest.approx(about, rel=0.2)
 
 
 def test_colonies_are_counted_within_15_percent(shared):
@@ -109,15 +122,15 @@ def test_a_map_that_fits_no_image_is_told_and_loses_no_row(shell, screen):
     assert pd.read_csv(screen / "out/summary.csv")["count"].tolist() == [1]
 
 
-def test_regions_are_plotted_side_by_side_with_letters_for_any_name(tmp_path, monkeypatch):
+def test_regions_are_plotted_side_by_side_with_letters_for_any_name(monkeypatch):
     if len(families_for("皮质")) == 1:
         pytest.skip("needs a font with Chinese letters")
     figures, save = [], Figure.savefig
     monkeypatch.setattr(Figure, "savefig", lambda f, *a, **k: (figures.append(f), save(f, *a, **k)))
     summary = Summary(count=10, facts={"count_in_皮质": 3, "count_in_medulla": 7})
-    plates = Plates({name: ImageRow(summary, {}) for name in "ab"}, "pixel", None, print)
+    plates = Plates({name: ImageRow(summary, {}) for name in "ab"}, Units())
     with warnings.catch_warnings(action="error"):  # Matplotlib warns of each missing letter
-        write_plot(tmp_path / "plot.png", plates, "count")
+        pictures(draw_readout, plates)
     regions = figures[0].axes[1]
     assert [label.get_text() for label in regions.get_xticklabels()] == ["皮质", "medulla"]
     assert list(regions.lines[0].get_ydata()) == [3, 3, 7, 7]

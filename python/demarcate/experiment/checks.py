@@ -14,7 +14,7 @@ BLURRED, SATURATED, EMPTY, DEBRIS = "out of focus", "saturated", "empty", "mostl
 _SIDE, _TILE, _MOST_CHANNELS = 1024, 16, 6
 _NOISE_GAINS = (0.0358, 0.00895)
 """The shares of white noise's variance in the fine band and in the coarse one."""
-_TEXTURE, _HALO = 0.012, 4
+_TEXTURE, _HALO = 0.012, 8
 """Unstained cells have this contrast in the fine band, and so many pixels beyond their edge."""
 
 
@@ -29,6 +29,7 @@ def inspected(summary: Summary, outcome: Outcome) -> Summary:
     for t in range(image.frames):
         cover = outcome.labels.frame(t).any(axis=(0, 1))[::step, ::step]
         look, numbers = dict[str, float](), {}
+        size = cover.sum() * step**2 / summary.count if summary.count and cover.any() else np.nan
         gap = 1.5 * np.sqrt(summary.medians.get("pixels", 0)) / step
         if objects.specimen.has_intensities and min(cover.shape) >= 2 * _TILE:
             planes = np.nan_to_num(image.frame(t).max(axis=0).astype(np.float32), False, 0, 0, 0)
@@ -38,7 +39,7 @@ def inspected(summary: Summary, outcome: Outcome) -> Summary:
             look["unstained"] *= not is_coloured
             numbers["confluence"] = 100 * textured.mean()
             cover, gap = (textured, max(cover.shape) / 50) if look["unstained"] else (cover, gap)
-        looks.append(look)
+        looks.append(look | {"size": size})
         numbers["open_area"] = _opened(~cover, gap).sum() * pixel
         covers.append(numbers if image.slices == 1 else {})
     changes = {
@@ -69,14 +70,16 @@ def _look(
         one, two, four = (ndimage.gaussian_filter(plane, sigma) for sigma in (1, 2, 4))
         fine, coarse = (one - two) ** 2, (two - four) ** 2
         detail = np.where(coarse > 25 * noise * _NOISE_GAINS[1], np.sqrt(coarse), 0)
-        look[f"outside {c}"] = detail[~near].sum() / (detail.sum() or 1)
+        look[f"outside {c}"] = detail[~near].sum() / (
+            detail.sum() + np.sqrt(noise) * detail.size / 1000 or 1
+        )
         look[f"sharpness {c}"] = _sharpness(fine, coarse, noise)
         seen.append((look[f"outside {c}"], c, two, fine, noise))
     *_, smooth, fine, noise = min(seen)
     low, middle, high = np.percentile(smooth, [0.5, 50, 99.5])
-    look["unstained"] = float(middle - low > (high - middle) / 3)
+    look["unstained"] = float(middle - low > (high - middle) / 4)
     least = max((_TEXTURE * middle) ** 2, 4 * noise * _NOISE_GAINS[0])
-    textured = ~_opened(ndimage.gaussian_filter(fine, 3) <= least, _HALO)
+    textured = ~_opened(ndimage.gaussian_filter(fine, 3) <= least, _HALO / 4)
     return look, inside | _far_from(~textured, _HALO)
 
 
@@ -104,8 +107,7 @@ def _opened(mask: np.ndarray, radius: float) -> np.ndarray:
 def flags_of(summaries: Sequence[Summary | None], times: pd.Series) -> list[list[str]]:
     """Each image's own flags, and those that come from comparing it with the rest of its run."""
     table = pd.DataFrame(
-        {**s.checks, "count": s.count, "size": s.medians.get("pixels")} if s else {}
-        for s in summaries
+        {"size": None, **s.checks, "count": s.count} if s else {} for s in summaries
     ).astype(float)
     found = {}
     if "count" in table and table["count"].count() >= 3:

@@ -95,8 +95,8 @@ def report_page(plates: Plates, plots: Collection[bytes], methods: str, files: l
         link = "previews/" + quote(f"{name}.png", errors="surrogateescape")
         figures.append(
             f'<figure id="image{numbers[name]}"><a href="{link}"><img alt=""{source}></a>'
-            f"<figcaption><b>{escape(name)}</b> <em>{escape('; '.join(plates.flags[name]))}</em><br>"
-            f"{_caption(summaries[name], captions[numbers[name]], plates.rows[name].review)}"
+            f"<figcaption><b>{escape(name)}</b> <em>{escape('; '.join(plates.flags[name]))}</em>"
+            f"<br>{_caption(summaries[name], captions[numbers[name]], plates.rows[name].review)}"
             "</figcaption></figure>"
         )
     failures = (f"{name}: {row.problem}" for name, row in plates.rows.items() if row.problem)

@@ -6,7 +6,6 @@ import numpy as np
 import scipy
 
 _LEVEL = 0.95
-_STEEPEST_HILL = 10.0
 _STEADY = 0.8
 """The share of the steepest slope down to which growth or closing counts as steady."""
 
@@ -46,7 +45,7 @@ def fit_curve(doses: np.ndarray, values: np.ndarray) -> Curve:
         return Curve(problem="It needs five wells at four doses.")
     x = np.log(np.where(doses > 0, doses, doses[doses > 0].min() * 1e-9))
     middles = np.linspace(dosed[0] - 1, dosed[-1] + 1, 1001)
-    hills = np.geomspace(0.2, _STEEPEST_HILL, 80)
+    hills = np.geomspace(0.2, 10, 60)
     # At one EC50 and slope the plateaus are a linear fit, so the whole grid can be tried.
     levels, where, wells = np.unique(x, return_inverse=True, return_counts=True)
     shapes = scipy.special.expit(hills[:, None] * (levels - middles[:, None, None]))
@@ -61,14 +60,18 @@ def fit_curve(doses: np.ndarray, values: np.ndarray) -> Curve:
         return Curve(problem="The readout does not follow the dose.")
     bound = errors[best] * (1 + scipy.stats.f.ppf(_LEVEL, 1, spare) / spare)
     step, inside = middles[1] - middles[0], middles[errors.min(axis=1) <= bound]
-    low, high = inside[0] - step / 2, inside[-1] + step / 2
-    if low < dosed[0] or high > dosed[-1]:
+    low, high = inside[0] - step, inside[-1] + step
+    if low < dosed[:2].mean() or high > dosed[-2:].mean():
         return Curve(problem="The doses do not bracket the EC50.")
     start = values.mean() - spans[best] * means[best]
-    ends = sorted((start, start + spans[best]))
-    return Curve(
-        *np.exp([middles[best[0]], low, high]), hills[best[1]] * np.sign(spans[best]), *ends
+    rough = (
+        middles[best[0]],
+        hills[best[1]] * np.sign(spans[best]),
+        *sorted((start, start + spans[best])),
     )
+    limits = np.transpose([(low, high), (-11, 11), (-np.inf, np.inf), (-np.inf, np.inf)])
+    fit = scipy.optimize.least_squares(lambda p: _logistic(x, *p) - values, rough, bounds=limits)
+    return Curve(*np.exp([fit.x[0], low, high]), *fit.x[1:])
 
 
 def z_prime(positive: np.ndarray, negative: np.ndarray) -> float:

@@ -66,7 +66,7 @@ def draw_readout(figure: Figure, plates: Plates) -> None:
 
 
 def draw_timecourse(figure: Figure, plates: Plates) -> None:
-    """The readout, the count and the cover, as the mean and standard deviation of each condition."""
+    """The readout, the count and the cover: each condition's mean and standard deviation."""
     course = plates.sound_timecourse
     course = course[course["time_unit"] == plates.clock_unit]
     cover = "confluence" if "confluence" in course else "percent_covered"

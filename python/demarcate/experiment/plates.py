@@ -227,7 +227,7 @@ class Plates:
 
     @cached_property
     def conditions(self) -> pd.DataFrame:
-        """Means and standard deviations over wells. Counts are those of a well with all its images."""
+        """Means and standard deviations over wells. Counts are scaled to a complete well."""
         wells, mapped = self.sound_wells, self.images[self.layout.mapped]
         known = words_of(wells, self.place).isin(words_of(mapped, self.place))
         wells = wells[known | wells[self.condition].notna().any(axis=1)]

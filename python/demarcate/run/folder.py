@@ -123,8 +123,8 @@ def _renewed(
 ) -> tuple[Decided, list[Item]]:
     """Decide again if the study has outgrown its decisions. Also returns all that is to be run."""
     assert store.settings is not None
-    identities = {record.identity for record in store.records.values()}
-    unfinished, whole = identities & {*earlier.outgrown}, settings.added_to(store.settings)
+    unfinished = any(record.identity in earlier.outgrown for record in store.records.values())
+    whole = settings.added_to(store.settings)
     if not (unfinished or is_outgrown(earlier, whole, items, store.size_with(items))):
         return earlier, items
     named = {item.paths[0] for item in items}
@@ -138,17 +138,16 @@ def _renewed(
     decided = decide(whole, study)
     if (decided.units, decided.options) == (earlier.units, earlier.options):
         return decided, items
+    outgrown = f"The study has outgrown what was decided from its first {earlier.images} image(s)"
     if len(store.remakeable(study)) < len(store.records):
         log(
-            f"The study has outgrown what was decided from its first {earlier.images} image(s), "
-            "which stays: some results have corrections, or their inputs have changed or moved. "
-            "To decide again, run all of it into a new folder."
+            f"{outgrown}. That stays, since some results have corrections, or their inputs have "
+            "changed or moved. To decide again, run all of it into a new folder."
         )
         return earlier, items
-    log(
-        f"The study has outgrown what was decided from its first {earlier.images} image(s). All results are made again."
-    )
-    return decided.model_copy(update={"outgrown": [*identities]}), study
+    log(f"{outgrown}. All results are made again.")
+    identity = settings.model_copy(update={"decided": earlier}).identity()
+    return decided.model_copy(update={"outgrown": [identity]}), study
 
 
 def _earlier_decisions(store: Store, items: list[Item]) -> Decided | None:

@@ -22,7 +22,8 @@ SCHEMES = {
     rf"{_WELL}f(?P<site>\d+)d(?P<channel>\d)",
     "Yokogawa CV": r"(?P<plate>.+)_(?P<well>[A-Z]\d\d(?:\.[a-d][1-4])?)_T(?P<time>\d{4})"
     r"F(?P<site>\d{3})L\d\dA\d\dZ(?P<slice>\d+)C(?P<channel>\d\d)",
-    "Yokogawa CQ1": r"(?P<well>W\d{4})F(?P<site>\d{4})T(?P<time>\d{4})Z(?P<slice>\d+)C(?P<channel>\d)",
+    "Yokogawa CQ1": r"(?P<well>W\d{4})F(?P<site>\d{4})T(?P<time>\d{4})"
+    r"Z(?P<slice>\d+)C(?P<channel>\d)",
     "ImageXpress": rf"(?P<plate>.+)_{_WELL}(?:_s(?P<site>\d+))?(?:_w(?P<channel>\d)|(?={_GUID}))"
     rf"(?:{_GUID})?",
     # Each step of a Cytation's protocol is an acquisition of its own, as a plate is.

@@ -21,6 +21,7 @@ def methods_text(settings: RunSettings, plates: Plates) -> str:
     inputs = _counted(len(summaries), "movie" if command.movie else "image")
     inputs += f" of {_counted(len(plates.wells), 'well')}" * ("well" in plates.place)
     purpose = command.summary[0].lower() + command.summary[1:]
+    purpose = "measure the objects that were given." if command.name == "measure" else purpose
     sentences = [f"Demarcate {settings.version} ({command.name}) was run on {inputs}, to {purpose}"]
     if settings.project:
         kind = "maximum projection" if settings.project == "max" else "sharpest plane"
@@ -54,7 +55,7 @@ def _analysis(plates: Plates, options: dict[str, Any]) -> Iterator[str]:
         outer = ring if options["ring"] else "the cytoplasm"
         yield f"This is a nucleus's mean intensity over that of {outer}, both less the background."
     if readout.startswith("percent_positive") and options["cutoff"] is not None:
-        yield f"A cell was positive if its {options['positive']} reached {_shown(options['cutoff'])}."
+        yield f"Positive cells had a {options['positive']} from {_shown(options['cutoff'])}."
     if "well" in plates.place:
         weighted = ", weighted by their objects" * (declared(readout).over_images == "weighted")
         yield f"The images of a well were averaged{weighted}, and the well was the replicate."

@@ -205,7 +205,7 @@ def propose(names: Sequence[str]) -> str | None:
 
 
 def describe_grouping(files: Sequence[Path], pattern: str | None) -> list[str]:
-    """Lines for a dialog on what becomes of the files. There are none if each is an image by itself."""
+    """Lines for a dialog on how the files are gathered, if they are."""
     lines: list[str] = []
     try:
         images = [image.group for image in gather(files, pattern, False, lines.append)[0]]

@@ -93,7 +93,7 @@ class Store:
         for file in () if self.records else OVERVIEW:
             self._check_free(file)
         self.settings = settings
-        if earlier is not None and self.has_results():
+        if earlier is not None and (self.has_results() or (self.records and not foreign)):
             self.settings = settings.added_to(earlier)
         return named
 
