@@ -40,6 +40,14 @@ def test_each_plate_keeps_its_wells_and_its_own_map(shell):
     assert objects.to_dict() == {("plate1", "A01", "DMSO"): 4, ("plate2", "A01", "taxol"): 9}
 
 
+def test_the_map_of_one_plate_says_nothing_of_another(shell):
+    for plate in ("plate1", "plate2"):
+        save(f"{plate}/A01.tif", discs(2))
+    Path("map.csv").write_text("plate,well,drug\nplate1,A01,x\n")
+    shell("measure", "plate1", "plate2", "--plate-map", "map.csv", "--out", "out")
+    assert table("wells")["drug"].fillna("").tolist() == ["x", ""]
+
+
 def test_a_moved_file_gets_its_new_condition(shell):
     for name, count in (("control/a", 3), ("control/b", 5), ("treated/c", 7)):
         save(f"in/{name}.tif", discs(count))

@@ -11,7 +11,7 @@ from demarcate.objects.store import Objects
 from demarcate.views.outcome import Outcome
 
 BLURRED, SATURATED, EMPTY, DEBRIS = "out of focus", "saturated", "empty", "mostly debris"
-_SIDE, _TILE, _MOST_CHANNELS = 1024, 16, 6
+_SIDE, _GAP_SIDE, _TILE, _MOST_CHANNELS = 1024, 384, 16, 6
 _NOISE_GAINS = (0.0358, 0.00895)
 """The shares of white noise's variance in the fine band and in the coarse one."""
 _TEXTURE, _HALO = 0.012, 8
@@ -24,26 +24,27 @@ def inspected(summary: Summary, outcome: Outcome) -> Summary:
     if not isinstance(objects, Objects) or objects.workers:
         return summary
     step, looks, covers = -(-max(image.pixels.shape[-2:]) // _SIDE), [], []
-    pixel = image.calibration.x * image.calibration.y * step**2
+    whole = np.prod([*image.pixels.shape[-2:], *image.calibration.spacing(2)])
     channel = 0 if image.rgb else int(objects.facts.get("channel", 0))
     for t in range(image.frames):
         cover = outcome.labels.frame(t).any(axis=(0, 1))[::step, ::step]
-        look, numbers = dict[str, float](), {}
-        size = cover.sum() * step**2 / summary.count if summary.count and cover.any() else np.nan
-        gap = 1.5 * np.sqrt(summary.medians.get("pixels", 0)) / step
+        look = {"size": cover.sum() * step**2 / summary.count if cover.any() else np.nan}
         if objects.specimen.has_intensities and min(cover.shape) >= 2 * _TILE:
             planes = np.nan_to_num(image.frame(t).max(axis=0).astype(np.float32), False, 0, 0, 0)
             is_coloured = image.rgb and (planes[0] - planes[1]).std() > planes[1].std() / 4
             planes = planes.mean(axis=0, keepdims=True) if image.rgb else planes
-            look, textured = _look(planes, cover, step, channel)
-            look["unstained"] *= not is_coloured
-            numbers["confluence"] = 100 * textured.mean()
-            cover, gap = (textured, max(cover.shape) / 50) if look["unstained"] else (cover, gap)
-        looks.append(look | {"size": size})
-        numbers["open_area"] = _opened(~cover, gap).sum() * pixel
+            checks, textured = _look(planes, cover, step, channel)
+            look |= checks | {"unstained": textured is not None and not is_coloured}
+            cover = cover if textured is None or is_coloured else cover | textured
+        diameter = np.sqrt(summary.medians.get("pixels", 0)) / step
+        gap = max(cover.shape) / 50 if look.get("unstained") else 1.5 * diameter
+        thin = -(-max(cover.shape) // _GAP_SIDE)
+        open_area = _opened(~cover[::thin, ::thin], gap / thin).mean() * whole
+        numbers = {"confluence": 100 * cover.mean(), "open_area": open_area}
+        looks.append(look)
         covers.append(numbers if image.slices == 1 else {})
     changes = {
-        "checks": pd.DataFrame(looks).median().dropna().to_dict(),
+        "checks": pd.DataFrame(looks, dtype=float).median().dropna().to_dict(),
         "facts": summary.facts | pd.DataFrame(covers).mean().to_dict(),
         "frames": [frame | more for frame, more in zip(summary.frames, covers, strict=False)],
     }
@@ -52,8 +53,8 @@ def inspected(summary: Summary, outcome: Outcome) -> Summary:
 
 def _look(
     planes: np.ndarray, inside: np.ndarray, step: int, channel: int
-) -> tuple[dict[str, float], np.ndarray]:
-    """The checks of each channel, and the pixels that unstained cells would cover.
+) -> tuple[dict[str, float], np.ndarray | None]:
+    """The checks of each channel, and the pixels that cells cover if they are unstained.
 
     `channel`, from 1, is that of the objects. If it is 0, the one that they explain best is.
     """
@@ -77,10 +78,11 @@ def _look(
         seen.append((look[f"outside {c}"], c, two, fine, noise))
     *_, smooth, fine, noise = min(seen)
     low, middle, high = np.percentile(smooth, [0.5, 50, 99.5])
-    look["unstained"] = float(middle - low > (high - middle) / 4)
+    if middle - low <= (high - middle) / 4:  # a stain is only ever brighter than the ground
+        return look, None
     least = max((_TEXTURE * middle) ** 2, 4 * noise * _NOISE_GAINS[0])
     textured = ~_opened(ndimage.gaussian_filter(fine, 3) <= least, _HALO / 4)
-    return look, inside | _far_from(~textured, _HALO)
+    return look, _far_from(~textured, _HALO)
 
 
 def _sharpness(fine: np.ndarray, coarse: np.ndarray, noise: float) -> float:

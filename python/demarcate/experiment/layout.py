@@ -132,10 +132,14 @@ def _entries(
     rows: Mapping[str, ImageRow], fields: pd.DataFrame, log: Callable[[str], None]
 ) -> list[Entry | None]:
     wells = fields.get("well", [None] * len(rows))
-    entries = [
-        row.plate_map and row.plate_map.entry(name, well, row.fields.get("plate"), row.folder)
-        for (name, row), well in zip(rows.items(), wells, strict=True)
-    ]
+    # Once a folder is known to be the map's one plate, the others are not.
+    by_folder = any(r.plate_map and r.plate_map.plate_of(None, r.folder) for r in rows.values())
+    entries = []
+    for (name, row), well in zip(rows.items(), wells, strict=True):
+        plate = row.fields.get("plate", row.folder.name if by_folder else None)
+        entries.append(
+            row.plate_map.entry(name, well, plate, row.folder) if row.plate_map else None
+        )
     lacking = [name for name, entry in zip(rows, entries, strict=True) if entry is None]
     if lacking and any(row.plate_map for row in rows.values()):
         hint = " Name the well and the plate in 'pattern'." * (len(lacking) == len(rows))

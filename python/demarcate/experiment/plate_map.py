@@ -47,10 +47,14 @@ class PlateMap:
     def plates(self) -> set[str]:
         return {plate for plate, _ in self.entries}
 
-    def entry(self, name: str, well: str | None, plate: str | None, folder: Path) -> Entry | None:
-        """That of the image `name`. Its plate is named by its field `plate`, or by its folder."""
+    def plate_of(self, plate: str | None, folder: Path) -> str | None:
+        """The one that an image's field `plate` names, or else its folder or one just above."""
         names = map(_plate_key, [plate or "", *folder.parts[::-1][:3]])
-        known = next((each for each in names if each in self.plates), None)
+        return next((name for name in names if name in self.plates), None)
+
+    def entry(self, name: str, well: str | None, plate: str | None, folder: Path) -> Entry | None:
+        """That of the image `name`. An image of no named plate fits a map of one plate."""
+        known = self.plate_of(plate, folder)
         if self.plates == {""} or (known is None and not plate and len(self.plates) == 1):
             (known,) = self.plates
         key = well if self.key == "well" else name.casefold()

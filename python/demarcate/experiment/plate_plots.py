@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from io import BytesIO
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,10 +25,10 @@ _REGION = " region"
 def pictures(draw: Callable[[Figure, Plates], None], plates: Plates) -> dict[str, bytes]:
     """The files of a plot, by their suffix. In the SVG, text stays text."""
     words = "".join([*plates.measures, *words_of(plates.images, plates.condition + plates.place)])
-    style = {"font.family": families_for(words), "svg.fonttype": "none", "svg.hashsalt": "plot"}
+    style: Any = {"svg.fonttype": "none", "svg.hashsalt": "plot"}
     files = {"png": {"Software": None}, "svg": {"Creator": None, "Date": None}}
     # A user's $ stays a $.
-    with rc_context({"text.parse_math": False, **style}):
+    with rc_context({"text.parse_math": False, "font.family": families_for(words), **style}):
         draw(figure := Figure(layout="constrained"), plates)
         for axes in figure.axes:
             axes.spines[["top", "right"]].set_visible(False)

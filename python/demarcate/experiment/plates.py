@@ -18,6 +18,7 @@ from demarcate.measuring.columns import declared
 
 _LAST = ("unit", "model", "flags", "notes", "review", "problem")
 _RATES, _PERCENTS = ["doubling_time", "closing_rate"], ["percent_of_control", "percent_effect"]
+_COUNTS = ("count", "count_per_image", "images", "wells")
 _IMAGE = " image"
 """The index of a frame's image. No column of a plate map starts with a blank."""
 _MOST_NAMED = 8
@@ -50,16 +51,7 @@ class Plates:
         results = pd.DataFrame(
             [self._results(*pair) for pair in zip(rows.values(), used, strict=True)]
         )
-        taken = {
-            *results,
-            *_LAST,
-            *_RATES,
-            *_PERCENTS,
-            "count",
-            "count_per_image",
-            "images",
-            "wells",
-        }
+        taken = {*results, *_LAST, *_RATES, *_PERCENTS, *_COUNTS}
         self.layout = layout = Layout(rows, taken, log)
         self.place, self.condition = layout.place, layout.condition
         times = layout.table.get("time", pd.Series(np.nan, results.index))
@@ -78,7 +70,7 @@ class Plates:
         self.flags = dict(zip(rows, flags_of(used, times), strict=True))
         results["flags"] = ["; ".join(flags) or None for flags in self.flags.values()]
         self.images = pd.concat([layout.table, results], axis=1)
-        peers = words_of(self.images, self.condition).where(layout.mapped)
+        peers = words_of(self.images, self.condition).replace("", None)
         self.trusted = is_trusted(list(self.flags.values()), results["count"], peers, times)
         self.trusted |= pd.Series([row.review == "accepted" for row in rows.values()])
         self.readout = self._readout(wanted, log)
@@ -89,14 +81,10 @@ class Plates:
         if summary is None:
             return {**state, "problem": row.problem}
         medians = {f"median_{name}": value for name, value in summary.medians.items()}
-        return {
-            **self._named({"count": summary.count, **summary.facts, **medians}, summary),
-            "unit": summary.unit,
-            **(
-                {"notes": " ".join(notes)} if (notes := [*row.shared_notes, *summary.notes]) else {}
-            ),
-            **state,
-        }
+        numbers = self._named({"count": summary.count, **summary.facts, **medians}, summary)
+        if notes := [*row.shared_notes, *summary.notes]:
+            state["notes"] = " ".join(notes)
+        return {**numbers, "unit": summary.unit, **state}
 
     def _named(self, values: Mapping[str, object], summary: Summary) -> dict[str, object]:
         names = {column_name(name, summary.units, self.units): name for name in values}
@@ -198,20 +186,13 @@ class Plates:
     def wells(self) -> pd.DataFrame:
         return self._with_percents(self._all_wells, self.sound_wells)
 
-    def _with_percents(self, wells: pd.DataFrame, controls: pd.DataFrame) -> pd.DataFrame:
+    def _with_percents(self, wells: pd.DataFrame, sound: pd.DataFrame) -> pd.DataFrame:
         plates, values = words_of(wells, self.layout.plate), wells[self.readout]
-        low, high = (
-            controls[self.readout]
-            .where(self.layout.has_role(wells, role))
-            .groupby(plates)
-            .transform("mean")
-            for role in ("negative", "positive")
-        )
+        roles = (self.layout.has_role(wells, role) for role in ("negative", "positive"))
+        low, high = (sound[self.readout].where(r).groupby(plates).transform("mean") for r in roles)
         percents = 100 * values / low, 100 * (values - low) / (high - low)
         table = pd.DataFrame(dict(zip(_PERCENTS, percents, strict=True)))
-        table = pd.concat(
-            [wells, table.where(np.isfinite(table)).dropna(axis=1, how="all")], axis=1
-        )
+        table = wells.join(table.where(np.isfinite(table)).dropna(axis=1, how="all"))
         return table[[*table.columns.drop("flags"), "flags"]]
 
     @property
@@ -281,11 +262,8 @@ class Plates:
             row, controls = {"plate": name, "readout": self.readout, "wells": len(plate)}, []
             for role in ("positive", "negative"):
                 values = plate[self.readout][self.layout.has_role(plate, role)]
-                row |= {
-                    f"{role}_wells": len(values),
-                    role: values.mean(),
-                    f"sd_{role}": values.std(),
-                }
+                row[f"{role}_wells"] = len(values)
+                row |= {role: values.mean(), f"sd_{role}": values.std()}
                 controls.append(np.log(values[values > 0]) if is_ratio(self.readout) else values)
             rows.append(row | {"z_prime": z_prime(*(values.to_numpy() for values in controls))})
         return pd.DataFrame(

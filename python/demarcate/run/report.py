@@ -39,7 +39,7 @@ def plates_of(store: Store, failed: Mapping[str, Failure], log: Callable[[str], 
 
     def placed(row: ImageRow, path: Path) -> ImageRow:
         named, folder = settings.plate_map_of(path), plate_folder(path, settings.pattern)
-        return replace(row, folder=folder, plate_map=named and read(named))
+        return replace(row, folder=folder, plate_map=read(named) if named else None)
 
     rows = {n: placed(ImageRow(None, f.fields, f.problem), Path(f.path)) for n, f in failed.items()}
     for name, record in records.items():
@@ -47,7 +47,9 @@ def plates_of(store: Store, failed: Mapping[str, Failure], log: Callable[[str], 
         rows[name] = placed(
             ImageRow(summary, summary.fields, None, record.review, notes), record.path
         )
-    units = common_units([r.summary.units for r in records.values()], decided and decided.units)
+    units = common_units(
+        [r.summary.units for r in records.values()], decided.units if decided else None
+    )
     return Plates(rows, units, settings.readout, log)
 
 
