@@ -67,6 +67,17 @@ def test_a_blurred_well_stays_out_until_accepted_and_a_killed_one_stays_in(shell
     assert conditions()[0] == pytest.approx([3, 44 / 3])
 
 
+def test_images_of_another_size_are_not_compared():
+    counts = {(96, 30): 3, (96, 0): 1, (64, 0): 1}
+    alike = [
+        Summary(count=n, checks={"shape": side})
+        for (side, n), k in counts.items()
+        for _ in range(k)
+    ]
+    assert flags_of([None, *alike], pd.Series(np.nan, range(6))) == [[]] * 4 + [["empty"], []]
+    assert flags_of([None], pd.Series([np.nan])) == [[]]
+
+
 def test_the_confluence_of_phase_contrast_needs_no_outlines(shared):
     errors = [
         looked_at(image, 0 * labels).facts["confluence"] - 100 * (labels > 0).mean()

@@ -41,7 +41,7 @@ def inspected(summary: Summary, outcome: Outcome) -> Summary:
         thin = -(-max(cover.shape) // _GAP_SIDE)
         open_area = _opened(~cover[::thin, ::thin], gap / thin).mean() * whole
         numbers = {"confluence": 100 * cover.mean(), "open_area": open_area}
-        looks.append(look)
+        looks.append(look | {"shape": image.channels * cover.size})
         covers.append(numbers if image.slices == 1 else {})
     changes = {
         "checks": pd.DataFrame(looks, dtype=float).median().dropna().to_dict(),
@@ -107,26 +107,28 @@ def _opened(mask: np.ndarray, radius: float) -> np.ndarray:
 
 
 def flags_of(summaries: Sequence[Summary | None], times: pd.Series) -> list[list[str]]:
-    """Each image's own flags, and those that come from comparing it with the rest of its run."""
-    table = pd.DataFrame(
-        {"size": None, **s.checks, "count": s.count} if s else {} for s in summaries
-    ).astype(float)
-    found = {}
-    if "count" in table and table["count"].count() >= 3:
-        usual = _usual_count(table["count"], times)
-        found[EMPTY] = (table["count"] <= usual / 20) & (usual >= 5)
-        found[DEBRIS] = _stands_out(-np.log(table["size"]), np.log(4))
-        if len(outside := table.filter(like="outside").median().dropna()):
-            own = outside.idxmin()  # the channel of the objects
-            sharpness = table.get(own.replace("outside", "sharpness"), table[own] * np.nan)
-            found[BLURRED] = _stands_out(-np.log(sharpness.clip(lower=0.01)), np.log(1.4))
-            found[DEBRIS] |= _stands_out(table[own], 0.3) & ~found[BLURRED]
-            clipped = table.filter(like="saturation")
-            found[SATURATED] = clipped.apply(_stands_out, least=0.1).any(axis=1)
-    return [
-        [*(summary.flags if summary else ()), *(flag for flag in found if found[flag][index])]
-        for index, summary in enumerate(summaries)
-    ]
+    """Each image's own flags, and those from comparing it with the run's others of its shape."""
+    flags = [[*summary.flags] if summary else [] for summary in summaries]
+    rows = {n: {"size": None, **s.checks, "count": s.count} for n, s in enumerate(summaries) if s}
+    images = pd.DataFrame(rows, dtype=float).T
+    for _, table in images.groupby(images.get("shape", images.index * 0), dropna=False):
+        for flag, found in _compared(table, times).items() if len(table) >= 3 else ():
+            for index in table.index[found]:
+                flags[index].append(flag)
+    return flags
+
+
+def _compared(table: pd.DataFrame, times: pd.Series) -> dict[str, pd.Series]:
+    usual = _usual_count(table["count"], times)
+    found = {EMPTY: (table["count"] <= usual / 20) & (usual >= 5)}
+    found[DEBRIS] = _stands_out(-np.log(table["size"]), np.log(4))
+    if len(outside := table.filter(like="outside").median().dropna()):
+        own = outside.idxmin()  # the channel of the objects
+        sharpness = table.get(own.replace("outside", "sharpness"), table[own] * np.nan)
+        found[BLURRED] = _stands_out(-np.log(sharpness.clip(lower=0.01)), np.log(1.4))
+        found[DEBRIS] |= _stands_out(table[own], 0.3) & ~found[BLURRED]
+        found[SATURATED] = table.filter(like="saturation").apply(_stands_out, least=0.1).any(axis=1)
+    return found
 
 
 def _usual_count(counts: pd.Series, times: pd.Series) -> pd.Series:
