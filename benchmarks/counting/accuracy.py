@@ -13,9 +13,8 @@ from benchmarks import peers
 from benchmarks.data import CELL_SETS, OUTPUT, SHARED, score
 from demarcate.evaluation.matching import Overlaps
 from training.counting import simulate
-from training.counting.scenes import SETS, labelled
+from training.counting.scenes import labelled
 from training.counting.simulate import LabelledMask
-from training.counting.thresholds import otsu_masks
 
 Row = dict[str, Any]
 
@@ -24,9 +23,8 @@ def _validation(name: str) -> list[LabelledMask]:
     return labelled(SHARED / "data" / "cells", name, "validation")
 
 
-def _split(scene: LabelledMask, use_image: bool = False, **options: Any) -> Any:
-    image = scene.image if use_image else None
-    return demarcate.split(scene.mask, spacing=scene.spacing, image=image, **options)
+def _split(scene: LabelledMask, **options: Any) -> Any:
+    return demarcate.split(scene.mask, spacing=scene.spacing, **options)
 
 
 def _watershed(scene: LabelledMask) -> np.ndarray:
@@ -50,19 +48,6 @@ def _compare(name: str, scenes: Sequence[LabelledMask], **variants: Row) -> Row:
     for title, options in variants.items():
         row[title] = errors(lambda scene, own: _split(scene, **own).labels, options)
     return row
-
-
-def masks() -> Iterator[Row]:
-    """Errors on the true masks of the validation folders."""
-    for name in (*SETS, "deepflash"):
-        yield _compare(name, _validation(name), shape={}, image={"use_image": True})
-
-
-def thresholds() -> Iterator[Row]:
-    """Errors on Otsu masks. The truth is stretched to fit, so that only the splitting is judged."""
-    for name in ("bbbc039", "fluorescence", "bsst265"):
-        scenes = otsu_masks(_validation(name))
-        yield _compare(name, scenes, shape={}, image={"use_image": True}) | {"images": len(scenes)}
 
 
 def rules() -> Iterator[Row]:
@@ -129,7 +114,7 @@ def simulated() -> Iterator[Row]:
 
 
 PARTS: dict[str, Callable[[], Iterator[Row]]] = {
-    part.__name__: part for part in (masks, thresholds, rules, details, scales, simulated)
+    part.__name__: part for part in (rules, details, scales, simulated)
 }
 
 

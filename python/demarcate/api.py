@@ -24,7 +24,7 @@ from demarcate.core.errors import InputError
 from demarcate.core.image import Image
 from demarcate.core.options import plain_options
 from demarcate.inputs.arrays import ImageLike, are_colours, as_image, has_named_axes, is_rois
-from demarcate.inputs.request import Request
+from demarcate.inputs.request import Request, in_frames_of
 from demarcate.io.rois import read_rois
 from demarcate.models.model import Model, as_model
 from demarcate.objects.link_edits import TrackEdit, as_edits
@@ -330,12 +330,15 @@ def measure(
         )
         return _objects(MEASURE.result(request, parsed), "")
     if isinstance(labels, ObjectsResult):
-        earlier, axes = labels._result, labels._axes
+        earlier, axes = labels._as_labelled, labels._axes
         source = as_image(replace(earlier.image, overlay=(), notes=()), spacing=spacing)
     else:
         earlier, source = None, _labels(labels, "labels", spacing=spacing)
         axes = _stated_axes(labels)
     behind = _behind(image, source, channel_axis, spacing)
+    if behind is not None and behind.frames > source.frames:
+        source = in_frames_of(source if earlier is None else _labels(labels, "labels"), behind)
+        earlier = None
     request = _request(source, {"objects": earlier}, image=behind, by_region=by_region)
     return _objects(MEASURE.result(request, parsed), axes)
 

@@ -102,10 +102,10 @@ class ObjectsResult(_Shown):
         """Pixels that were left in their file go along."""
         specimen = self._result.specimen
         image = replace(specimen.image, pixels=np.asarray(specimen.image.pixels), alpha=None)
-        objects = self._as_labelled.with_parts(
-            self._as_labelled.parts, specimen=replace(specimen, image=image)
+        objects = self._result.with_parts(
+            self._result.parts, specimen=replace(specimen, image=image)
         )
-        return {**vars(self), "_result": objects, "_as_labelled": objects}
+        return {**vars(self), "_result": objects}
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -130,7 +130,7 @@ class ObjectsResult(_Shown):
 
     def _assembled(self, fields: Sequence[np.ndarray]) -> np.ndarray:
         if len(fields) == 1:
-            return fields[0].reshape(self.shape)
+            return fields[0].reshape(self.shape).copy()
         pixels, objects = np.zeros(self._five_axes, np.int32), self._result
         for field, labels in zip(objects.by_field, fields, strict=True):
             pixels[field.t, field.depth, objects.channels.index(field.c)] = labels
@@ -189,6 +189,11 @@ class ObjectsResult(_Shown):
         return None if number is None else int(number) - 1
 
     @property
+    def find(self) -> Any:
+        """What the model looked for: "nuclei" or "cells"."""
+        return self._result.facts.get("find")
+
+    @property
     def diameter(self) -> Any:
         """The typical diameter that the model looked for."""
         return self._result.facts.get("diameter")
@@ -212,13 +217,14 @@ class ObjectsResult(_Shown):
         exists = kind is None or kind in measured(self._as_labelled).tables
         return table_of(self._as_labelled, kind, first=0) if exists else None
 
-    @cached_property
+    @property
     def _as_labelled(self) -> Objects:
-        """With what was written into `labels` before anything was measured or saved."""
+        """With whatever the user has written into `labels`."""
         objects, (part, *others) = self._result, self._result.parts
         if others or "labels" not in vars(self):
             return objects
-        return objects.with_parts([repainted(part, self.labels.reshape(extent(part.box)))])
+        now = repainted(part, self.labels.reshape(extent(part.box)))
+        return objects if now is part else objects.with_parts([now])
 
     def _outcome(self) -> "Outcome":
         from demarcate.views.any import outcome_of
@@ -242,10 +248,12 @@ class ObjectsResult(_Shown):
 
     @property
     def summary(self) -> dict[str, float]:
-        """The count, covered area, density, and share of positive cells."""
+        """The count, covered area, density, and share of positive cells, as means over frames."""
         from demarcate.measuring.tables import measured
 
-        return {"count": len(self.table), **measured(self._as_labelled).totals}
+        frames = self._result.image.frames
+        count = len(self.table) / frames if frames > 1 else len(self.table)
+        return {"count": count, **measured(self._as_labelled).totals}
 
     def _grown(self, kind: str) -> np.ndarray | None:
         from demarcate.measuring.rows import rows_of
@@ -262,8 +270,13 @@ class ObjectsResult(_Shown):
 
     @property
     def cells(self) -> np.ndarray | None:
-        """With `cells`: the whole cells as labels."""
+        """With `cells`: the whole cells, each under the label of its largest nucleus."""
         return self._grown("cells")
+
+    @property
+    def nuclei(self) -> np.ndarray | None:
+        """With `nuclei`: the nuclei, under the labels of their cells."""
+        return self._grown("nuclei")
 
     def plot(self, column: str | None = None, ax: "Axes | None" = None) -> "Axes":
         """Draw the outlines on the image or, for a `column` of `table`, its histogram."""
@@ -276,16 +289,25 @@ class ObjectsResult(_Shown):
         return axes
 
     def add(self, mask: Any, to: int | None = None) -> Self:
-        """Make the free pixels of `mask` a new object, or add them `to` the one of that ID."""
-        return self._new(outlines.add(self._result, *self._voxels(mask), to))
+        """Make the free pixels of `mask` a new object, or add them `to` the one of that ID.
+
+        A point, as a tuple, is a click: the cell model outlines the cell there, which takes the
+        place of an outline that was wrong.
+        """
+        field, voxels = self._voxels(mask)
+        if isinstance(mask, tuple) and np.ndim(mask) == 1 and to is None:
+            from demarcate.correction.clicking import clicked
+
+            return self._new(clicked(self._as_labelled, field, voxels[0]))
+        return self._new(outlines.add(self._as_labelled, field, voxels, to))
 
     def delete(self, cell: Any, *others: Any, frame: int | None = None) -> Self:
         """Remove these objects. `frame` is for IDs that occur in several."""
-        return self._new(outlines.delete(self._result, *self._named([cell, *others], frame)))
+        return self._new(outlines.delete(self._as_labelled, *self._named([cell, *others], frame)))
 
     def merge(self, *objects: Any, frame: int | None = None) -> Self:
         """Make these objects one, which keeps the lowest ID."""
-        return self._new(outlines.merge(self._result, *self._named(objects, frame)))
+        return self._new(outlines.merge(self._as_labelled, *self._named(objects, frame)))
 
     def split(
         self, cell: Any, count: int = 2, *, seeds: Any = (), frame: int | None = None
@@ -296,13 +318,13 @@ class ObjectsResult(_Shown):
         count = CorrectOptions.from_python({"count": count}).count
         field, ids = self._named([cell], frame)
         points = np.array([self._voxels(tuple(seed))[1][0] for seed in seeds], int).reshape(-1, 3)
-        if not np.isin(outlines.labels_at(self._result.part(field), points), ids).all():
+        if not np.isin(outlines.labels_at(self._as_labelled.part(field), points), ids).all():
             raise InputError("A seed lies outside the object. Move it in, or remove it.")
-        return self._new(outlines.split(self._result, field, ids, count, points))
+        return self._new(outlines.split(self._as_labelled, field, ids, count, points))
 
     def undo(self) -> Self:
         """Take back the last edit."""
-        return self._new(undone(self._result)[0])
+        return self._new(undone(self._as_labelled)[0])
 
     def _new(self, objects: Objects) -> Self:
         return type(self)(objects, self._axes)
@@ -333,13 +355,15 @@ class ObjectsResult(_Shown):
                 field, ids = self._named(list(cell), frame)
                 found += [(field, label) for label in ids]
             elif isinstance(cell, Integral):
-                parts = (p for p in self._result.parts if frame in (None, p.field.t))
+                parts = (p for p in self._as_labelled.parts if frame in (None, p.field.t))
                 if not (fields := [part.field for part in parts if cell in part.ids]):
                     raise InputError(f"There is no object {cell}.")
                 found += [(field, int(cell)) for field in fields]
             else:
                 field, voxels = self._voxels(cell)
-                found += [(field, label) for label in covered(self._result.part(field), voxels)]
+                found += [
+                    (field, label) for label in covered(self._as_labelled.part(field), voxels)
+                ]
         if len({field for field, _ in found}) != 1:
             raise InputError(
                 "These objects lie in several frames or slices. Give 'frame', or points."

@@ -13,6 +13,7 @@ from demarcate.core.image import Image
 from demarcate.core.progress import listening, steps
 from demarcate.demo import demo_scene
 from demarcate.inputs.request import Request
+from demarcate.models.model import as_model
 from demarcate.teaching.teaching import Labelled, TeachingBatches
 
 
@@ -34,7 +35,7 @@ def _run(name: str, request: Request, values: dict[str, Any]) -> None:
 def _draw_for_training() -> None:
     """Training's kernels make its batches, which needs no PyTorch."""
     _, image, truth = demo_scene()
-    TeachingBatches([Labelled.of(image, Field(0, 0, 0), truth)], [0], True, 0)()
+    TeachingBatches([Labelled.of(image, Field(0, 0, 0), truth)], as_model("fast"), 0)()
 
 
 def _runs() -> list[tuple[str, Request, dict[str, Any]]]:

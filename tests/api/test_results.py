@@ -1,6 +1,7 @@
 """What a result promises in a notebook, and that no form of the input changes it."""
 
 import pickle
+from functools import partial
 
 import imagecodecs
 import numpy as np
@@ -12,6 +13,7 @@ from matplotlib.figure import Figure
 from scipy import ndimage
 
 import demarcate
+from tests.predictor import Thresholder
 
 Y, X = np.mgrid[:70, :110]
 CENTRES = [(y, x) for y in (18, 50) for x in (20, 54, 88)]
@@ -84,10 +86,11 @@ def test_an_rgb_movie_has_the_same_tracks_in_python_and_in_the_shell(shell, tmp_
 def test_channels_give_the_same_objects_wherever_they_lie():
     first = np.stack([GREY // 8 + 9, GREY, GREY[::-1] // 16])
     named = xarray.DataArray(first, {"y": Y[:, 0] * 0.5, "x": X[0] * 0.5}, ("c", "y", "x"))
+    segment = partial(demarcate.segment, model=Thresholder())
     results = [
-        demarcate.segment(first, channel_axis=0, spacing=(0.5, 0.5)),
-        demarcate.segment(np.moveaxis(first, 0, -1), channel_axis=-1, spacing=(0.5, 0.5)),
-        demarcate.segment(named),
+        segment(first, channel_axis=0, spacing=(0.5, 0.5)),
+        segment(np.moveaxis(first, 0, -1), channel_axis=-1, spacing=(0.5, 0.5)),
+        segment(named),
     ]
     assert len(results[0]) == len(CENTRES)
     assert all(result.table.equals(results[0].table) for result in results)

@@ -150,7 +150,7 @@ def test_a_decision_stays_if_earlier_results_cannot_be_made_again(shell, study):
     shell("measure", "A", *study, "out")
     Path("A/A01.tif").unlink()
     assert "That stays" in shell("measure", "B", *study, "out")[2][0]
-    assert table("summary")["cutoff"].nunique() == 1 and len(table("summary")) == 4
+    assert table("summary")["cutoff"].nunique(dropna=False) == 1 and len(table("summary")) == 4
 
 
 @pytest.mark.parametrize("sites", [1, 4, 5, 6])

@@ -7,7 +7,6 @@ import subprocess
 from itertools import product
 
 import numpy as np
-import pytest
 
 from demarcate.experiment.contact_sheet import report_page, thumbnail
 from demarcate.experiment.layout import ImageRow
@@ -49,9 +48,9 @@ def test_doubt_comes_first_and_markup_stays_text():
     assert [page.index(text) for text in texts] == sorted(page.index(text) for text in texts)
 
 
-def test_a_report_of_2000_images_works_by_itself_in_a_browser(tmp_path):
+def test_a_report_of_2000_images_works_by_itself_in_a_browser(tmp_path, unavailable):
     if not (browser := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("needs Chromium or Chrome")
+        unavailable("needs Chromium or Chrome")
     small = thumbnail(np.random.default_rng(0).integers(0, 60, (500, 500, 3), np.uint8))
     wells = [f"{row}{column:02}" for row in "ABCDEFGH" for column in range(1, 13)]
     entries = {("", well): {"drug": "taxol", "dose": 2.5, "unit": "nM"} for well in wells}

@@ -9,6 +9,7 @@ import demarcate
 from demarcate.demo import demo_scene
 from demarcate.splitting.counting import automatic, shipped_network
 from demarcate.splitting.counting.columns import FEATURES
+from training.cells.datasets import pairs
 from training.counting import simulate, train
 from training.counting.examples import object_examples
 from training.counting.fit import fit_network
@@ -141,3 +142,10 @@ def test_pairs_with_smooth_waists_are_split(user_files):
     objects = demarcate.split(tifffile.imread(user_files / "mask-255-nuclei.tif"))
     assert objects.count.max() == 2
     assert np.sum(objects.count == 2) == 6
+
+
+@pytest.mark.parametrize("name", ["bbbc039", "fluorescence", "histology"])
+def test_real_masks_keep_their_count_at_half_the_size(shared, name):
+    masks = [truth > 0 for _, truth in pairs(shared / "data" / "cells", name, "validation")]
+    whole, half = (sum(len(demarcate.split(m[::step, ::step])) for m in masks) for step in (1, 2))
+    assert half == pytest.approx(whole, rel=0.03)

@@ -43,7 +43,7 @@ def test_the_loop_stays_in_one_window(window, demo, models):
     window.idle(TRAIN)
     assert "steps=2" in window.recorded(TRAIN)
     assert "F1 went from" in window.log()
-    assert "cells of image" in Model.load(models / "first").description.learned_from[-1]
+    assert "cells that a user outlined" in Model.load(models / "first").description.learned_from[-1]
 
     after = window.filled(imp)
     assert np.array_equal(after == 1, before == 1)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from roifile import ROI_TYPE, ImagejRoi
 
+import demarcate
 from demarcate.catalogue import commands
 from demarcate.inputs.arrays import as_image
 from demarcate.inputs.request import Request
@@ -63,3 +64,14 @@ def test_rois_of_no_one_frame_are_measured_in_every_frame():
         assert table["id"].tolist() == [1, 2] * 3 and table["frame"].tolist() == [1, 1, 2, 2, 3, 3]
         means = np.tile(first.table()["mean_c1"], 3) + table["frame"] - 1
         assert table["mean_c1"].tolist() == pytest.approx(means.tolist())
+
+
+def test_one_label_image_is_measured_in_every_frame(shared, shell, tmp_path):
+    movie, labels = (
+        shared / "data/cases/fixed-outlines-on-a-movie" / n for n in ("movie.tif", "labels.tif")
+    )
+    assert shell("measure", movie, "--objects", labels, "--out", tmp_path)[0] == 0
+    tables = pd.read_csv(tmp_path / "all-tables.csv"), demarcate.measure(labels, movie).table
+    for table, first in zip(tables, (1, 0), strict=True):
+        wanted = 100 + 100 * (table["frame"] + 1 - first) + 10 * table["id"]
+        assert len(table) == 30 and table["mean_c1"].tolist() == pytest.approx(wanted, abs=1)

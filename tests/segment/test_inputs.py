@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import tifffile
@@ -7,13 +9,16 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from skimage.measure import label
 from skimage.segmentation import expand_labels, find_boundaries
 
-from demarcate import InputError, segment
+import demarcate
+from demarcate import InputError
 from demarcate.core.fields import Field
 from demarcate.core.image import Image
 from demarcate.inputs.arrays import as_image
 from demarcate.io.lazy import lazy_pixels
-from demarcate.models.model import Model
 from demarcate.segmentation.segmenter import Segmenter
+from tests.predictor import Thresholder
+
+segment = partial(demarcate.segment, model=Thresholder())
 
 
 @pytest.fixture(scope="module")
@@ -64,11 +69,11 @@ def test_one_channel_is_segmented_and_all_are_measured(image, plain):
     assert not len(segment(channels, channel_axis=0, channel=0))
 
 
-def test_of_several_channels_the_nuclei_are_taken_and_named(image, plain, ovals, photo):
+def test_of_several_channels_the_nuclei_are_taken_and_named(image, ovals, photo):
     walls = photo(find_boundaries(expand_labels(ovals(), 99)))
     for axis in (0, -1):
-        objects = segment(np.stack([walls, 0 * image, image], axis), channel_axis=axis)
-        assert np.array_equal(objects.labels, plain.labels)
+        objects = demarcate.segment(np.stack([walls, 0 * image, image], axis), channel_axis=axis)
+        assert np.array_equal(objects.labels, demarcate.segment(image).labels)
         assert objects.channel == 2
         assert "channel 3 of 3" in objects.notes[0]
 
@@ -158,7 +163,7 @@ def wide(ovals):
 
 
 def test_cells_on_the_seams_between_tiles_are_whole(wide, photo, errors):
-    segmenter = Segmenter(as_image(photo(wide)), [Field(0, 0, 0)], Model.load())
+    segmenter = Segmenter(as_image(photo(wide)), [Field(0, 0, 0)], Thresholder())
     seam = segmenter.predictors(Field(0, 0, 0))[0].tiles()[1].core[2, 0]
     assert wide[:, seam].any()
     assert errors(wide, segment(photo(wide)).labels, overlap=0.8) == 0
@@ -168,7 +173,7 @@ def test_the_number_of_threads_changes_nothing(wide, photo, monkeypatch):
     results = []
     for threads in "13":
         monkeypatch.setenv("DEMARCATE_THREADS", threads)
-        results.append(segment(photo(wide, noise=30)))
+        results.append(demarcate.segment(photo(wide, noise=30)))
     assert np.array_equal(results[0].labels, results[1].labels)
     assert np.array_equal(results[0].confidence, results[1].confidence)
 
@@ -184,6 +189,25 @@ def test_the_size_is_found_in_a_bounded_sample(image):
 
     endless = Endless()
     picture = Image(lazy_pixels(endless, "endless", "YX"))
-    found = Segmenter(picture, [Field(0, 0, 0)], Model.load()).appearance
+    found = Segmenter(picture, [Field(0, 0, 0)], Thresholder()).appearance
     assert found.diameter == pytest.approx(24.6, rel=0.15)
     assert endless.pixels_read < 4e7
+
+
+@pytest.mark.parametrize("flat", [np.zeros((50, 50)), np.full((50, 50), np.nan), np.ones((1, 1))])
+def test_a_flat_image_has_no_cells(flat):
+    objects = demarcate.segment(flat)
+    assert len(objects) == len(objects.table) == objects.labels.max() == 0
+
+
+def test_naming_the_kind_decides_an_image_that_has_both(ovals, photo):
+    bright, dark = np.pad(ovals(), ((0, 0), (0, 230))), np.pad(ovals(), ((0, 0), (230, 0)))
+    image = photo(bright) - photo(dark, noise=0)
+    for kind, wanted, other in (("dark", dark, bright), ("bright", bright, dark)):
+        found = demarcate.segment(image, kind=kind, model="fast").labels > 0
+        assert found[wanted > 0].mean() > 0.5 and not found[other > 0].any()
+
+
+def test_alpha_is_not_measured(image):
+    opaque = np.dstack([image.astype("u1")] * 3 + [np.full(image.shape, 255, "u1")])
+    assert list(segment(opaque).table.filter(like="mean_c")) == ["mean_c1", "mean_c2", "mean_c3"]

@@ -27,7 +27,9 @@ def test_a_model_survives_saving_and_sending(tmp_path):
 
 def test_the_model_that_is_given_is_the_one_used(ovals, photo, tmp_path):
     model = Model.load()
-    blind = model.weights | {"pixels.bias": model.weights["pixels.bias"] - np.float16(99)}
+    blind = model.weights | {
+        "decoder.pixels.bias": model.weights["decoder.pixels.bias"] - np.float16(99)
+    }
     Model(blind, model.description).save(tmp_path / "blind")
     assert len(segment(photo(ovals()), model=tmp_path / "blind")) == 0
     model.save(tmp_path / "blind")
@@ -37,16 +39,16 @@ def test_the_model_that_is_given_is_the_one_used(ovals, photo, tmp_path):
 @pytest.mark.parametrize(
     ("weights", "described", "cause"),
     [
-        ({}, {"format": 2}, "newer"),
+        ({}, {"format": 3}, "newer"),
         ({}, {"channels": [0, 5], "channel_count": 2}, "damaged"),
         ({}, {"diameter": -1}, "damaged"),
-        ({"pixels.bias": np.zeros(3, "f2")}, {}, "damaged"),
-        ({"pixels.bias": np.full(16, np.nan, "f2")}, {}, "damaged"),
+        ({"decoder.pixels.bias": np.zeros(3, "f2")}, {}, "damaged"),
+        ({"decoder.pixels.bias": np.full(16, np.nan, "f2")}, {}, "damaged"),
     ],
 )
 def test_a_bad_model_gets_one_line(tmp_path, weights, described, cause):
     model = Model.load()
-    text = json.dumps(model.description.model_dump() | described)
+    text = json.dumps(model.description.model_dump(by_alias=True) | described)
     save_file(model.weights | weights, tmp_path / "model", {"demarcate cell model": text})
     with pytest.raises(InputError, match=cause):
         Model.load(tmp_path / "model")
@@ -72,9 +74,9 @@ def test_true_flows_give_back_cells_that_are_not_convex(errors):
     truth[10:50, 60:66], truth[10:50, 66:72] = 3, 4
     truth = truth.astype(np.int32)
     outputs = np.stack([truth - 0.5, *flows(truth), 0 * y], dtype=np.float32)
-    found = np.unique(cells_of(outputs, 0.0, Model.load().description.apart), return_inverse=True)[
-        1
-    ]
+    found = np.unique(
+        cells_of(outputs, 0.0, Model.load().description.merge_weights), return_inverse=True
+    )[1]
     assert errors(truth, found, overlap=0.97) == 0
 
 

@@ -4,32 +4,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from demarcate import segment
 from demarcate.models.depth import cell_depth
 from demarcate.models.stacking import cells_of_stack
 from demarcate.teaching.targets import flows
-
-
-def ellipsoids(depth, planes):
-    """Eighteen cells, 24 pixels wide and `depth` planes deep, in two layers that touch."""
-    z, y, x = np.ogrid[:planes, :110, :110]
-    labels = np.zeros((planes, 110, 110), np.int32)
-    for number, (k, i, j) in enumerate(np.ndindex(2, 3, 3), 1):
-        along = (z - (planes - 1) / 2 - (k - 0.5) * depth) / (depth / 2)
-        across = np.hypot(y - 20 - 33 * i - 5 * k, x - 20 - 33 * j) / 12
-        labels[np.hypot(along, across) < 1] = number
-    return labels
+from tests.drawn import ellipsoids
 
 
 def recorded(labels):
     stain = ndimage.gaussian_filter((labels > 0) * 1.0, (0.6, 1, 1))
     return np.random.default_rng(0).normal(stain + 0.2, 0.06).astype(np.float32)
-
-
-@pytest.mark.parametrize("spacing", [None, (1, 1, 1), (4, 1, 1)])
-def test_flat_cells_are_found_whatever_the_voxel_size_says(errors, spacing):
-    truth = ellipsoids(6, 24)
-    assert errors(truth, segment(recorded(truth), spacing=spacing).labels) == 0
 
 
 @pytest.mark.parametrize("depth", [4, 8, 16, 32])

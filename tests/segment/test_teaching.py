@@ -6,6 +6,7 @@ import pytest
 from demarcate import InputError, Model, segment, train
 from demarcate.core.fields import Field
 from demarcate.inputs.arrays import as_image
+from demarcate.models.model import as_model
 from demarcate.teaching import teaching
 from demarcate.teaching.example import UNKNOWN
 from demarcate.teaching.teaching import Labelled, teach
@@ -36,12 +37,12 @@ def marked(ovals, photo):
 def test_it_learns_which_cells_count_from_two_channels(pytorch, marked, errors, tmp_path):
     image, truth = marked(0)
     example = Labelled.of(as_image(image, 0), PLANE, truth)
-    teach([example], Model.load(), length=50).save(tmp_path / "mine")
+    teach([example], as_model("fast"), length=50, complete=True).save(tmp_path / "mine")
     model = Model.load(tmp_path / "mine")
     assert model.description.check.held_back
     assert model.description.check.cells == round(example.cells / 5)
     assert "held back" in model.report
-    assert "cells of image" in model.description.learned_from[-1]
+    assert "image" not in model.description.learned_from[-1], "the images' names stay with the user"
 
     other, wanted = marked(1)
     wanted = np.unique(wanted, return_inverse=True)[1]
@@ -53,15 +54,19 @@ def test_it_learns_which_cells_count_from_two_channels(pytorch, marked, errors, 
 
 def test_the_same_seed_gives_the_same_model(pytorch, ovals, photo):
     examples = [Labelled.of(as_image(photo(ovals())), PLANE, ovals())]
-    first, again, other = (teach(examples, Model.load(), seed=s, length=2) for s in (0, 0, 1))
+    first, again, other = (
+        teach(examples, Model.load(), find="nuclei", seed=s, length=2) for s in (0, 0, 1)
+    )
     assert first.digest == again.digest != other.digest
     assert "too few to tell" in first.report
 
 
 def test_a_model_that_got_worse_is_not_handed_back(pytorch, ovals, photo, monkeypatch):
     monkeypatch.setattr(teaching, "_RATE", 0.3)
-    model = teach([Labelled.of(as_image(photo(ovals())), PLANE, ovals())], Model.load(), length=3)
-    assert model.weights is Model.load().weights
+    model = teach(
+        [Labelled.of(as_image(photo(ovals())), PLANE, ovals())], as_model("fast"), length=3
+    )
+    assert model.weights is as_model("fast").weights
     assert "starting model is kept" in model.report
 
 
@@ -91,8 +96,8 @@ ONE = np.eye(8, dtype=int)
         (ONE, ONE, {}, "lists"),
         ([ONE], [], {}, "as many labels"),
         ([ONE], [0 * ONE], {}, "no outlined cell"),
-        ([ONE], [ONE[1:]], {}, "its labels have shape"),
-        ([ONE], [ONE], {"within": [ONE[1:]]}, "its area"),
+        ([ONE], [ONE[1:]], {}, "'labels' is 8 x 7"),
+        ([ONE], [ONE], {"within": [ONE[1:]]}, "'within' is 8 x 7"),
         ([ONE, np.dstack([ONE] * 3)], [ONE, ONE], {}, "differ in their channels"),
         ([np.stack([ONE] * 5)], [ONE], {"channel_axis": 0}, "one to three"),
     ],
@@ -122,3 +127,32 @@ def test_muon_takes_the_steps_of_pytorchs_own(pytorch, shape):
         muon.step(0.01)
         peer.step()
     assert (ours - theirs).norm() < 0.05 * (theirs - start).norm()
+
+
+def test_cells_that_were_left_out_are_not_learned_as_background(pytorch, marked, errors):
+    (image, _), truth = marked(0)
+    few = truth * (truth < 30)
+    model = train([image], [few], model="fast", steps=30)
+    assert "Many cells have no outline" in model.notes[-1]
+    assert len(segment(image, model=model)) > 100
+
+
+def test_teaching_leaves_the_pretrained_encoder_and_keeps_the_reading(
+    pytorch, ovals, photo, monkeypatch
+):
+    monkeypatch.setattr(teaching, "_score", lambda *arguments: 1.0)
+    start, model = Model.load(), train([photo(ovals())], [ovals()], find="cells", steps=2)
+    changed = {
+        name
+        for name in start.weights
+        if not np.array_equal(start.weights[name], model.weights[name])
+    }
+    assert {name.split(".")[0] for name in changed if not name.endswith(".scale")} == {"decoder"}
+    assert segment(photo(ovals()), model=model).find == "cells"
+
+
+def test_a_model_of_version_1_can_be_taught_further(pytorch, shared):
+    stored = shared / "data/stored/d8e0daa"
+    image, labels = stored / "in/plate/B01.tif", stored / "in/labels/B01.tif"
+    model = train([image], [labels], model=stored / "cells.safetensors", steps=2)
+    assert len(segment(image, model=model)) == 6

@@ -4,11 +4,14 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.ndimage import gaussian_filter
 
+from demarcate.models.model import as_model
+from demarcate.models.network import INPUTS
 from demarcate.teaching.batches import batch
 from demarcate.teaching.example import Example
-from training.cells.simulate import KINDS, crowds, simulated, volumes
+from training.cells.curriculum import SCENES
+from training.cells.simulate import crowds, volumes
+from training.cells.simulate.kinds import KINDS, simulated
 from training.cells.variation import varied
 
 
@@ -18,7 +21,7 @@ def test_each_simulated_kind_makes_a_sound_batch(kind, ovals, photo):
     example = simulated(rng, dict.fromkeys(("nuclei", "cells", "sections"), real), kind)
     assert example.labels.any() == (kind != "blank")
     made = batch(rng, [example] * 4, [example], varied)
-    assert all(np.isfinite(part).all() for part in made[:4])
+    assert all(np.isfinite(part).all() for part in (made.inputs, made.pixels[:, :3], *made[2:4]))
     assert np.hypot(made.pixels[:, 1], made.pixels[:, 2]).max() <= 1.001
 
 
@@ -46,17 +49,38 @@ def test_a_crowd_holds_more_cells_and_each_lies_on_its_picture(ovals):
     assert all(np.mean((c.image[:, 0] > 0.4) == (c.labels != 0)) > 0.9 for c in made)
 
 
-@pytest.mark.parametrize("way", range(8))
-def test_a_turned_batchs_flows_still_lead_into_its_cells(ovals, way, unavailable):
+@pytest.mark.parametrize("simulate", SCENES, ids=lambda simulate: simulate.__name__)
+def test_each_further_scene_makes_a_sound_batch(simulate, ovals, photo):
+    rng, real = np.random.default_rng(0), [Example.flat(photo(ovals()) / 130, ovals())]
+    examples = simulate(rng, dict.fromkeys(("nuclei", "whole cells", "stained sections"), real))
+    assert examples[0].labels.any() == ("blank" not in simulate.__name__)
+    assert all(np.isfinite(part).all() for part in batch(rng, examples * 3, examples, varied)[:1])
+
+
+def test_prompts_agree_with_the_answers(ovals, photo):
+    example = Example.flat(photo(ovals()) / 130, ovals(), nuclei=True, asked=True)
+    made = batch(np.random.default_rng(0), [example] * 40, [], varied)
+    find, clicks, mask = (made.inputs[:, INPUTS.index(name)] for name in INPUTS[-3:])
+    cell, known = made.pixels[:, 0] > 0, made.pixels[:, -1] > 0
+    assert cell[(clicks > 0) & known].mean() > 0.9 > 0.2 > cell[(mask < 0) & known].mean()
+    assert cell[(mask > 0) & known].mean() > 0.95
+    assert (find[~mask.any(axis=(1, 2))] == 1).all()
+
+
+@pytest.mark.parametrize("name", [None, "fast"])
+def test_pytorch_and_onnx_runtime_run_one_network(name, unavailable):
     if find_spec("torch") is None:
         unavailable("training needs PyTorch")
     import torch
 
-    from training.cells.feeding import turned
+    from demarcate.teaching.trainer import Trainer
 
-    example = Example.flat(ovals() > 0, ovals())
-    made = batch(np.random.default_rng(0), [example] * 2, [], varied)
-    cell, *flow = turned([torch.tensor(part) for part in made], way)[1][0, :3].numpy()
-    slopes = np.gradient(gaussian_filter(cell, 3))
-    for along, slope in zip(flow, slopes, strict=True):
-        assert np.corrcoef(along[cell > 0], slope[cell > 0])[0, 1] > 0.6
+    model, inputs = as_model(name), np.random.default_rng(0).random((1, len(INPUTS), 48, 64), "f4")
+    trainer = Trainer(model)
+    trainer.bfloat16 = False
+    blocks, pixels = (
+        part.detach().cpu()
+        for part in trainer.predict(torch.tensor(inputs, device=trainer.device), 1)
+    )
+    np.testing.assert_allclose(pixels, model.runtime.pixels(inputs), atol=2e-3)
+    np.testing.assert_allclose(blocks, model.runtime.blocks(inputs), atol=2e-3)

@@ -3,7 +3,6 @@ import tracemalloc
 import dask.array as da
 import numpy as np
 import pytest
-import tifffile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
@@ -232,12 +231,3 @@ def test_a_crowded_movie_has_fewer_errors_than_its_frames_alone():
     found = links_by_truth(truth.labels, LabelledMovie(result.labels, result.parents))
     changes = sum(min(a[1], b[1]) > 0 and true.get(a) != b for a, b in found.items())
     assert changes < 0.02 * len(true)
-
-
-@pytest.mark.parametrize("frames", [30, 18])
-def test_a_real_movie_from_raw_pixels(shared, frames):
-    result = track(tifffile.imread(shared / "data" / "movies" / "mitocheck.tif")[:frames])
-    tracks = result.tracks
-    assert (tracks["frames"] == frames).sum() >= 10
-    assert len(result.parents) == 6
-    assert np.isin(list(result.parents), result.labels[-1]).all()

@@ -57,13 +57,13 @@ def list_fields(image: Image, stack: str, channels: Sequence[int]) -> list[Field
     return [Field(t, z, c) for t in range(image.frames) for z in depths for c in channels]
 
 
-def check_channel(channel: int, image: Image) -> int:
+def check_channel(channel: int, image: Image, option: str = "channel") -> int:
     """The index from 0 of a channel that the user counted from 1."""
     if channel > image.channels:
         hint = " If its slices are channels, set 'planes' to channels." * (
             image.slices > 1 == image.channels
         )
         raise InputError(
-            f"Option 'channel' names c{channel}, but the last is c{image.channels}.{hint}"
+            f"Option '{option}' names c{channel}, but the last is c{image.channels}.{hint}"
         )
     return channel - 1

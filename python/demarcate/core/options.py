@@ -36,6 +36,8 @@ class Traits:
     role: Role = "value"
     advanced: bool = False
     """Rarely needed: dialogs and `--help` set it apart."""
+    words: tuple[str, ...] = ()
+    """For a file: texts that name none."""
     saves: str = ""
     """For a new file: the option whose decided value it gets."""
     replace_with: str = ""
@@ -94,10 +96,12 @@ class Options(BaseModel):
 
     def files(self) -> dict[str, Path]:
         """The files that the command itself reads, by option."""
-        names = (
-            n for n, declared in type(self).model_fields.items() if traits(declared).role == "file"
-        )
-        return {n: Path(getattr(self, n)) for n in names if getattr(self, n) is not None}
+        named = ((n, traits(d), getattr(self, n)) for n, d in type(self).model_fields.items())
+        return {
+            name: Path(text)
+            for name, declared, text in named
+            if declared.role == "file" and text not in (None, *declared.words)
+        }
 
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:

@@ -6,6 +6,7 @@ import numpy as np
 
 from demarcate.core.errors import InputError
 from demarcate.correction import outlines
+from demarcate.correction.clicking import clicked
 from demarcate.correction.options import TRACK_ACTIONS, CorrectOptions
 from demarcate.correction.picking import Plane, marked_cells
 from demarcate.inputs.request import Request
@@ -58,9 +59,11 @@ def _add(plane: Plane, request: Request, options: CorrectOptions) -> Objects:
     image, drawn = plane.objects.image, request.marks.get("drawn")
     if len(joined := options.ids()) > 1:
         raise InputError("A drawn area can join only one object. Give one ID in 'objects'.")
+    if not (drawn or joined) and len(points := plane.points(request.selection)) == 1:
+        return clicked(plane.objects, plane.field, points[0])
     areas = list(filter(is_area, drawn or ([request.selection] if request.selection else [])))
     if not areas:
-        raise InputError("Outline the new object with an area tool first.")
+        raise InputError("Mark the new object with one point, or outline it with an area tool.")
     depths = [place_of(roi, image).z if drawn else None for roi in areas]
     if (deepest := max(z or 0 for z in depths)) >= image.slices:
         raise InputError(

@@ -24,7 +24,7 @@ def merge(objects: Objects, field: Field, ids: Sequence[int]) -> Objects:
         raise InputError("Merging needs two objects. Draw a line across them, or click each.")
     cells = [objects.part(field).cell(label) for label in sorted(ids)]
     voxels = np.concatenate([cell.voxels for cell in cells])
-    return edited(objects, Edit(cells, [_made(objects, field, voxels, cells[0].id, cells[0])]))
+    return edited(objects, Edit(cells, [made(objects, field, voxels, cells[0].id, cells[0])]))
 
 
 def split(
@@ -42,7 +42,7 @@ def split(
         largest, *others = _divided(cell.voxels, count, seeds, part.box, spacing)
         labels = [cell.id, *range(highest + 1, highest + 1 + len(others))]
         pieces = zip((largest, *others), labels, strict=True)
-        added += [_made(objects, field, *piece, cell, len(labels)) for piece in pieces]
+        added += [made(objects, field, *piece, cell, len(labels)) for piece in pieces]
         highest += len(others)
     return edited(objects, Edit(removed, added))
 
@@ -54,9 +54,9 @@ def add(objects: Objects, field: Field, voxels: np.ndarray, joined: int | None =
     if not len(free := voxels[labels_at(part, voxels) == 0]):
         raise InputError("The drawn area has no free pixels. Delete or split what is there.")
     if earlier is None:
-        return edited(objects, Edit((), [_made(objects, field, free, objects.highest_id + 1)]))
+        return edited(objects, Edit((), [made(objects, field, free, objects.highest_id + 1)]))
     whole = np.concatenate([earlier.voxels, free])
-    return edited(objects, Edit([earlier], [_made(objects, field, whole, earlier.id, earlier)]))
+    return edited(objects, Edit([earlier], [made(objects, field, whole, earlier.id, earlier)]))
 
 
 def labels_at(part: Part, voxels: np.ndarray) -> np.ndarray:
@@ -71,7 +71,7 @@ def _around(voxels: np.ndarray) -> np.ndarray:
     return np.column_stack([voxels.min(axis=0), voxels.max(axis=0) + 1])
 
 
-def _made(
+def made(
     objects: Objects,
     field: Field,
     voxels: np.ndarray,

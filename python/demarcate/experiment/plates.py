@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from demarcate.experiment.checks import flags_of, is_trusted
+from demarcate.experiment.checks import DEBRIS, flags_of, is_trusted
 from demarcate.experiment.fits import Curve, fit_curve, steady_rise, z_prime
 from demarcate.experiment.layout import CLOCK, ImageRow, Layout, words_of
 from demarcate.experiment.summary import Summary
@@ -301,6 +301,12 @@ class Plates:
         if len(doubted := self.images[~self.trusted]):
             names = some(doubted["file"] + " (" + doubted["flags"] + ")")
             lines.append(f"Left out of conditions and fits until accepted in the review: {names}.")
+        if len(
+            debris := self.images[
+                self.trusted & np.array([DEBRIS in f for f in self.flags.values()])
+            ]
+        ):
+            lines.append(f"The objects of {some(debris['file'])} are mostly debris.")
         for _, name, unit, _, curve in self.series[:_MOST_NAMED]:
             lines.append(f"{name or 'The dose series'}: {curve.in_words(unit)}")
         scale = "the logarithm of " * is_ratio(self.readout) + self.readout
@@ -336,9 +342,12 @@ def _per_image(column: str) -> str:
 
 
 def _weights(numbers: pd.DataFrame, column: str, rule: str) -> pd.Series | float:
-    """A column of one region is weighted by that region's objects or size."""
+    """A column is weighted by the objects or the size that it is of, such as a region's."""
     within = "".join(column.partition("_in_")[1:])
     if rule == "weighted":
-        return numbers.get(f"count{within}", numbers["count"])
+        counts = (column.replace("median_", "count_"), f"count{within}", "count")
+        return numbers[next(name for name in counts if name in numbers and "count" in name)]
+    if rule == "by_size" and not within and "tissue_area" in numbers:
+        return numbers["tissue_area"].fillna(numbers["tissue_area"].max())
     sizes = numbers.filter([f"area{within}", f"volume{within}"] * (rule == "by_size"))
     return sizes.max(axis=1) if within and sizes.shape[1] else 1.0

@@ -61,7 +61,7 @@ class Summary(BaseModel):
         if "fraction" in table:
             return summary.model_copy(update={"count": table["id"].nunique()})
         summary.count, summary.medians = len(table), _medians(table)
-        if "confidence" in summary.medians:
+        if np.isfinite(summary.medians.get("confidence", np.nan)):
             summary.doubtful = int((table["confidence"] < DOUBTFUL_OBJECT).sum())
             summary.doubt = 1 - float(table["confidence"].mean())
         if image.frames > 1:
@@ -88,9 +88,11 @@ class Summary(BaseModel):
 
 
 def _medians(table: "pd.DataFrame") -> dict[str, float]:
+    """That of a column whose values were all withheld is NaN."""
     medians = {}
-    for name, column in table.select_dtypes("number").items():
+    for name, column in table.select_dtypes("number").items() if len(table) else ():
         values = np.asarray(column, float)
-        if declared(name).median and len(values := values[np.isfinite(values)]):
-            medians[name] = float(np.median(values))
+        if declared(name).median:
+            known = values[np.isfinite(values)]
+            medians[name] = float(np.median(known)) if len(known) else np.nan
     return medians

@@ -77,9 +77,7 @@ class Following:
         fresh = [self._coloured(cell, roi) for cell in self.drawn for roi in cell.rois]
         marks = {*MEASURED_DRAWINGS.values()}
         stale |= {id(r) for r in overlay if roi_properties(r).keys() & marks and self._is_here(r)}
-        if self.fields and any(
-            v is not None for v in (measures.ring, measures.cells, measures.spots)
-        ):
+        if self.fields and measures.draws:
             kinds = MEASURED_DRAWINGS.keys() & self.near.drawings.keys()
             fresh += [r for k in sorted(kinds) for r in self.near.drawings[k]() if self._is_here(r)]
         if trails := [roi for roi in overlay if "track" in roi_properties(roi)]:

@@ -71,7 +71,7 @@ def as_image(
     else:
         array = _frames(data) if movie else data
         image, axes = _from_array(array, channel_axis, like, movie, colours)
-        if np.size(spacing) == 3 and "Z" not in axes and like is None:
+        if spacing is not None and np.size(spacing) == 3 and "Z" not in axes and like is None:
             raise InputError(f"spacing must be 2 sizes for a plane, along y and x: {spacing}.")
     if isinstance(image.pixels, np.ndarray) and not (movie or isinstance(data, str | os.PathLike)):
         image = replace(image, pixels=image.pixels.copy())

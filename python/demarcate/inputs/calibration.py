@@ -16,10 +16,12 @@ _ROUNDING = 0.01
 def agreed(images: Sequence[Image]) -> Calibration:
     """An image that lost its size, z step or interval, as a PNG does, takes that of another.
 
+    Sizes in an unnamed "unit" take the name of equal ones.
     Raises `InputError` if two state different ones.
     """
     sized = [image for image in images if image.calibration.unit != "pixel"]
     sized = sized or [image for image in images if image.calibration.has_size]
+    sized.sort(key=lambda image: image.calibration.unit == "unit")
     first, *others = sized or images[:1]
     result = first.calibration
     for other in others:
@@ -29,7 +31,7 @@ def agreed(images: Sequence[Image]) -> Calibration:
         ndim = 3 if first.slices > 1 and not theirs.guessed_z else 2
         pairs = zip(result.spacing(ndim), theirs.spacing(ndim), strict=True)
         same = all(math.isclose(*pair, rel_tol=_ROUNDING) for pair in pairs)
-        if theirs.unit != result.unit or not same:
+        if theirs.unit not in (result.unit, "unit") or not same:
             raise InputError(
                 f"The calibrations disagree: a pixel is {_in_words(first, ndim)} in {first.name}, "
                 f"but {_in_words(other, ndim)} in {other.name}. Mend the wrong one in Image > "

@@ -42,16 +42,18 @@ class Outlines:
         return cls(request.image, stack, request.marks[option]) if option in request.marks else None
 
     @cached_property
-    def fields(self) -> list[Field]:
-        """In each channel that holds labels."""
+    def channels(self) -> list[int]:
+        """Those that hold labels."""
         fields = list_fields(self.image, self.stack, [0])
-        if self.painted is None:
-            return fields
-        if not (channels := mask_channels(self.painted, fields)):
+        return [0] if self.painted is None else mask_channels(self.painted, fields)
+
+    @cached_property
+    def fields(self) -> list[Field]:
+        if self.painted is not None and not self.channels:
             raise InputError(
                 f"{self.painted.name} is a grey or colour image, not labels or a mask."
             )
-        return list_fields(self.image, self.stack, channels)
+        return list_fields(self.image, self.stack, self.channels)
 
     @cached_property
     def mask(self) -> MaskImage | None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 from roifile import ImagejRoi
 
 from demarcate.core.errors import InputError
@@ -33,6 +34,9 @@ class Request:
     """What Python gave that no option's text can carry, such as a model or an array of seeds."""
 
     def __post_init__(self) -> None:
+        if "objects" in self.images:
+            objects = in_frames_of(self.images["objects"], self.image)
+            object.__setattr__(self, "images", {**self.images, "objects": objects})
         others = {name: self.images[name] for name in _OF_THE_SPECIMEN if name in self.images}
         for option, other in others.items():
             check_same_size(self.image, other, option)
@@ -52,6 +56,14 @@ class Request:
 
         images = {option: turned(image) for option, image in self.images.items()}
         return replace(self, image=turned(self.image), images=images)
+
+
+def in_frames_of(labels: Image, movie: Image) -> Image:
+    """Labels of one frame hold for every frame."""
+    shape = labels.pixels.shape
+    if labels.frames > 1 or movie.frames == 1:
+        return labels
+    return replace(labels, pixels=np.broadcast_to(labels.pixels, (movie.frames, *shape[1:])))
 
 
 def check_same_size(image: Image, other: Image, option: str) -> None:

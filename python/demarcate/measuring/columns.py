@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -14,6 +15,7 @@ from demarcate.measuring.scene import Columns, ObjectCrop
 from demarcate.measuring.shape import outline_shape
 from demarcate.measuring.stains import white_at
 from demarcate.objects.columns import OF_IMAGES, OF_OBJECTS, OF_TRACKS, Column
+from demarcate.objects.labels import numbered_from_one
 
 Measurement = Callable[[ObjectCrop], Columns]
 MEASUREMENTS: list[tuple[Measurement, tuple[Column, ...]]] = []
@@ -94,29 +96,33 @@ def shape(scene: ObjectCrop) -> Columns:
 
 
 @measurement(
-    Column("(ring|cell|cytoplasm)_(area|volume)", "size of the compartment", "size"),
-    Column(f"((ring|cell|cytoplasm)_mean|ring_cytoplasm|background)_{_SIGNAL}", "intensity"),
+    Column("(ring|cell|nucleus|cytoplasm)_(area|volume)", "size of the compartment", "size"),
+    Column(
+        f"((ring|cell|nucleus|cytoplasm)_mean|ring_cytoplasm|background)_{_SIGNAL}", "intensity"
+    ),
     Column(r"ratio_c\d+", "nucleus over cytoplasm", readout=4),
 )
 def compartments(scene: ObjectCrop) -> Columns:
-    """The ring, the cell and its cytoplasm; and nucleus over ring, less the background."""
-    parts, free = dict[str, np.ndarray](), scene.labels == 0
-    if scene.cells is not None:
-        parts |= {"cell": scene.cells, "cytoplasm": scene.cells * free}
+    """The ring, the cell or the nucleus, and the cytoplasm; and the ratio, less the background."""
+    parts, free, pairs = dict[str, np.ndarray](), scene.labels == 0, scene.pairs
+    if pairs and scene.measures.cells is not None:
+        parts = {"cell": pairs.labels, "cytoplasm": pairs.labels * free}
+    elif pairs:
+        parts = {"nucleus": pairs.labels, "cytoplasm": scene.labels - pairs.labels}
     if scene.rings is not None:
         parts["ring"] = scene.rings * free
-    columns = {}
+    columns: Columns = {}
     for part, labels in parts.items():
-        columns[f"{part}_{scene.context.size_name}"] = scene.sizes(labels)
-        columns |= {
-            f"{part}_mean_{name}": statistics["mean"]
-            for name, statistics in _signals(scene, labels)
-        }
+        found = {scene.context.size_name: scene.sizes(labels)}
+        found |= {f"mean_{name}": values["mean"] for name, values in _signals(scene, labels)}
+        if pairs and part != "ring":  # empty for an object that has no companion
+            found = {name: np.append(np.nan, v)[pairs.number[1:]] for name, v in found.items()}
+        columns |= {f"{part}_{name}": values for name, values in found.items()}
     if not parts or scene.baseline.stains is not None:
         return columns
-    nuclei = _signals(scene, scene.labels)
-    rings = _off_the_nuclei(parts["ring"], ~free) if "ring" in parts else None
-    for c, (name, inner) in enumerate(nuclei):
+    by_ring = "ring" in parts and "nucleus" not in parts
+    rings = _off_the_nuclei(parts["ring"], ~free) if by_ring else None
+    for c, (name, inner) in enumerate(_signals(scene, parts.get("nucleus", scene.labels))):
         level, background = scene.baseline.levels[c], scene.background(c)
         if rings is not None:
             outer = _on_cytoplasm(rings, scene.channels[c], background, level.noise)
@@ -127,6 +133,31 @@ def compartments(scene: ObjectCrop) -> Columns:
         columns[f"background_{name}"] = background
         columns[f"ratio_{name}"] = (inner["mean"] - background) / _positive(outer - background)
     return columns
+
+
+@measurement(
+    Column("nuclei", "nuclei in its cell"),
+    Column("cell", "the ID that its cell goes by", median=False),
+    Column("(cell|nucleus)_(major|middle|minor|perimeter|feret|min_feret)", "length", "length"),
+    Column("(cell|nucleus)_surface", "surface", "surface"),
+    Column("(cell|nucleus)_(circularity|sphericity)", "roundness", needs_z=True),
+    Column("(cell|nucleus)_solidity", "share of its convex hull"),
+    Column("(cell|nucleus)_on_edge", "touches the image's edge", median=False),
+)
+def companion(scene: ObjectCrop) -> Columns:
+    """The number of nuclei in the cell, and the shape of the object's whole cell or nucleus."""
+    if (pairs := scene.pairs) is None:
+        return {}
+    numbers, labels = numbered_from_one(pairs.labels)
+    crop, part = replace(scene, labels=labels, ids=numbers), "nucleus"
+    columns = {"nuclei": pairs.nuclei}
+    if scene.measures.cells is not None:
+        columns["cell"], part = np.append(0, scene.ids)[pairs.number[1:]], "cell"
+    axes = {name: v for name, v in geometry(crop).items() if name in ("major", "middle", "minor")}
+    rows = np.searchsorted(numbers, pairs.number[1:], "right")
+    return columns | {
+        f"{part}_{n}": np.append(np.nan, v)[rows] for n, v in (axes | shape(crop)).items()
+    }
 
 
 def _off_the_nuclei(rings: np.ndarray, nuclei: np.ndarray) -> np.ndarray:

@@ -11,11 +11,10 @@ from scipy import ndimage
 
 from demarcate.core.errors import InputError
 from demarcate.core.executor import Chunks, Executor, Workers, executor_for
-from demarcate.core.fields import Field, list_fields
+from demarcate.core.fields import Field
 from demarcate.core.grid import Batch, Grid, Tile, affordable, check_fields, enclosing, whole_box
 from demarcate.core.image import Image
 from demarcate.core.progress import steps
-from demarcate.inputs.mask_image import mask_channels
 from demarcate.inputs.outlines import Outlines, in_every_frame
 from demarcate.inputs.request import Request
 from demarcate.inputs.stacks import depth_notes
@@ -152,8 +151,8 @@ def _with_added(objects: Objects, areas: Sequence[ImagejRoi]) -> Objects:
 def _own_outlines(request: Request, stack: str) -> Outlines:
     """The input itself if it is labels or a mask, or else the areas in its overlay."""
     image = request.image
-    if mask_channels(image, list_fields(image, stack, [0])):
-        return Outlines(image, stack, painted=image)
+    if (labels := Outlines(image, stack, painted=image)).channels:
+        return labels
     drawn = [roi for roi in image.overlay if is_area(roi) and not roi_properties(roi)]
     if not drawn:
         raise InputError(

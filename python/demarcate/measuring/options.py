@@ -29,7 +29,16 @@ class MeasuringOptions(Options):
     cells: int | None = option(
         None,
         "Cytoplasm channel",
-        "From 1: grow each nucleus into a whole cell in this channel, and measure that too.",
+        "From 1: the objects are nuclei. Find their whole cells in this channel, and measure both.",
+        picks="channel",
+        advanced=True,
+        ge=1,
+        le=MAX_CHANNELS,
+    )
+    nuclei: int | None = option(
+        None,
+        "Nuclei channel",
+        "From 1: the objects are whole cells. Find their nuclei in this channel, and measure both.",
         picks="channel",
         advanced=True,
         ge=1,
@@ -91,9 +100,13 @@ class MeasuringOptions(Options):
     )
 
     @model_validator(mode="after")
-    def _check_positive(self) -> Self:
+    def _check_together(self) -> Self:
         if self.cutoff is not None and self.positive is None:
             raise ValueError("'cutoff' needs 'positive', the column that it applies to.")
+        if self.cells is not None and self.nuclei is not None:
+            raise ValueError(
+                "Give 'cells' if the objects are nuclei, or 'nuclei' if they are cells."
+            )
         numbers = re.fullmatch(",".join([r" *(\d*\.?\d+) *"] * 3), self.grades)
         if not numbers or not float(numbers[1]) < float(numbers[2]) < float(numbers[3]):
             raise ValueError(f"'grades' needs three rising numbers, such as {Measures.grades}.")
@@ -102,13 +115,16 @@ class MeasuringOptions(Options):
     def measures(self) -> Measures:
         """With channels counted from 0."""
         values = self.model_dump(include=set(Measures.__dataclass_fields__))
-        return Measures(**values | {n: values[n] - 1 for n in ("cells", "spots") if values[n]})
+        return Measures(
+            **values | {n: values[n] - 1 for n in ("cells", "nuclei", "spots") if values[n]}
+        )
 
 
 class MeasureOptions(MeasuringOptions):
     shape: bool = like(MeasuringOptions, "shape", True, advanced=False)
     ring: float | None = like(MeasuringOptions, "ring", advanced=False)
     cells: int | None = like(MeasuringOptions, "cells", advanced=False)
+    nuclei: int | None = like(MeasuringOptions, "nuclei", advanced=False)
     spots: int | None = like(MeasuringOptions, "spots", advanced=False)
     positive: str | None = like(MeasuringOptions, "positive", advanced=False)
     cutoff: float | None = like(MeasuringOptions, "cutoff", advanced=False)

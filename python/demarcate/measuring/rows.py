@@ -8,14 +8,17 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from demarcate.core.executor import Executor
 from demarcate.core.fields import Field
 from demarcate.core.grid import slices, whole_box, widened
 from demarcate.geometry.runs import encode
 from demarcate.inputs.regions import regions_in
 from demarcate.measuring.columns import MEASUREMENTS
+from demarcate.measuring.companions import Companions, find_companions
 from demarcate.measuring.overlaps import layers_of
 from demarcate.measuring.scene import Baseline, Columns, Context, ObjectCrop
-from demarcate.objects.labels import numbered_from_one
+from demarcate.models.model import is_fast
+from demarcate.objects.labels import Labels, numbered_from_one
 from demarcate.objects.measures import Measures
 from demarcate.objects.store import Objects, Part, Specimen, SpecimenJob
 
@@ -27,7 +30,7 @@ class Rows(NamedTuple):
     """In the order of their IDs."""
     spots: pd.DataFrame | None
     grown: Mapping[str, tuple[np.ndarray, np.ndarray]]
-    """The "rings" and "cells", each with its nucleus, as runs and their IDs."""
+    """The "rings", and the "cells" or the "nuclei", as runs and their IDs."""
     baseline: Baseline
 
 
@@ -51,26 +54,49 @@ def rows_of(objects: Objects) -> list[Rows]:
         first = objects.parts[0].field._replace(t=0, z=None if specimen.image.slices > 1 else 0)
         stains = context_of(specimen, first, specimen.measures).stains()
         measures = replace(specimen.measures, stains=stains)
-        baselines = {
-            field: context_of(specimen, field, measures).baseline(parts[0].labels)
+        model = "fast" if is_fast(objects.facts.get("model")) else None
+        shared = {
+            field: _of_field(objects.executor, field, parts[0].labels, measures, model)
             for field, parts in objects.by_field.items()
-            if len(parts) > 1
+            if objects.workers
         }
-        items = [(part, baselines.get(part.field)) for part in due]
-        task = partial(_measure, measures=measures)
+        items = [(part, shared.get(part.field)) for part in due]
+        task = partial(_measure, measures=measures, model=model)
         cache |= zip(due, objects.executor.each(task, items, "Measuring"), strict=True)
     return [cache[part] for part in objects.parts]
 
 
-def _measure(job: SpecimenJob, item: tuple[Part, Baseline | None], measures: Measures) -> Rows:
+OfField = tuple[Baseline, Companions | None]
+"""What takes a look at the whole field."""
+
+
+def _of_field(
+    executor: Executor[SpecimenJob],
+    field: Field,
+    labels: Labels,
+    measures: Measures,
+    model: str | None,
+) -> OfField:
+    baseline = context_of(executor.job.specimen, field, measures).baseline(labels)
+    return baseline, find_companions(
+        executor, field, labels, model
+    ) if measures.companions else None
+
+
+def _measure(
+    job: SpecimenJob, item: tuple[Part, OfField | None], measures: Measures, model: str | None
+) -> Rows:
     part, shared = item
     field, context = part.field, context_of(job.specimen, part.field, measures)
-    box = widened(part.box, context.margin, whole_box(job.specimen.image, field))
-    baseline, layers = shared or context.baseline(part.labels), layers_of(part)
+    alone = Executor(SpecimenJob(job.specimen))
+    baseline, companions = shared or _of_field(alone, field, part.labels, measures, model)
+    margin = context.margin + (companions.reach[-field.ndim :] if companions else np.zeros(1, int))
+    box, layers = widened(part.box, margin, whole_box(job.specimen.image, field)), layers_of(part)
+    beside = companions(box) if companions else None
     tables, spots, grown = [], [], dict[str, tuple[np.ndarray, np.ndarray]]()
     for layer in layers:
         ids, numbers = numbered_from_one(layer.labels(box))
-        scene = ObjectCrop(numbers, len(ids), slices(box, ndim=field.ndim), context, baseline)
+        scene = ObjectCrop(numbers, ids, slices(box, ndim=field.ndim), context, baseline, beside)
         columns = {"id": ids}
         for measurement, _ in MEASUREMENTS:
             columns |= measurement(scene)
@@ -80,7 +106,8 @@ def _measure(job: SpecimenJob, item: tuple[Part, Baseline | None], measures: Mea
         tables.append(pd.DataFrame(columns)[np.isin(ids, wanted)])
         if (found := _spot_table(scene, ids)) is not None:
             spots.append(found[found["parent"].isin(wanted)])
-        for kind, labels in {"rings": scene.rings, "cells": scene.cells}.items():
+        drawn = {"rings": scene.rings, str(measures.companions): scene.pairs and scene.pairs.labels}
+        for kind, labels in drawn.items():
             if labels is not None:
                 runs, owners = encode(labels, box)
                 kept = np.isin(ids[owners - 1], wanted)

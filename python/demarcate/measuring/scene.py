@@ -10,7 +10,8 @@ import numpy as np
 from demarcate.core.grid import box_of
 from demarcate.geometry.moments import moments
 from demarcate.inputs.regions import Regions
-from demarcate.measuring.compartments import CELL_REACH, grow_cells, grow_rings, ring_reach
+from demarcate.measuring.companions import Pairs, cells_of, nuclei_of
+from demarcate.measuring.compartments import grow_rings, ring_reach
 from demarcate.measuring.levels import Box, Level, level_of, sample_boxes
 from demarcate.measuring.spots import SPOT_REACH, Spots, find_spots
 from demarcate.measuring.stains import NO_STAINS, Stains, estimate_stains, glass_of
@@ -57,8 +58,6 @@ class Context:
             reach += SPOT_REACH
         if measures.ring is not None:
             reach += 2 * ring_reach(measures.ring, self.spacing)
-        if measures.cells is not None:
-            reach += 2 * CELL_REACH * min(self.spacing) / np.array(self.spacing) + 8
         return np.ceil(reach).astype(int).tolist()
 
     def stains(self) -> str:
@@ -71,8 +70,7 @@ class Context:
     def baseline(self, labels: Labels) -> Baseline:
         measures, text = self.measures, self.stains()
         stains = None if text == NO_STAINS else Stains.parse(text)
-        leveled = any(v is not None for v in (measures.ring, measures.cells, measures.spots))
-        leveled |= measures.evened is not None
+        leveled = measures.draws or measures.evened is not None
         if self.read is None:
             measures.check_channels(0)
         if self.read is None or not (leveled or stains):
@@ -94,10 +92,17 @@ class ObjectCrop:
 
     labels: np.ndarray
     """int32, with every number from 1 to `count`."""
-    count: int
+    ids: np.ndarray
+    """Of each number."""
     box: Box
     context: Context
     baseline: Baseline
+    companions: np.ndarray | None = None
+    """The labels of the whole cells, or of the nuclei, that the model has found here."""
+
+    @property
+    def count(self) -> int:
+        return len(self.ids)
 
     @property
     def measures(self) -> Measures:
@@ -132,24 +137,26 @@ class ObjectCrop:
         return np.empty((0, *self.labels.shape)) if read is None else read(self.box)
 
     @cached_property
-    def cells(self) -> np.ndarray | None:
-        """Each nucleus with its cytoplasm."""
-        if (channel := self.measures.cells) is None:
+    def pairs(self) -> Pairs | None:
+        """The objects' whole cells, or their nuclei."""
+        if self.companions is None:
             return None
-        level = self.baseline.levels[channel]
-        return grow_cells(self.labels, self.channels[channel], level, self.spacing)
+        pair = nuclei_of if self.measures.cells is None else cells_of
+        return pair(self.labels, self.companions.reshape(self.labels.shape))
 
     @cached_property
     def rings(self) -> np.ndarray | None:
-        """Each nucleus with its ring, which stays within its cell if there is one."""
+        """Each object with its ring, which stays within a nucleus's cell."""
         if self.measures.ring is None:
             return None
         grown = grow_rings(self.labels, self.measures.ring, self.spacing)
-        return grown if self.cells is None else grown * (grown == self.cells)
+        if self.pairs is None or self.measures.cells is None:
+            return grown
+        return grown * (self.pairs.number[grown] == self.pairs.labels)
 
     @cached_property
     def spots(self) -> Spots | None:
         if (channel := self.measures.spots) is None:
             return None
-        within = self.labels if self.cells is None else self.cells
+        within = np.where(self.labels > 0, self.labels, self.pairs.labels if self.pairs else 0)
         return find_spots(within, self.channels[channel], self.background(channel), self.spacing)

@@ -156,8 +156,8 @@ def _located(table: pd.DataFrame, field: Field, unit: str, tracked: bool) -> pd.
     """With its frame, slice and channel after its first column, and the unit of length last."""
     place = {"frame": field.t} | ({} if tracked else {"slice": field.z, "channel": field.c})
     columns = {name: index for name, index in place.items() if index is not None}
-    first, *rest = table.columns
-    return table.assign(**columns, unit=unit)[[first, *columns, *rest, "unit"]]
+    first, *rest = ((name, values.to_numpy()) for name, values in table.items())
+    return pd.DataFrame(dict([first, *columns.items(), *rest, ("unit", unit)]))
 
 
 def _with_tracks(
@@ -183,7 +183,10 @@ def _coverage(
 ) -> dict[str, float]:
     """Confluence and density: on a slide, within the tissue."""
     table, pixel = _on_tissue(table), math.prod(each.spacing)
-    covered = float(table.get(f"cell_{each.size_name}", table[each.size_name]).sum())
+    sizes = table[each.size_name]
+    if "cell" in table:  # a cell counts once, however many nuclei it has
+        sizes = (table[f"cell_{each.size_name}"] / table["nuclei"]).fillna(sizes)
+    covered = float(sizes.sum())
     covered -= pixel * sum(field.hidden for field in fields)
     whole = sum(field.tissue or math.prod(each.shape) * pixel for field in fields)
     tissue = {"tissue_count": len(table), "tissue_area": whole / len(fields)}
@@ -201,7 +204,9 @@ def _has_ratio(table: pd.DataFrame, channel: int, level: Level) -> np.ndarray:
     The typical expressing cell is sought from the brightest down, so their share does not count.
     """
     ring = f"ring_cytoplasm_c{channel}"
-    columns = [f"mean_c{channel}", ring if ring in table else f"cytoplasm_mean_c{channel}"]
+    nucleus = f"nucleus_mean_c{channel}"
+    nucleus = nucleus if nucleus in table else f"mean_c{channel}"
+    columns = [nucleus, ring if ring in table else f"cytoplasm_mean_c{channel}"]
     inner, outer = table[columns].to_numpy(float).T - table[f"background_c{channel}"].to_numpy()
     # The cytoplasm is the larger part, so this hardly changes when the marker moves.
     signal, seen = (inner + 3 * outer) / 4, np.maximum(inner, outer) > 2 * level.noise

@@ -1,13 +1,14 @@
-"""What is decided once for a whole image or movie: the channels to look at, and the cells' size."""
+"""What is decided once for an image or a movie: the channels, what to find, and its size."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from demarcate.core.errors import InputError
 from demarcate.core.image import Image
-from demarcate.models.intensity import Levels
+from demarcate.models.intensity import CELLS, NUCLEI, Levels
 from demarcate.models.model import Model
 from demarcate.models.network import SIZES
 from demarcate.models.resizing import resized
@@ -16,61 +17,118 @@ from demarcate.models.size import Guess, Sizer
 _WIDEST = 1000
 """Cells are looked for up to this many pixels wide."""
 
+_UNSURE = 0.2
+"""The network is in doubt if it gives the other reading this chance."""
+
+_FINDS = {"auto": 0, "nuclei": NUCLEI, "cells": CELLS}
+
+Channels = tuple[int | None, ...]
+"""One channel, or that of each of the network's colours. None leaves a colour dark."""
+
 
 @dataclass(frozen=True)
 class Appearance:
-    channels: tuple[int, ...]
-    """One channel, or those that are looked at together."""
+    channels: Channels
     diameter: float
     """Of the typical cell, in the image's unit of length."""
+    find: int = 0
+    """As in `Prompts`."""
+    cover: float = 0.0
+    """As in `Guess`, if the model has looked."""
+
+    @property
+    def found(self) -> Literal["nuclei", "cells"]:
+        return "nuclei" if self.find == NUCLEI else "cells"
 
     @property
     def channel(self) -> int | None:
         return self.channels[0] if len(self.channels) == 1 else None
 
 
+def with_nuclei(cells: int, nuclei: int) -> Channels:
+    """The network has learned whole cells in green, with their nuclei in blue."""
+    return None, cells, nuclei
+
+
+def selected(stored: np.ndarray, channels: Channels) -> np.ndarray:
+    """These channels of axis 0."""
+    return np.stack([np.zeros_like(stored[0]) if c is None else stored[c] for c in channels])
+
+
+def levels_of(sample: Sequence[np.ndarray], channels: Channels, model: Model) -> Levels:
+    colours = model.description.colours and None not in channels
+    return Levels.of([selected(plane, channels) for plane in sample], colours)
+
+
 def find_appearance(
-    image: Image,
+    spacing: Sequence[float],
     sample: Sequence[np.ndarray],
     model: Model,
-    channel: int | None,
-    kind: str,
-    diameter: float | None,
+    candidates: Sequence[Channels],
+    find: str = "auto",
+    diameter: float | None = None,
+    unstained: bool = False,
 ) -> Appearance:
-    """Fill in what the user left out. Of several channels, the one with most nuclei is taken."""
-    spacing = np.array(image.calibration.spacing(2))
-    pixel = float(spacing.min())
+    """Fill in what the user left out. `spacing` is a pixel's size along y and x.
+
+    Of several `candidates`, the one with most nuclei is taken, or that with most whole cells if
+    those or `unstained` ones are wanted.
+    """
+    pixel, prompted = min(spacing), model.description.takes_prompts
     if diameter is not None and not 1 <= diameter / pixel <= _WIDEST:
         raise InputError(
             f"A diameter of {diameter:g} is {diameter / pixel:.3g} pixels, and cells are found "
             f"from 1 to {_WIDEST} pixels wide. Give it in the image's unit, or leave it out."
         )
-    candidates = _candidates(image, sample, model, channel, kind)
-    if diameter is not None and len(candidates) == 1:
-        return Appearance(candidates[0], diameter)
+    if find != "auto" and not prompted:
+        raise InputError("This model finds only what it was taught. Leave 'find' out.")
+    wanted = _FINDS[find] or _FINDS[model.description.find or "auto"]
+    if diameter is not None and len(candidates) == 1 and (wanted or not prompted):
+        return Appearance(candidates[0], diameter, wanted)
+    given = diameter and diameter / pixel
 
-    def look(channels: tuple[int, ...]) -> tuple[tuple[int, ...], Sizer, Guess]:
-        planes = [plane[list(channels)] for plane in sample]
-        levels = Levels.of(planes, model.description.colours)
-        shape = tuple(np.round(spacing / pixel * planes[0].shape[1:]).astype(int).tolist())
-        sizer = Sizer(model, [resized(levels.scaled(plane), shape) for plane in planes], levels)
-        return channels, sizer, sizer.guess(diameter and diameter / pixel)
+    def look(channels: Channels) -> tuple[Channels, Sizer, Guess]:
+        levels = levels_of(sample, channels, model)
+        shape = tuple(
+            round(s / pixel * n) for s, n in zip(spacing, sample[0].shape[1:], strict=True)
+        )
+        planes = [resized(levels.scaled(selected(plane, channels)), shape) for plane in sample]
+        sizer = Sizer(model, planes, levels)
+        sizer.find = wanted if len(candidates) == 1 else 0
+        return channels, sizer, sizer.guess(given)
 
     def merit(guess: Guess) -> float:
-        wanted = 1 - guess.nuclei if kind == "texture" else guess.nuclei
-        return float(np.sqrt(guess.cover) * (wanted + 0.02))
+        share = 1 - guess.nuclei if unstained or wanted == CELLS else guess.nuclei
+        return float(np.sqrt(guess.cover) * (share + 0.02))
 
     best, sizer, guess = max(map(look, candidates), key=lambda seen: merit(seen[2]))
+    if prompted and not sizer.find:
+        guess = _settle_reading(sizer, guess, wanted, given)
     if diameter is not None:
-        return Appearance(best, diameter)
+        return Appearance(best, diameter, sizer.find, guess.cover)
     width = float(np.clip(sizer.measured(guess), SIZES[0], _WIDEST))
     # Three digits can be written down, and then give the same result again.
-    return Appearance(best, float(f"{width * pixel:.3g}"))
+    return Appearance(best, float(f"{width * pixel:.3g}"), sizer.find, guess.cover)
 
 
-def _candidates(
+def _settle_reading(sizer: Sizer, guess: Guess, wanted: int, given: float | None) -> Guess:
+    """Tell `sizer` what to find. Where the network is in doubt, the surer outlines decide."""
+    seen = NUCLEI if guess.nuclei > 0.5 else CELLS
+    if min(guess.nuclei, 1 - guess.nuclei) < _UNSURE and wanted in (0, seen):
+        sizer.find = seen
+        return guess
+    tried = []
+    for sizer.find in (wanted,) if wanted else (NUCLEI, CELLS):
+        asked = sizer.guess(given)
+        tried.append((0 if wanted else sizer.merit(asked.diameter), sizer.find, asked))
+    _, sizer.find, guess = max(tried)
+    return guess
+
+
+def candidate_channels(
     image: Image, sample: Sequence[np.ndarray], model: Model, channel: int | None, kind: str
-) -> list[tuple[int, ...]]:
+) -> list[Channels]:
+    """Those among which `find_appearance` chooses."""
     taught = model.description
     taught.check_channels(image.channels)
     if (

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from demarcate.core.parallel import kernel
-from demarcate.models.intensity import Levels, network_inputs
+from demarcate.models.intensity import Levels, Prompts, network_inputs
 from demarcate.models.model import Model
 from demarcate.models.network import DIAMETER
 
@@ -28,12 +28,15 @@ def logistic(weights: Mapping[str, float], features: Mapping[str, np.ndarray]) -
     return np.asarray(expit(weights.get("intercept", 0.0) + np.sum(terms, axis=0)))
 
 
-def predict(model: Model, planes: np.ndarray, levels: Levels) -> np.ndarray:
+def predict(model: Model, planes: np.ndarray, levels: Levels, prompts: Prompts) -> np.ndarray:
     """The network's `OUTPUTS` for the first of `planes`, which are as for `network_inputs`.
 
     After them come the local contrast and the distance from the image's median.
     """
-    inputs, strength = network_inputs(planes, levels), np.abs(planes[0]).max(axis=0, keepdims=True)
+    inputs, strength = (
+        network_inputs(planes, levels, prompts),
+        np.abs(planes[0]).max(axis=0, keepdims=True),
+    )
     return np.concatenate([model.runtime.pixels(inputs[None])[0], inputs[3:4], strength])
 
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
-from demarcate.models.network import BLOCK, DIAMETER, INPUTS
+from demarcate.models.network import BLOCK, DIAMETER, INPUTS, PICTURE
 
 _SURROUNDINGS = 2 * round(DIAMETER) + 1
 _MOST_BLOCKS = 1024
@@ -67,7 +68,22 @@ def _varied_blocks(plane: np.ndarray) -> np.ndarray:
     return blocks[:, (blocks != blocks[..., :1]).any(axis=(0, 2))]
 
 
-def network_inputs(planes: np.ndarray, levels: Levels) -> np.ndarray:
+NUCLEI, CELLS = 1, -1
+_CLICK = np.argwhere(np.hypot(*np.ogrid[-2:3, -2:3]) <= 2.5) - 2
+
+
+class Prompts(NamedTuple):
+    """What the network is asked, in the pixels that it is shown."""
+
+    find: int = 0
+    """`NUCLEI` or `CELLS`; 0 leaves that to the picture."""
+    clicks: np.ndarray | None = None
+    """Rows of y, x, and 1 for a cell or -1 for background."""
+    mask: np.ndarray | None = None
+    """From 0 to 1: the pixels to divide into cells."""
+
+
+def network_inputs(planes: np.ndarray, levels: Levels, prompts: Prompts) -> np.ndarray:
     """The `INPUTS` for scaled and resized planes, with axes plane, channel, y, x.
 
     The planes are those that `with_neighbours` gives.
@@ -80,6 +96,12 @@ def network_inputs(planes: np.ndarray, levels: Levels) -> np.ndarray:
     spread = np.sqrt(ndimage.uniform_filter(detail * detail, _SURROUNDINGS) + 0.02)
     inputs[3] = detail / spread
     inputs[4 : 3 + len(grey)] = (grey[1:] - grey[0]) / spread
+    find, clicks, mask = inputs[len(PICTURE) :]
+    find[:] = prompts.find
+    for *point, value in () if prompts.clicks is None else prompts.clicks.tolist():
+        clicks[*np.clip(np.add(point, _CLICK), 0, np.subtract(clicks.shape, 1)).T] = value
+    if prompts.mask is not None:
+        mask[:] = 2 * prompts.mask - 1
     return inputs
 
 

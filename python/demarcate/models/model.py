@@ -8,23 +8,32 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    ValidationError,
+    model_validator,
+)
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from demarcate.core.errors import InputError
 from demarcate.core.limits import MAX_SIDE
 from demarcate.io.guard import Guard
-from demarcate.models.network import INPUTS, weight_shapes
+from demarcate.models.network import INPUTS, PICTURE, Kind, weight_shapes
 
 if TYPE_CHECKING:
     from demarcate.models.runtime import Runtime
 
 SHIPPED = Path(__file__).with_name("cells.safetensors")
-_FORMAT = 1
+FAST = Path(__file__).with_name("fast.safetensors")
+FORMAT = 2
 _KEY = "demarcate cell model"
 _MAX_BYTES = 2**25
 
@@ -40,12 +49,13 @@ class Check(BaseModel):
 
 
 class Description(BaseModel):
-    """All that a model holds besides its weights."""
+    """All that a model holds besides its weights. What version 1 lacks defaults to what it did."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
-    format: int = _FORMAT
-    inputs: tuple[str, ...] = INPUTS
+    format: int = 1
+    network: Kind = "small"
+    inputs: tuple[str, ...] = PICTURE
     learned_from: tuple[str, ...] = ()
     """One line for each training, the earliest first."""
     confidence: dict[str, float] = {}
@@ -56,10 +66,28 @@ class Description(BaseModel):
         default={}, validation_alias="apart", serialization_alias="apart"
     )
     """The same for whether two touching pieces are two cells."""
+    stack_odds: float = 0.3
+    """Added to the log odds of a cell in a stack, for its faint top and bottom."""
+    thinnest: float = 0.45
+    """In a cell's depths: a thinner object is doubted in proportion, as the cap of another cell."""
+    refinement: Annotated[float, Field(ge=0, le=1)] = 1.0
+    """How far the size goes from the network's guess towards that of the cells it outlines."""
+    doubtful_size: float = 0.0
+    """With less confidence than this in a size's cells, larger sizes are tried."""
+    other_sizes: Annotated[tuple[PositiveFloat, ...], Field(min_length=1, max_length=8)] = (
+        0.5,
+        2,
+        4,
+    )
+    """Where the size that was voted for shows no cell, these times `DIAMETER` are tried."""
+    find: Literal["nuclei", "cells"] | None = None
+    """What a user taught it to find."""
     diameter: Annotated[float, Field(ge=1, le=MAX_SIDE)] | None = None
     """The typical width in pixels of the cells that a user taught it."""
-    channels: Annotated[tuple[NonNegativeInt, ...], Field(min_length=1, max_length=3)] | None = None
-    """The channels that it was taught on, unless its examples were grey or RGB."""
+    channels: (
+        Annotated[tuple[NonNegativeInt | None, ...], Field(min_length=1, max_length=3)] | None
+    ) = None
+    """The channel for each of its colours, or None for a dark one, unless it takes grey or RGB."""
     channel_count: int | None = None
     """How many channels those examples had."""
     check: Check | None = None
@@ -69,9 +97,13 @@ class Description(BaseModel):
         """Whether it takes one channel or RGB, rather than several channels together."""
         return len(self.channels or ()) < 2
 
+    @property
+    def takes_prompts(self) -> bool:
+        return self.inputs == INPUTS
+
     @model_validator(mode="after")
     def _has_its_channels(self) -> Self:
-        if self.channels and max(self.channels) >= (self.channel_count or 0):
+        if self.channels and max(c or 0 for c in self.channels) >= (self.channel_count or 0):
             raise ValueError("a channel is missing")
         return self
 
@@ -89,16 +121,31 @@ class Model:
     """What `segment` finds cells with. `demarcate.train` makes one, and `load` opens one."""
 
     weights: Mapping[str, np.ndarray]
-    """float16, as in the file."""
+    """As in the file: float16, but int8 for a linear layer, with a ".scale" for each row."""
     description: Description
     notes: tuple[str, ...] = ()
     """How its last teaching understood the examples. They are not saved."""
 
     @classmethod
     def of(cls, weights: Mapping[str, np.ndarray], description: Description) -> "Model":
-        return cls(
-            {name: w.astype(np.float16, order="C") for name, w in weights.items()}, description
-        )
+        """From the `values` of weights."""
+        stored = {}
+        for name, values in weights.items():
+            if values.ndim == 2:
+                largest = np.abs(values).max(axis=1, keepdims=True) + 1e-30
+                stored[f"{name}.scale"] = scale = (largest / 127).astype(np.float32)
+                stored[name] = np.rint(values / scale).astype(np.int8, order="C")
+            else:
+                stored[name] = values.astype(np.float16, order="C")
+        return cls(stored, description)
+
+    def values(self) -> dict[str, np.ndarray]:
+        """The weights as float32."""
+        return {
+            name: (values * self.weights.get(f"{name}.scale", 1)).astype(np.float32)
+            for name, values in self.weights.items()
+            if not name.endswith(".scale")
+        }
 
     @classmethod
     def load(cls, path: "str | PathLike[str]" = SHIPPED) -> "Model":
@@ -115,7 +162,8 @@ class Model:
         Guard(path.parent, [], warnings.warn).write(path, self.to_bytes())
 
     def to_bytes(self) -> bytes:
-        return save(dict(self.weights), {_KEY: self.description.model_dump_json(by_alias=True)})
+        text = self.description.model_dump_json(by_alias=True, exclude_unset=True)
+        return save(dict(self.weights), {_KEY: text})
 
     @property
     def report(self) -> str:
@@ -144,7 +192,7 @@ class Model:
     def runtime(self) -> "Runtime":
         from demarcate.models.runtime import Runtime
 
-        return Runtime(self.weights)
+        return Runtime(self.values, self.description.network, len(self.description.inputs))
 
     def __reduce__(self) -> tuple[type, tuple]:
         return Model, (self.weights, self.description)
@@ -154,12 +202,17 @@ class Model:
 
 
 def as_model(model: "Model | str | PathLike[str] | None") -> Model:
-    """The model itself, the one in a file, or for None the shipped one."""
+    """The model itself, the one in a file, or a shipped one: "fast", or None for the default."""
     if isinstance(model, Model):
         return model
     if not isinstance(model, str | PathLike | None):
         raise InputError(f"model must be a cell model or its path, not {type(model).__name__}.")
-    return Model.load(SHIPPED if model is None else model)
+    return Model.load(SHIPPED if model is None else FAST if model == "fast" else model)
+
+
+def is_fast(name: object) -> bool:
+    """Whether a result's `Model.name` is that of the fast model."""
+    return bool(name) and name == as_model("fast").name
 
 
 @lru_cache(maxsize=4)
@@ -171,7 +224,7 @@ def _load(path: Path, size: int, modified: int) -> Model:
     try:
         with safe_open(path, "numpy") as file:
             stored = json.loads((file.metadata() or {})[_KEY])
-            if stored["format"] > _FORMAT:
+            if stored["format"] > FORMAT:
                 raise InputError(f"{path} is from a newer Demarcate. Update this one.")
             weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         description = Description.model_validate(stored)
@@ -181,8 +234,11 @@ def _load(path: Path, size: int, modified: int) -> Model:
                 f"{path} is not a cell model. If it is a tissue model, give it to classify."
             ) from None
         raise damaged from None
-    if {name: w.shape for name, w in weights.items()} != weight_shapes():
+    shapes = weight_shapes(description.network, len(description.inputs))
+    shapes |= {f"{name}.scale": (shape[0], 1) for name, shape in shapes.items() if len(shape) == 2}
+    if {name: w.shape for name, w in weights.items()} != shapes:
         raise damaged
-    if description.inputs != INPUTS or not all(np.isfinite(w).all() for w in weights.values()):
+    finite = all(np.isfinite(w).all() for w in weights.values())
+    if description.inputs not in (PICTURE, INPUTS) or not finite:
         raise damaged
-    return Model.of(weights, description)
+    return Model(weights, description)

@@ -1,7 +1,7 @@
 """Run the network with ONNX Runtime. The graph is built here: a model's file gives only numbers."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from threading import Lock
 from typing import Any
 
@@ -18,12 +18,15 @@ import onnxruntime
 
 onnxruntime.disable_telemetry_events()
 
+Weights = Mapping[str, np.ndarray]
+
 
 class Runtime:
     """Takes inputs with axes crop, channel, y, x, whose sides may be of any length."""
 
-    def __init__(self, weights: Mapping[str, np.ndarray]) -> None:
-        self._weights, self._lock = weights, Lock()
+    def __init__(self, weights: Callable[[], Weights], kind: network.Kind, inputs: int) -> None:
+        """It looks at the first `inputs` of `network.INPUTS`."""
+        self._weights, self._kind, self._inputs, self._lock = weights, kind, inputs, Lock()
         self._sessions: dict[tuple[bool, int, int], onnxruntime.InferenceSession] = {}
 
     def blocks(self, inputs: np.ndarray) -> np.ndarray:
@@ -40,17 +43,19 @@ class Runtime:
         key = (decoded, thread_count(), os.getpid())
         with self._lock:
             if key not in self._sessions:
-                self._sessions[key] = _session(self._weights, decoded)
+                self._sessions[key] = _session(self._weights(), self._kind, self._inputs, decoded)
         pads = [(0, -side % network.STRIDE) for side in inputs.shape[2:]]
-        padded = np.pad(inputs, [(0, 0), (0, 0), *pads], "symmetric")
+        padded = np.pad(inputs[:, : self._inputs], [(0, 0), (0, 0), *pads], "symmetric")
         return np.asarray(self._sessions[key].run(None, {"inputs": padded})[0])
 
 
-def _session(weights: Mapping[str, np.ndarray], decoded: bool) -> onnxruntime.InferenceSession:
+def _session(
+    weights: Weights, kind: network.Kind, inputs: int, decoded: bool
+) -> onnxruntime.InferenceSession:
     ops = _Graph(weights)
-    blocks, features = network.encode(ops, "inputs")
-    output = network.decode(ops, features) if decoded else blocks
-    shape: list[str | int] = ["crops", len(network.INPUTS), "height", "width"]
+    blocks, features = network.encode(ops, kind, "inputs")
+    output = network.decode(ops, kind, features) if decoded else blocks
+    shape: list[str | int] = ["crops", inputs, "height", "width"]
     graph = helper.make_graph(
         ops.nodes,
         "cells",
@@ -58,24 +63,25 @@ def _session(weights: Mapping[str, np.ndarray], decoded: bool) -> onnxruntime.In
         [helper.make_tensor_value_info(output, TensorProto.FLOAT, None)],
         ops.constants,
     )
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    proto = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = thread_count(), 3
     options.enable_mem_pattern = False  # it would keep a plan for each size of tile
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return onnxruntime.InferenceSession(
-        model.SerializeToString(), options, providers=["CPUExecutionProvider"]
+        proto.SerializeToString(), options, providers=["CPUExecutionProvider"]
     )
 
 
 class _Graph:
     """The network as `Operations` on the names of ONNX values."""
 
-    def __init__(self, weights: Mapping[str, np.ndarray]) -> None:
+    def __init__(self, weights: Weights) -> None:
         self.nodes: list[Any] = []
-        arrays = {**weights, "twice": np.array([1, 1, 2, 2])}
+        arrays = {**weights, "twice": np.array([1, 1, 2, 2], np.float32)}
+        # MatMul takes a linear layer's matrix with the inputs along its rows.
         self.constants = [
-            numpy_helper.from_array(values.astype(np.float32), name)
+            numpy_helper.from_array(values.T if values.ndim == 2 else values, name)
             for name, values in arrays.items()
         ]
 
@@ -84,9 +90,26 @@ class _Graph:
         self.nodes.append(helper.make_node(kind, inputs, [name], **attributes))
         return name
 
-    def conv(self, x: str, name: str, width: int, side: int, stride: int = 1) -> str:
-        pads, strides = [(side - stride) // 2] * 4, [stride] * 2
-        return self._node("Conv", x, f"{name}.weight", f"{name}.bias", pads=pads, strides=strides)
+    def conv(
+        self, x: str, name: str, width: int, side: int, stride: int = 1, groups: int = 1
+    ) -> str:
+        layout = {"pads": [(side - stride) // 2] * 4, "strides": [stride] * 2, "group": groups}
+        return self._node("Conv", x, f"{name}.weight", f"{name}.bias", **layout)
+
+    def linear(self, x: str, name: str, width: int) -> str:
+        return self.add(self._node("MatMul", x, f"{name}.weight"), f"{name}.bias")
+
+    def norm(self, x: str, name: str) -> str:
+        return self._node("LayerNormalization", x, f"{name}.weight", f"{name}.bias", epsilon=1e-6)
+
+    def scale(self, x: str, name: str) -> str:
+        return self._node("Mul", x, name)
+
+    def transpose(self, x: str, axes: tuple[int, ...]) -> str:
+        return self._node("Transpose", x, perm=axes)
+
+    def gelu(self, x: str) -> str:
+        return self._node("Gelu", x)
 
     def relu(self, x: str) -> str:
         return self._node("Relu", x)

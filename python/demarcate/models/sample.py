@@ -14,7 +14,12 @@ _WINDOW = 1024
 
 
 def sample_planes(image: Image, fields: Sequence[Field], box: Box) -> list[np.ndarray]:
-    """Windows spread evenly over `box` in these fields, each with axes channel, y, x."""
+    """The pixels of `sample_windows`, each with axes channel, y, x."""
+    return [plane.channels(image, window) for plane, window in sample_windows(image, fields, box)]
+
+
+def sample_windows(image: Image, fields: Sequence[Field], box: Box) -> list[tuple[Field, Box]]:
+    """Windows of planes, spread evenly over `box` in these fields."""
     *depth, rows, columns = box
     slices = range(depth[0].start, depth[0].stop) if depth else range(1)
     planes = len(fields) * len(slices)
@@ -30,7 +35,7 @@ def sample_planes(image: Image, fields: Sequence[Field], box: Box) -> list[np.nd
         count = max(int(budget**0.5) // _WINDOW, 1)
         windows = list(product(_spread(rows, count), _spread(columns, count)))
     return [
-        field._replace(z=z if depth else field.z).channels(image, window)
+        (field._replace(z=z if depth else field.z), window)
         for field, z in dict.fromkeys(places)
         for window in windows
     ]

@@ -19,7 +19,7 @@ from demarcate.models.confidence import (
     predict,
 )
 from demarcate.models.flows import cells_of
-from demarcate.models.intensity import Levels, network_inputs
+from demarcate.models.intensity import Levels, Prompts, network_inputs
 from demarcate.models.model import Model
 from demarcate.models.network import DIAMETER, SIZES, SMALLEST_VIEW
 from demarcate.models.resizing import halved, resized
@@ -62,7 +62,9 @@ class Sizer:
 
     def __init__(self, model: Model, planes: Sequence[np.ndarray], levels: Levels) -> None:
         self.model, self.views, self.levels = model, _pyramid(planes), levels
-        self._outlines: dict[float, np.ndarray] = {}
+        self.find = 0
+        """As in `Prompts`."""
+        self._outlines: dict[tuple[int, float], np.ndarray] = {}
 
     def guess(self, diameter: float | None) -> Guess:
         """What the network says without outlining a cell. A given `diameter` is kept."""
@@ -74,15 +76,30 @@ class Sizer:
 
     def measured(self, guess: Guess) -> float:
         """The typical width of the cells that are outlined. A few move the guess little."""
-        diameter, usual = guess.diameter, _USUAL[0] <= guess.diameter <= _USUAL[1]
+        tried, usual = guess.diameter, _USUAL[0] <= guess.diameter <= _USUAL[1]
         if guess.cover < _FEW or not usual:
-            diameter = self._tried(diameter, usual)
-        widths, sure = self._outlined(diameter)
-        weights = sure * widths * (sure >= LEAST_CONFIDENCE)
-        if weights.any():
-            typical = np.quantile(widths, 0.5, weights=weights, method="inverted_cdf")
-            diameter *= (typical / DIAMETER) ** (sure.sum() / (sure.sum() + _GUESS_CELLS))
+            tried = self._tried(tried, usual)
+        fitted, diameter = self.model.description, self._refined(tried)
+        if fitted.doubtful_size and self.merit(tried) < fitted.doubtful_size:
+            # The parts of large cells pass for doubtful small ones.
+            larger = max((2 * diameter, 4 * diameter), key=self.merit)
+            diameter = (
+                self._refined(larger) if self.merit(larger) > fitted.doubtful_size else diameter
+            )
         return float(diameter) if diameter >= _SMALLEST else DIAMETER
+
+    def _refined(self, diameter: float) -> float:
+        widths, sure = self._outlined(diameter)
+        if not (weights := sure * widths * (sure >= LEAST_CONFIDENCE)).any():
+            return diameter
+        typical = np.quantile(widths, 0.5, weights=weights, method="inverted_cdf")
+        share = self.model.description.refinement * sure.sum() / (sure.sum() + _GUESS_CELLS)
+        return float(diameter * (typical / DIAMETER) ** share)
+
+    def merit(self, diameter: float) -> float:
+        """The cells' confidence by area. A false cell is added, so that a lone one says little."""
+        widths, sure = self._outlined(diameter)
+        return float(sure @ widths**2 / (widths @ widths + DIAMETER**2))
 
     def _vote(self) -> float:
         """The diameter that the views point to.
@@ -112,7 +129,8 @@ class Sizer:
         height, width = patches[0].shape[1:]
         pads = ((0, 0), (0, max(64 - height, 0)), (0, max(64 - width, 0)))
         inputs = [
-            network_inputs(np.pad(patch, pads, "symmetric")[None], self.levels) for patch in patches
+            network_inputs(np.pad(patch, pads, "symmetric")[None], self.levels, Prompts(self.find))
+            for patch in patches
         ]
         blocks = self.model.runtime.blocks(np.stack(inputs))
         cover = expit(blocks[:, :1])
@@ -127,21 +145,22 @@ class Sizer:
 
         if surest(voted) >= (LEAST_CONFIDENCE if usual else _SURE):
             return voted
-        sure, best = max((surest(DIAMETER * factor), DIAMETER * factor) for factor in (0.5, 2, 4))
+        sizes = (DIAMETER * factor for factor in self.model.description.other_sizes)
+        sure, best = max((surest(size), size) for size in sizes)
         return best if sure > _LIKELY else voted if usual else DIAMETER
 
     def _outlined(self, diameter: float) -> np.ndarray:
         """The resized width and the confidence of each cell in the busiest patches, as two rows."""
-        if diameter in self._outlines:
-            return self._outlines[diameter]
+        if (key := (self.find, diameter)) in self._outlines:
+            return self._outlines[key]
         found, fitted = [], self.model.description
         for patch in _resized_patches(self.views, diameter):
-            outputs = predict(self.model, patch[None], self.levels)
+            outputs = predict(self.model, patch[None], self.levels, Prompts(self.find))
             described = describe(cells_of(outputs, 0.0, fitted.merge_weights), outputs)
             sure = logistic(fitted.confidence, object_features(described))
             widths = 2 * np.sqrt(described["area"] / np.pi)
             found.append(np.stack([widths, sure])[:, widths > 0])
-        return self._outlines.setdefault(diameter, np.hstack(found))
+        return self._outlines.setdefault(key, np.hstack(found))
 
 
 def _resized_patches(views: Sequence[Sequence[np.ndarray]], diameter: float) -> list[np.ndarray]:

@@ -14,14 +14,13 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.special import expit
 
 from demarcate.core.fields import Box, Field
-from demarcate.core.image import Image
 from demarcate.core.parallel import thread_map
 from demarcate.geometry.clumps import find_clumps, paint_runs
 from demarcate.models import confidence
-from demarcate.models.appearance import Appearance
+from demarcate.models.appearance import Appearance, selected
 from demarcate.models.depth import cell_depth
 from demarcate.models.flows import cells_of, redrawn
-from demarcate.models.intensity import Levels, with_neighbours
+from demarcate.models.intensity import NUCLEI, Levels, Prompts, with_neighbours
 from demarcate.models.model import Model
 from demarcate.models.network import DIAMETER
 from demarcate.models.resizing import resized
@@ -33,15 +32,12 @@ _MARGIN = 3.0
 _Z_BLUR = 0.1
 """In a cell's depths: the answers for nearby planes are averaged."""
 
-_CAPS = 0.3
-"""Added to the log odds of a cell in a stack, where people outline more of its faint top and
-bottom than the network does. It adds about 5 % to the volumes."""
-
-_THINNEST = 0.45
-"""In a cell's depths: a thinner object is doubted in proportion, as the cap of another cell."""
-
 _LONGEST = {2: (1, 40 * DIAMETER, 4096), 3: (96, 20 * DIAMETER, 768)}
 """For planes and for volumes: a tile's slices, and its side as resized and as stored."""
+
+
+Reader = Callable[[Box], np.ndarray]
+"""Gives all channels of a box of one field, on axis 0."""
 
 
 class PaddedTile(NamedTuple):
@@ -74,7 +70,7 @@ class TileLabels(NamedTuple):
     """The mean square of the chance of a cell, which is taken as 0 within the objects."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class TilePredictor:
     """Finds the cells of one field. It holds no pixels, and can be sent to a worker."""
 
@@ -86,9 +82,13 @@ class TilePredictor:
     levels: Levels
     splitting: float = 0.0
     kind: str = "auto"
+    clicks: np.ndarray | None = None
+    """In a plane: rows of y and x, each within a cell."""
+    divides: bool = False
+    """The area to look in is a mask, all of which is cells."""
 
     @property
-    def _widths(self) -> np.ndarray:
+    def widths(self) -> np.ndarray:
         """The cells' diameter in pixels along z, y and x."""
         return self.appearance.diameter / np.array((np.inf, *self.spacing)[-3:])
 
@@ -97,36 +97,41 @@ class TilePredictor:
             return []
         box = np.array([(0, 1), *((side.start, side.stop) for side in self.box)][-3:])
         slices, resized_side, stored_side = _LONGEST[self.field.ndim]
-        longest = (slices, *np.minimum(resized_side * self._widths[1:] / DIAMETER, stored_side))
+        longest = (slices, *np.minimum(resized_side * self.widths[1:] / DIAMETER, stored_side))
         cuts = [
             np.linspace(low, high, int(np.ceil((high - low) / most)) + 1).astype(int)
             for (low, high), most in zip(box, longest, strict=True)
         ]
-        margins = np.outer(np.ceil(self._widths * (_MARGIN / 2, _MARGIN, _MARGIN)), (-1, 1))
+        margins = np.outer(np.ceil(self.widths * (_MARGIN / 2, _MARGIN, _MARGIN)), (-1, 1))
         cores = [np.array(spans) for spans in product(*map(pairwise, cuts))]
         return [
             PaddedTile(c, np.clip(c + margins.astype(int), box[:, :1], box[:, 1:])) for c in cores
         ]
 
-    def find(self, image: Image, model: Model, area: np.ndarray | None, tile: PaddedTile) -> Found:
+    def stored(self, read: Reader, window: np.ndarray) -> np.ndarray:
+        """The pixels that it looks at in a box, with axes z, channel, y, x."""
+        pixels = selected(read(_slices(window)[-self.field.ndim :]), self.appearance.channels)
+        return pixels.reshape(len(pixels), -1, *pixels.shape[-2:]).swapaxes(0, 1)
+
+    def find(self, read: Reader, model: Model, area: np.ndarray | None, tile: PaddedTile) -> Found:
         """`area` is the mask of where to look, in the field's shape or that of one plane."""
-        window = _slices(tile.window)
-        stored = self.field.channels(image, window[-self.field.ndim :])
-        stored = stored[list(self.appearance.channels)]
-        stored = stored.reshape(len(stored), -1, *stored.shape[-2:]).swapaxes(0, 1)
+        window, stored = _slices(tile.window), self.stored(read, tile.window)
         allowed = np.isfinite(stored).all(axis=1)
         if area is not None:
             allowed &= area[window[-area.ndim :]]
-        labels, sure, contrast, doubt = self.outlined(model, stored)
+        # Shown a mask of nuclei, the model trusts its dents over the seams in the image.
+        shown = self.divides and len(stored) == 1 and self.appearance.find != NUCLEI
+        mask = allowed[0] if shown else None
+        labels, sure, contrast, doubt = self.outlined(model, stored, tile.window, mask)
 
-        keep = sure >= confidence.LEAST_CONFIDENCE
+        keep = (sure >= confidence.LEAST_CONFIDENCE) | self.divides
         if self.kind in ("bright", "dark"):
             keep &= (contrast > 0) == (self.kind == "bright")
         pieces = find_clumps(labels * allowed)
         owners = labels[tuple(pieces.runs[pieces.first[:-1], :3].T)]
         # Two tiles see a cell a little differently, so near their border both give it.
         middles = pieces.boxes.mean(axis=2) + tile.window[:, 0]
-        slack = self._widths / 4
+        slack = self.widths / 4
         in_core = ((middles >= tile.core[:, 0] - slack) & (middles <= tile.core[:, 1] + slack)).all(
             1
         )
@@ -136,32 +141,50 @@ class TilePredictor:
         numbers[given] = np.arange(1, len(given) + 1)
         cells = np.repeat(numbers, np.diff(pieces.first))
 
-        cell_pixels = np.prod(np.maximum(self._widths, 1)) * np.pi / 4
+        cell_pixels = np.prod(np.maximum(self.widths, 1)) * np.pi / 4
         missed = doubt * np.prod(np.diff(tile.core)) / cell_pixels
         missed += sure[owners[largest[in_core[largest]]]].sum() - sure[owners[given]].sum()
         return Found(pieces.runs[cells > 0], cells[cells > 0], sure[owners[given]], float(missed))
 
-    def predict(self, model: Model, stored: np.ndarray) -> tuple[np.ndarray, float]:
+    def predict(
+        self, model: Model, stored: np.ndarray, window: np.ndarray, mask: np.ndarray | None = None
+    ) -> tuple[np.ndarray, float]:
         """The network's answers for each plane of `stored`, and how many planes deep a cell is.
 
-        `stored` has axes z, channel, y, x.
+        `stored` and a plane's `mask` to divide are those of the box `window`.
         """
-        shape = np.maximum(np.round(stored.shape[2:] * (DIAMETER / self._widths[1:])), 1)
+        shape = np.maximum(np.round(stored.shape[2:] * (DIAMETER / self.widths[1:])), 1)
         size = tuple(shape.astype(int).tolist())
         planes = np.stack([resized(self.levels.scaled(plane), size) for plane in stored])
-        depth = cell_depth(planes, DIAMETER, self._widths[0])
+        depth = cell_depth(planes, DIAMETER, self.widths[0])
+        prompts = Prompts(self.appearance.find, self._clicks_in(window, shape))
+        if mask is not None:
+            prompts = prompts._replace(mask=resized(mask.astype(np.float32), size))
 
         def look(z: int) -> np.ndarray:
-            return confidence.predict(model, with_neighbours(planes, z, depth), self.levels)
+            return confidence.predict(
+                model, with_neighbours(planes, z, depth), self.levels, prompts
+            )
 
         predicted = np.stack(thread_map(look, range(len(planes)), "Finding cells"))
         if len(predicted) > 1:
             gaussian_filter1d(predicted, _Z_BLUR * depth, axis=0, output=predicted)
-            predicted[:, 0] += _CAPS
+            predicted[:, 0] += model.description.stack_odds
         return predicted, depth
 
-    def outlined(self, model: Model, stored: np.ndarray) -> TileLabels:
-        predicted, depth = self.predict(model, stored)
+    def _clicks_in(self, window: np.ndarray, shape: np.ndarray) -> np.ndarray | None:
+        if self.clicks is None:
+            return None
+        low, high = window[1:].T
+        points = self.clicks[((self.clicks >= low) & (self.clicks < high)).all(axis=1)]
+        points = (points - low + 0.5) * shape / (high - low)
+        return np.column_stack([points, np.ones(len(points))]).astype(int)
+
+    def outlined(
+        self, model: Model, stored: np.ndarray, window: np.ndarray, mask: np.ndarray | None = None
+    ) -> TileLabels:
+        """The arguments are those of `predict`."""
+        predicted, depth = self.predict(model, stored, window, mask)
         if len(predicted) > 1:
             labels = cells_of_stack(predicted, self.splitting, depth)
         else:
@@ -189,7 +212,7 @@ def _judged(
     sure, contrast = (
         np.bincount(owners, areas * v) / sizes for v in (chances, described["contrast"])
     )
-    thinnest = max(_THINNEST * min(depth, len(sections)), 1)
+    thinnest = max(model.description.thinnest * min(depth, len(sections)), 1)
     return sure * np.minimum(np.bincount(owners, areas > 0) / thinnest, 1), contrast
 
 

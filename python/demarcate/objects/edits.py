@@ -56,12 +56,12 @@ def _changed(part: Part, edit: Edit) -> Part:
 def repainted(part: Part, volume: np.ndarray) -> Part:
     """With these labels in its box. Nothing is known of an object whose ID is new."""
     labels = volume if part.field.ndim == 3 else volume[0]
-    ids = numbered_from_one(labels)[0]
-    if np.array_equal(ids, part.ids) and np.array_equal(labels, part.labels(part.box)):
+    if np.array_equal(labels, part.labels(part.box)):
         return part
+    ids = numbered_from_one(labels)[0]
     known = {name: values[np.isin(part.ids, ids)] for name, values in part.known.items()}
     new = [Cell.at(part.field, {"id": n}, np.zeros((0, 3))) for n in np.setdiff1d(ids, part.ids)]
-    return Part(part.field, part.box, with_rows(known, new), DenseLabels(labels))
+    return Part(part.field, part.box, with_rows(known, new), DenseLabels(labels.copy()))
 
 
 def with_rows(known: Known, cells: Sequence[Cell]) -> Known:

@@ -13,6 +13,7 @@ class Measures:
     shape: bool = False
     ring: float | None = None
     cells: int | None = None
+    nuclei: int | None = None
     spots: int | None = None
     background: float | None = None
     stains: str | None = None
@@ -20,6 +21,16 @@ class Measures:
     cutoff: float | None = None
     propose: bool = True
     grades: str = "0.2,0.4,0.6"
+
+    @property
+    def companions(self) -> str | None:
+        """What the cell model is to find beside the objects."""
+        return "cells" if self.cells is not None else "nuclei" if self.nuclei is not None else None
+
+    @property
+    def draws(self) -> bool:
+        """Whether anything is outlined beside the objects."""
+        return bool(self.companions) or self.ring is not None or self.spots is not None
 
     @property
     def dab_grades(self) -> list[float]:
@@ -34,7 +45,7 @@ class Measures:
 
     def check_channels(self, count: int) -> None:
         """Refuse a channel that an image with `count` of them lacks."""
-        for name in ("cells", "spots"):
+        for name in ("cells", "nuclei", "spots"):
             channel = getattr(self, name)
             if channel is not None and not count:
                 raise InputError(f"'{name}' needs intensities. Give them as 'image'.")

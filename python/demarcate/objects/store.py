@@ -38,6 +38,8 @@ class Specimen:
     """Whether it holds intensities rather than masks. None leaves that to a look at it."""
     measures: Measures = field(default_factory=Measures)
     regions: Marked | None = None
+    model: Any = None
+    """The cell model that the user named for it, as `as_model` takes it."""
 
     @classmethod
     def of(cls, request: Request, grey: bool | None, measures: Measures) -> "Specimen":

@@ -118,7 +118,7 @@ def _sample(items: Sequence[Item], settings: RunSettings) -> Iterator[Request]:
     items = [items[index] for index in scattered(len(items))] if items else []
     places = pd.DataFrame(_places(items, settings))
     codes = np.transpose([pd.factorize(places[name])[0] for name in places])
-    is_one = bool(settings.plate_map) or all("well" in item.fields for item in items)
+    is_one = bool(settings.plate_map) or bool(len(items) and places["row"].all())
 
     def requests() -> Iterator[Request]:
         likeness = np.zeros(len(items))

@@ -169,7 +169,7 @@ def _settings(
 ) -> RunSettings:
     values = options.model_dump()
     for name, declared in command.options.model_fields.items():
-        if traits(declared).role != "value" and values[name] is not None:
+        if traits(declared).role != "value" and values[name] not in (None, *traits(declared).words):
             values[name] = str(_absolute(Path(values[name])))
     return RunSettings(
         version=__version__,

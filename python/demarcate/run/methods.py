@@ -88,9 +88,10 @@ def _cell_model(options: Options, names: set[str]) -> Iterator[str]:
     if names != {(model := as_model(path)).name}:
         yield f"Cells were found with a cell model (SHA-256 {digests})."
         return
-    which = "a model trained by the user" if path else "its general model"
+    general = {None: "its general model", "fast": "its fast model"}
+    which = general.get(path, "a model trained by the user")
     yield f"Cells were found with {which} (SHA-256 {digests})."
-    if path:
+    if path not in general:
         yield f"That learned from: {'; '.join(model.description.learned_from)}."
     if model.description.check:
         yield f"In its last training, {model.report}"
@@ -113,7 +114,7 @@ def _values(
     units = {"calibrated length": unit, "calibrated area or volume": f"{unit}² or {unit}³"}
     for name, value in options.model_dump(exclude=options.saving()).items():
         trait = traits(field := type(options).model_fields[name])
-        value = decided.get(name) if value is None else value
+        value = decided.get(name, value) if value == field.default else value
         used = sorted({each.facts[name] for each in summaries if name in each.facts})
         suffix = f" {units.get(trait.unit, trait.unit)}".rstrip()
         if trait.role != "value":

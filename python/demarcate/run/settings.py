@@ -107,8 +107,9 @@ class RunSettings(BaseModel):
         options = self.parsed_options()
         values = options.model_dump(exclude=options.saving())
         for name, value in values.items():
-            if (role := traits(type(options).model_fields[name]).role) != "value" and value:
-                values[name] = role
+            declared = traits(type(options).model_fields[name])
+            if declared.role != "value" and value and value not in declared.words:
+                values[name] = declared.role
         shaping = {"command", "voxel_size", "planes", "project", "pattern"}
         return values | self.model_dump(include=shaping)
 

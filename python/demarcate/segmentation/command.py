@@ -2,7 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, partial, reduce
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -14,6 +17,7 @@ from demarcate.core.grid import Batch, Grid, read, slices
 from demarcate.core.options import Decision
 from demarcate.inputs.masks import threshold_range
 from demarcate.inputs.request import Request
+from demarcate.models.appearance import Appearance
 from demarcate.models.model import as_model
 from demarcate.models.painting import paint_cells, painted_confidence, painted_labels
 from demarcate.models.tiles import Found, PaddedTile, TilePredictor
@@ -28,6 +32,8 @@ from demarcate.splitting.job import Divided, MaskJob, find_objects, finished
 from demarcate.splitting.seeds import find_seeds
 from demarcate.splitting.steps import divide_fields
 
+_MOST_LOOKED_AT = 8
+
 
 def run(request: Request, options: SegmentOptions, chunks: Chunks | None = None) -> Objects:
     """Find the cells of `request.image`."""
@@ -35,23 +41,42 @@ def run(request: Request, options: SegmentOptions, chunks: Chunks | None = None)
 
 
 def decide(requests: Iterable[Request], options: SegmentOptions) -> Decision:
-    """One channel for all the files of a run: the one that most of them would take."""
-    if options.channel is not None or options.threshold is not None:
+    """One channel for all the files of a run: the one that most of them would take.
+
+    Images of one format also share what is found, and its size if they are of one acquisition.
+    """
+    sample = islice(requests, _MOST_LOOKED_AT)
+    if options.threshold is not None or not (first := list(islice(sample, 2))):
         return Decision()
-    model, votes = as_model(options.model), Counter[tuple[int, int]]()
-    for request in requests:
-        if request.image.rgb or request.image.channels == 1 or model.description.channels:
-            continue
-        try:
-            channel = SegmentJob(request, options).segmenter.shown
-        except InputError:
-            continue  # that file fails with this message when its turn comes
-        if channel is not None:
-            votes[channel, request.image.channels] += 1
-    if not votes:
-        return Decision()
-    channel, channels = votes.most_common(1)[0][0]
-    return Decision({"channel": channel + 1}, notes=[channel_note(channel, channels)])
+    taught, several = as_model(options.model).description, len(first) > 1
+    by_size = several and options.diameter is None and first[0].values.get("one_acquisition")
+    by_find = several and options.find == "auto" and taught.takes_prompts and not taught.find
+    seen, formats, votes = list[tuple[int | None, Appearance]](), set(), Counter[tuple[int, int]]()
+    for request in chain(first, sample):
+        image = request.image
+        formats.add((image.pixels.shape[-2:], image.pixels.dtype))
+        by_channel = options.channel is None and not taught.channels
+        by_channel = by_channel and image.channels > 1 and not image.rgb
+        if by_channel or ((by_size or by_find) and len(formats) == 1):
+            with suppress(InputError):  # that file fails with this message when its turn comes
+                segmenter = SegmentJob(request, options).segmenter
+                seen.append((segmenter.shown, segmenter.appearance))
+                if by_channel and segmenter.shown is not None:
+                    votes[segmenter.shown, image.channels] += 1
+    values, notes = dict[str, Any](), []
+    if votes:
+        channel, channels = votes.most_common(1)[0][0]
+        values["channel"], notes = channel + 1, [channel_note(channel, channels)]
+    looks = [look for shown, look in seen if look.cover and (not votes or shown == channel)]
+    looks = looks if len(formats) == 1 else []
+    if looks and by_find:
+        nuclei = sum(look.cover * look.find for look in looks) >= 0
+        values["find"] = "nuclei" if nuclei else "cells"
+        looks = [look for look in looks if look.found == values["find"]]
+    if looks and by_size:
+        sizes, covers = zip(*((look.diameter, look.cover) for look in looks), strict=True)
+        values["diameter"] = float(np.quantile(sizes, 0.5, weights=covers, method="inverted_cdf"))
+    return Decision(values, notes)
 
 
 class SegmentJob(MaskJob):
@@ -73,9 +98,10 @@ class SegmentJob(MaskJob):
         elif image.rgb or (channel or 0) == (request.channel or 0):
             threshold = request.threshold
         fields = fields or list_fields(image, options.stack, [0])
-        model = as_model(request.values.get("model", options.model))
+        named = request.values.get("model", options.model)
+        model = as_model(named)
         self.segmenter = Segmenter(image, fields, model, self.area, channel, threshold, options)
-        self.specimen = Specimen.of(request, True, options.measures())
+        self.specimen = replace(Specimen.of(request, True, options.measures()), model=named)
 
     @cached_property
     def fields(self) -> list[Field]:  # type: ignore[override]
@@ -86,6 +112,8 @@ class SegmentJob(MaskJob):
         segmenter, seeds, qualities = self.segmenter, find_seeds(executor, grid), {}
         for field in grid.fields():
             for number, predictor in enumerate(segmenter.predictors(field)):
+                if field.ndim == 2 and field in seeds:
+                    predictor = replace(predictor, clicks=seeds[field])
                 found = paint_cells(executor, grid, _name(field, number), predictor, _find_cells)
                 if number == 0 and segmenter.threshold is None:
                     qualities[field] = segmenter.quality(*found)
@@ -99,7 +127,7 @@ class SegmentJob(MaskJob):
         rest = [batch for batch in index.all_batches() if batch.number not in kept]
         taken = executor.each(partial(_take, grid=grid), rest, "Numbering cells")
         kept |= {batch.number: cells for batch, cells in zip(rest, taken, strict=True)}
-        return Divided(index, [kept[number] for number in sorted(kept)], {}, qualities)
+        return Divided(index, [kept[number] for number in sorted(kept)], qualities)
 
     def about(self, qualities: Sequence[float | None]) -> tuple[Facts, list[str]]:
         facts, notes = self.segmenter.verdict(qualities)
@@ -128,7 +156,9 @@ def _name(field: Field, predictor: int) -> str:
 
 
 def _find_cells(job: SegmentJob, tile: PaddedTile, predictor: TilePredictor) -> Found:
-    return predictor.find(job.image, job.segmenter.model, job.area, tile)
+    return predictor.find(
+        partial(predictor.field.channels, job.image), job.segmenter.model, job.area, tile
+    )
 
 
 def _take(job: SegmentJob, batch: Batch, grid: Grid) -> KeptPartition:

@@ -6,6 +6,7 @@ from demarcate.core.limits import MAX_CHANNELS
 from demarcate.core.options import like, option
 from demarcate.splitting.options import ObjectOptions
 
+Find = Literal["auto", "nuclei", "cells"]
 CellKind = Literal["auto", "bright", "dark", "stained", "texture"]
 
 
@@ -20,11 +21,18 @@ class SegmentOptions(ObjectOptions):
         ge=1,
         le=MAX_CHANNELS,
     )
+    find: Find = option(
+        "auto",
+        "Find",
+        "Nuclei or whole cells. 'auto' takes what the image shows best, and says which.",
+        captions={"auto": "what the image shows", "cells": "whole cells"},
+    )
     model: str | None = option(
         None,
         "Model",
-        "A model from Train on My Cells. Left out, the general one is used.",
+        "A model from Train on My Cells, or the word fast. Left out, the general one is used.",
         role="file",
+        words=("fast",),
     )
     kind: CellKind = option(
         "auto",

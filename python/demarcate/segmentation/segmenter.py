@@ -8,11 +8,17 @@ from typing import Any
 import numpy as np
 
 from demarcate.core.errors import InputError
-from demarcate.core.fields import Box, Field
+from demarcate.core.fields import Box, Field, check_channel
 from demarcate.core.image import Image
-from demarcate.models.appearance import Appearance, find_appearance
+from demarcate.models.appearance import (
+    Appearance,
+    Channels,
+    candidate_channels,
+    find_appearance,
+    levels_of,
+    with_nuclei,
+)
 from demarcate.models.confidence import POOR_QUALITY, image_features, logistic
-from demarcate.models.intensity import Levels
 from demarcate.models.model import Model
 from demarcate.models.sample import sample_planes
 from demarcate.models.tiles import TilePredictor
@@ -41,13 +47,35 @@ class Segmenter:
 
     @cached_property
     def appearance(self) -> Appearance:
-        return self._appearance(self.channel, self.options.kind)
+        if self.options.nuclei is None:
+            return self._appearance(self.channel, self.options.kind, self._find)
+        nuclei = check_channel(self.options.nuclei, self.image, "nuclei")
+        others = [c for c in range(self.image.channels) if c != nuclei] or [nuclei]
+        if self.channel is None and len(others) > 1:
+            others = [self._sized([(c,) for c in others], "cells").channel or 0]
+        cells = others[0] if self.channel is None else self.channel
+        if cells == nuclei or not self._is_general:
+            return self._appearance(cells, "auto", self._find)
+        return self._sized([with_nuclei(cells, nuclei)], "cells")
+
+    @property
+    def _is_general(self) -> bool:
+        """Whether the model takes prompts, and has not been taught to find one thing."""
+        return self.model.description.takes_prompts and self.model.description.find is None
+
+    @property
+    def _find(self) -> str:
+        """The objects that get whole cells are nuclei, and those that get nuclei are cells."""
+        if self.options.find != "auto" or not self._is_general:
+            return self.options.find
+        return "nuclei" if self.options.cells else "cells" if self.options.nuclei else "auto"
 
     @property
     def shown(self) -> int | None:
         """The channel that is segmented, or None for several together."""
         if self.threshold is None:
-            return self.appearance.channel
+            paired = self._is_general and None in self.appearance.channels
+            return self.appearance.channels[1] if paired else self.appearance.channel
         return self.channel if self.image.rgb else self.channel or 0
 
     @cached_property
@@ -59,7 +87,11 @@ class Segmenter:
             raise InputError(
                 "Fusion of channels needs two channels or more. Set 'channel' for RGB."
             )
-        return [self._appearance(c, "auto") for c in range(self.image.channels) if c != self.shown]
+        return [
+            self._appearance(c, "auto", "auto")
+            for c in range(self.image.channels)
+            if c != self.shown
+        ]
 
     def predictors(self, field: Field) -> list[TilePredictor]:
         """For the channel to segment, unless it is thresholded, and then for those to fuse."""
@@ -68,8 +100,7 @@ class Segmenter:
         )
 
         def predictor(appearance: Appearance, splitting: float, kind: str) -> TilePredictor:
-            planes = [plane[list(appearance.channels)] for plane in sample]
-            levels = Levels.of(planes, self.model.description.colours)
+            levels = levels_of(sample, appearance.channels, self.model)
             return TilePredictor(
                 field, self._box, self.spacing, appearance, levels, splitting, kind
             )
@@ -116,11 +147,19 @@ class Segmenter:
         elif quality < POOR_QUALITY:
             notes.append(f"This result is probably poor (quality {quality:.2f} of 1). {_TEACH}")
         size = {"diameter": self.appearance.diameter} if seen else {}
-        return facts | size | {"quality": quality, "model": self.model.name}, notes
+        finds = {"find": self.appearance.found} if seen and self.appearance.find else {}
+        return facts | finds | size | {"quality": quality, "model": self.model.name}, notes
 
-    def _appearance(self, channel: int | None, kind: str) -> Appearance:
+    def _appearance(self, channel: int | None, kind: str, find: str) -> Appearance:
+        candidates = candidate_channels(self.image, self._sample, self.model, channel, kind)
+        return self._sized(candidates, find, kind == "texture")
+
+    def _sized(
+        self, channels: Sequence[Channels], find: str, unstained: bool = False
+    ) -> Appearance:
+        spacing, diameter = self.spacing[-2:], self.options.diameter
         return find_appearance(
-            self.image, self._sample, self.model, channel, kind, self.options.diameter
+            spacing, self._sample, self.model, channels, find, diameter, unstained
         )
 
     @cached_property

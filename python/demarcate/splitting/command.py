@@ -127,11 +127,11 @@ class SplitJob(MaskJob):
         window = slices(box, ndim=field.ndim)
         return clump_labels(self.request.marks["clumps"], self.image, field, window)
 
-    def guide(self, field: Field) -> Guide | None:
+    def guide(self, field: Field) -> Guide:
         if not self.is_guided:
-            return None
+            return super().guide(field)
         channel = self.intensity_channel(field)
-        return Guide(self.specimen.image, field, channel, self.model, self.settings(field))
+        return Guide(self.specimen.image, field, self.settings(field), self.model, channel)
 
     def fused_image(self, field: Field, box: np.ndarray) -> np.ndarray | None:
         if not (self.grey or "image" in self.request.images):

@@ -1,7 +1,7 @@
 """Divide clumps into objects.
 
-A clump's objects depend only on its own pixels and border faces, the cells found within its box,
-the settings and the population, so an image can be measured and divided in chunks.
+A clump's objects depend only on its own pixels and border faces, the image around it, the
+settings and the population, so an image can be measured and divided in chunks.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -14,8 +14,6 @@ from demarcate.core.parallel import thread_count, thread_map
 from demarcate.geometry.clumps import Clumps
 from demarcate.geometry.ellipses import Ellipses
 from demarcate.splitting.counting.automatic import PLAIN, ClumpObjects, find_objects
-from demarcate.splitting.counting.guided import follow_cells
-from demarcate.splitting.counting.overlay import FoundCells
 from demarcate.splitting.counting.population import Population, plainly_single
 from demarcate.splitting.fitting import Fitter
 from demarcate.splitting.given import Given
@@ -40,14 +38,14 @@ def divide(
     population: Population,
     settings: Settings,
     *,
-    cells: FoundCells | None = None,
+    revise: Callable[[int, ClumpObjects], ClumpObjects] | None = None,
     weights: np.ndarray | None = None,
     given: Mapping[int, Given] | None = None,
 ) -> Division:
     """Divide every clump, given its row of `measure_shapes` and the image's population.
 
-    `cells` and the fused map `weights` cover the same pixels as the clumps, and `given` holds the
-    clumps whose K the user fixed.
+    `revise` takes a clump's index and its objects by shape, and may give others. The fused map
+    `weights` covers the same pixels as the clumps, and `given` holds those whose K the user fixed.
     """
     given, population = given or {}, _expecting(population, settings)
     fitter = Fitter(clumps, rows, population, settings, weights)
@@ -60,16 +58,8 @@ def divide(
             "Splitting",
         )
         found |= zip(doubtful.tolist(), chain.from_iterable(batches), strict=True)
-        if cells is not None:
-            free = _batches(clumps, np.setdiff1d(np.arange(len(clumps)), counted))
-            for revised in thread_map(
-                lambda clump_analysis: follow_cells(
-                    clumps, clump_analysis, cells, population, settings
-                ),
-                [{i: found.get(i, PLAIN) for i in batch.tolist()} for batch in free],
-                "Following the image",
-            ):
-                found |= revised
+        if revise is not None:
+            found |= _each(lambda i: revise(i, found[i]), list(found), "Asking the model")
         again = [i for i in found if settings.method == "pr" and found[i].labels is not None]
         again = again if weights is None else [i for i in range(len(clumps)) if i not in given]
         found |= _each(lambda i: fitter.redraw(i, found.get(i, PLAIN)), again)
@@ -94,8 +84,10 @@ def _expecting(population: Population, settings: Settings) -> Population:
     return seen._replace(radius=radius, spread=0.15, number=30.0, share=max(seen.share, 0.2))
 
 
-def _each(fit: Callable[[int], ClumpObjects], indices: list[int]) -> dict[int, ClumpObjects]:
-    return dict(zip(indices, thread_map(fit, indices, "Fitting"), strict=True)) if indices else {}
+def _each(
+    fit: Callable[[int], ClumpObjects], indices: list[int], title: str = "Fitting"
+) -> dict[int, ClumpObjects]:
+    return dict(zip(indices, thread_map(fit, indices, title), strict=True)) if indices else {}
 
 
 def _batches(clumps: Clumps, indices: np.ndarray) -> list[np.ndarray]:

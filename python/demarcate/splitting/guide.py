@@ -1,57 +1,133 @@
-"""Find the cells in the image behind a mask, which then guide its splitting."""
+"""Let the cell model divide a clump: with the image behind it, or by its outline alone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from demarcate.core.fields import Field
-from demarcate.core.image import Calibration, Image
+from demarcate.core.fields import Box, Field
+from demarcate.core.grid import extent, slices, whole_box, widened
+from demarcate.core.image import Image
 from demarcate.geometry.ellipses import radius_of
-from demarcate.models.appearance import find_appearance
+from demarcate.geometry.moments import as_volume
+from demarcate.models.appearance import Appearance, candidate_channels, find_appearance, levels_of
 from demarcate.models.intensity import Levels
-from demarcate.models.model import Model
+from demarcate.models.model import Model, as_model
 from demarcate.models.sample import sample_planes
-from demarcate.models.tiles import Found, PaddedTile, TilePredictor
-from demarcate.splitting.counting.population import relative_sides, relative_spacing
+from demarcate.models.tiles import TilePredictor, paint_tiles
+from demarcate.splitting import regions
+from demarcate.splitting.counting.automatic import ClumpObjects
+from demarcate.splitting.counting.population import Population, relative_sides
 from demarcate.splitting.settings import Settings
 
 _DIAMETERS = (3, 999)
-"""In pixels."""
+"""In pixels. The mask's objects may be of any size, but the model's cells may not."""
+_SURE = 0.9
+"""A clump whose objects by shape all have this confidence is left as it is."""
+_IRREGULAR = 0.04
+"""As in `Population.low_misfit`. Nuclei have 0.02 at most, and spread cells 0.05 at least."""
+_MARGIN = 0.5
+"""In diameters: what the model sees around a clump, and twice that of an image."""
+_LEAST_SINGLES = 3
+"""So many lone objects tell the size."""
+_LEAST_COVER = 0.5
+"""Cells that cover less of a clump do not divide it."""
+_DARK = Levels((0.0,), 1.0, 1.0, (1.0,))
 
 
 @dataclass(frozen=True)
+class View:
+    """How the model looks at one field. Lengths are in the pixel's shortest sides."""
+
+    appearance: Appearance
+    """Its diameter is 0 where each clump's objects by shape have to tell it."""
+    levels: Levels
+    irregular: bool
+    """Not even the lone objects are convex, so that shape tells little."""
+
+
+@dataclass(frozen=True, eq=False)
 class Guide:
-    """The intensities behind one field of a mask."""
+    """One field of a mask, for the cell model."""
 
     image: Image
     field: Field
-    channel: int | None
-    """None to take the channel that shows cells best."""
-    model: Model
     settings: Settings
+    model: Model | None = None
+    """It looks at `image`. Without it, the fast model sees outlines alone."""
+    channel: int | None = None
+    """None to take the channel that shows cells best."""
 
-    def predictor(self) -> TilePredictor:
+    @property
+    def _sides(self) -> tuple[float, ...]:
+        return relative_sides(self.settings.spacing, self.field.ndim)
+
+    def view(self, population: Population) -> View:
         """Decide on the channel, the cells' size and the scaling."""
-        spacing, radius = self.settings.spacing, self.settings.radius
-        # Arrays carry neither flag nor unit, and files must give the same cells.
-        image = replace(self.image, calibration=Calibration(*relative_spacing(spacing)), rgb=False)
-        box = self.field.whole(image)
-        sample = sample_planes(image, [self.field], box)
-        # The mask's objects may be of any size, but the model's cells may not.
-        pixel = relative_spacing(spacing)[1:].min()
-        diameter = radius and float(np.clip(2 * radius, *np.multiply(_DIAMETERS, pixel)))
-        appearance = find_appearance(image, sample, self.model, self.channel, "auto", diameter)
-        planes = [plane[list(appearance.channels)] for plane in sample]
-        levels = Levels.of(planes, self.model.description.colours)
-        sides = relative_sides(spacing, self.field.ndim)
-        return TilePredictor(self.field, box, sides, appearance, levels, self.settings.splitting)
+        image, model, plane = self.image, self.model, self._sides[-2:]
+        radius = self.settings.radius or population.radius * (population.number >= _LEAST_SINGLES)
+        diameter = radius and float(np.clip(2 * radius, *np.multiply(_DIAMETERS, min(plane))))
+        irregular = population.low_misfit > _IRREGULAR
+        if model is None:
+            return View(Appearance((0,), diameter), _DARK, irregular)
+        sample = sample_planes(image, [self.field], self.field.whole(image))
+        candidates = candidate_channels(image, sample, model, self.channel, "auto")
+        seen = find_appearance(plane, sample, model, candidates, "auto", diameter or None)
+        if irregular:  # such a mask is not of nuclei, whatever the image shows
+            seen = replace(seen, find=0)
+        return View(seen, levels_of(sample, seen.channels, model), irregular)
 
-    def find(self, predictor: TilePredictor, tile: PaddedTile) -> Found:
-        return predictor.find(self.image, self.model, None, tile)
+    def revised(
+        self, found: ClumpObjects, inside: np.ndarray, box: np.ndarray, view: View
+    ) -> ClumpObjects:
+        """The objects of the clump that fills `inside` of `box`, given those `found` by shape."""
+        if self.model is not None:
+            asked = view.irregular or found.confidence.min() < _SURE
+        else:  # an outline tells the model no more of convex cells, and nothing of a given size
+            asked = view.irregular and self.field.ndim == 2 and not self.settings.diameter
+        if not asked:
+            return found
+        return self._divided(inside, box, view, len(found.confidence)) or found
 
+    def _divided(
+        self, inside: np.ndarray, box: np.ndarray, view: View, by_shape: int
+    ) -> ClumpObjects | None:
+        """None if the model sees no cells there."""
+        ndim, sides, appearance = self.field.ndim, self._sides, view.appearance
+        model = self.model or as_model("fast")
+        typical = 2 * radius_of(inside.sum() * np.prod(sides) / by_shape, ndim)
+        diameter = appearance.diameter or float(np.clip(typical, *_DIAMETERS))
+        margin = _MARGIN * diameter * (1 if self.model is None else 2)
+        margins = np.ceil(margin / np.array((np.inf, *sides)[-3:])).astype(int)
+        window = widened(box, margins.tolist(), whole_box(self.image, self.field))
+        area, here = np.zeros(extent(window), bool), slices(box, window)
+        area[here] = as_volume(inside)
+        predictor = TilePredictor(
+            self.field,
+            slices(window, window, ndim),
+            sides,
+            replace(appearance, diameter=diameter),
+            view.levels,
+            self.settings.splitting,
+            divides=True,
+        )
+        read = partial(self._read, window[-ndim:, 0].tolist())
+        find = partial(map, partial(predictor.find, read, model, area))
+        labels = np.zeros(area.shape, np.int32)
+        confidence, _ = paint_tiles(predictor.tiles(), find, labels, 1)
+        claims = labels[here]
+        if np.count_nonzero(claims) <= _LEAST_COVER * np.count_nonzero(inside):
+            return None
+        if len(confidence) == 1:
+            return ClumpObjects(None, confidence)
+        claims = np.where(area[here] & (claims == 0), regions.UNCLAIMED, claims)
+        return ClumpObjects(
+            regions.connect(claims, len(confidence)).reshape(inside.shape), confidence
+        )
 
-def typical_size(predictor: TilePredictor) -> float:
-    """The pixels of a cell of the size that `predictor` looks for."""
-    ndim = predictor.field.ndim
-    size = (predictor.appearance.diameter / 2 / radius_of(1.0, ndim)) ** ndim
-    return float(size / np.prod(predictor.spacing))
+    def _read(self, origin: Sequence[int], box: Box) -> np.ndarray:
+        if self.model is None:
+            return np.zeros((1, *(side.stop - side.start for side in box)), np.float32)
+        moved = tuple(slice(s.start + at, s.stop + at) for s, at in zip(box, origin, strict=True))
+        return self.field.channels(self.image, moved)

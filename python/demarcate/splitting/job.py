@@ -24,8 +24,6 @@ from demarcate.splitting.guide import Guide
 from demarcate.splitting.options import ObjectOptions
 from demarcate.splitting.settings import Settings
 
-_MOST_NOTES = 5
-
 
 class Divided(NamedTuple):
     """The end of a job's work on one grid."""
@@ -33,7 +31,6 @@ class Divided(NamedTuple):
     clumps: ClumpIndex
     partitions: list[KeptPartition]
     """For each batch."""
-    notes: dict[Field, Sequence[str]]
     qualities: dict[Field, float]
 
 
@@ -59,7 +56,10 @@ class MaskJob(SpecimenJob):
             and self.fields[0].ndim == 3
             and lacks_z_step(self.image.calibration)
         ):
-            raise InputError("'min_size' is a volume, but nobody gave the step between the slices.")
+            raise InputError(
+                "'min_size' is a volume, but nobody gave the step between the slices. Give it in "
+                "'voxel_size' ('spacing' in Python), or in Image > Properties."
+            )
 
     def divide(self, executor: Executor[Any], grid: Grid) -> Divided:
         raise NotImplementedError
@@ -74,9 +74,9 @@ class MaskJob(SpecimenJob):
     def mask(self, field: Field, box: np.ndarray) -> Mask:
         raise NotImplementedError
 
-    def guide(self, field: Field) -> Guide | None:
-        """The intensities in which the cell model looks."""
-        return None
+    def guide(self, field: Field) -> Guide:
+        """Here, the cell model sees only outlines."""
+        return Guide(self.image, field, self.settings(field))
 
     def fused_image(self, field: Field, box: np.ndarray) -> np.ndarray | None:
         """The channels whose edges or circles are fused."""
@@ -104,27 +104,25 @@ def find_objects(
     """Those of every field of the request."""
     if stored_edits(request.image):
         raise InputError(
-            "This would discard the corrections that were made to its objects. To measure them, "
-            "use measure. To bring its results folder up to date, run that folder's command again."
+            f"This would discard the corrections that were made in {request.image.name}. Use "
+            "measure on it, or start from the original image. To bring its results folder up to "
+            "date, run that folder's command again."
         )
     executor = executor_for(open_job, request, chunks)
     job, assembly = executor.job, Assembly(executor.job)
     job.check()
     grids = executor.grids(job.image, job.fields, affordable(job.image, job.specimen.image))
-    qualities, by_field = dict[Field, float](), list[str]()
+    qualities = dict[Field, float]()
     for grid in steps(grids, "Planes and volumes", len(grids)) if len(grids) > 1 else grids:
         with in_field(grid.fields()[0], job.image, len(grids) > 1):
             divided = job.divide(executor, grid)
         assembly.add(divided.clumps, divided.partitions)
         qualities |= divided.qualities
-        by_field += [f.describe(job.image) + n for f, notes in divided.notes.items() for n in notes]
-    if len(by_field) > _MOST_NOTES:
-        by_field[_MOST_NOTES:] = [f"There are {len(by_field) - _MOST_NOTES} more notes like these."]
     facts, notes = job.about([qualities.get(field) for field in job.fields])
     return Objects(
         job.specimen,
         assembly.parts,
-        notes=[*depth_notes(job.image, job.fields), *notes, *by_field],
+        notes=[*depth_notes(job.image, job.fields), *notes],
         facts=facts,
         shown=shown_by(job.options),
         workers=executor if isinstance(executor, Workers) else None,

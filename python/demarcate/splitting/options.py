@@ -146,9 +146,10 @@ class SplitOptions(ObjectOptions):
     model: str | None = option(
         None,
         "Model",
-        "Finds the cells of the intensity image: one from Train on My Cells, or the general one.",
+        "Divides clumps by the intensity image: one from Train on My Cells, or the word fast.",
         advanced=True,
         role="file",
+        words=("fast",),
     )
     rule: Rule = option(
         "learned",

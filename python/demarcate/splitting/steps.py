@@ -10,16 +10,14 @@ import numpy as np
 from demarcate.core.executor import Executor
 from demarcate.core.fields import Field
 from demarcate.core.grid import Batch, Grid
-from demarcate.models.painting import paint_cells, painted_confidence, painted_labels
-from demarcate.models.tiles import Found, PaddedTile, TilePredictor
 from demarcate.objects.assembly import KeptPartition, Partition
 from demarcate.objects.index import ClumpIndex, clumps_of, index_clumps
-from demarcate.splitting.counting.overlay import FoundCells
+from demarcate.splitting.counting.automatic import ClumpObjects
 from demarcate.splitting.counting.population import Population, measure_shapes, summarise
 from demarcate.splitting.divide import divide, to_examine
 from demarcate.splitting.fusing import weights_of
 from demarcate.splitting.given import Given, given_counts
-from demarcate.splitting.guide import typical_size
+from demarcate.splitting.guide import View
 from demarcate.splitting.job import Divided, MaskJob, finished
 from demarcate.splitting.seeds import find_seeds
 
@@ -32,15 +30,15 @@ class _Order(NamedTuple):
     population: Population
     given: dict[int, Given]
     """By the clump's index in the batch, with seeds in the field's coordinates."""
-    cell_size: float | None
-    """None if the model has painted no cells."""
+    view: View | None
+    """None if no clump needs a closer look."""
 
 
 def split(executor: Executor[MaskJob], grid: Grid) -> Divided:
     """Split the touching objects in every field of `grid`."""
     index = index_clumps(executor, grid)
     kept = divide_fields(executor, index, grid.fields(), find_seeds(executor, grid))
-    return Divided(index, list(kept.values()), {}, {})
+    return Divided(index, list(kept.values()), {})
 
 
 def divide_fields(
@@ -68,14 +66,11 @@ def divide_fields(
             given = given_counts(index.sizes[field], job.count, points, owners)
         population = summarise(np.concatenate(rows), grid.ndim)
         here = [_given_in(batch, given) for batch in batches]
-        settings, size = job.settings(field), None
+        settings = job.settings(field)
         doubts = (len(to_examine(r, settings, g)) for r, g in zip(rows, here, strict=True))
-        if (guide := job.guide(field)) is not None and any(doubts):
-            predictor, find = guide.predictor(), partial(_find_cells, field=field)
-            paint_cells(executor, grid, f"guide-{grid.number(field)}", predictor, find)
-            size = typical_size(predictor)
+        view = job.guide(field).view(population) if any(doubts) else None
         parts = zip(batches, rows, here, strict=True)
-        orders += [_Order(b, r, population, g, size) for b, r, g in parts]
+        orders += [_Order(b, r, population, g, view) for b, r, g in parts]
     kept = executor.each(partial(_divide, grid=grid), orders, "Dividing clumps")
     return {order.batch.number: here for order, here in zip(orders, kept, strict=True)}
 
@@ -99,23 +94,20 @@ def _given_in(batch: Batch, given: Mapping[int, Given]) -> dict[int, Given]:
     return {index: given[clump] for index, clump in clumps if clump in given}
 
 
-def _find_cells(job: MaskJob, tile: PaddedTile, predictor: TilePredictor, field: Field) -> Found:
-    guide = job.guide(field)
-    assert guide is not None
-    return guide.find(predictor, tile)
-
-
 def _divide(job: MaskJob, order: _Order, grid: Grid) -> KeptPartition:
-    batch, name, cells = order.batch, f"guide-{grid.number(order.batch.field)}", None
+    batch = order.batch
     clumps, settings = clumps_of(job, batch), job.settings(batch.field)
     corners = (clumps.boxes[..., 0] + batch.box[:, 0])[:, -grid.ndim :]
     given = {
         index: Given(k, None if seeds is None else seeds - corners[index])
         for index, (k, seeds) in order.given.items()
     }
-    if order.cell_size is not None:
-        seen = painted_labels(job, name, batch.box, grid.ndim)
-        cells = FoundCells(seen, painted_confidence(job, name), order.cell_size)
+
+    def revise(index: int, found: ClumpObjects) -> ClumpObjects:
+        assert order.view is not None
+        box = clumps.boxes[index] + batch.box[:, :1]
+        return job.guide(batch.field).revised(found, clumps.crop(index), box, order.view)
+
     with grid.locating(batch.field, job.image):
         weights = weights_of(job, grid, batch, clumps)
         labels, counts, confidence, fitted = divide(
@@ -123,7 +115,7 @@ def _divide(job: MaskJob, order: _Order, grid: Grid) -> KeptPartition:
             order.rows,
             order.population,
             settings,
-            cells=cells,
+            revise=revise,
             weights=weights,
             given=given,
         )

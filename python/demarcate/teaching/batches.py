@@ -6,14 +6,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from demarcate.models.intensity import Levels, network_inputs
+from demarcate.models.intensity import Levels, Prompts, network_inputs
 from demarcate.models.network import BLOCK, DIAMETER, SIZES, SMALLEST_VIEW
 from demarcate.teaching.example import UNKNOWN, Crop, Example
+from demarcate.teaching.prompts import find_for, prompted
 from demarcate.teaching.randomness import log_uniform
 from demarcate.teaching.targets import flows
 
-SIDE = 160
-"""Of a crop, in pixels."""
+_SPREADS = (0.3, 0.3, 0.7)
+"""Of the sizes that are outlined, in octaves."""
+_FEW_CLICKS = 5
+"""Cells that are clicked among few weigh more."""
 _BLANK_SCALES = np.array([(0.07, 0.2), (0.2, 9), (2.5, 9)])
 
 
@@ -36,10 +39,10 @@ Draw = Callable[[Generator, Example, float], tuple[Crop, Levels]]
 
 
 def batch(
-    rng: Generator, near: list[Example], anywhere: list[Example], draw: Draw
+    rng: Generator, near: list[Example], anywhere: list[Example], draw: Draw, prompts: bool = True
 ) -> TrainingBatch:
     """A crop of each example: of `near` at about the working size, of `anywhere` at any size."""
-    widths = [DIAMETER * 2 ** np.clip(rng.normal(0, 0.3), -0.8, 0.8) for _ in near]
+    widths = [DIAMETER * 2 ** np.clip(rng.normal(0, rng.choice(_SPREADS)), -1.3, 1.5) for _ in near]
     widths += [_any_width(rng, example) for example in anywhere]
     examples = near + anywhere
     # In an image without cells, its grain or its whole vignette is what could pass for one.
@@ -47,15 +50,22 @@ def batch(
         width / e.diameter if e.diameter else log_uniform(rng, *_BLANK_SCALES[rng.integers(3)])
         for e, width in zip(examples, widths, strict=True)
     ]
-    drawn = [draw(rng, e, scale) for e, scale in zip(examples, scales, strict=True)]
-    labels = np.stack([crop.labels for crop, _ in drawn])
+    crops, inputs, answers = [], [], []
+    for number, (example, scale, width) in enumerate(zip(examples, scales, widths, strict=True)):
+        (crop, levels), asked = draw(rng, example, scale), Prompts(find_for(rng, example))
+        if number < len(near):
+            asked, crop = prompted(rng, example, crop, width) if prompts else (asked, crop)
+            answers.append(_answers(crop, asked.clicks))
+        crops.append(crop)
+        inputs.append(network_inputs(crop.planes, levels, asked))
+    labels = np.stack([crop.labels for crop in crops])
     cover: np.ndarray = np.stack([labels > 0, labels != UNKNOWN], axis=1).astype(np.float32)
-    cover = cover.reshape(len(labels), 2, SIDE // BLOCK, BLOCK, -1).sum(axis=3)
+    cover = cover.reshape(len(labels), 2, labels.shape[1] // BLOCK, BLOCK, -1).sum(axis=3)
     cover = cover.reshape(*cover.shape[:3], -1, BLOCK).sum(axis=4) / BLOCK**2
     sizes = np.exp(-0.5 * (np.log2(SIZES / np.maximum(widths, SIZES[0])[:, None]) / 0.25) ** 2)
     return TrainingBatch(
-        np.stack([network_inputs(crop.planes, levels) for crop, levels in drawn]),
-        np.stack([_answers(crop) for crop, _ in drawn[: len(near)]]),
+        np.stack(inputs),
+        np.stack(answers),
         cover,
         (sizes / sizes.sum(axis=1, keepdims=True)).astype(np.float32),
         np.array([e.nuclei for e in examples], np.float32),
@@ -73,11 +83,13 @@ def _any_width(rng: Generator, example: Example) -> float:
     return log_uniform(rng, min(least, SIZES[0]), min(SIZES[-1], 5 * diameter))
 
 
-def _answers(crop: Crop) -> np.ndarray:
+def _answers(crop: Crop, clicks: np.ndarray | None) -> np.ndarray:
     labels = np.where(crop.mirrored, 0, np.maximum(crop.labels, 0))
     areas = np.bincount(labels.ravel())
     # Errors are counted by the object, so the pixels of a small one weigh more.
     weights = np.clip(DIAMETER * np.sqrt(np.pi / 4 / (areas + 1)), 0.6, 2.5)
+    if clicks is not None and (clicks[:, 2] > 0).sum() <= _FEW_CLICKS:
+        weights[labels[clicks[:, 0], clicks[:, 1]]] *= 3
     weights[0] = 1
     known = ~crop.mirrored & (crop.labels != UNKNOWN)
     planes = [labels > 0, *flows(labels), crop.rise[labels], weights[labels] * known]

@@ -43,8 +43,16 @@ def run(inputs: Openers, options: TrainOptions) -> PooledResult:
             "ROIs or label images that hold some in 'labels'."
         )
     channels = options.channel_indices()
-    model = teach(examples, start, channels, options.seed, options.steps or STEPS)
-    return PooledResult(model.report, {"": model.to_bytes}, notes, model=model)
+    model = teach(
+        examples,
+        start,
+        channels,
+        options.seed,
+        options.steps or STEPS,
+        options.find,
+        options.complete,
+    )
+    return PooledResult(model.report, {"": model.to_bytes}, [*notes, *model.notes], model=model)
 
 
 def overlaid_cells(image: Image) -> list[ImagejRoi]:
@@ -90,6 +98,7 @@ class TeachingInput:
             if area is not None and self._corrected(field).any():
                 area = area | self._corrected(field)
             example = Labelled.of(self.request.image, field, labels, area)
+            example = replace(example, checked=example.checked or self.objects is not None)
             if example.cells or area is not None or (len(self.fields) == 1 and self.cells.painted):
                 yield example
 

@@ -40,16 +40,22 @@ class Example:
     """Whether the objects are nuclei, if that is known."""
     z_step: float = 1.0
     """The distance between planes, in pixels."""
+    asked: bool = False
+    """The picture does not tell whether nuclei or cells are wanted, so the prompt has to."""
+    typical: float | None = None
+    """The objects' typical width, where a few giants would pull it up."""
 
     @classmethod
-    def flat(cls, image: np.ndarray, labels: np.ndarray, nuclei: bool | None = None) -> "Example":
+    def flat(
+        cls, image: np.ndarray, labels: np.ndarray, nuclei: bool | None = None, asked: bool = False
+    ) -> "Example":
         """From one plane, with any channels first."""
-        image = image.reshape(1, -1, *labels.shape)
-        return cls(np.ascontiguousarray(image, np.float32), labels[None].astype(np.int32), nuclei)
+        image = np.ascontiguousarray(image.reshape(1, -1, *labels.shape), np.float32)
+        return cls(image, labels[None].astype(np.int32), nuclei, asked=asked)
 
     @cached_property
     def diameter(self) -> float | None:
-        return typical_diameter(self.labels)
+        return self.typical or typical_diameter(self.labels)
 
     @cached_property
     def _depth(self) -> float:

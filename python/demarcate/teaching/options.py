@@ -4,7 +4,8 @@ import re
 
 from pydantic import field_validator
 
-from demarcate.core.options import STACKS, Options, Stack, option
+from demarcate.core.options import STACKS, Options, Stack, like, option
+from demarcate.segmentation.options import Find, SegmentOptions
 
 
 class TrainOptions(Options):
@@ -23,11 +24,18 @@ class TrainOptions(Options):
         role="marks",
         unset="selection, or all",
     )
+    complete: bool = option(
+        False,
+        "Unoutlined cells are unwanted",
+        "Learn all that has no outline as background, even where the model is sure of many cells.",
+    )
+    find: Find = like(SegmentOptions, "find", advanced=True)
     model: str | None = option(
         None,
         "Start from",
         "A model that you trained before. Left out, the general one.",
         role="file",
+        words=("fast",),
     )
     out: str | None = option(
         None,
@@ -38,7 +46,7 @@ class TrainOptions(Options):
     channels: str | None = option(
         None,
         "Channels",
-        "One to three, from 1, to look at together, as in 1,3. Left out, all of them.",
+        "One to three, from 1, to look at together, as in 2,1: the nuclei last. Left out, all.",
         needs="channels",
         advanced=True,
     )

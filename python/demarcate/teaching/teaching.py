@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
+from scipy import ndimage
 
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Field
@@ -13,13 +15,14 @@ from demarcate.core.image import Image
 from demarcate.core.progress import listening, steps
 from demarcate.evaluation.matching import Overlaps, f1
 from demarcate.inputs.request import Request
+from demarcate.models.appearance import Channels, levels_of, selected
 from demarcate.models.intensity import Levels
-from demarcate.models.model import Check, Model
+from demarcate.models.model import FORMAT, Check, Model
 from demarcate.models.sample import sample_planes
 from demarcate.segmentation.command import SegmentJob
-from demarcate.segmentation.options import SegmentOptions
+from demarcate.segmentation.options import Find, SegmentOptions
 from demarcate.teaching import augment
-from demarcate.teaching.batches import SIDE, TrainingBatch, batch, jittered
+from demarcate.teaching.batches import TrainingBatch, batch, jittered
 from demarcate.teaching.example import UNKNOWN, Crop, Example, typical_diameter
 from demarcate.teaching.randomness import blur, log_uniform
 
@@ -29,6 +32,16 @@ _NEAR, _ANYWHERE = 7, 2
 _HELD_BACK = 0.2
 _LEAST_HELD_BACK = 10
 _MOST_CHECKED = 8
+_SIDE = 160
+"""Of a crop, in pixels."""
+_SURE, _LEFT_OUT = 0.9, 0.5
+"""Outlines are partial if cells of this confidence lack one, for this share of those that have."""
+_SURROUNDINGS = 0.15
+"""In diameters."""
+_PARTIAL = (
+    "Many cells have no outline in {}, so only the outlined ones and their surroundings were "
+    "learned. If the others are not wanted, set 'complete'."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +52,8 @@ class Labelled:
     field: Field
     labels: np.ndarray
     """int32 with axes z, y, x: 0 on the background, and `UNKNOWN` where they are not complete."""
+    checked: bool = False
+    """The user has said where they are complete, or has corrected the model's own."""
 
     @classmethod
     def of(
@@ -58,7 +73,7 @@ class Labelled:
         if not (outlined[1:] & outlined[:-1]).any() and (within is None or within.ndim == 2):
             known = known & (outlined[:, None, None] | (len(volume) == 1))
         numbers = np.where(given, np.searchsorted(ids, volume) + 1, np.where(known, 0, UNKNOWN))
-        return cls(image, field, numbers.astype(np.int32))
+        return cls(image, field, numbers.astype(np.int32), within is not None)
 
     @property
     def cells(self) -> int:
@@ -71,8 +86,13 @@ def teach(
     channels: Sequence[int] | None = None,
     seed: int = 0,
     length: int = STEPS,
+    find: Find = "auto",
+    complete: bool = False,
 ) -> Model:
-    """`start`, taught for `length` steps to find the examples' cells in these channels."""
+    """`start`, taught for `length` steps to find the examples' cells in these channels.
+
+    Unless the outlines are said to be `complete`, cells that they plainly leave out are ignored.
+    """
     cells = sum(example.cells for example in examples)
     if not cells:
         raise InputError("The examples hold no outlined cell. Outline some, and train again.")
@@ -84,21 +104,28 @@ def teach(
         )
     from demarcate.teaching.trainer import Trainer
 
+    count = examples[0].image.channels
+    changes: dict[str, Any] = {
+        "format": FORMAT,
+        "diameter": typical_diameter([plane for e in examples for plane in e.labels]),
+        "channels": chosen,
+        "channel_count": None if chosen is None else count,
+    }
+    untaught = Model(start.weights, start.description.model_copy(update=changes))
+    if start.description.takes_prompts:
+        changes["find"] = _reading(untaught, examples, find)
+        untaught = Model(start.weights, start.description.model_copy(update=changes))
+    notes = []
+    if not complete and (partial := [e for e in examples if _leaves_cells_out(untaught, e)]):
+        examples = [_near_outlines(e) if e in partial else e for e in examples]
+        notes = [_PARTIAL.format(", ".join(dict.fromkeys(e.image.name for e in partial)))]
     enough = cells * _HELD_BACK >= _LEAST_HELD_BACK
     taught, held = _divided(examples) if enough else (examples, examples)
-    count = examples[0].image.channels
-    names = ", ".join(dict.fromkeys(example.image.name for example in examples))
-    used = sum(example.cells for example in taught)
-    description = start.description.model_copy(
-        update={
-            "learned_from": (*start.description.learned_from, f"{used} cells of {names}"),
-            "diameter": typical_diameter([plane for e in examples for plane in e.labels]),
-            "channels": chosen,
-            "channel_count": None if chosen is None else count,
-        }
-    )
-    trainer = Trainer(start.weights)
-    batches = TeachingBatches(taught, chosen or range(count), description.colours, seed)
+    lesson = f"{sum(example.cells for example in taught)} cells that a user outlined"
+    changes["learned_from"] = (*start.description.learned_from, lesson)
+    description = start.description.model_copy(update=changes)
+    trainer = Trainer(start)
+    batches = TeachingBatches(taught, Model(start.weights, description), seed)
     for _ in steps(trainer.fit(batches, length, _RATE), "Training", length):
         pass
     model = Model.of(trainer.weights(), description)
@@ -108,12 +135,38 @@ def teach(
     before, after = (_score(m, checked, channel) for m in steps((start, model), "Checking", 2))
     check = Check(cells=sum(e.cells for e in checked), held_back=enough, before=before, after=after)
     best = model if after >= before else start
-    return Model(best.weights, best.description.model_copy(update={"check": check}))
+    return Model(best.weights, best.description.model_copy(update={"check": check}), tuple(notes))
+
+
+def _reading(model: Model, examples: Sequence[Labelled], find: Find) -> str:
+    """Nuclei or cells: whichever the model already outlines more as the user did."""
+    if (said := model.description.find if find == "auto" else find) is not None:
+        return said
+    richest = [max(examples, key=lambda example: example.cells)]
+    return max(("cells", "nuclei"), key=lambda name: _score(model, richest, None, name, True))
+
+
+def _leaves_cells_out(model: Model, example: Labelled) -> bool:
+    """Whether the model is sure of many cells on what would be learned as background."""
+    if not example.cells or example.checked:
+        return False
+    labels, confidence = _found(model, example, None, "auto", True)
+    outside = np.bincount(labels.ravel(), example.labels.ravel() == 0) > 0.9 * np.bincount(
+        labels.ravel()
+    )
+    return int(np.sum(outside[1:] & (confidence > _SURE))) > max(_LEFT_OUT * example.cells, 4)
+
+
+def _near_outlines(example: Labelled) -> Labelled:
+    """With only the background right around its cells."""
+    reach = max(round(_SURROUNDINGS * (typical_diameter(example.labels) or 0)), 2)
+    near = ndimage.maximum_filter(example.labels > 0, 2 * reach + 1, axes=(1, 2))
+    return replace(example, labels=np.where(near, example.labels, UNKNOWN))
 
 
 def _channels(
-    examples: Sequence[Labelled], start: Model, channels: Sequence[int] | None
-) -> tuple[int, ...] | None:
+    examples: Sequence[Labelled], start: Model, channels: Sequence[int | None] | None
+) -> Channels | None:
     """None for grey and RGB images, which any model takes as they are."""
     first = examples[0].image
     for image in (example.image for example in examples):
@@ -129,11 +182,12 @@ def _channels(
         same = start.description.channel_count == first.channels
         channels = start.description.channels if same else None
     chosen = tuple(dict.fromkeys(channels or range(first.channels)))
-    if len(chosen) > 3 or not set(chosen) <= set(range(first.channels)):
+    if len(chosen) > 3 or not set(chosen) <= {None, *range(first.channels)}:
         raise InputError(
             f"The images have {first.channels} channels. Name one to three of them in 'channels'."
         )
-    return chosen
+    # The general model knows two channels as green and blue.
+    return (None, *chosen) if len(chosen) == 2 and start.description.takes_prompts else chosen
 
 
 def _divided(examples: Sequence[Labelled]) -> tuple[list[Labelled], list[Labelled]]:
@@ -159,14 +213,34 @@ def _divided(examples: Sequence[Labelled]) -> tuple[list[Labelled], list[Labelle
     return taught, held
 
 
-def _score(model: Model, examples: Sequence[Labelled], channel: int | None) -> float:
+def _found(
+    model: Model, example: Labelled, channel: int | None, find: str, at_taught_size: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The labels and confidences that `model` gives for the example."""
+    values: dict[str, Any] = {"channel": None if channel is None else channel + 1, "find": find}
+    if at_taught_size and model.description.diameter:
+        values["diameter"] = model.description.diameter * min(example.image.calibration.spacing(2))
+    job = SegmentJob(
+        Request(example.image, values={"model": model}),
+        SegmentOptions.parse(values),
+        [example.field],
+    )
+    with listening(None):
+        labels, known = job.partition(job.fields[0])[0]
+    return labels.reshape(example.labels.shape), known["confidence"]
+
+
+def _score(
+    model: Model,
+    examples: Sequence[Labelled],
+    channel: int | None,
+    find: str = "auto",
+    at_taught_size: bool = False,
+) -> float:
     """F1 over the planes' known parts. An object counts if most of it lies in them."""
     counts = np.zeros(3, int)
     for example in examples:
-        options = SegmentOptions(channel=None if channel is None else channel + 1)
-        job = SegmentJob(Request(example.image, values={"model": model}), options, [example.field])
-        with listening(None):
-            found = job.partition(job.fields[0])[0].labels.reshape(example.labels.shape)
+        found, _ = _found(model, example, channel, find, at_taught_size)
         for truth, plane in zip(example.labels, found, strict=True):
             counted = 2 * np.bincount(plane.ravel(), truth.ravel() != UNKNOWN) > np.bincount(
                 plane.ravel()
@@ -178,20 +252,20 @@ def _score(model: Model, examples: Sequence[Labelled], channel: int | None) -> f
 class TeachingBatches:
     """Crops of the examples, turned and lit a little differently. Call it for the next batch."""
 
-    def __init__(
-        self, examples: Sequence[Labelled], channels: Sequence[int], colours: bool, seed: int
-    ) -> None:
-        self.rng = np.random.default_rng(seed)
+    def __init__(self, examples: Sequence[Labelled], model: Model, seed: int) -> None:
+        self.rng, self.model = np.random.default_rng(seed), model
+        channels = model.description.channels or tuple(range(examples[0].image.channels))
+        nuclei = None if model.description.find is None else model.description.find == "nuclei"
         self.levels: dict[Example, Levels] = {}
         known = [example for example in examples if (example.labels != UNKNOWN).any()]
         for labelled in known:
             image, field = labelled.image, labelled.field
             sample = sample_planes(image, [field], field.whole(image))
-            levels = Levels.of([plane[list(channels)] for plane in sample], colours)
-            stored = field.channels(image)[list(channels)].reshape(-1, *labelled.labels.shape)
+            levels = levels_of(sample, channels, model)
+            stored = selected(field.channels(image), channels).reshape(-1, *labelled.labels.shape)
             pixels = np.ascontiguousarray(levels.scaled(stored.swapaxes(0, 1)))
             z_step = image.calibration.z / image.calibration.x
-            self.levels[Example(pixels, labelled.labels, None, z_step)] = levels
+            self.levels[Example(pixels, labelled.labels, nuclei, z_step, asked=True)] = levels
         shares = np.array([example.cells + 3 for example in known])
         self.shares = shares / shares.sum()
 
@@ -200,10 +274,11 @@ class TeachingBatches:
         chosen = [
             examples[i] for i in self.rng.choice(len(examples), _NEAR + _ANYWHERE, p=self.shares)
         ]
-        return batch(self.rng, chosen[:_NEAR], chosen[_NEAR:], self._draw)
+        prompts = self.model.description.takes_prompts
+        return batch(self.rng, chosen[:_NEAR], chosen[_NEAR:], self._draw, prompts)
 
     def _draw(self, rng: Generator, example: Example, scale: float) -> tuple[Crop, Levels]:
-        crop = example.crop(rng, scale, SIDE)
+        crop = example.crop(rng, scale, _SIDE)
         gains = np.exp(rng.normal(0, 0.25) + rng.normal(0, 0.06, (crop.planes.shape[1], 1, 1)))
         planes = (crop.planes + rng.normal(0, 0.03)) * gains.astype(np.float32)
         if rng.random() < 0.15:

@@ -1,6 +1,6 @@
-"""Fit the network's weights with PyTorch."""
+"""Fit a network's weights with PyTorch."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import torch
@@ -9,28 +9,31 @@ from torch.nn import functional
 
 from demarcate.core.parallel import thread_count
 from demarcate.models import network
+from demarcate.models.model import Model
 from demarcate.teaching.muon import Muon
 
-Weights = Mapping[str, np.ndarray]
+Batch = Sequence[np.ndarray | Tensor]
+"""The parts of a `TrainingBatch`."""
 
 _FLOW_WEIGHT = 3.0
 _BLOCK_WEIGHT = 0.12
+_TRUST = 0.4
+"""The share of a teacher's answer in the one that is learned."""
 
 
-def random_weights(seed: int) -> dict[str, np.ndarray]:
-    """He's start, with the end of each residual branch and the outputs near 0."""
-    rng, weights = np.random.default_rng(seed), {}
-    for name, shape in network.weight_shapes().items():
-        quiet = name.endswith(("b.weight", "pixels.weight", "blocks.weight"))
-        spread = np.sqrt((0.05 if quiet else 1.5) / np.prod(shape[1:])) * (len(shape) > 1)
-        weights[name] = rng.normal(0, spread, shape).astype(np.float32)
-    return weights
+def schedule(step: int, steps: int) -> float:
+    """The share of the full rate: it rises, then falls to 0."""
+    return min((step + 1) / min(steps / 10, 300), 1, (steps - step) / (0.8 * steps))
 
 
 class Trainer:
-    """The network as `Operations` on tensors. Filters are kept as matrices, which Muon needs."""
+    """A network as `Operations` on tensors. Filters are kept as matrices, which Muon needs.
 
-    def __init__(self, weights: Weights) -> None:
+    A pretrained encoder learns at `encoder_share` of the rate. Its 7 x 7 filters never do: their
+    gradient takes a third of a step.
+    """
+
+    def __init__(self, model: Model, encoder_share: float = 0.0) -> None:
         # With a thread on every core, all of them wait whenever another program takes one.
         torch.set_num_threads(max(thread_count() // 2, 1))
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -39,84 +42,90 @@ class Trainer:
             if self.device.type == "cuda"
             else torch.cpu._is_avx512_bf16_supported()
         )
-        self.parameters = {
-            name: torch.tensor(
-                np.moveaxis(values, 1, -1).reshape(len(values), -1) if values.ndim > 1 else values,
-                dtype=torch.float32,
-                device=self.device,
-                requires_grad=True,
+        self.kind, self.inputs = model.description.network, len(model.description.inputs)
+        self.parameters: dict[str, Tensor] = {}
+        inner, outer, encoder = (list[Tensor]() for _ in range(3))
+        for name, values in model.values().items():
+            flat = (
+                np.moveaxis(values, 1, -1).reshape(len(values), -1) if values.ndim > 1 else values
             )
-            for name, values in weights.items()
-        }
+            self.parameters[name] = tensor = torch.tensor(flat, device=self.device)
+            if not network.is_pretrained(self.kind, name):
+                is_inner = values.ndim > 1 and name.split(".")[-2] not in ("pixels", "blocks")
+                (inner if is_inner else outer).append(tensor.requires_grad_())
+            elif encoder_share and "conv_dw" not in name:
+                encoder.append(tensor.requires_grad_())
+        groups = [{"params": outer, "share": 1.0}, {"params": encoder, "share": encoder_share}]
+        self._adam = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.0)
+        self._muon, self._learning = Muon(inner), [*inner, *outer, *encoder]
 
     def weights(self) -> dict[str, np.ndarray]:
         found = {}
-        for name, shape in network.weight_shapes().items():
+        for name, shape in network.weight_shapes(self.kind, self.inputs).items():
             values = self.parameters[name].detach().cpu().numpy()
             if len(shape) > 1:
                 values = np.moveaxis(values.reshape(shape[0], *shape[2:], -1), -1, 1)
             found[name] = values.copy()
         return found
 
-    def fit(
-        self, batches: Callable[[], Sequence[np.ndarray | Tensor]], steps: int, rate: float
-    ) -> Iterator[Tensor]:
-        """Take a step for each batch, and yield its loss. The rate rises, then falls to 0."""
-        inner = {
-            name: values
-            for name, values in self.parameters.items()
-            if values.ndim > 1 and not name.startswith(("pixels", "blocks"))
-        }
-        outer = [values for name, values in self.parameters.items() if name not in inner]
-        muon = Muon(inner.values())
-        adam = torch.optim.AdamW(outer, rate, betas=(0.9, 0.98), weight_decay=0.0)
+    def fit(self, batches: Callable[[], Batch], steps: int, rate: float) -> Iterator[Tensor]:
+        """Take a step for each batch, and yield its loss."""
         for step in range(steps):
-            loss = self._loss(batches())
-            loss.backward()
-            torch.nn.utils.clip_grad_norm_(self.parameters.values(), 2.0)
-            share = min((step + 1) / min(steps / 10, 300), 1, (steps - step) / (0.8 * steps))
-            muon.step(rate * share)
-            adam.param_groups[0]["lr"] = rate * share
-            adam.step()
-            adam.zero_grad()
-            yield loss.detach()
+            yield self.step(batches(), rate * schedule(step, steps))[0]
 
-    def _loss(self, batch: Sequence[np.ndarray | Tensor]) -> Tensor:
-        inputs, pixels, cover, sizes, nuclei = (
-            torch.as_tensor(a, device=self.device) for a in batch
-        )
+    def step(
+        self, batch: Batch, rate: float, teacher: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Returns the loss, and the answers for each pixel, which can be another's `teacher`."""
+        inputs, *answers = (torch.as_tensor(part, device=self.device) for part in batch)
+        blocks, found = self.predict(inputs, len(answers[0]))
+        loss = _loss(blocks, found, answers, teacher)
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(self._learning, 2.0)
+        self._muon.step(rate)
+        for group in self._adam.param_groups:
+            group["lr"] = rate * group["share"]
+        self._adam.step()
+        self._adam.zero_grad()
+        return loss.detach(), found.detach()
+
+    def predict(self, inputs: Tensor, outlined: int) -> tuple[Tensor, Tensor]:
+        """The outputs for the blocks of all crops, and for the pixels of the first ones."""
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
             exact = torch.bfloat16 if self.bfloat16 else torch.float32
-            inputs = inputs.to(exact, memory_format=torch.channels_last)
-            blocks, features = network.encode(self, inputs)
+            inputs = inputs[:, : self.inputs].to(exact, memory_format=torch.channels_last)
+            blocks, features = network.encode(self, self.kind, inputs)
             # Sliced with their channels last, the gradients keep that faster layout.
-            near = [f.movedim(1, -1)[: len(pixels)].movedim(-1, 1) for f in features]
-            found = network.decode(self, near)
-        found, blocks = found.float().contiguous(), blocks.float()
-        entropy = functional.binary_cross_entropy_with_logits
+            near = [f.movedim(1, -1)[:outlined].movedim(-1, 1) for f in features]
+            return blocks.float(), network.decode(self, self.kind, near).float().contiguous()
 
-        cell, weight = pixels[:, 0], pixels[:, -1]
-        loss = entropy(found[:, 0], cell, weight)
-        wanted = pixels[:, 1:-1]
-        astray = ((found[:, 1:] - wanted.nan_to_num()) * ~wanted.isnan()).square().sum(dim=1)
-        loss = loss + _FLOW_WEIGHT * (astray * cell * weight).mean()
+    def _layer(self, name: str) -> tuple[Tensor, Tensor]:
+        return self.parameters[f"{name}.weight"], self.parameters[f"{name}.bias"]
 
-        # Size and kind are asked where the cells are, and sparse crops count nearly as much.
-        share, known = cover[:, 0], cover[:, 1]
-        where = share / (share.mean(dim=(1, 2), keepdim=True) + 0.05)
-        size = -(blocks[:, 2:].log_softmax(dim=1) * sizes[..., None, None]).sum(dim=1)
-        told = nuclei[:, None, None].expand_as(share)
-        kind = entropy(blocks[:, 1], told.nan_to_num(), where * ~told.isnan())
-        covered = entropy(blocks[:, 0], share / known.clamp(min=1e-6), known)
-        return loss + _BLOCK_WEIGHT * ((size * where).mean() + kind / 2 + 2 * covered)
+    def conv(
+        self, x: Tensor, name: str, width: int, side: int, stride: int = 1, groups: int = 1
+    ) -> Tensor:
+        matrix, bias = self._layer(name)
+        filters = matrix.view(width, side, side, -1).permute(0, 3, 1, 2)
+        return functional.conv2d(x, filters, bias, stride, (side - stride) // 2, groups=groups)
 
-    def conv(self, x: Tensor, name: str, width: int, side: int, stride: int = 1) -> Tensor:
-        filters = self.parameters[f"{name}.weight"].view(width, side, side, -1).permute(0, 3, 1, 2)
-        bias = self.parameters[f"{name}.bias"]
-        return functional.conv2d(x, filters, bias, stride, (side - stride) // 2)
+    def linear(self, x: Tensor, name: str, width: int) -> Tensor:
+        return functional.linear(x, *self._layer(name))
+
+    def norm(self, x: Tensor, name: str) -> Tensor:
+        return functional.layer_norm(x, x.shape[-1:], *self._layer(name), 1e-6).to(x.dtype)
+
+    def scale(self, x: Tensor, name: str) -> Tensor:
+        return x * self.parameters[name].to(x.dtype)
+
+    def transpose(self, x: Tensor, axes: tuple[int, ...]) -> Tensor:
+        return x.permute(axes)
 
     def relu(self, x: Tensor) -> Tensor:
         return x.relu_()
+
+    def gelu(self, x: Tensor) -> Tensor:
+        return functional.gelu(x)
 
     def add(self, x: Tensor, y: Tensor) -> Tensor:
         return x + y
@@ -126,3 +135,23 @@ class Trainer:
 
     def unfold(self, x: Tensor) -> Tensor:
         return functional.pixel_shuffle(x, 2)
+
+
+def _loss(blocks: Tensor, found: Tensor, answers: list[Tensor], teacher: Tensor | None) -> Tensor:
+    pixels, cover, sizes, nuclei = answers
+    entropy = functional.binary_cross_entropy_with_logits
+    inside, wanted, weight = pixels[:, 0], pixels[:, 1:-1], pixels[:, -1]
+    cell, flows = inside, wanted.nan_to_num()
+    if teacher is not None:
+        cell, flows = cell.lerp(teacher[:, 0].sigmoid(), _TRUST), flows.lerp(teacher[:, 1:], _TRUST)
+    astray = ((found[:, 1:] - flows) * ~wanted.isnan()).square().sum(dim=1)
+    loss = entropy(found[:, 0], cell, weight) + _FLOW_WEIGHT * (astray * inside * weight).mean()
+
+    # Size and kind are asked where the cells are, and sparse crops count nearly as much.
+    share, known = cover[:, 0], cover[:, 1]
+    where = share / (share.mean(dim=(1, 2), keepdim=True) + 0.05)
+    size = -(blocks[:, 2:].log_softmax(dim=1) * sizes[..., None, None]).sum(dim=1)
+    told = nuclei[:, None, None].expand_as(share)
+    kind = entropy(blocks[:, 1], told.nan_to_num(), where * ~told.isnan())
+    covered = entropy(blocks[:, 0], share / known.clamp(min=1e-6), known)
+    return loss + _BLOCK_WEIGHT * ((size * where).mean() + kind / 2 + 2 * covered)

@@ -53,14 +53,13 @@ def _earlier_work(request: Request) -> tuple[Corrections, list[Edit]]:
 def _tracked(cells: FrameSegmenter, corrections: Corrections, max_gap: int) -> Objects:
     image, fields = cells.job.image, cells.job.fields
     spacing = image.calibration.spacing(fields[0].ndim)
-    store, frames, qualities, notes = FrameStore(), list[Pieces](), [], list[str]()
+    store, frames, qualities = FrameStore(), list[Pieces](), []
     for field in steps(fields, "Finding cells", len(fields)):
         with listening(None), in_field(field, image):
-            partition, quality, remarks = cells.find(field)
+            partition, quality = cells.find(field)
         store[field.t] = partition.labels
         frames.append(Pieces.of(partition, spacing))
         qualities.append(quality)
-        notes += remarks
     several = sum(len(pieces) > 0 for pieces in frames) > 1
     revised = several and not (
         cells.keeps_labels or already_parted(store, frames) or are_rods(frames)
@@ -83,7 +82,7 @@ def _tracked(cells: FrameSegmenter, corrections: Corrections, max_gap: int) -> O
         parts.append(Part(field, whole_box(image, field), known, FrameLabels(store, t)))
     links = link(found, store, spacing, max_gap)
     facts, remarks = cells.about(qualities)
-    notes = [*depth_notes(image, fields), *remarks, *notes, *_blank_stretch(frames, max_gap)]
+    notes = [*depth_notes(image, fields), *remarks, *_blank_stretch(frames, max_gap)]
     if len(fields) == 1:
         notes.insert(0, _ONE_FRAME)
     objects = Objects(cells.specimen, parts, notes=list(dict.fromkeys(notes)), facts=facts)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -49,12 +50,14 @@ class FrameSegmenter:
                 raise InputError(
                     "'invert' is for masks. In raw images, dark cells are found unaided."
                 )
+            shared |= options.model_dump(include={"find", "cells", "nuclei"})
             self.job = SegmentJob(request, SegmentOptions.parse(shared))
         else:
             shared |= options.model_dump(include={"threshold", "invert"})
             self.job = SplitJob(request, SplitOptions.parse(shared))
         beside_masks = image.channels > 1 and not image.rgb
-        self.specimen = Specimen.of(request, self.grey or beside_masks, options.measures())
+        specimen = Specimen.of(request, self.grey or beside_masks, options.measures())
+        self.specimen = replace(specimen, model=self.job.specimen.model)
         self.keeps_labels = not (
             self.grey or thresholded or options.invert or options.split_labels
         ) and (options.kind == "labels" or self._looks_labelled())
@@ -73,12 +76,12 @@ class FrameSegmenter:
                     return len(find_clumps(regions)) <= _MOST_PATCHES * numbered(regions)[1]
         return False
 
-    def find(self, field: Field) -> tuple[Partition, float | None, Sequence[str]]:
-        """What one frame shows by itself, the quality of that, and any notes."""
+    def find(self, field: Field) -> tuple[Partition, float | None]:
+        """What one frame shows by itself, and the quality of that."""
         if self.keeps_labels:
-            return self._kept(field), None, ()
+            return self._kept(field), None
         partition, divided = self.job.partition(field)
-        return partition, divided.qualities.get(field), divided.notes.get(field, ())
+        return partition, divided.qualities.get(field)
 
     def _kept(self, field: Field) -> Partition:
         """One object for each label, pixel for pixel."""

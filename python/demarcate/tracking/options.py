@@ -5,6 +5,7 @@ from typing import Literal
 from demarcate.core.limits import MAX_CHANNELS
 from demarcate.core.options import like, option
 from demarcate.measuring.options import MeasuringOptions
+from demarcate.segmentation.options import Find, SegmentOptions
 from demarcate.splitting.options import ObjectOptions
 
 Slices = Literal["auto", "time", "depth"]
@@ -66,11 +67,13 @@ class TrackOptions(MeasuringOptions):
         "Split the objects of label images too. Otherwise they are kept pixel for pixel.",
         advanced=True,
     )
+    find: Find = like(SegmentOptions, "find", advanced=True)
     model: str | None = option(
         None,
         "Model",
-        "The model that segments raw images. Left out, the one that ships.",
+        "Segments raw images: one from Train on My Cells, or the word fast.",
         role="file",
+        words=("fast",),
         advanced=True,
     )
     threshold: float | None = option(

@@ -31,9 +31,14 @@ if TYPE_CHECKING:
 MAX_ROIS = 200_000
 """In chunks, more are not written: they take longer than the labels, and ImageJ would choke."""
 
-MEASURED_DRAWINGS = {"rings": "ring", "cells": "cell", "spots": "spot"}
+MEASURED_DRAWINGS = {"rings": "ring", "cells": "cell", "nuclei": "nucleus", "spots": "spot"}
 """Each kind that measuring draws beside the objects, and the property that marks its ROIs."""
-_COLOURS = {"rings": (120, 255, 120), "cells": (255, 255, 255), "spots": (255, 60, 60)}
+_COLOURS = {
+    "rings": (120, 255, 120),
+    "cells": (255, 255, 255),
+    "nuclei": (255, 255, 255),
+    "spots": (255, 60, 60),
+}
 _SPOT_RADIUS = 3
 
 
@@ -62,7 +67,11 @@ def objects_outcome(objects: Objects) -> Outcome:
         rasters["cut-masks"] = partial(cut_raster, objects)
     if shown.get("ellipses"):
         drawings["ellipses"] = lambda: [roi for _, roi in _drawn(objects, Drawing.ellipses)]
-    for kind, wanted in (("rings", measures.ring), ("cells", measures.cells)):
+    for kind, wanted in (
+        ("rings", measures.ring),
+        ("cells", measures.cells),
+        ("nuclei", measures.nuclei),
+    ):
         if wanted is not None:
             drawings[kind] = partial(_compartments, objects, kind)
     if measures.spots is not None:

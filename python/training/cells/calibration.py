@@ -1,15 +1,14 @@
-"""Fit the regressions for seams, confidence and quality.
+"""Fit a cell model's regressions: for seams, for confidence and for quality.
 
 A model is surer and more often right on images that it has learned from, so the last two are
-fitted on an earlier stage of it, for which about half the sets are another laboratory's. That for
-confidence takes the model's own objects too.
+fitted on other laboratories' sets too. The network's weights never see those.
 """
 
-import argparse
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -21,14 +20,69 @@ from demarcate.inputs.arrays import as_image
 from demarcate.models.confidence import Features, describe, image_features, object_features
 from demarcate.models.flows import cells_of, contacts, is_fragment, pieces_of, redrawn
 from demarcate.models.model import Model
-from demarcate.models.tiles import paint_tiles
+from demarcate.models.tiles import TilePredictor, paint_tiles
 from demarcate.segmentation.segmenter import Segmenter
-from training.cells.datasets import DATASETS, pairs
+from training.cells.datasets import DATASETS, labelled_in, pairs
 
-_IMAGES = 10
-_SIDE = 640
+_IMAGES, _SIDE = 3, 512
+"""Of each training set: how many images are looked at, and at most how much of each."""
 LEAST_PIXELS = 20
 """The sets' smaller labels are specks."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Remembering(TilePredictor):
+    """The regressions change nothing that the network answers, so it is asked once."""
+
+    answers: dict[bytes, tuple[np.ndarray, float]] = field(default_factory=dict)
+
+    def predict(
+        self, model: Model, stored: np.ndarray, window: np.ndarray, mask: np.ndarray | None = None
+    ) -> tuple[np.ndarray, float]:
+        if (key := window.tobytes()) not in self.answers:
+            self.answers[key] = super().predict(model, stored, window, mask)
+        return self.answers[key]
+
+
+class Case(NamedTuple):
+    """One labelled image, as a model looks at it."""
+
+    dataset: str
+    predictor: TilePredictor
+    read: Any
+    truth: np.ndarray
+
+    @classmethod
+    def of(cls, model: Model, dataset: str, image: np.ndarray, truth: np.ndarray) -> "Case":
+        picture, plane = as_image(image), Field(0, 0, 0)
+        (predictor,) = Segmenter(picture, [plane], model).predictors(plane)
+        return cls(
+            dataset, _Remembering(**vars(predictor)), partial(plane.channels, picture), truth
+        )
+
+    def outputs(self, model: Model) -> np.ndarray:
+        whole = np.array([(0, 1), *((0, side) for side in self.truth.shape)])
+        return self.predictor.predict(model, self.predictor.stored(self.read, whole), whole)[0][0]
+
+    def segmented(self, model: Model) -> tuple[np.ndarray, Features]:
+        """The matched, false and missed cells, and what the quality is computed from."""
+        labels = np.zeros_like(self.truth, np.int32)
+        find = partial(map, partial(self.predictor.find, self.read, model, None))
+        confidence, missed = paint_tiles(self.predictor.tiles(), find, labels[None], 1)
+        counts = Overlaps.of(self.truth, labels).counts(least=LEAST_PIXELS)
+        return counts, image_features(confidence, missed) if len(confidence) else {}
+
+
+def training_cases(model: Model, data: Path) -> Iterator[Case]:
+    for name in (name for name, dataset in DATASETS.items() if not dataset.spacing):
+        found = list(pairs(data / "cells", name, "train"))
+        for image, truth in found[:: -(-len(found) // _IMAGES)]:
+            yield Case.of(model, name, image[:_SIDE, :_SIDE], truth[:_SIDE, :_SIDE])
+
+
+def unseen_cases(model: Model, data: Path) -> Iterator[Case]:
+    for folder in sorted((data / "unseen").glob("*/")):
+        yield from (Case.of(model, folder.name, *pair) for pair in labelled_in(folder))
 
 
 class Observations(NamedTuple):
@@ -57,95 +111,53 @@ def regression(rows: Sequence[Observations]) -> dict[str, float]:
     return dict(zip(["intercept", *names], fitted.round(3).tolist(), strict=True))
 
 
-def seam_rows(model: Model, root: Path, names: Sequence[str]) -> Iterator[Observations]:
+def _seams(model: Model, case: Case) -> Observations:
     """Whether each two touching pieces of true cells belong to different ones."""
-    for name, outputs, truth in _answers(model, root, names):
-        labels = pieces_of(outputs)
-        touching, features = contacts(labels, outputs)
-        overlaps = Overlaps.of(truth, redrawn(labels, outputs[0], *truth.shape))
-        cells, within = np.full(labels.max() + 1, -1), overlaps.most_of_found
-        cells[overlaps.found_ids[overlaps.found[within]]] = overlaps.true[within]
-        smaller, larger = cells[touching]
-        used = (smaller >= 0) & (larger >= 0) & ~is_fragment(features)
-        chosen = {key: values[used] for key, values in features.items()}
-        yield Observations(name, chosen, (smaller != larger)[used])
+    labels = pieces_of(outputs := case.outputs(model))
+    touching, features = contacts(labels, outputs)
+    overlaps = Overlaps.of(case.truth, redrawn(labels, outputs[0], *case.truth.shape))
+    cells, within = np.full(labels.max() + 1, -1), overlaps.most_of_found
+    cells[overlaps.found_ids[overlaps.found[within]]] = overlaps.true[within]
+    smaller, larger = cells[touching]
+    used = (smaller >= 0) & (larger >= 0) & ~is_fragment(features)
+    chosen = {key: values[used] for key, values in features.items()}
+    return Observations(case.dataset, chosen, (smaller != larger)[used])
 
 
-def object_rows(model: Model, root: Path, names: Sequence[str]) -> Iterator[Observations]:
+def _objects(model: Model, case: Case) -> Observations:
     """Whether each object that the flows give matches a true one."""
-    for name, outputs, truth in _answers(model, root, names):
-        labels = cells_of(outputs, 0.0, model.description.merge_weights)
-        overlaps = Overlaps.of(truth, redrawn(labels, outputs[0], *truth.shape))
-        right = overlaps.matched()[1]
-        used = right | (overlaps.found_sizes >= LEAST_PIXELS)
-        features = object_features(describe(labels, outputs))
-        chosen = {key: values[overlaps.found_ids[used]] for key, values in features.items()}
-        yield Observations(name, chosen, right[used])
+    labels = cells_of(outputs := case.outputs(model), 0.0, model.description.merge_weights)
+    overlaps = Overlaps.of(case.truth, redrawn(labels, outputs[0], *case.truth.shape))
+    right = overlaps.matched()[1]
+    used = right | (overlaps.found_sizes >= LEAST_PIXELS)
+    features = object_features(describe(labels, outputs))
+    chosen = {key: values[overlaps.found_ids[used]] for key, values in features.items()}
+    return Observations(case.dataset, chosen, right[used])
 
 
-def image_rows(
-    model: Model, root: Path, names: Sequence[str], part: str = "train"
-) -> Iterator[Observations]:
+def _images(model: Model, cases: Sequence[Case]) -> Iterator[Observations]:
     """Each image's F1."""
-    for name, segmenter, truth in _cases(model, root, names, part):
-        (predictor,), labels = (
-            segmenter.predictors(segmenter.fields[0]),
-            np.zeros_like(truth, np.int32),
-        )
-        find = partial(map, partial(predictor.find, segmenter.image, model, None))
-        confidence, missed = paint_tiles(predictor.tiles(), find, labels[None], 1)
-        if len(confidence):
-            features = image_features(confidence, missed)
-            score = f1(Overlaps.of(truth, labels).counts(least=LEAST_PIXELS))
-            yield Observations(name, features, np.array([score]))
+    for case in cases:
+        counts, features = case.segmented(model)
+        if features:
+            yield Observations(case.dataset, features, np.array([f1(counts)]))
 
 
-def _answers(
-    model: Model, root: Path, names: Sequence[str]
-) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
-    """The network's answers for some training images of each set, and their true labels."""
-    for name, segmenter, truth in _cases(model, root, names, "train"):
-        (predictor,) = segmenter.predictors(segmenter.fields[0])
-        (outputs,), _ = predictor.predict(model, segmenter.image.frame(0))
-        yield name, outputs, truth
+def fitted(model: Model, training: Sequence[Case], unseen: Sequence[Case]) -> Model:
+    """With the three regressions fitted on these cases."""
+
+    def described(**changes: Mapping[str, float]) -> Model:
+        return Model(model.weights, model.description.model_copy(update=changes))
+
+    both = [*training, *unseen]
+    model = described(merge_weights=regression([_seams(model, case) for case in training]))
+    model = described(confidence=regression([_objects(model, case) for case in both]))
+    return described(quality=regression(list(_images(model, both))))
 
 
-def _cases(
-    model: Model, root: Path, names: Sequence[str], part: str
-) -> Iterator[tuple[str, Segmenter, np.ndarray]]:
-    for name in names:
-        found = list(pairs(root, name, part))
-        for image, truth in found[:: -(-len(found) // _IMAGES)]:
-            picture = as_image(image[:_SIDE, :_SIDE])
-            yield name, Segmenter(picture, [Field(0, 0, 0)], model), truth[:_SIDE, :_SIDE]
-
-
-def described(model: Model, **changes: Mapping[str, float]) -> Model:
-    return Model(model.weights, model.description.model_copy(update=changes))
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds the sets")
-    parser.add_argument("earlier", type=Path, help="the stage that some sets were kept from")
-    parser.add_argument("models", type=Path, nargs="+", help="the models to write the fits into")
-    given = parser.parse_args()
-    names = [name for name, set_ in DATASETS.items() if not set_.spacing and name != "baby_yeast"]
-
-    def with_seams(path: Path) -> Model:
-        model = Model.load(path)
-        return described(model, merge_weights=regression(list(seam_rows(model, given.data, names))))
-
-    earlier = with_seams(given.earlier)
-    unseen = list(object_rows(earlier, given.data, names))
-    fitted = described(earlier, confidence=regression(unseen))
-    quality = regression(list(image_rows(fitted, given.data, names)))
-    for path in given.models:
-        model = with_seams(path)
-        confidence = regression([*unseen, *object_rows(model, given.data, names)])
-        described(model, confidence=confidence, quality=quality).save(path)
-        print(path, model.description.merge_weights, confidence, quality, sep="\n")
-
-
-if __name__ == "__main__":
-    main()
+def calibrated(model: Model, data: Path) -> Model:
+    """The search for the size goes by the regressions, so a new model first takes the shipped."""
+    if not model.description.confidence:
+        shipped = Model.load().description.model_dump(include={"merge_weights", "confidence"})
+        model = Model(model.weights, model.description.model_copy(update=shipped))
+    return fitted(model, list(training_cases(model, data)), list(unseen_cases(model, data)))

@@ -1,7 +1,6 @@
 """The mix of real and simulated examples that the shipped model is shown."""
 
 from collections import deque
-from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -9,18 +8,38 @@ import numpy as np
 from demarcate.teaching.batches import TrainingBatch, batch
 from demarcate.teaching.example import Example
 from training.cells.datasets import DATASETS, examples
-from training.cells.simulate import in_unit_range, simulated
+from training.cells.simulate import extremes, readings
+from training.cells.simulate.kinds import Real, in_unit_range, simulated
 from training.cells.variation import varied
 
-_NEAR, _ANYWHERE = 8, 2
-_REAL_SHARE = 0.5
-_NEW_SCENES = 1
+_NEAR, _ANYWHERE = 7, 1
+_REAL_SHARE = 0.52
+_NEW_SCENES = 2
+SCENES = {
+    readings.bright_cores: 9,
+    readings.two_channels: 7,
+    readings.rings: 6,
+    readings.real_cells_with_nuclei: 2.5,
+    readings.cytology: 2,
+    readings.unstained_nuclei: 1.5,
+    extremes.pinpoint_colonies: 7,
+    extremes.giants: 5,
+    extremes.microcolonies: 4.5,
+    extremes.filaments: 4,
+    extremes.cysts: 4,
+    extremes.mixed_sizes: 3,
+    extremes.vacuoles: 2,
+    extremes.blank_jpegs: 2,
+}
+"""Each one's percentage of the simulated scenes. The rest are of the plain kinds."""
 _REPAINTED = {
     "nuclei": ("bbbc039", "fluorescence", "bsst265", "bitdepth"),
     "outlines of nuclei": ("tnbc", "histology", "bitdepth"),
     "sections": ("tnbc",),
     "cells": ("qpi",),
     "outlines of cells": ("usiigaci", "qpi"),
+    "whole cells": ("usiigaci", "qpi", "fly_sheets"),
+    "stained sections": ("histology", "tnbc", "nuinsseg_organs", "nuinsseg_spleen", "tnbc_more"),
 }
 _CROWDED = {
     "usiigaci": 7,
@@ -37,24 +56,30 @@ _CROWDED = {
 """The sets whose cells are pasted into crowds, and how often."""
 
 
+def scene(rng: np.random.Generator, real: Real) -> list[Example]:
+    """The examples of one new simulated picture: one for each reading of it."""
+    draw = 100 * rng.random()
+    for simulate, percent in SCENES.items():
+        if (draw := draw - percent) < 0:
+            return [in_unit_range(example) for example in simulate(rng, real)]
+    return [simulated(rng, real)]
+
+
 class Curriculum:
     """Call it for the next batch."""
 
-    def __init__(self, root: Path, without: Collection[str], seed: int, worker: int = 0) -> None:
+    def __init__(self, root: Path, seed: int, worker: int = 0) -> None:
         self.rng = np.random.default_rng([seed, worker])
         self.real = {
-            name: [in_unit_range(example) for example in examples(root, name)]
-            for name in DATASETS
-            if name not in without
+            name: [in_unit_range(example) for example in examples(root, name)] for name in DATASETS
         }
         self.repainted = {
-            use: [example for name in names for example in self.real.get(name, ())]
+            use: [example for name in names for example in self.real[name] if example.diameter]
             for use, names in _REPAINTED.items()
         }
         self.repainted["crowds"] = [
             self.real[name][index]
             for name, weight in _CROWDED.items()
-            if name in self.real
             for index in self.rng.integers(len(self.real[name]), size=60 * weight)
         ]
         self.pool = [example for found in self.real.values() for example in found]
@@ -64,10 +89,13 @@ class Curriculum:
             rich = np.sqrt([len(np.unique(example.labels)) + 4 for example in found])
             shares += list(DATASETS[name].weight * rich / rich.sum())
         self.shares = np.divide(shares, sum(shares))
-        self.recent = deque((simulated(self.rng, self.repainted) for _ in range(60)), 400)
+        self.recent = deque[Example](maxlen=300)
+        while len(self.recent) < 60:
+            self.recent += scene(self.rng, self.repainted)
 
     def __call__(self) -> TrainingBatch:
-        self.recent.extend(simulated(self.rng, self.repainted) for _ in range(_NEW_SCENES))
+        for _ in range(_NEW_SCENES):
+            self.recent += scene(self.rng, self.repainted)
         chosen = [self._example() for _ in range(_NEAR + _ANYWHERE)]
         return batch(self.rng, chosen[:_NEAR], chosen[_NEAR:], varied)
 

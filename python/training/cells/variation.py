@@ -9,11 +9,13 @@ from demarcate.models.intensity import Levels
 from demarcate.models.network import BLOCK, DIAMETER
 from demarcate.models.resizing import resized
 from demarcate.teaching import augment
-from demarcate.teaching.batches import SIDE, jittered
+from demarcate.teaching.batches import jittered
 from demarcate.teaching.example import Crop, Example
 from demarcate.teaching.randomness import log_uniform
 from training.cells.artefacts import ARTEFACTS, debris
 
+SIDE = 192
+"""Of a crop, in pixels."""
 _AS_TAKEN = 0.3
 
 

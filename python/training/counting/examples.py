@@ -9,10 +9,7 @@ from demarcate.geometry.clumps import Clumps, find_clumps
 from demarcate.geometry.moments import as_volume
 from demarcate.splitting.counting import holes
 from demarcate.splitting.counting.analysis import Analysis, analyse, describe_ragged
-from demarcate.splitting.counting.automatic import PLAIN, find_objects
 from demarcate.splitting.counting.choice import group_fragments
-from demarcate.splitting.counting.guided import compare
-from demarcate.splitting.counting.overlay import FoundCells
 from demarcate.splitting.counting.patches import Patches, cut_patches
 from demarcate.splitting.counting.population import (
     HOLES,
@@ -132,20 +129,3 @@ def object_examples(
     truth = _true_patches(scene, clumps, indices, analysis.patches, analysis.factors)
     shared = _shared(analysis, truth)
     return _choices(analysis, shared, rng), _wholes(analysis, population, shared)
-
-
-def guided_examples(
-    scene: LabelledMask, cells: FoundCells, rng: np.random.Generator
-) -> Examples | None:
-    """The choices between the scene's objects, as the shipped networks find them, and `cells`."""
-    clumps, settings = find_clumps(scene.mask), Settings(scene.spacing)
-    rows = measure_shapes(clumps, scene.spacing)
-    population, found = summarise(rows, clumps.ndim), dict.fromkeys(range(len(clumps)), PLAIN)
-    if len(doubtful := np.flatnonzero(~plainly_single(rows, clumps.ndim))):
-        objects = find_objects(clumps, doubtful, rows, population, settings)
-        found.update(zip(doubtful.tolist(), objects, strict=True))
-    if (alternatives := compare(clumps, found, cells, population, settings)) is None:
-        return None
-    indices, analysis, _ = alternatives
-    truth = _true_patches(scene, clumps, indices, analysis.patches, analysis.factors)
-    return _choices(analysis, _shared(analysis, truth), rng)

@@ -23,7 +23,7 @@ def chromatin(s: Scene) -> np.ndarray:
     return stain * s.each(s.uniform(0.08, 0.55))
 
 
-def _background(s: Scene, signal: np.ndarray) -> np.ndarray:
+def background(s: Scene, signal: np.ndarray) -> np.ndarray:
     """Light from other planes, autofluorescence, and specks."""
     light = s.uniform(0, 0.8) * s.blur(signal, 0.2, 0.9)
     if s.maybe(0.5):
@@ -64,7 +64,7 @@ def nuclei(s: Scene) -> np.ndarray:
         stain = s.each(0.3) * (s.rim(0.02, 0.08) * s.texture(0.03, 0.1, 0.6) + s.wide(0.02, 0.4))
     elif s.maybe(0.2):
         stain = stain + s.wide(0.05, 0.22) * cytoplasm(s.around(0.25, 1), s.inside)
-    return s.recorded(stain + _background(s, stain), 0.02, 0.7)[None]
+    return s.recorded(stain + background(s, stain), 0.02, 0.7)[None]
 
 
 def cytoplasm(s: Scene, nucleus: np.ndarray) -> np.ndarray:
@@ -87,7 +87,7 @@ def cytoplasm(s: Scene, nucleus: np.ndarray) -> np.ndarray:
 
 def whole_cells(s: Scene) -> np.ndarray:
     stain = cytoplasm(s, s.nucleus)
-    return s.recorded(stain + 0.5 * _background(s, stain), 0.02, 0.4)[None]
+    return s.recorded(stain + 0.5 * background(s, stain), 0.02, 0.4)[None]
 
 
 def junctions(s: Scene) -> np.ndarray:
@@ -106,7 +106,7 @@ def membranes(s: Scene) -> np.ndarray:
     stain = junctions(s) + s.wide(0.02, 0.55) * within
     if s.maybe(0.4):
         stain += s.wide(0.3, 2) * s.inside * s.spots(0.015, 0.05, s.uniform(1.8, 3))
-    image = s.recorded(stain + 0.4 * _background(s, stain), 0.03, 0.9)[None]
+    image = s.recorded(stain + 0.4 * background(s, stain), 0.03, 0.9)[None]
     return image.max() - image if s.maybe(0.2) else image
 
 
@@ -128,5 +128,5 @@ def merged(s: Scene) -> np.ndarray:
         return body * s.texture(0.03, 0.12, 0.6) * (1 - s.uniform(0, 1) * s.inside)
 
     colours = [counterstain(s.maybe(share)) * s.wide(0.4, 5) for share in (0.65, 0.3)]
-    colours.insert(s.rng.choice(3, p=(0.1, 0.1, 0.8)), stain + 0.3 * _background(s, stain))
+    colours.insert(s.rng.choice(3, p=(0.1, 0.1, 0.8)), stain + 0.3 * background(s, stain))
     return s.recorded(np.stack(colours), 0.02, 0.25)

@@ -12,7 +12,7 @@ from demarcate.teaching.randomness import log_uniform, noise
 _ANGLES = 96
 
 
-class _Cells(NamedTuple):
+class Cells(NamedTuple):
     """How one layout's cells look and lie."""
 
     radius: float
@@ -39,7 +39,7 @@ class _Cells(NamedTuple):
 
 def rounded(rng: Generator, side: int, diameter: float, aspect: float = 2.0) -> np.ndarray:
     """Nuclei, yeast, blood cells, cocci and colonies."""
-    shapes = _Cells(
+    shapes = Cells(
         diameter / 2,
         0.05 + 0.4 * rng.random() ** 2,
         1 + (aspect - 1) * rng.random() ** 1.5,
@@ -50,26 +50,26 @@ def rounded(rng: Generator, side: int, diameter: float, aspect: float = 2.0) -> 
         reach=rng.choice((1.0, 1.0, 1.1)),
         small=rng.choice((0, 0, 0.05, 0.2)),
     )
-    return _layout(
+    return layout(
         rng, side, diameter, shapes, log_uniform(rng, 0.04, 0.9), rng.choice((0, 0, 0.05))
     )
 
 
 def lobed(rng: Generator, side: int, diameter: float) -> np.ndarray:
     """The chromosomes of dividing cells."""
-    shapes = _Cells(diameter / 2.3, 0.15, rng.uniform(1.3, 2.2), ragged=0.15, spikes=0.5)
-    return _layout(rng, side, diameter, shapes, 0.25, 0.15)
+    shapes = Cells(diameter / 2.3, 0.15, rng.uniform(1.3, 2.2), ragged=0.15, spikes=0.5)
+    return layout(rng, side, diameter, shapes, 0.25, 0.15)
 
 
 def scattered(rng: Generator, side: int, diameter: float) -> np.ndarray:
     """Colonies and beads: mostly apart, and of very different sizes."""
-    shapes = _Cells(diameter / 2.6, rng.uniform(0.1, 0.6), 1.1, ragged=0.01, attached=0.15)
-    return _layout(rng, side, diameter, shapes, log_uniform(rng, 0.02, 0.3), 0)
+    shapes = Cells(diameter / 2.6, rng.uniform(0.1, 0.6), 1.1, ragged=0.01, attached=0.15)
+    return layout(rng, side, diameter, shapes, log_uniform(rng, 0.02, 0.3), 0)
 
 
 def heaped(rng: Generator, side: int, diameter: float) -> np.ndarray:
     """Gravel, seeds and powders: pressed together, and of very different sizes."""
-    shapes = _Cells(
+    shapes = Cells(
         diameter / 3,
         rng.uniform(0.2, 0.6),
         rng.uniform(1.2, 2.2),
@@ -78,12 +78,12 @@ def heaped(rng: Generator, side: int, diameter: float) -> np.ndarray:
         overlap=rng.uniform(0.1, 0.35),
         small=rng.uniform(0, 0.3),
     )
-    return _layout(rng, side, diameter, shapes, log_uniform(rng, 0.3, 1.5), 0)
+    return layout(rng, side, diameter, shapes, log_uniform(rng, 0.3, 1.5), 0)
 
 
 def spread(rng: Generator, side: int, diameter: float) -> np.ndarray:
     """Adherent cells, from lone spindles to cobblestones."""
-    shapes = _Cells(
+    shapes = Cells(
         diameter / 2.3,
         rng.uniform(0.1, 0.3),
         log_uniform(rng, 1.2, 4.5),
@@ -95,13 +95,13 @@ def spread(rng: Generator, side: int, diameter: float) -> np.ndarray:
         reach=rng.choice((1.0, 1.15, 1.3, 1.6)),
         bend=rng.uniform(0.2, 0.8),
     )
-    return _layout(rng, side, diameter, shapes, log_uniform(rng, 0.12, 1), 0.12)
+    return layout(rng, side, diameter, shapes, log_uniform(rng, 0.12, 1), 0.12)
 
 
 def rods(rng: Generator, side: int, diameter: float) -> np.ndarray:
     """Bacteria and fission yeast, alone and in colonies."""
     aspect = log_uniform(rng, 1.6, 9)
-    shapes = _Cells(
+    shapes = Cells(
         diameter / 2.2 / np.sqrt(aspect),
         rng.uniform(0.02, 0.1),
         aspect,
@@ -113,12 +113,12 @@ def rods(rng: Generator, side: int, diameter: float) -> np.ndarray:
         bend=log_uniform(rng, 0.1, 0.25 * aspect),
         waist=rng.choice((0, 0.25, 0.4)),
     )
-    return _layout(rng, side, diameter, shapes, log_uniform(rng, 0.05, 0.9), 0)
+    return layout(rng, side, diameter, shapes, log_uniform(rng, 0.05, 0.9), 0)
 
 
 def sheet(rng: Generator, side: int, diameter: float) -> np.ndarray:
     """An epithelium or a tissue, which fills the field or ends within it."""
-    shapes = _Cells(
+    shapes = Cells(
         diameter / 2.5,
         rng.uniform(0.08, 0.4),
         log_uniform(rng, 1.05, 2.6),
@@ -127,14 +127,14 @@ def sheet(rng: Generator, side: int, diameter: float) -> np.ndarray:
         overlap=rng.uniform(0.05, 0.25),
         reach=rng.choice((1.35, 1.8, 2.5)),
     )
-    return _layout(rng, side, diameter, shapes, rng.choice((0.35, 1, 1, 1)), 0.12)
+    return layout(rng, side, diameter, shapes, rng.choice((0.35, 1, 1, 1)), 0.12)
 
 
-def _layout(
-    rng: Generator, side: int, diameter: float, shapes: _Cells, cover: float, warp: float
+def layout(
+    rng: Generator, side: int, diameter: float, shapes: Cells, cover: float, warp: float
 ) -> np.ndarray:
     count = max(round(cover * side**2 / (np.pi * (diameter / 2.3) ** 2)), 2)
-    labels = _scatter(rng, side, count, _Cells._make(map(float, shapes)))
+    labels = _scatter(rng, side, count, Cells._make(map(float, shapes)))
     grain = diameter * log_uniform(rng, 0.15, 0.7)
     shift = min(diameter * warp, grain / 2) * rng.random()
     if shift:
@@ -148,7 +148,7 @@ def _layout(
 
 
 @kernel
-def _scatter(rng: Generator, side: int, count: int, shapes: _Cells) -> np.ndarray:
+def _scatter(rng: Generator, side: int, count: int, shapes: Cells) -> np.ndarray:
     """Place cells where they overlap little. A pixel goes to the one that it is deepest in."""
     labels, nearest = np.zeros((side, side), np.int32), np.full((side, side), shapes.reach)
     cells, placed = np.zeros((count, 5)), 0

@@ -6,13 +6,13 @@ from demarcate.teaching.augment import as_jpeg
 from training.cells.simulate.fluorescence import chromatin, cytoplasm, junctions
 from training.cells.simulate.scene import Scene
 
-_HAEMATOXYLIN, _EOSIN, _DAB = (0.65, 0.70, 0.29), (0.07, 0.99, 0.25), (0.27, 0.57, 0.78)
+HAEMATOXYLIN, _EOSIN, _DAB = (0.65, 0.70, 0.29), (0.07, 0.99, 0.25), (0.27, 0.57, 0.78)
 _BLUED, _BLOOD = (0.75, 0.58, 0.25), (0.1, 0.9, 0.65)
 
 Stain = tuple[tuple[float, float, float], np.ndarray]
 
 
-def _absorbed(s: Scene, *stains: Stain) -> np.ndarray:
+def absorbed(s: Scene, *stains: Stain) -> np.ndarray:
     density = sum(
         np.abs(s.rng.normal(colour, 0.07)).astype(np.float32)[:, None, None] * amount
         for colour, amount in stains
@@ -40,10 +40,10 @@ def _nuclear_stain(s: Scene) -> np.ndarray:
 def haematoxylin_and_eosin(s: Scene) -> np.ndarray:
     tissue = _tissue(s, s.around(0.15, 1))
     purple = s.wide(0.6, 1.8) * (_nuclear_stain(s) + s.uniform(0.05, 0.35) * tissue)
-    stains: list[Stain] = [(_HAEMATOXYLIN, purple), (_EOSIN, s.wide(0.15, 0.9) * tissue)]
+    stains: list[Stain] = [(HAEMATOXYLIN, purple), (_EOSIN, s.wide(0.15, 0.9) * tissue)]
     if s.maybe(0.25):
         stains.append((_BLOOD, s.spots(0.12, 0.2, 1.6) * (1 - s.inside) * s.uniform(0.6, 1.5)))
-    return s.recorded(_absorbed(s, *stains), 0.02, 0.12)
+    return s.recorded(absorbed(s, *stains), 0.02, 0.12)
 
 
 def _epithelium(s: Scene) -> np.ndarray:
@@ -70,7 +70,7 @@ def immunostained(s: Scene) -> np.ndarray:
         brown = s.wide(0.1, 1) * tissue ** s.uniform(0.2, 1) + (place > 0.6) * 0.6 * _walls(s)
         brown *= _epithelium(s) * (1 - s.uniform(0.4, 1) * s.inside)
     brown = s.wide(0.6, 2) * brown + s.wide(0.01, 0.12) * tissue
-    return s.recorded(_absorbed(s, (_BLUED, blue), (_DAB, brown)), 0.02, 0.12)
+    return s.recorded(absorbed(s, (_BLUED, blue), (_DAB, brown)), 0.02, 0.12)
 
 
 def restained(s: Scene) -> np.ndarray:
@@ -85,7 +85,7 @@ def restained(s: Scene) -> np.ndarray:
         share = region * (1 - s.blur(s.inside, 0.02, 0.05))
         even = s.wide(0.1, 0.9) * s.texture(0.1, 1, 0.5) + s.wide(0.05, 1) * _walls(s)
         brown = share * (density * s.wide(0.3, 2) + even) + s.uniform(0, 0.5) * region * even
-    return _absorbed(s, (_BLUED, density * (1 - 0.8 * share)), (_DAB, brown))
+    return absorbed(s, (_BLUED, density * (1 - 0.8 * share)), (_DAB, brown))
 
 
 def smear(s: Scene) -> np.ndarray:
@@ -95,14 +95,14 @@ def smear(s: Scene) -> np.ndarray:
     purple = s.some(s.uniform(0, 0.08)) * s.texture(0.08, 0.15, 0.6) * s.uniform(0.5, 2)
     purple += s.uniform(0, 1) * s.spots(0.03, 0.07, s.uniform(2.3, 3.3))
     pink = (s.uniform(0.15, 0.7), s.uniform(0.6, 0.9), s.uniform(0.3, 0.7))
-    image = _absorbed(s, (pink, s.wide(0.2, 0.9) * red), (_HAEMATOXYLIN, purple))
+    image = absorbed(s, (pink, s.wide(0.2, 0.9) * red), (HAEMATOXYLIN, purple))
     return s.recorded(image, 0.02, 0.2)
 
 
 def dyed_cells(s: Scene) -> np.ndarray:
     """Whole cells in one dye, such as crystal violet."""
     dye = (s.uniform(0.3, 0.8), s.uniform(0.5, 1), s.uniform(0.1, 0.5))
-    return s.recorded(_absorbed(s, (dye, s.wide(0.3, 1.2) * cytoplasm(s, s.nucleus))), 0.02, 0.2)
+    return s.recorded(absorbed(s, (dye, s.wide(0.3, 1.2) * cytoplasm(s, s.nucleus))), 0.02, 0.2)
 
 
 def colonies(s: Scene) -> np.ndarray:

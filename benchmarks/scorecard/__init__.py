@@ -1,0 +1,1 @@
+"""How good the shipped networks are: `python -m benchmarks.scorecard` writes docs/figures.md."""

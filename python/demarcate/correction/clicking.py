@@ -1,0 +1,141 @@
+"""Outline the cell under a click with the cell model."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy import ndimage
+
+from demarcate.core.errors import InputError
+from demarcate.core.fields import Field
+from demarcate.core.grid import widened
+from demarcate.core.progress import listening
+from demarcate.correction.outlines import labels_at, made
+from demarcate.geometry.moments import as_volume
+from demarcate.models.confidence import LEAST_CONFIDENCE
+from demarcate.models.model import Model, as_model, is_fast
+from demarcate.models.tiles import TilePredictor
+from demarcate.objects.edits import edited
+from demarcate.objects.store import Cell, Edit, Objects, Part
+from demarcate.segmentation.options import SegmentOptions
+from demarcate.segmentation.segmenter import Segmenter
+
+_SIZES = (1, 2, 0.5, 4)
+"""In typical diameters, in the order in which they are tried."""
+_REACH = 3.0
+"""In diameters: how far around the click the model looks."""
+_SAME = 0.75
+"""With this IoU, an outline is the one that the user has just called wrong."""
+_GRAZED = 0.3
+"""An object of which the new cell covers less keeps all its pixels."""
+_LEFT_OVER = 0.35
+"""Of the new cell's size: a smaller rest of the object that it replaces is no cell."""
+
+
+def clicked(objects: Objects, field: Field, point: np.ndarray) -> Objects:
+    """With the cell at this z, y and x, whether it was missed, merged or badly drawn."""
+    if not objects.specimen.has_intensities:
+        raise InputError("A click needs the image in which the cell shows. Draw its outline.")
+    named = objects.specimen.model
+    model = as_model(named or ("fast" if is_fast(objects.facts.get("model")) else None))
+    model = model if model.description.takes_prompts else as_model(None)
+    part = objects.part(field)
+    with listening(None):
+        predictor = _predictor(objects, part, model)
+        voxels = _outline(objects, part, model, predictor, point)
+    return edited(objects, _put_in(objects, part, voxels, point))
+
+
+def _predictor(objects: Objects, part: Part, model: Model) -> TilePredictor:
+    """It looks as the model did that found the objects, or else at the size of those that are."""
+    facts, image, nuclei = objects.facts, objects.image, objects.specimen.measures.nuclei
+    diameter = facts.get("diameter")
+    if diameter is None and len(part.ids):
+        areas = np.concatenate([np.bincount(p[p > 0]) for p in as_volume(part.labels(part.box))])
+        pixel = np.prod(image.calibration.spacing(2))
+        diameter = 2 * np.sqrt(np.median(areas[areas > 0]) * pixel / np.pi)
+    told = {"diameter": diameter, "find": facts.get("find", "auto")}
+    options = SegmentOptions.parse(told | {"nuclei": None if nuclei is None else nuclei + 1})
+    channel = (
+        int(facts["channel"]) - 1 if 0 < int(facts.get("channel", 0)) <= image.channels else None
+    )
+    return Segmenter(image, [part.field], model, None, channel, None, options).predictors(
+        part.field
+    )[0]
+
+
+def _outline(
+    objects: Objects, part: Part, model: Model, predictor: TilePredictor, point: np.ndarray
+) -> np.ndarray:
+    """The voxels of the first sure cell that is not what is there, or else of the first."""
+    (label,) = labels_at(part, point[None])
+    there = part.cell(label).voxels if label else np.zeros((0, 3), int)
+    first = None
+    for factor in _SIZES:
+        appearance = replace(predictor.appearance, diameter=factor * predictor.appearance.diameter)
+        sized = replace(predictor, appearance=appearance)
+        if (found := _cell_at(objects, part, model, sized, point)) is None:
+            continue
+        voxels, confidence = found
+        shared = np.count_nonzero(labels_at(part, voxels) == label) * bool(label)
+        if confidence >= LEAST_CONFIDENCE and shared < _SAME * (len(voxels) + len(there) - shared):
+            return voxels
+        first = voxels if first is None else first
+    if first is None:
+        raise InputError("The model sees no cell there. Draw its outline.")
+    return first
+
+
+def _cell_at(
+    objects: Objects, part: Part, model: Model, predictor: TilePredictor, point: np.ndarray
+) -> tuple[np.ndarray, float] | None:
+    """The voxels and the confidence. The model takes a click in a plane only."""
+    z, reach = int(point[0]), np.ceil(_REACH * predictor.widths).astype(int)
+    window = widened(np.column_stack([point, point + 1]), reach.tolist(), part.box)
+    stored = predictor.stored(partial(part.field.channels, objects.image), window)
+    top = int(window[0, 0])
+    y, x = point[1:] - window[1:, 0]
+    asked = replace(predictor, clicks=point[None, 1:])
+    (labels,), confidence, *_ = asked.outlined(model, stored[z - top][None], window)
+    if not (label := labels[y, x]):
+        return None
+    pieces = ndimage.label(labels == label, np.ones((3, 3)))[0]
+    cell = np.zeros((len(stored), *labels.shape), bool)
+    cell[z - top] = pieces == pieces[y, x]
+    if len(stored) > 1:  # its other sections are those of the model's cell in the stack
+        volume = predictor.outlined(model, stored, window).labels
+        votes = np.bincount(volume[cell])
+        if votes.argmax():
+            cell |= volume == votes.argmax()
+    return np.argwhere(cell) + window[:, 0], float(confidence[label])
+
+
+def _put_in(objects: Objects, part: Part, voxels: np.ndarray, point: np.ndarray) -> Edit:
+    """The cell takes its pixels from the objects that it lies on. A thin rest of one goes too."""
+    owners, (under,) = labels_at(part, voxels), labels_at(part, point[None])
+    removed, rests, origin = list[Cell](), list[Cell](), None
+    for label in np.unique(owners[owners > 0]).tolist():
+        cell, taken = part.cell(label), owners == label
+        if label != under and taken.sum() < _GRAZED * len(cell.voxels):
+            voxels, owners = voxels[~taken], owners[~taken]
+            continue
+        removed.append(cell)
+        rest = _largest_rest(cell.voxels, voxels[taken])
+        if len(rest) >= _LEFT_OVER * len(voxels):
+            rests.append(made(objects, part.field, rest, label, cell))
+        elif origin is None or label == under:
+            origin = cell
+    label = origin.id if origin else objects.highest_id + 1
+    return Edit(removed, [*rests, made(objects, part.field, voxels, label, origin)])
+
+
+def _largest_rest(voxels: np.ndarray, taken: np.ndarray) -> np.ndarray:
+    """The largest piece of what is left, without the thin rim around what was taken."""
+    low = voxels.min(axis=0)
+    left, gone = np.zeros((2, *(voxels.max(axis=0) - low + 1)), bool)
+    left[*(voxels - low).T], gone[*(taken - low).T] = True, True
+    width = max(round(np.sqrt(gone.sum(axis=(1, 2)).max()) / 5), 1)
+    pieces, count = ndimage.label(ndimage.binary_opening(left & ~gone, np.ones((1, width, width))))
+    if not count:
+        return voxels[:0]
+    return np.argwhere(pieces == np.bincount(pieces.ravel())[1:].argmax() + 1) + low

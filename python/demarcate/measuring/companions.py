@@ -1,0 +1,132 @@
+"""The whole cells of nuclei, or the nuclei of whole cells, as the cell model finds them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+from uuid import uuid4
+
+import numpy as np
+from scipy import ndimage
+
+from demarcate.core.executor import ArrayStore, Executor
+from demarcate.core.fields import Box, Field
+from demarcate.core.grid import box_of, extent, slices, whole_box, widened
+from demarcate.models.appearance import find_appearance, levels_of, with_nuclei
+from demarcate.models.model import as_model
+from demarcate.models.sample import sample_windows
+from demarcate.models.tiles import Found, PaddedTile, TilePredictor, paint_tiles
+from demarcate.objects.labels import Labels
+from demarcate.objects.store import Specimen, SpecimenJob
+
+_LONGEST = 8
+"""In typical diameters: no cell reaches farther from its nucleus."""
+_BLUR = 3
+"""In pixels: how far the picture of a nucleus reaches beyond it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Companions:
+    """Those of one field. Their numbers have nothing to do with the objects' IDs."""
+
+    store: ArrayStore
+    name: str
+    reach: np.ndarray
+    """In pixels along z, y and x: how far from an object its companion may lie."""
+
+    def __call__(self, box: np.ndarray) -> np.ndarray:
+        return np.asarray(self.store.volume(self.name)[slices(box)])
+
+
+def find_companions(
+    executor: Executor[SpecimenJob], field: Field, labels: Labels, model: str | None
+) -> Companions:
+    """Of the objects with these `labels`. `model` names one of the general models."""
+    specimen, store, name = executor.job.specimen, executor.job.store, uuid4().hex
+    image, cells = specimen.image, specimen.measures.cells is not None
+    specimen.measures.check_channels(image.channels * specimen.has_intensities)
+    box, spacing = field.whole(image), image.calibration.spacing(field.ndim)
+
+    def plane_of(plane: Field, window: Box) -> np.ndarray:
+        z = plane.z or 0
+        return _read(specimen, field, labels, (slice(z, z + 1), *window)[-field.ndim :])
+
+    windows = sample_windows(image, [field], box)
+    sample = [(p := plane_of(*window)).reshape(len(p), *p.shape[-2:]) for window in windows]
+    channels, find = (with_nuclei(0, 1), "cells") if cells else ((0,), "nuclei")
+    appearance = find_appearance(spacing[-2:], sample, as_model(model), [channels], find)
+    predictor = TilePredictor(
+        field, box, spacing, appearance, levels_of(sample, channels, as_model(model))
+    )
+    task = partial(_find, predictor=predictor, labels=labels, model=model)
+    volume = store.volume(name, extent(whole_box(image, field)))
+    each: Callable[..., Any] = partial(executor.each, task, title=f"Finding the {find}")
+    paint_tiles(predictor.tiles(), each, volume, executor.at_once)
+    return Companions(store, name, np.ceil(_LONGEST * predictor.widths).astype(int))
+
+
+def _find(
+    job: SpecimenJob, tile: PaddedTile, predictor: TilePredictor, labels: Labels, model: str | None
+) -> Found:
+    read = partial(_read, job.specimen, predictor.field, labels)
+    return predictor.find(read, as_model(model), None, tile)
+
+
+def _read(specimen: Specimen, field: Field, labels: Labels, box: Box) -> np.ndarray:
+    """The stain and, for whole cells, a picture of the nuclei that is drawn from their labels.
+
+    So the model sees the nuclei as the user has them, whatever they were found in.
+    """
+    channels, (cells, nuclei) = (
+        field.channels(specimen.image, box),
+        (specimen.measures.cells, specimen.measures.nuclei),
+    )
+    if cells is None:
+        return np.asarray(channels[nuclei][None])
+    wide = widened(box_of(box), [_BLUR + 1] * 2, whole_box(specimen.image, field))
+    around = labels(wide)
+    parted = (around > 0) & (ndimage.maximum_filter(around, 3, axes=(-2, -1)) == around)
+    drawn = ndimage.gaussian_filter(parted.astype(np.float32), 1, radius=_BLUR, axes=(-2, -1))
+    return np.stack([channels[cells], drawn[slices(box_of(box), wide, field.ndim)]])
+
+
+class Pairs(NamedTuple):
+    """The compartment that goes with each object of a crop."""
+
+    labels: np.ndarray
+    """With the numbers of the objects."""
+    number: np.ndarray
+    """For each object from 0: the number that its compartment has in `labels`, or 0."""
+    nuclei: np.ndarray
+    """For each object from 1: how many nuclei its cell has."""
+
+
+def _holders(inner: np.ndarray, outer: np.ndarray) -> np.ndarray:
+    """For each inner label from 0, the outer one that holds most of it, or 0."""
+    inside = inner > 0
+    pairs, shared = np.unique(
+        inner[inside].astype(np.int64) << 32 | outer[inside], return_counts=True
+    )
+    sizes = np.bincount(inner[inside], minlength=1)
+    holders, most = np.zeros(len(sizes), np.int32), pairs[2 * shared > sizes[pairs >> 32]]
+    holders[most >> 32] = most & 2**32 - 1
+    return holders
+
+
+def cells_of(nuclei: np.ndarray, found: np.ndarray) -> Pairs:
+    """A cell with several nuclei stays whole, and has the number of the largest."""
+    holders = _holders(nuclei, found)
+    order = np.argsort(-np.bincount(nuclei.ravel()), kind="stable")
+    cells, first = np.unique(holders[order], return_index=True)
+    numbers = np.zeros(found.max(initial=0) + 1, np.int32)
+    numbers[cells] = order[first] * (cells > 0)
+    number = numbers[holders]
+    count = np.where(number > 0, np.bincount(number)[number], np.nan)
+    return Pairs(np.where(nuclei > 0, number[nuclei], numbers[found]), number, count[1:])
+
+
+def nuclei_of(cells: np.ndarray, found: np.ndarray) -> Pairs:
+    """What a nucleus has outside its cell is cut off."""
+    holders, numbers = _holders(found, cells), np.arange(cells.max(initial=0) + 1)
+    count = np.bincount(holders, minlength=len(numbers))
+    return Pairs(cells * (holders[found] == cells), numbers * (count > 0), count[1:])
