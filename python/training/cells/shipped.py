@@ -39,7 +39,10 @@ def untrained(kind: Kind, convnext: Path | None = None) -> Model:
         if is_pretrained(kind, name) and name in pretrained:
             missing = np.subtract(shape, pretrained[name].shape)  # the inputs beyond RGB
             weights[name] = np.pad(pretrained[name], [(0, n) for n in missing])
-    return Model.of(weights, Description(format=FORMAT, network=kind, inputs=INPUTS, refinement=0.4, doubtful_size=0.7))
+    return Model.of(
+        weights,
+        Description(format=FORMAT, network=kind, inputs=INPUTS, refinement=0.4, doubtful_size=0.7),
+    )
 
 
 def _our_name(timm: str) -> str:
