@@ -156,3 +156,13 @@ def test_a_model_of_version_1_can_be_taught_further(pytorch, shared):
     image, labels = stored / "in/plate/B01.tif", stored / "in/labels/B01.tif"
     model = train([image], [labels], model=stored / "cells.safetensors", steps=2)
     assert len(segment(image, model=model)) == 6
+
+
+def test_the_check_of_a_large_image_looks_at_a_part(pytorch, ovals, photo, monkeypatch):
+    monkeypatch.setattr(teaching, "_MOST_CELLS", 6)
+    truth = np.block(
+        [[ovals() + (ovals() > 0) * (36 * i + 9 * j) for j in range(4)] for i in range(4)]
+    )
+    model = train([photo(truth)], [truth], model="fast", steps=1)
+    assert 6 <= model.description.check.cells <= 12 < 144 / 5
+    assert model.description.check.before == 1

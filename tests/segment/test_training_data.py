@@ -1,11 +1,8 @@
-from importlib.util import find_spec
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from demarcate.models.model import as_model
 from demarcate.models.network import INPUTS
 from demarcate.teaching.batches import batch
 from demarcate.teaching.example import Example
@@ -65,22 +62,3 @@ def test_prompts_agree_with_the_answers(ovals, photo):
     assert cell[(clicks > 0) & known].mean() > 0.9 > 0.2 > cell[(mask < 0) & known].mean()
     assert cell[(mask > 0) & known].mean() > 0.95
     assert (find[~mask.any(axis=(1, 2))] == 1).all()
-
-
-@pytest.mark.parametrize("name", [None, "fast"])
-def test_pytorch_and_onnx_runtime_run_one_network(name, unavailable):
-    if find_spec("torch") is None:
-        unavailable("training needs PyTorch")
-    import torch
-
-    from demarcate.teaching.trainer import Trainer
-
-    model, inputs = as_model(name), np.random.default_rng(0).random((1, len(INPUTS), 48, 64), "f4")
-    trainer = Trainer(model)
-    trainer.bfloat16 = False
-    blocks, pixels = (
-        part.detach().cpu()
-        for part in trainer.predict(torch.tensor(inputs, device=trainer.device), 1)
-    )
-    np.testing.assert_allclose(pixels, model.runtime.pixels(inputs), atol=2e-3)
-    np.testing.assert_allclose(blocks, model.runtime.blocks(inputs), atol=2e-3)

@@ -4,8 +4,9 @@ import hashlib
 import json
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, Self
@@ -125,6 +126,8 @@ class Model:
     description: Description
     notes: tuple[str, ...] = ()
     """How its last teaching understood the examples. They are not saved."""
+    device: str = "cpu"
+    """Where it runs: "cpu", or PyTorch's name for a GPU."""
 
     @classmethod
     def of(cls, weights: Mapping[str, np.ndarray], description: Description) -> "Model":
@@ -190,12 +193,19 @@ class Model:
 
     @cached_property
     def runtime(self) -> "Runtime":
-        from demarcate.models.runtime import Runtime
+        kind, inputs = self.description.network, len(self.description.inputs)
+        if self.device == "cpu":
+            from demarcate.models.runtime import Runtime
 
-        return Runtime(self.values, self.description.network, len(self.description.inputs))
+            return Runtime(self.weights, kind, inputs)
+        if find_spec("torch") is None:
+            raise InputError("A GPU needs PyTorch. Add it with: pip install torch")
+        from demarcate.models.tensors import TorchRuntime
+
+        return TorchRuntime(self.values(), kind, inputs, self.device)
 
     def __reduce__(self) -> tuple[type, tuple]:
-        return Model, (self.weights, self.description)
+        return Model, (self.weights, self.description, (), self.device)
 
     def __repr__(self) -> str:
         return f"<Model {self.digest[:12]}: {'; '.join(self.description.learned_from)}>"
@@ -208,6 +218,12 @@ def as_model(model: "Model | str | PathLike[str] | None") -> Model:
     if not isinstance(model, str | PathLike | None):
         raise InputError(f"model must be a cell model or its path, not {type(model).__name__}.")
     return Model.load(SHIPPED if model is None else FAST if model == "fast" else model)
+
+
+@lru_cache(maxsize=4)
+def on_device(model: Model, device: str) -> Model:
+    """A copy that runs there. It is kept, so that the weights go to a GPU only once."""
+    return replace(model, device=device)
 
 
 def is_fast(name: object) -> bool:
@@ -239,6 +255,7 @@ def _load(path: Path, size: int, modified: int) -> Model:
     if {name: w.shape for name, w in weights.items()} != shapes:
         raise damaged
     finite = all(np.isfinite(w).all() for w in weights.values())
-    if description.inputs not in (PICTURE, INPUTS) or not finite:
+    typed = all((w.dtype == np.int8) == (f"{n}.scale" in shapes) for n, w in weights.items())
+    if description.inputs not in (PICTURE, INPUTS) or not finite or not typed:
         raise damaged
     return Model(weights, description)

@@ -1,7 +1,7 @@
 """Run the network with ONNX Runtime. The graph is built here: a model's file gives only numbers."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from threading import Lock
 from typing import Any
 
@@ -19,13 +19,14 @@ import onnxruntime
 onnxruntime.disable_telemetry_events()
 
 Weights = Mapping[str, np.ndarray]
+_EXTENSIONS = "com.microsoft"
 
 
 class Runtime:
     """Takes inputs with axes crop, channel, y, x, whose sides may be of any length."""
 
-    def __init__(self, weights: Callable[[], Weights], kind: network.Kind, inputs: int) -> None:
-        """It looks at the first `inputs` of `network.INPUTS`."""
+    def __init__(self, weights: Weights, kind: network.Kind, inputs: int) -> None:
+        """`weights` are a `Model`'s. It looks at the first `inputs` of `network.INPUTS`."""
         self._weights, self._kind, self._inputs, self._lock = weights, kind, inputs, Lock()
         self._sessions: dict[tuple[bool, int, int], onnxruntime.InferenceSession] = {}
 
@@ -39,14 +40,17 @@ class Runtime:
         return self._run(inputs, decoded=True)[..., : inputs.shape[2], : inputs.shape[3]]
 
     def _run(self, inputs: np.ndarray, decoded: bool) -> np.ndarray:
+        pads = [(0, -side % network.STRIDE) for side in inputs.shape[2:]]
+        padded = np.pad(inputs[:, : self._inputs], [(0, 0), (0, 0), *pads], "symmetric")
+        return self._answer(padded, decoded)
+
+    def _answer(self, inputs: np.ndarray, decoded: bool) -> np.ndarray:
         # A forked child inherits a session but not its threads.
         key = (decoded, thread_count(), os.getpid())
         with self._lock:
             if key not in self._sessions:
-                self._sessions[key] = _session(self._weights(), self._kind, self._inputs, decoded)
-        pads = [(0, -side % network.STRIDE) for side in inputs.shape[2:]]
-        padded = np.pad(inputs[:, : self._inputs], [(0, 0), (0, 0), *pads], "symmetric")
-        return np.asarray(self._sessions[key].run(None, {"inputs": padded})[0])
+                self._sessions[key] = _session(self._weights, self._kind, self._inputs, decoded)
+        return np.asarray(self._sessions[key].run(None, {"inputs": inputs})[0])
 
 
 def _session(
@@ -63,11 +67,14 @@ def _session(
         [helper.make_tensor_value_info(output, TensorProto.FLOAT, None)],
         ops.constants,
     )
-    proto = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9)
+    opsets = [helper.make_opsetid("", 20), helper.make_opsetid(_EXTENSIONS, 1)]
+    proto = helper.make_model(graph, opset_imports=opsets, ir_version=9)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = thread_count(), 3
     options.enable_mem_pattern = False  # it would keep a plan for each size of tile
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # Without this, sums of 8-bit products overflow on processors that lack VNNI.
+    options.add_session_config_entry("session.x64quantprecision", "1")
     return onnxruntime.InferenceSession(
         proto.SerializeToString(), options, providers=["CPUExecutionProvider"]
     )
@@ -78,12 +85,13 @@ class _Graph:
 
     def __init__(self, weights: Weights) -> None:
         self.nodes: list[Any] = []
-        arrays = {**weights, "twice": np.array([1, 1, 2, 2], np.float32)}
-        # MatMul takes a linear layer's matrix with the inputs along its rows.
-        self.constants = [
-            numpy_helper.from_array(values.T if values.ndim == 2 else values, name)
-            for name, values in arrays.items()
-        ]
+        self.constants = [numpy_helper.from_array(np.array([1, 1, 2, 2], np.float32), "twice")]
+        for name, stored in weights.items():
+            # A linear layer's matrix goes in with the inputs along its rows.
+            values = stored.T if stored.dtype == np.int8 else stored.astype(np.float32)
+            self.constants.append(
+                numpy_helper.from_array(values.ravel() if name.endswith(".scale") else values, name)
+            )
 
     def _node(self, kind: str, *inputs: str, **attributes: Any) -> str:
         name = f"{kind}{len(self.nodes)}"
@@ -97,7 +105,9 @@ class _Graph:
         return self._node("Conv", x, f"{name}.weight", f"{name}.bias", **layout)
 
     def linear(self, x: str, name: str, width: int) -> str:
-        return self.add(self._node("MatMul", x, f"{name}.weight"), f"{name}.bias")
+        """In 8 bits, which takes half the time."""
+        weights = f"{name}.weight", f"{name}.weight.scale", "", f"{name}.bias"
+        return self._node("DynamicQuantizeMatMul", x, *weights, domain=_EXTENSIONS)
 
     def norm(self, x: str, name: str) -> str:
         return self._node("LayerNormalization", x, f"{name}.weight", f"{name}.bias", epsilon=1e-6)

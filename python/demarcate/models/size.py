@@ -82,7 +82,7 @@ class Sizer:
         fitted, diameter = self.model.description, self._refined(tried)
         if fitted.doubtful_size and self.merit(tried) < fitted.doubtful_size:
             # The parts of large cells pass for doubtful small ones.
-            larger = max((2 * diameter, 4 * diameter), key=self.merit)
+            larger = max((2 * diameter, 4 * diameter, 8 * diameter), key=self.merit)
             diameter = (
                 self._refined(larger) if self.merit(larger) > fitted.doubtful_size else diameter
             )

@@ -18,7 +18,7 @@ from demarcate.core.options import Decision
 from demarcate.inputs.masks import threshold_range
 from demarcate.inputs.request import Request
 from demarcate.models.appearance import Appearance
-from demarcate.models.model import as_model
+from demarcate.models.model import as_model, on_device
 from demarcate.models.painting import paint_cells, painted_confidence, painted_labels
 from demarcate.models.tiles import Found, PaddedTile, TilePredictor
 from demarcate.objects.assembly import KeptPartition
@@ -99,6 +99,8 @@ class SegmentJob(MaskJob):
             threshold = request.threshold
         fields = fields or list_fields(image, options.stack, [0])
         named = request.values.get("model", options.model)
+        if options.device != "cpu":
+            named = on_device(as_model(named), options.device)
         model = as_model(named)
         self.segmenter = Segmenter(image, fields, model, self.area, channel, threshold, options)
         self.specimen = replace(Specimen.of(request, True, options.measures()), model=named)

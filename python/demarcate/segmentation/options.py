@@ -7,6 +7,7 @@ from demarcate.core.options import like, option
 from demarcate.splitting.options import ObjectOptions
 
 Find = Literal["auto", "nuclei", "cells"]
+Device = Literal["cpu", "cuda", "mps"]
 CellKind = Literal["auto", "bright", "dark", "stained", "texture"]
 
 
@@ -46,6 +47,12 @@ class SegmentOptions(ObjectOptions):
         None,
         "Threshold",
         "Take this value and above as cells; this value and below, if they are dark.",
+        advanced=True,
+    )
+    device: Device = option(
+        "cpu",
+        "Run on",
+        "The processor; or, with PyTorch installed, an NVIDIA GPU (cuda) or Apple's (mps).",
         advanced=True,
     )
     count: int | None = like(ObjectOptions, "count", advanced=True)

@@ -31,7 +31,8 @@ _RATE = 2e-3
 _NEAR, _ANYWHERE = 7, 2
 _HELD_BACK = 0.2
 _LEAST_HELD_BACK = 10
-_MOST_CHECKED = 8
+_MOST_CHECKED, _MOST_CELLS = 8, 400
+"""So many examples are segmented for a check, and so many cells of each."""
 _SIDE = 160
 """Of a crop, in pixels."""
 _SURE, _LEFT_OUT = 0.9, 0.5
@@ -130,7 +131,7 @@ def teach(
         pass
     model = Model.of(trainer.weights(), description)
 
-    checked = sorted(held, key=lambda example: -example.cells)[:_MOST_CHECKED]
+    checked = [_middle(e) for e in sorted(held, key=lambda e: -e.cells)[:_MOST_CHECKED]]
     channel = chosen[0] if chosen and len(chosen) == 1 else None
     before, after = (_score(m, checked, channel) for m in steps((start, model), "Checking", 2))
     check = Check(cells=sum(e.cells for e in checked), held_back=enough, before=before, after=after)
@@ -142,7 +143,7 @@ def _reading(model: Model, examples: Sequence[Labelled], find: Find) -> str:
     """Nuclei or cells: whichever the model already outlines more as the user did."""
     if (said := model.description.find if find == "auto" else find) is not None:
         return said
-    richest = [max(examples, key=lambda example: example.cells)]
+    richest = [_middle(max(examples, key=lambda example: example.cells))]
     return max(("cells", "nuclei"), key=lambda name: _score(model, richest, None, name, True))
 
 
@@ -150,11 +151,30 @@ def _leaves_cells_out(model: Model, example: Labelled) -> bool:
     """Whether the model is sure of many cells on what would be learned as background."""
     if not example.cells or example.checked:
         return False
+    example = _middle(example)
     labels, confidence = _found(model, example, None, "auto", True)
     outside = np.bincount(labels.ravel(), example.labels.ravel() == 0) > 0.9 * np.bincount(
         labels.ravel()
     )
     return int(np.sum(outside[1:] & (confidence > _SURE))) > max(_LEFT_OUT * example.cells, 4)
+
+
+def _middle(example: Labelled) -> Labelled:
+    """With only a square of `_MOST_CELLS` known, around the middle of its cells."""
+    if example.cells <= _MOST_CELLS:
+        return example
+    numbers, first = np.unique(example.labels, return_index=True)
+    places = np.array(np.unravel_index(first[numbers > 0], example.labels.shape)[1:])
+    middle = np.median(places, axis=1)
+    reach = np.sort(np.abs(places.T - middle).max(axis=1))[_MOST_CELLS]
+    ys, xs = (
+        np.abs(np.arange(side) - at) < reach
+        for side, at in zip(example.labels.shape[1:], middle, strict=True)
+    )
+    square = np.outer(ys, xs)
+    cells = example.labels[:, square]
+    given = np.isin(example.labels, cells[cells > 0]) | square
+    return replace(example, labels=np.where(given, example.labels, UNKNOWN))
 
 
 def _near_outlines(example: Labelled) -> Labelled:
@@ -216,18 +236,19 @@ def _divided(examples: Sequence[Labelled]) -> tuple[list[Labelled], list[Labelle
 def _found(
     model: Model, example: Labelled, channel: int | None, find: str, at_taught_size: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The labels and confidences that `model` gives for the example."""
+    """The labels and confidences that `model` gives around the example's known parts."""
     values: dict[str, Any] = {"channel": None if channel is None else channel + 1, "find": find}
     if at_taught_size and model.description.diameter:
         values["diameter"] = model.description.diameter * min(example.image.calibration.spacing(2))
-    job = SegmentJob(
-        Request(example.image, values={"model": model}),
-        SegmentOptions.parse(values),
-        [example.field],
-    )
+    known = (example.labels != UNKNOWN).any(axis=0)
+    reach = 4 * round(typical_diameter(example.labels) or 0) + 1
+    ys, xs = (ndimage.maximum_filter1d(known.any(axis=a), reach) for a in (1, 0))
+    within = Image(np.outer(ys, xs).astype(np.uint8)[None, None, None])
+    request = Request(example.image, images={"within": within}, values={"model": model})
+    job = SegmentJob(request, SegmentOptions.parse(values), [example.field])
     with listening(None):
-        labels, known = job.partition(job.fields[0])[0]
-    return labels.reshape(example.labels.shape), known["confidence"]
+        labels, columns = job.partition(job.fields[0])[0]
+    return labels.reshape(example.labels.shape), columns["confidence"]
 
 
 def _score(

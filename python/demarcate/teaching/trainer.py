@@ -1,6 +1,7 @@
 """Fit a network's weights with PyTorch."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import cycle
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from torch.nn import functional
 from demarcate.core.parallel import thread_count
 from demarcate.models import network
 from demarcate.models.model import Model
+from demarcate.models.tensors import Tensors
 from demarcate.teaching.muon import Muon
 
 Batch = Sequence[np.ndarray | Tensor]
@@ -26,32 +28,31 @@ def schedule(step: int, steps: int) -> float:
     return min((step + 1) / min(steps / 10, 300), 1, (steps - step) / (0.8 * steps))
 
 
-class Trainer:
-    """A network as `Operations` on tensors. Filters are kept as matrices, which Muon needs.
+class Trainer(Tensors):
+    """Learns a model's weights, on a GPU if there is one.
 
     A pretrained encoder learns at `encoder_share` of the rate. Its 7 x 7 filters never do: their
     gradient takes a third of a step.
+
+    The encoder sees further than a crop is wide, so it would learn to lean on the crop's edges,
+    which the middle of an image lacks. In most steps its filters therefore wrap around the crop.
     """
 
     def __init__(self, model: Model, encoder_share: float = 0.0) -> None:
         # With a thread on every core, all of them wait whenever another program takes one.
         torch.set_num_threads(max(thread_count() // 2, 1))
-        self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        super().__init__(model.values(), "cuda" if torch.cuda.is_available() else "cpu")
         self.bfloat16 = (
             torch.cuda.is_bf16_supported(including_emulation=False)
             if self.device.type == "cuda"
             else torch.cpu._is_avx512_bf16_supported()
         )
         self.kind, self.inputs = model.description.network, len(model.description.inputs)
-        self.parameters: dict[str, Tensor] = {}
+        self._wraps = cycle((True, True, False))
         inner, outer, encoder = (list[Tensor]() for _ in range(3))
-        for name, values in model.values().items():
-            flat = (
-                np.moveaxis(values, 1, -1).reshape(len(values), -1) if values.ndim > 1 else values
-            )
-            self.parameters[name] = tensor = torch.tensor(flat, device=self.device)
+        for name, tensor in self.parameters.items():
             if not network.is_pretrained(self.kind, name):
-                is_inner = values.ndim > 1 and name.split(".")[-2] not in ("pixels", "blocks")
+                is_inner = tensor.ndim > 1 and name.split(".")[-2] not in ("pixels", "blocks")
                 (inner if is_inner else outer).append(tensor.requires_grad_())
             elif encoder_share and "conv_dw" not in name:
                 encoder.append(tensor.requires_grad_())
@@ -78,6 +79,7 @@ class Trainer:
     ) -> tuple[Tensor, Tensor]:
         """Returns the loss, and the answers for each pixel, which can be another's `teacher`."""
         inputs, *answers = (torch.as_tensor(part, device=self.device) for part in batch)
+        self.wrapped = next(self._wraps)
         blocks, found = self.predict(inputs, len(answers[0]))
         loss = _loss(blocks, found, answers, teacher)
         loss.backward()
@@ -98,43 +100,6 @@ class Trainer:
             # Sliced with their channels last, the gradients keep that faster layout.
             near = [f.movedim(1, -1)[:outlined].movedim(-1, 1) for f in features]
             return blocks.float(), network.decode(self, self.kind, near).float().contiguous()
-
-    def _layer(self, name: str) -> tuple[Tensor, Tensor]:
-        return self.parameters[f"{name}.weight"], self.parameters[f"{name}.bias"]
-
-    def conv(
-        self, x: Tensor, name: str, width: int, side: int, stride: int = 1, groups: int = 1
-    ) -> Tensor:
-        matrix, bias = self._layer(name)
-        filters = matrix.view(width, side, side, -1).permute(0, 3, 1, 2)
-        return functional.conv2d(x, filters, bias, stride, (side - stride) // 2, groups=groups)
-
-    def linear(self, x: Tensor, name: str, width: int) -> Tensor:
-        return functional.linear(x, *self._layer(name))
-
-    def norm(self, x: Tensor, name: str) -> Tensor:
-        return functional.layer_norm(x, x.shape[-1:], *self._layer(name), 1e-6).to(x.dtype)
-
-    def scale(self, x: Tensor, name: str) -> Tensor:
-        return x * self.parameters[name].to(x.dtype)
-
-    def transpose(self, x: Tensor, axes: tuple[int, ...]) -> Tensor:
-        return x.permute(axes)
-
-    def relu(self, x: Tensor) -> Tensor:
-        return x.relu_()
-
-    def gelu(self, x: Tensor) -> Tensor:
-        return functional.gelu(x)
-
-    def add(self, x: Tensor, y: Tensor) -> Tensor:
-        return x + y
-
-    def enlarge(self, x: Tensor) -> Tensor:
-        return functional.interpolate(x, scale_factor=2)
-
-    def unfold(self, x: Tensor) -> Tensor:
-        return functional.pixel_shuffle(x, 2)
 
 
 def _loss(blocks: Tensor, found: Tensor, answers: list[Tensor], teacher: Tensor | None) -> Tensor:

@@ -50,7 +50,7 @@ class FrameSegmenter:
                 raise InputError(
                     "'invert' is for masks. In raw images, dark cells are found unaided."
                 )
-            shared |= options.model_dump(include={"find", "cells", "nuclei"})
+            shared |= options.model_dump(include={"find", "cells", "nuclei", "device"})
             self.job = SegmentJob(request, SegmentOptions.parse(shared))
         else:
             shared |= options.model_dump(include={"threshold", "invert"})

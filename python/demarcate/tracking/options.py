@@ -5,7 +5,7 @@ from typing import Literal
 from demarcate.core.limits import MAX_CHANNELS
 from demarcate.core.options import like, option
 from demarcate.measuring.options import MeasuringOptions
-from demarcate.segmentation.options import Find, SegmentOptions
+from demarcate.segmentation.options import Device, Find, SegmentOptions
 from demarcate.splitting.options import ObjectOptions
 
 Slices = Literal["auto", "time", "depth"]
@@ -76,6 +76,7 @@ class TrackOptions(MeasuringOptions):
         words=("fast",),
         advanced=True,
     )
+    device: Device = like(SegmentOptions, "device")
     threshold: float | None = option(
         None, "Threshold", "Make the masks from grey images: this value and above.", advanced=True
     )

@@ -13,7 +13,7 @@ from training.cells.simulate.kinds import Real, in_unit_range, simulated
 from training.cells.variation import varied
 
 _NEAR, _ANYWHERE = 7, 1
-_REAL_SHARE = 0.52
+_REAL_SHARE = 0.56
 _NEW_SCENES = 2
 SCENES = {
     readings.bright_cores: 9,
@@ -22,11 +22,11 @@ SCENES = {
     readings.real_cells_with_nuclei: 2.5,
     readings.cytology: 2,
     readings.unstained_nuclei: 1.5,
-    extremes.pinpoint_colonies: 7,
+    extremes.pinpoint_colonies: 4,
     extremes.giants: 5,
     extremes.microcolonies: 4.5,
     extremes.filaments: 4,
-    extremes.cysts: 4,
+    extremes.cysts: 5,
     extremes.mixed_sizes: 3,
     extremes.vacuoles: 2,
     extremes.blank_jpegs: 2,

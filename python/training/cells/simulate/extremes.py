@@ -110,6 +110,9 @@ def cysts(rng: Generator, real: Real) -> list[Example]:
     shade += s.some(s.uniform(0, 0.4)) * (s.blur(shade, 0.04, 0.12) - shade)  # out of focus
     shade += s.wide(0.05, 0.7) * s.spots(0.02, 0.05, s.uniform(1.8, 3))
     shade += s.wide(0.01, 0.15) * s.noise(0.3, 2)
+    if s.maybe(0.2):  # overexposed, so that only the walls are left
+        glare = np.quantile(shade, s.uniform(0.6, 0.9))
+        return [Example.flat(np.exp(-2 * np.maximum(shade, glare)), s.labels, False)]
     return [
         Example.flat(s.recorded(np.exp(-s.wide(0.3, 1.5) * shade), 0.02, 0.25), s.labels, False)
     ]

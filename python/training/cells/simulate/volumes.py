@@ -29,7 +29,7 @@ def stack(rng: Generator) -> Example:
     axial = _RADIUS * log_uniform(rng, 0.1, 0.45) / z_step
     stain = ndimage.gaussian_filter1d(blur(stain, rng.uniform(0.6, 1.5)), axial, axis=0)
     haze = ndimage.gaussian_filter1d(blur(stain, rng.uniform(3, 8)), 3 * axial, axis=0)
-    image = stain + log_uniform(rng, 0.1, 1.5) * haze + log_uniform(rng, 0.02, 0.4)
+    image = stain + log_uniform(rng, 0.03, 1.5) * haze + log_uniform(rng, 0.02, 0.4)
     image *= np.linspace(1, rng.uniform(0.4, 1), _PLANES)[:, None, None]
     image += log_uniform(rng, 0.02, 0.8) * np.sqrt(image) * white(rng, image.shape)
     return Example(image[:, None].astype(np.float32), labels, not walls, z_step)
@@ -39,7 +39,7 @@ def _ellipsoids(rng: Generator, z_step: float, reach: float) -> tuple[np.ndarray
     """Labels, and each voxel's distance from its ellipsoid's centre, in radii."""
     steps, shape = np.array([z_step, 1, 1]), np.array([_PLANES, _SIDE, _SIDE])
     labels, nearest = np.zeros(shape, np.int32), np.full(shape, reach, np.float32)
-    flat = np.array([rng.choice((1, 1, 0.6, 1.5)), 1, 1])
+    flat = np.array([rng.choice((1, 1, 0.6, 0.35, 1.5)), 1, 1])
     tries = np.prod(shape * steps) / _RADIUS**3 * (0.8 if reach > 1 else log_uniform(rng, 0.03, 1))
     apart, centres = _RADIUS * rng.uniform(1.6, 2.1), np.zeros((0, 3))
     for centre in rng.uniform(0, shape * steps, (int(tries) + 1, 3)):
