@@ -12,6 +12,7 @@ from matplotlib import pyplot
 
 import demarcate
 from demarcate.demo import demo_scene
+from tests.measuring.panels import grid, painted
 from tests.support import ROOT
 
 MODULES = [
@@ -52,6 +53,8 @@ def names(tmp_path, monkeypatch):
 def test_pages(page, names, shell, monkeypatch, unavailable):
     if page == "measuring.md":
         names["image"] = np.stack([names["image"]] * 2)
+    if page == "markers.md":
+        names |= {"labels": grid(), "panel": painted()}
     if page == "large-images.md":
         tifffile.imwrite(
             "embryo.tif", np.pad(np.ones((4, 9, 9), np.uint8), ((98, 2), (4, 4), (4, 4)))

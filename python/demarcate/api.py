@@ -215,7 +215,7 @@ def segment(
     spacing: Spacing = None,
     channel_axis: int | None = None,
     threshold: float | tuple[float, float] | None = None,
-    within: ArrayLike | None = None,
+    within: ArrayLike | FilePath | None = None,
     count: Count = None,
     seeds: ArrayLike | FilePath | None = None,
     by_region: Any = None,
@@ -237,7 +237,7 @@ def segment(
         Take exactly these pixels as foreground: those from `(lowest, highest)`, both included, or
         from one value up (down, if `kind` is "dark"). RGB is thresholded by its mean.
     within
-        A mask of where to look. One plane's mask holds for all planes of a stack.
+        A mask, or a ROI or GeoJSON file, of where to look. One plane holds for all of a stack.
     count, seeds
         As for `demarcate.split`.
     by_region
@@ -276,7 +276,7 @@ def measure(
     spacing: Spacing = None,
     channel_axis: int | None = None,
     ring: float | None = None,
-    spots: int | None = None,
+    spots: int | str | None = None,
     *,
     by_region: Any = None,
     **options: Any,
@@ -298,7 +298,7 @@ def measure(
         The width, in the units of `spacing`, of a ring around each object. It gives `ring_mean_c1`
         and `ratio_c1`: object over ring, both less the background.
     spots
-        The channel, from 0, in which to count foci. `spots=1` gives `spots_c2`, and `.spots`.
+        The channel of the foci, by name or from 0. `spots=1` gives `spots_c2`, and `.spots`.
     by_region
         Labels of regions, a ROI file, or the result of `classify`. It gives `.regions`.
 

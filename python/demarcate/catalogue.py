@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 from demarcate.core.options import Decision, Options
 from demarcate.correction.options import CorrectOptions
 from demarcate.evaluation.options import SCORES_FILE, EvaluateOptions
-from demarcate.measuring.options import MeasureOptions
+from demarcate.measuring.options import MeasureOptions, MeasuringOptions
 from demarcate.segmentation.options import SegmentOptions
 from demarcate.splitting.options import SplitOptions
 from demarcate.teaching.options import TrainOptions
@@ -78,6 +78,8 @@ class Command:
 
     def result(self, request: "Request", options: Options, chunks: "Chunks | None" = None) -> Any:
         """The `Objects` or the `Tissue`."""
+        if isinstance(options, MeasuringOptions):
+            options = options.resolved(request)
         return self._module.run(request, options, chunks)
 
     def run(

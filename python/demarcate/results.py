@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from demarcate.core.channels import numbered_column
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Field
 from demarcate.core.grid import extent
@@ -31,6 +32,7 @@ from demarcate.objects.tracks import edit_tracks, lineage_of
 
 if TYPE_CHECKING:
     import pandas as pd
+    from anndata import AnnData
     from matplotlib.axes import Axes
 
     from demarcate.tissue.model import TissueModel
@@ -212,10 +214,10 @@ class ObjectsResult(_Shown):
 
     def _table(self, kind: str | None = None) -> Any:
         from demarcate.measuring.tables import measured
-        from demarcate.views.objects import table_of
+        from demarcate.views.objects import shown_table
 
         exists = kind is None or kind in measured(self._as_labelled).tables
-        return table_of(self._as_labelled, kind, first=0) if exists else None
+        return shown_table(self._as_labelled, kind, first=0) if exists else None
 
     @property
     def _as_labelled(self) -> Objects:
@@ -246,14 +248,40 @@ class ObjectsResult(_Shown):
         """With `by_region`: the count and density in each region."""
         return self._table("regions")
 
+    @cached_property
+    def phenotypes(self) -> "pd.DataFrame | None":
+        """With markers in `positive`: each type's count, share and density, also by region."""
+        return self._table("phenotypes")
+
     @property
     def summary(self) -> dict[str, float]:
         """The count, covered area, density, and share of positive cells, as means over frames."""
-        from demarcate.measuring.tables import measured
+        from demarcate.measuring.tables import on_tissue
+        from demarcate.views.objects import totals_of
 
-        frames = self._result.image.frames
-        count = len(self.table) / frames if frames > 1 else len(self.table)
-        return {"count": count, **measured(self._as_labelled).totals}
+        frames, count = self._result.image.frames, len(on_tissue(self.table))
+        return {"count": count / frames if frames > 1 else count, **totals_of(self._as_labelled)}
+
+    def to_anndata(self) -> "AnnData":
+        """Cells by channels, with each one's mean. It needs the `anndata` extra.
+
+        The table's other columns are in `obs`, and x, y and any z in `obsm["spatial"]`.
+        """
+        from anndata import AnnData
+
+        specimen = self._result.specimen
+        numbers = [f"c{c + 1}" for c in range(specimen.image.channels * specimen.has_intensities)]
+        means = [specimen.measures.heading(f"mean_{number}") for number in numbers]
+        table = self.table.rename(index=str)
+        centres = table.filter(["x", "y", "z"])
+        texts = dict.fromkeys(table.select_dtypes(exclude="number"), "category")
+        cells = AnnData(
+            table[means].to_numpy(np.float32),
+            table.drop(columns=[*means, *centres]).astype(texts),
+            obsm={"spatial": centres.to_numpy(float)},
+        )
+        cells.var_names = list(specimen.image.names or numbers)[: len(numbers)]
+        return cells
 
     def _grown(self, kind: str) -> np.ndarray | None:
         from demarcate.measuring.rows import rows_of
@@ -279,13 +307,17 @@ class ObjectsResult(_Shown):
         return self._grown("nuclei")
 
     def plot(self, column: str | None = None, ax: "Axes | None" = None) -> "Axes":
-        """Draw the outlines on the image or, for a `column` of `table`, its histogram."""
+        """Draw the outlines on the image or, for a marker or a `column`, its histogram."""
+        from demarcate.measuring.tables import measured
+        from demarcate.views.objects import table_of
         from demarcate.views.plots import axes_or_new, draw_histogram
 
         if column is None:
             return self._show(ax)
-        axes, cut = axes_or_new(ax), column == self._result.specimen.measures.positive
-        draw_histogram(axes, self.table, column, self.summary["cutoff"] if cut else None)
+        axes, measures = axes_or_new(ax), measured(objects := self._as_labelled).measures
+        markers = {marker.name: marker.column for marker in measures.markers}
+        column = markers.get(column) or numbered_column(column, measures.names)
+        draw_histogram(axes, table_of(objects, first=0), column, measures)
         return axes
 
     def add(self, mask: Any, to: int | None = None) -> Self:

@@ -8,6 +8,7 @@ from jpype import JClass
 
 from tests.imagej.scenes import CORRECT, SPLIT, balls, pair_and_single
 from tests.imagej.session import quoted, wait_for
+from tests.measuring.panels import NAMES, TYPES, grid, painted
 
 MEASURE = "Measure Objects..."
 
@@ -119,6 +120,36 @@ def test_the_slider_recolours_the_outlines_and_its_cutoff_is_kept(window):
     window.choose(MEASURE)
     window.press(window.dialog(), "OK")
     assert window.field(window.dialog(), "cutoff").getText() == cutoff
+
+
+def test_two_markers_are_gated_on_a_scatter_plot_and_types_keep_their_colours(window):
+    window.image(grid(), "nuclei")
+    imp = window.image(painted(), "panel", shape=(3, 1, 1))
+    for index, name in enumerate(NAMES, 1):
+        imp.getStack().setSliceLabel(name, index)
+    window.choose(MEASURE)
+    window.enter(window.dialog(), positive="CD3,CD8", objects="nuclei")
+    window.press(window.dialog(), "OK")
+    dialog, event = window.dialog(), JClass("java.awt.event.MouseEvent")
+    plot = window.field(dialog, "scatter")
+
+    def wait_for_types(start, colours):
+        wait_for(lambda: str(window.field(dialog, "status").getText()).startswith(start))
+        assert len({roi.getStrokeColor().getRGB() for roi in imp.getOverlay()}) == colours
+
+    wait_for_types("12 CD3+ CD8+,   12 CD3+ CD8-", 3)
+    assert dialog.getWidth() <= 1366 and dialog.getHeight() <= 728
+    for y, start, colours in ((0, "0 CD3+ CD8+,   24 CD3+", 2), (170, "12 CD3+ CD8+", 3)):
+        click = event(plot, event.MOUSE_PRESSED, 0, 0, 170, y, 1, False, event.BUTTON1)
+        window.on_screen(lambda click=click: plot.dispatchEvent(click))
+        wait_for_types(start, colours)
+    cutoffs = str(window.field(dialog, "cutoff").getText())
+    previewed = [roi.getStrokeColor() for roi in imp.getOverlay()]
+    window.press(dialog, "OK")
+    window.idle(MEASURE)
+    assert window.column("positive_CD8").tolist() == TYPES[:, 1].tolist()
+    assert [roi.getStrokeColor() for roi in imp.getOverlay()] == previewed
+    assert cutoffs in str(JClass("ij.Prefs").get("demarcate.folder.measure", ""))
 
 
 def test_a_click_on_a_row_shows_its_object_and_limits_no_command(window):

@@ -18,6 +18,7 @@ from demarcate.inputs.request import Request
 from demarcate.io.read import read_image
 from demarcate.io.write import write_image
 from tests.imagej.scenes import balls
+from tests.measuring.panels import NAMES, grid, painted
 from tests.support import saved
 
 MASK = balls((64, 120), (20, 20), (20, 41), (44, 70), (18, 98), radius=12)
@@ -37,9 +38,11 @@ class File(NamedTuple):
     axes: str = "YX"
     size: float | None = None
     step: float | None = None
+    names: tuple = ()
 
     def write(self, path):
         stated = {"axes": self.axes, "unit": self.size and "micron", "spacing": self.step}
+        stated["Labels"] = list(self.names)
         metadata = {key: value for key, value in stated.items() if value}
         resolution = (1 / (self.size or 1),) * 2
         tifffile.imwrite(path, self.pixels, imagej=True, resolution=resolution, metadata=metadata)
@@ -56,6 +59,17 @@ CASES = {
         "split",
         File(MASK),
         {"image": File(GREY, size=0.5), "ring": 1.5, "shape": True, "positive": "mean_c1"},
+    ),
+    "types by name": (
+        "measure",
+        File(grid()),
+        {"image": File(painted(), "CYX", 0.5, names=NAMES), "positive": "CD3,CD8", "ring": 1.0}
+        | {"neighbours": 13.0, "hot_spot": 500.0, "colocalise": "CD3,CD8", "named_columns": True},
+    ),
+    "a channel by its label": (
+        "split",
+        File(np.stack([GREY, MASK]), "CYX", names=("GFP", "mask")),
+        {"channel": "mask", "positive": "GFP", "cutoff": 50.0, "geojson": True},
     ),
     "a stain behind a mask": ("split", File(MASK), {"image": File(STAINED, "YXS")}),
     "a volume": ("split", File(VOLUME, "ZYX", 0.5, 2.0), {}),
@@ -74,7 +88,7 @@ CASES = {
     "tissue": ("classify", File(STAINED, "YXS", 0.5), {"classes": 2}),
     "bands as slices": ("classify", File(np.moveaxis(STAINED, -1, 0), "ZYX"), {"classes": 2}),
 }
-TABLES = ("tables", "spots", "tracks")
+TABLES = ("tables", "spots", "tracks", "phenotypes")
 
 
 class Given(NamedTuple):
@@ -135,9 +149,8 @@ def assert_same_files(ours, shell):
 def test_python(case, tmp_path):
     command, path, options, shell, notes = case
     declared = plain_options(commands()[command].options)
-    from_zero = {
-        name: value - 1 for name, value in options.items() if declared.get(name, "")[:1] == (True,)
-    }
+    channels = (name for name in options if declared.get(name, "")[:1] == (True,))
+    from_zero = {name: options[name] - 1 for name in channels if isinstance(options[name], int)}
     result = getattr(demarcate, command)(path, **options | from_zero)
     assert sentences(*result.notes) == sentences(notes)
     written = pd.read_csv(shell / "tables/a.csv")

@@ -85,7 +85,7 @@ def test_an_nd2_files_time_stamps_win_over_its_planned_period(nd2_movie, monkeyp
 def test_a_colour_nd2_file_is_stored_as_blue_green_red(nd2_movie, monkeypatch):
     """Nothing writes ND2, so the samples are put in place of those that the reader gives."""
     stored = np.full((8, 9, 3), (10, 20, 30), np.uint8)
-    monkeypatch.setattr(vendor, "_scene", lambda file, stitch: (stored, "YXS", Calibration()))
+    monkeypatch.setattr(vendor, "_scene", lambda file, stitch: (stored, "YXS", Calibration(), ()))
     image = read_image(nd2_movie)
     assert image.rgb
     assert image.pixels[0, 0, :, 0, 0].tolist() == [30, 20, 10]

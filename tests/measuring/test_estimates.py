@@ -211,7 +211,7 @@ def test_density_is_of_the_tissue_whatever_glass_lies_around_it(nuclei, share, c
     image = stained(labels, rng, np.zeros(labels.max() + 1), 0.12 * tissue, corners)
     found = demarcate.measure(labels, image, shape=False)
     assert found.summary["density"] == pytest.approx(count / tissue.sum(), rel=0.05)
-    assert found.summary.get("tissue_count", len(found)) == count
+    assert found.summary["count"] == count
 
 
 def test_the_sample_slide_is_mostly_glass_and_its_pink_is_eosin(shared):

@@ -54,6 +54,12 @@ class Image:
     """What the user should know about the file, one line each."""
     time_as_slices: bool = False
     """Its frames are the slices of its file or window, and go back there as such."""
+    names: tuple[str, ...] = ()
+    """Of its channels, as `channel_names` gives them. They hold only while there are as many."""
+
+    def __post_init__(self) -> None:
+        if self.names and len(self.names) != self.channels:
+            object.__setattr__(self, "names", ())
 
     @property
     def frames(self) -> int:

@@ -1,12 +1,13 @@
 """How a command's options are declared. Nothing here imports a numerical library."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic.fields import FieldInfo
 
 from demarcate.core.errors import InputError
@@ -26,6 +27,21 @@ Axis = Literal["", "slices", "channels", "frames"]
 Stack = Literal["volume", "slices"]
 STACKS = {"volume": "a 3-D volume", "slices": "separate slices"}
 Picked = Literal["", "channel", "column", "cutoff"]
+
+
+def _number_or_name(value: Any) -> Any:
+    """A number past the last channel, such as 488, can only be a name."""
+    if isinstance(value, str) and re.fullmatch(r" *-?\d{1,9} *", value):
+        value = int(value)
+    if type(value) is int and value < 1:
+        raise ValueError("Give a channel's name, or its number from 1")
+    return str(value) if type(value) is int and value > MAX_CHANNELS else value
+
+
+if TYPE_CHECKING:  # `Command` turns names into numbers before a command sees them
+    Channel = int | None
+else:
+    Channel = Annotated[int | str | None, BeforeValidator(_number_or_name)]
 
 
 @dataclass(frozen=True)
@@ -127,7 +143,8 @@ class Options(BaseModel):
             if name in arguments:
                 value = arguments[name]
                 value = value.item() if getattr(value, "ndim", None) == 0 else value
-                if is_channel and value is not None:
+                is_name = isinstance(value, str) and not re.fullmatch(r"-?\d\d?", value)
+                if is_channel and value is not None and not is_name:
                     if type(value) is not int or not 0 <= value < MAX_CHANNELS:
                         raise InputError(f"{name} cannot be {value!r}. Give a channel, from 0.")
                     value += 1

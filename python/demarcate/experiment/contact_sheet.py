@@ -46,6 +46,7 @@ ul, em {{ color: #a00; max-height: 12em; overflow-y: auto }}
 <h2 id="pictures">{count:,} results, the most doubtful first</h2>
 <p>Cyan outlines are sure, yellow ones less so, and magenta ones doubtful. In volumes and tracks,
 each cell has its own colour. Where cells are called positive, those are orange and the others blue.
+A second marker's cells are green, and those with both magenta.
 To correct or exclude one, use Review Folder in Fiji. While this page lies in its results folder,
 a click enlarges a picture, and these tables open: {files}.</p>
 <main>

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from demarcate.core.channels import named_column, numbered_column
 from demarcate.experiment.checks import DEBRIS, flags_of, is_trusted
 from demarcate.experiment.fits import Curve, fit_curve, steady_rise, z_prime
 from demarcate.experiment.layout import CLOCK, ImageRow, Layout, words_of
@@ -48,6 +49,8 @@ class Plates:
         self.units, self.declared_as = units, {"count": "count"}
         """The name that each column has without the suffix of another unit."""
         used = [None if row.review == "excluded" else row.summary for row in rows.values()]
+        self.channels = max((each.channels for each in used if each), key=len, default=[])
+        """Their names."""
         results = pd.DataFrame(
             [self._results(*pair) for pair in zip(rows.values(), used, strict=True)]
         )
@@ -110,6 +113,15 @@ class Plates:
         parts = [about.groupby(groups).first(), count, each.rename(columns=_per_image), table]
         joined = flags.groupby(groups).agg(lambda each: "; ".join(each.unique()))
         return pd.concat([*parts, joined], axis=1).reset_index(drop=True)
+
+    @cached_property
+    def phenotypes(self) -> pd.DataFrame:
+        """Each image's types, behind its file, well and condition."""
+        used = (None if row.review == "excluded" else row.summary for row in self.rows.values())
+        rows = [(n, row) for n, each in enumerate(used) if each for row in each.phenotypes]
+        table = pd.DataFrame([row for _, row in rows], [n for n, _ in rows])
+        about = self.layout.table.rename(columns=lambda c: f"image_{c}" if c in table else c)
+        return about.join(table, how="inner")
 
     @cached_property
     def _frames(self) -> pd.DataFrame:
@@ -275,12 +287,14 @@ class Plates:
         wells = self._all_wells
         columns = [c for c in wells.select_dtypes("number") if c not in self.layout.table]
         for name in () if wanted is None else (_per_image(wanted), wanted, f"median_{wanted}"):
-            if name in columns:
-                return name
+            for column in columns:
+                if named_column(column, self.channels) == named_column(name, self.channels):
+                    return column
         if wanted is not None:
             log(f"There is no column {wanted!r} to plot. Choose from: {', '.join(columns)}.")
         # The nuclear stain's own ratio says nothing about the cells.
         nuclear = {f"median_ratio_c{c:.0f}" for c in self.images.get("channel", ())}
+        nuclear |= {named_column(column, self.channels) for column in nuclear}
         known = [c for c in columns if c == "count" or wells[c].notna().any()]
         return _per_image(max(known, key=lambda c: (declared(c).readout, c not in nuclear)))
 
@@ -324,8 +338,12 @@ class Plates:
         units = {"length": length, "size": length + cube, "surface": f"{length}²"}
         units |= {"time": self.units.time, "speed": f"{length}/{self.units.time}"}
         words = "median " * (is_median and found.words != name) + found.words
-        if channel := re.search(r"_c(\d+)(_in_|$)", name):
-            words += f" in channel {channel[1]}"
+        start = numbered_column(name.partition("_in_")[0], self.channels)
+        if numbers := re.findall(r"_c(\d+)(?=_|$)", start) if found.words != name else []:
+            called = dict(enumerate(self.channels, 1))
+            words += " in " + " and ".join(called.get(int(n), f"channel {n}") for n in numbers)
+        elif kind := re.search(r"_([^_]+[+-])(_per_image)?$", start):
+            words += f" of type {kind[1]}" * (found.words != name)
         words += f" in {name.partition('_in_')[2]}" * ("_in_" in name)
         known = name == column and found.dimension in units
         return f"{words} ({units[found.dimension]})" if known else words

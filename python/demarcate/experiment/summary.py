@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from demarcate.core.image import Image
 from demarcate.experiment.units import UNCALIBRATED, UNTIMED, Units, hours
 from demarcate.measuring.columns import declared
+from demarcate.measuring.tables import on_tissue
 from demarcate.objects.columns import DOUBTFUL_OBJECT
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 class Summary(BaseModel):
     rows: int = 0
     count: int | float = 0
-    """Objects or classes. A movie has the mean over its frames."""
+    """Classes, or objects but for specks on a slide's glass. A movie has the mean of its frames."""
     doubtful: int = 0
     doubt: float = 0.0
     """One minus the mean confidence."""
@@ -30,6 +31,10 @@ class Summary(BaseModel):
     """The numbers of each frame of a movie, by their columns in `timecourse.csv`."""
     times: list[str] = []
     """Those of the frames, written as in a file's name."""
+    channels: list[str] = []
+    """Their names."""
+    phenotypes: list[dict[str, int | float | str]] = []
+    """Its rows of `phenotypes.csv`."""
     checks: dict[str, float] = {}
     """What its pixels are like, to compare with the run's other images."""
     notes: list[str] = []
@@ -58,8 +63,10 @@ class Summary(BaseModel):
         summary = cls(
             rows=len(table), unit=unit, time_unit=time_unit, notes=list(notes), facts=dict(facts)
         )
+        summary.channels = list(image.names)
         if "fraction" in table:
             return summary.model_copy(update={"count": table["id"].nunique()})
+        table = on_tissue(table)
         summary.count, summary.medians = len(table), _medians(table)
         if np.isfinite(summary.medians.get("confidence", np.nan)):
             summary.doubtful = int((table["confidence"] < DOUBTFUL_OBJECT).sum())
@@ -69,12 +76,9 @@ class Summary(BaseModel):
         return summary
 
     def _add_frames(self, table: "pd.DataFrame", image: Image) -> None:
-        """Each total of the movie is shared out among its frames, by its count or by its area."""
+        """What the movie's objects cover is shared out among its frames, by their area."""
         self.count /= image.frames
         size = next(c for c in ("cell_area", "cell_volume", "area", "volume") if c in table)
-        for name, total in self.facts.items():
-            if declared(name).over_images == "count":
-                self.facts[name] = float(total) / image.frames
         covered = [n for n in self.facts if "covered" in n and "_in_" not in n]
         for t in range(image.frames):
             rows = table[table["frame"] == t + 1]

@@ -1,29 +1,32 @@
-"""The dialog in which a cut-off is set on a histogram. Cutoff.java is the other half."""
+"""The dialog that sets cut-offs on histograms. Cutoff.java and Gates.java are the other half."""
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from pydantic.fields import FieldInfo
 from roifile import ImagejRoi
 
+from demarcate.core.channels import listed, named_column
+from demarcate.core.fields import Field
 from demarcate.imagej import wire
 from demarcate.imagej.forms import Form, Row
-from demarcate.io.colours import positive_colour
+from demarcate.io.colours import TYPE_COLOURS
 from demarcate.io.outlines import roi_properties
 from demarcate.io.rois import place_of
+from demarcate.objects.measures import Marker
 from demarcate.views.outcome import Outcome
 
 
 def form(fields: Mapping[str, FieldInfo], column: str, cutoff: str, chosen: str) -> Form:
     """`column` and `cutoff` name the two options, and `chosen` is the value of the first."""
-    colours = [f"#{bytes(positive_colour(side)).hex()}" for side in (False, True)]
+    several = len(listed(chosen)) > 1
+    colours = [f"#{bytes(colour).hex()}" for colour in TYPE_COLOURS[: None if several else 2]]
     return Form(
         "Positive Cells",
-        "Move the slider until the positive cells are orange, and the others blue. The cut-off "
-        "is kept for this command, also in Process Folder.",
+        "Drag in a histogram or the plot until each cell has the right colour: blue if it is "
+        "negative. The cut-offs are kept for this command, also in Process Folder.",
         {"": {name: fields[name] for name in (column, cutoff)}},
         lists={column: {chosen: chosen}},
         bottom=[Row("cutoff", "", column, cutoff, colours)],
@@ -32,25 +35,34 @@ def form(fields: Mapping[str, FieldInfo], column: str, cutoff: str, chosen: str)
 
 
 def histograms(outcome: Outcome, rois: Sequence[ImagejRoi]) -> list[Any]:
-    """The table's row for each of `rois`, and each column's name, proposed cut-off and values."""
-    from demarcate.measuring.columns import declared
-    from demarcate.measuring.positive import with_cutoff
+    """The table's row for each of `rois`, and each marker's name, proposed cut-off and values.
 
-    table, measures = outcome.table(), replace(outcome.result.specimen.measures, cutoff=None)
-    keys = [key for key in ("id", "frame", "slice") if key in table]
-    rows = {key: row for row, key in enumerate(table[keys].itertuples(index=False, name=None))}
+    Beside a lone marker, every other column is offered.
+    """
+    from demarcate.measuring.columns import declared
+    from demarcate.measuring.positive import proposed
+    from demarcate.measuring.tables import measured
+
+    objects, found = outcome.result, measured(outcome.result)
+    table, measures = found.objects, objects.specimen.measures
 
     def row_of(roi: ImagejRoi) -> int:
-        t, z, _ = place_of(roi, outcome.backdrop)
-        return rows[(int(roi_properties(roi)["id"]), (t or 0) + 1, (z or 0) + 1)[: len(keys)]]
+        t, z, c = place_of(roi, outcome.backdrop)
+        field = Field(t or 0, z or 0, objects.channels[0] if c is None else c)
+        return found.row(field, int(roi_properties(roi)["id"]))
 
+    markers = {marker.column: marker for marker in measures.markers}
+    if len(markers) == 1:
+        columns = [c for c in table.select_dtypes("number") if declared(c).median]
+        others = {c: Marker(named_column(c, measures.names), c, c, None) for c in columns}
+        markers = others | markers
     fields = wire.counted(list(map(row_of, rois)))
-    for name, column in table.select_dtypes("number").items():
-        values = column.to_numpy(float, na_value=np.nan)
-        if (declared(str(name)).median or name == measures.positive) and np.isfinite(values).any():
-            cutoff = with_cutoff(replace(measures, positive=str(name)), table[[name]])[0].cutoff
-            proposed = "" if cutoff is None else f"{cutoff:.5g}"
-            fields += [name, proposed, values.astype(">f8").tobytes()]
+    for column, marker in markers.items():
+        values = table[column].to_numpy(float, na_value=np.nan)
+        if np.isfinite(values).any() or len(measures.markers) > 1:
+            cutoff = proposed(marker, measures, table[[column]])[0].cutoff
+            text = "" if cutoff is None else f"{cutoff:.5g}"
+            fields += [marker.given, text, values.astype(">f8").tobytes()]
     return fields
 
 
@@ -59,4 +71,5 @@ def share(outcome: Outcome) -> str:
     totals = outcome.totals() if "histograms" in outcome.pictures else {}
     if math.isnan(totals.get("percent_positive", math.nan)):
         return ""
-    return f", {totals['percent_positive']:.1f} % positive from {totals['cutoff']:.4g}"
+    source = f"from {totals['cutoff']:.4g}" if "cutoff" in totals else "for every marker"
+    return f", {totals['percent_positive']:.1f} % positive {source}"

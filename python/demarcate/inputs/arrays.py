@@ -11,6 +11,7 @@ from uuid import uuid4
 import numpy as np
 from numpy.typing import ArrayLike
 
+from demarcate.core.channels import channel_names
 from demarcate.core.errors import InputError
 from demarcate.core.image import Calibration, Image
 from demarcate.core.limits import MAX_CHANNELS, MAX_PIXELS_IN_MEMORY
@@ -219,4 +220,6 @@ def _from_xarray(data: Any) -> Image:
     )
     pixels = to_five_axes(data.data if data.chunks else np.asarray(data), axes)
     rgb = pixels.shape[2] == 3 and ("S" in axes or (axes[-1] == "C" and pixels.dtype == np.uint8))
-    return Image(pixels, str(data.name or "image"), calibration, rgb)
+    labels = np.atleast_1d(dict(data.coords).get(names.get("C"), ())).tolist()
+    named = channel_names(label for label in labels if isinstance(label, str))
+    return Image(pixels, str(data.name or "image"), calibration, rgb, names=named)

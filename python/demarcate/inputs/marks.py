@@ -1,7 +1,9 @@
 """What the user drew, as arrays for one field: clumps, seed points and the area to look in."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,19 +11,55 @@ from roifile import ImagejRoi
 
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Box, Field
-from demarcate.core.grid import extent, read, whole_box
+from demarcate.core.grid import box_of, boxes_in, enclosing, extent, read, slices, whole_box
 from demarcate.core.image import Image
 from demarcate.inputs.masks import packed
 from demarcate.inputs.request import Request, check_same_size
-from demarcate.io.raster import is_area, is_points, roi_mask, roi_pixels, roi_points
+from demarcate.io.raster import is_area, is_points, roi_box, roi_mask, roi_pixels, roi_points
 from demarcate.io.rois import place_of
 
 Seeds = Image | Callable[[Field], ArrayLike | None] | None
 """An image of dots, or a function that gives a field's rows of pixel coordinates."""
 
+_SIDE = 4096
 
-def selected_area(request: Request) -> np.ndarray | None:
-    """The plane's pixels inside an area selection, which holds for every plane, or `within`."""
+
+class DrawnArea:
+    """The mask of area ROIs on a slide. It is filled a window at a time, when it is indexed."""
+
+    ndim = 2
+
+    def __init__(self, rois: Sequence[ImagejRoi], shape: tuple[int, ...]) -> None:
+        self.shape, boxes = shape[-2:], ((roi, roi_box(roi, shape)) for roi in rois if is_area(roi))
+        self.areas = [(roi, box) for roi, box in boxes if np.diff(box).all()]
+        if not self.areas:
+            raise InputError("'within' holds no area on this image. Draw one, or leave it out.")
+        every = np.array([box for _, box in self.areas])
+        self.box = slices(enclosing(every))
+        self.largest = slices(every[np.diff(every).prod(axis=1).argmax()])
+
+    def __getitem__(self, window: Box) -> np.ndarray:
+        low, high = box_of(window)[1:].T
+        mask = np.zeros(high - low, bool)
+        for roi, box in self.areas:
+            if (box[:, 0] < high).all() and (box[:, 1] > low).all():
+                mask[roi_pixels(roi, mask.shape, tuple(low.tolist()))] = True
+        return mask
+
+    def mean(self) -> float:
+        tiles = (slices(box, ndim=2) for box in boxes_in(box_of(self.box), (_SIDE,) * 3))
+        return sum(np.count_nonzero(self[tile]) for tile in tiles) / math.prod(self.shape)
+
+
+def selected_area(request: Request) -> Any:
+    """The plane's pixels inside an area selection, which holds for every plane, or `within`.
+
+    It is None, a mask, or on a slide a `DrawnArea`.
+    """
+    if "within" in request.marks:
+        area = DrawnArea(request.marks["within"], request.image.pixels.shape)
+        is_slide = math.prod(area.shape) > _SIDE**2
+        return area if is_slide else area[tuple(slice(0, n) for n in area.shape)]
     if (within := request.images.get("within")) is not None:
         field = Field(0, None if within.slices > 1 else 0, 0)
         return marked(within, request.image, "within", field, whole_box(within, field)) != 0

@@ -10,9 +10,12 @@ from roifile import ImagejRoi
 from demarcate.core.errors import InputError
 from demarcate.core.image import Image
 from demarcate.inputs.calibration import agreed
+from demarcate.io.geojson import DETECTION
 
 _OF_THE_SPECIMEN = ("image", "objects")
 """The second images whose calibration counts."""
+_OF_CELLS = ("objects", "labels", "truth", "clumps")
+"""Of a QuPath file with both, these options take the detections, and others the annotations."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +37,11 @@ class Request:
     """What Python gave that no option's text can carry, such as a model or an array of seeds."""
 
     def __post_init__(self) -> None:
+        marks = {
+            option: [r for r in rois if (DETECTION in r.props) == (option in _OF_CELLS)] or rois
+            for option, rois in self.marks.items()
+        }
+        object.__setattr__(self, "marks", marks)
         if "objects" in self.images:
             objects = in_frames_of(self.images["objects"], self.image)
             object.__setattr__(self, "images", {**self.images, "objects": objects})

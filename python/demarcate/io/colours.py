@@ -45,6 +45,7 @@ def confidence_colour(confidence: float) -> Colour:
     return (255, 210, 0) if confidence >= 0.6 else (255, 0, 160)
 
 
-def positive_colour(positive: bool) -> Colour:
-    """Orange for a positive cell, and blue for another."""
-    return (255, 110, 0) if positive else (60, 130, 255)
+TYPE_COLOURS: list[Colour] = [(60, 130, 255), (255, 110, 0), (0, 220, 120), (255, 60, 220)]
+"""Blue for a negative cell. Each marker sets one of the index's four bits, in turn: orange for the
+first, green for the second, and magenta for both."""
+TYPE_COLOURS += [label_colour(label) for label in (3, 9, 4, 2, 8, 1, 6, 11, 5, 12, 14, 17)]

@@ -7,7 +7,7 @@ TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8", ".svs", ".ndpi", ".lsm", ".stk
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif")
 VENDOR_SUFFIXES = (".czi", ".nd2", ".lif")
 IMAGE_SUFFIXES = (*TIFF_SUFFIXES, *PICTURE_SUFFIXES, *VENDOR_SUFFIXES, ".zarr")
-ROI_SUFFIXES = (".roi", ".zip")
+ROI_SUFFIXES = (".roi", ".zip", ".geojson")
 
 
 def is_zarr(path: Path) -> bool:

@@ -3,6 +3,8 @@
 from pathlib import Path
 from xml.etree import ElementTree
 
+from tifffile import TiffFile, TiffPageSeries
+
 from demarcate.core.errors import InputError
 from demarcate.core.image import Calibration
 from demarcate.io.calibration import convert, in_seconds, median_step, positive
@@ -25,13 +27,18 @@ def set_files(xml: str, path: Path) -> list[Path]:
     return sorted(files, key=natural_key) if path in files else [path]
 
 
-def ome_calibration(xml: str, index: int, name: str) -> Calibration:
-    """That of the image at `index` or, where images without pixels were left out, of `name`."""
-    images = ElementTree.fromstring(xml).findall("{*}Image")
+def ome_pixels(tiff: TiffFile, series: TiffPageSeries) -> ElementTree.Element:
+    """The element of one series. Images without pixels are no series, so its name counts too."""
+    images, name = ElementTree.fromstring(tiff.ome_metadata or "").findall("{*}Image"), series.name
+    index = next(n for n, each in enumerate(tiff.series) if each is series)
     image = next((each for each in images[index:] if each.get("Name") == name), images[index])
     pixels = image.find("{*}Pixels")
     if pixels is None:
         raise InputError("The file's OME-XML describes no pixels. Export it again.")
+    return pixels
+
+
+def ome_calibration(pixels: ElementTree.Element) -> Calibration:
     sizes, timing = pixels.attrib, _interval(pixels)
     if "PhysicalSizeX" not in sizes:
         return Calibration(1.0, 1.0, 1.0, "pixel", *timing)

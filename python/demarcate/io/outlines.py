@@ -1,5 +1,6 @@
 """Labels as ROIs that run along pixel edges, so that ImageJ fills exactly the label."""
 
+import math
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -83,13 +84,15 @@ def outlines(plane: np.ndarray, left: int = 0, top: int = 0) -> dict[int, list[n
 
 
 def area_roi(loops: list[np.ndarray], **fields: Any) -> ImagejRoi:
-    """A traced polygon or, for several loops or coordinates past 16 bits, a composite ROI."""
+    """A traced polygon or, for several loops, fractions or over 16 bits, a composite ROI."""
     corners = loops[0] if len(loops) == 1 else np.concatenate(loops)
-    (left, top), (right, bottom) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
+    is_whole = corners.dtype.kind == "i" or not (corners % 1).any()
+    left, top = map(math.floor, corners.min(axis=0).tolist())
+    right, bottom = map(math.ceil, corners.max(axis=0).tolist())
     roi = ImagejRoi(left=left, top=top, right=right, bottom=bottom, options=_SHOW_NAMES, **fields)
-    if len(loops) == 1 and max(right, bottom, len(corners)) <= _LARGEST_SHORT:
-        roi.roitype = ROI_TYPE.TRACED
-        roi.integer_coordinates = corners - np.array((left, top), np.int32)
+    if is_whole and len(loops) == 1 and max(right, bottom, len(corners)) <= _LARGEST_SHORT:
+        roi.roitype = ROI_TYPE.TRACED if corners.dtype.kind == "i" else ROI_TYPE.POLYGON
+        roi.integer_coordinates = (corners - (left, top)).astype(np.int32)
         roi.n_coordinates = len(corners)
     else:
         roi.roitype = ROI_TYPE.RECT

@@ -58,6 +58,13 @@ def roi_mask(
     return mask
 
 
+def roi_box(roi: ImagejRoi, shape: tuple[int, ...]) -> np.ndarray:
+    """The start and stop, along y and x, of an area's part of a plane of `shape`."""
+    corners = np.concatenate(_loops(roi))[:, ::-1]
+    ends = np.column_stack([np.floor(corners.min(axis=0)), np.ceil(corners.max(axis=0))])
+    return ends.clip(0, np.array(shape[-2:])[:, None]).astype(int)
+
+
 def roi_points(roi: ImagejRoi, image: Image) -> list[tuple[Place, int, int]]:
     """The place, row and column of each point. Those of one ROI may lie in different planes."""
     x, y = np.floor(np.asarray(roi.coordinates(), float) + 0.5).astype(int).T.tolist()

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from demarcate.core.channels import channel_names
 from demarcate.core.errors import InputError
 from demarcate.core.image import Image
 from demarcate.io import pictures, tiff, vendor, zarr
@@ -101,8 +102,10 @@ def read_frames(paths: Sequence[Path], name: str, grid: tuple[int, int] = (1, 1)
 
     first = read_image(paths[0])
     shape, dtype = first.pixels.shape[1:], first.pixels.dtype
+    labels: list[str] = []
     for path in paths:
-        pixels = read_image(path, lazy=True).pixels
+        pixels = (image := read_image(path, lazy=True)).pixels
+        labels += image.names or [""] * image.channels
         if pixels.shape != (1, *shape):
             raise InputError(
                 f"Frames must be of one size, but {paths[0].name} is {first.describe()} and "
@@ -121,4 +124,5 @@ def read_frames(paths: Sequence[Path], name: str, grid: tuple[int, int] = (1, 1)
     whole = (slices * shape[0], channels * shape[1], *shape[2:])
     length = len(paths) // (slices * channels)
     frames = [dask.array.from_delayed(load(t), whole, dtype) for t in range(length)]
-    return Image(dask.array.stack(frames), name, first.calibration, first.rgb and channels == 1)
+    rgb, names = first.rgb and channels == 1, channel_names(labels[: whole[1]])
+    return Image(dask.array.stack(frames), name, first.calibration, rgb, names=names)

@@ -69,8 +69,12 @@ def position_fields(place: Place, image: Image) -> dict[str, int]:
 
 
 def read_rois(path: Path) -> list[ImagejRoi]:
-    """The ROIs of a .roi file or a ROI Manager's .zip. One with no name takes its file's."""
+    """Of a .roi file, a ROI Manager's .zip or GeoJSON. A .roi with no name takes its file's."""
     with reading(path.name):
+        if path.suffix.lower() == ".geojson":
+            from demarcate.io.geojson import parse_geojson
+
+            return [_checked(roi) for roi in parse_geojson(path.read_bytes())]
         if path.suffix.lower() != ".zip":
             return [_decode(path.read_bytes(), path)]
         with zipfile.ZipFile(path) as archive:
@@ -90,11 +94,10 @@ def read_rois(path: Path) -> list[ImagejRoi]:
 def _decode(data: bytes, path: Path) -> ImagejRoi:
     roi = ImagejRoi.frombytes(data)
     roi.name = roi.name or path.stem
-    _check_shape(roi)
-    return roi
+    return _checked(roi)
 
 
-def _check_shape(roi: ImagejRoi) -> None:
+def _checked(roi: ImagejRoi) -> ImagejRoi:
     """Raise for a ROI that ImageJ cannot have written."""
     path = roi.multi_coordinates
     points = np.asarray(roi.coordinates() if path is None else path)
@@ -110,6 +113,7 @@ def _check_shape(roi: ImagejRoi) -> None:
         if numbers is None or path[0] != 0 or i + numbers >= len(path):
             raise ValueError("a composite ROI's path is broken")
         i += 1 + numbers
+    return roi
 
 
 def write_rois(path: Path, rois: Iterable[ImagejRoi]) -> None:

@@ -9,11 +9,13 @@ import numpy as np
 from roifile import ImagejRoi
 from tifffile import EXTRASAMPLE, PHOTOMETRIC, TiffPageSeries
 
+from demarcate.core.channels import channel_names, labelled
 from demarcate.core.image import Image
 from demarcate.core.limits import LARGE_PIXELS
 from demarcate.io.axes import check_size, name_axes, to_five_axes
 from demarcate.io.intensity import measured, value_table
 from demarcate.io.lazy_tiff import lazy_tiff
+from demarcate.io.ome import ome_pixels
 from demarcate.io.pictures import as_palette, with_alpha
 from demarcate.io.tiff_calibration import tiff_calibration
 from demarcate.io.tiff_series import check_complete, list_images, opened, planes_of
@@ -61,8 +63,14 @@ def read_tiff(source: Path | IO[bytes], series: int = 0, lazy: bool = False) -> 
         if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
             lut = page.colormap // (257 if page.colormap.max() > 255 else 1)
             image = replace(image, palette=as_palette(lut))
+        labels = imagej.get("Labels", ())
+        names = labelled([labels] if isinstance(labels, str) else labels, image.pixels.shape)
+        if whole.kind == "ome":
+            channels = ome_pixels(tiff, whole).iterfind("{*}Channel")
+            names = channel_names(channel.get("Name") for channel in channels)
         image = replace(
             image,
+            names=names,
             calibration=tiff_calibration(tiff, whole, imagej),
             rgb=interleaved and image.channels == 3 and page.photometric in _COLOURED,
             notes=notes,

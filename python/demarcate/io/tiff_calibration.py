@@ -11,7 +11,7 @@ from tifffile import RESUNIT, TiffFile, TiffPageSeries
 
 from demarcate.core.image import Calibration
 from demarcate.io.calibration import imagej_calibration, median_step, of_specimen, positive
-from demarcate.io.ome import ome_calibration
+from demarcate.io.ome import ome_calibration, ome_pixels
 
 _UNITS = {RESUNIT.INCH: "inch", RESUNIT.CENTIMETER: "cm"}
 _METAXPRESS = re.compile(r'id="spatial-calibration-(\w+)" type="\w+" value="([^"]*)"')
@@ -25,8 +25,7 @@ def tiff_calibration(
     """The calibration of one series of an open file, which has ImageJ's description `imagej`."""
     page = series.keyframe
     if series.kind == "ome":
-        index = next(n for n, each in enumerate(tiff.series) if each is series)
-        return ome_calibration(tiff.ome_metadata or "", index, series.name)
+        return ome_calibration(ome_pixels(tiff, series))
     if lsm := tiff.lsm_metadata:
         z, y, x = (1e6 * lsm[f"VoxelSize{axis}"] for axis in "ZYX")
         interval = median_step(dict(enumerate(lsm.get("TimeStamps", ())))) or lsm["TimeIntervall"]

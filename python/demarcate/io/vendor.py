@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from demarcate.core.channels import channel_names
 from demarcate.core.errors import InputError
 from demarcate.core.image import Calibration, Image
 from demarcate.core.limits import LARGE_PIXELS
@@ -32,7 +33,7 @@ def read_vendor(path: Path, series: int = 0, lazy: bool = False) -> Image:
     file, kind = _open(path), path.suffix.lower()
     scene, chosen = _list_series(path, file)[series]
     file.set_scene(scene)
-    array, axes, calibration = _czi(path, file) if kind == ".czi" else _scene(file, stitch=False)
+    array, axes, calibration, labels = _czi(path, file) if kind == ".czi" else _scene(file, False)
     if kind == ".lif" and (scan := _vertical_scan(path, scene)):
         array, axes = scan
         if "Y" not in axes:  # one plane, in which z runs down
@@ -46,7 +47,8 @@ def read_vendor(path: Path, series: int = 0, lazy: bool = False) -> Image:
     pixels = to_five_axes(array if lazy else np.asarray(array), axes)
     if pixels.shape[0] > 1:
         calibration = replace(calibration, interval=_interval(path, file, scene))
-    return Image(pixels, calibration=calibration, rgb="S" in axes and pixels.shape[2] == 3)
+    rgb = "S" in axes and pixels.shape[2] == 3
+    return Image(pixels, calibration=calibration, rgb=rgb, names=channel_names(labels))
 
 
 def _open(path: Path) -> Any:
@@ -92,15 +94,15 @@ def _list_series(path: Path, file: Any) -> list[tuple[int, dict[str, int]]]:
     ]
 
 
-def _scene(file: Any, stitch: bool) -> tuple[Any, str, Calibration]:
-    """The scene as a Dask array with all its axes. BioImage would keep only the usual ones."""
+def _scene(file: Any, stitch: bool) -> tuple[Any, str, Calibration, Any]:
+    """The scene as a Dask array with all its axes, which BioImage would drop, and its channels."""
     array = file.reader.mosaic_xarray_dask_data if stitch else file.reader.xarray_dask_data
     z, y, x = (size and abs(size) for size in file.physical_pixel_sizes)
     calibration = Calibration(z or x, y or x, x, "µm", guessed_z=not z) if x else Calibration()
-    return array.data, "".join(array.dims), calibration
+    return array.data, "".join(array.dims), calibration, file.reader.channel_names or ()
 
 
-def _czi(path: Path, file: Any) -> tuple[Any, str, Calibration]:
+def _czi(path: Path, file: Any) -> tuple[Any, str, Calibration, Any]:
     from aicspylibczi import CziFile
     from bioio_czi.metadata import UnsupportedMetadataError
 
@@ -111,7 +113,8 @@ def _czi(path: Path, file: Any) -> tuple[Any, str, Calibration]:
         czi = CziFile(path)
         array, sizes = czi.read_image(**{"S": file.current_scene_index} if "S" in czi.dims else {})
         axes = "".join({"S": "Q", "A": "S"}.get(axis, axis) for axis, _ in sizes)
-        return array, axes, Calibration()
+        channels = czi.meta.iterfind(".//DisplaySetting/Channels/Channel")
+        return array, axes, Calibration(), [channel.get("Name") for channel in channels]
 
 
 def _vertical_scan(path: Path, scene: int) -> tuple[np.ndarray, str] | None:

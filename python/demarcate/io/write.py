@@ -85,6 +85,7 @@ def _extras(image: Image) -> dict[str, Any]:
     extras = {
         "Overlays": [roi.tobytes() for roi in image.overlay],
         "ROI": image.selection and image.selection.tobytes(),
+        "Labels": [*image.names] * image.frames * image.slices * (not image.rgb),
         "Properties": dict(image.properties),
     }
     return {key: value for key, value in extras.items() if value}

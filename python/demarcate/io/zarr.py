@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from demarcate.core.channels import channel_names
 from demarcate.core.errors import InputError
 from demarcate.core.image import Calibration, Image
 from demarcate.core.limits import LARGE_PIXELS
@@ -67,6 +68,7 @@ def read_zarr(path: Path, series: int = 0, lazy: bool = False) -> Image:
     """One image at full resolution. If `lazy`, or huge, its pixels stay on disk."""
     folder = list_images(path)[series]
     scales = None if _is_array(folder) else _attributes(folder)["multiscales"][0]
+    shown = _attributes(folder).get("omero", {}).get("channels", ())
     if scales:
         folder = _child(folder, scales["datasets"][0]["path"])
     stored = _open_array(folder)
@@ -83,7 +85,8 @@ def read_zarr(path: Path, series: int = 0, lazy: bool = False) -> Image:
         return Image(pixels, rgb="S" in axes)
     calibration, origin = _geometry(scales, axes)
     properties = {ORIGIN: json.dumps(origin)} if any(origin) else {}
-    return Image(pixels, calibration=calibration, properties=properties)
+    names = channel_names(channel.get("label") for channel in shown)
+    return Image(pixels, calibration=calibration, properties=properties, names=names)
 
 
 def _json(path: Path) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from scipy import ndimage
 from demarcate.core.grid import box_of
 from demarcate.core.parallel import kernel
 from demarcate.geometry.moments import moments
-from demarcate.measuring.scene import Columns, ObjectCrop
+from demarcate.measuring.scene import SPILL, Columns, ObjectCrop
 from demarcate.measuring.shape import outline_shape
 from demarcate.measuring.stains import white_at
 from demarcate.objects.columns import OF_IMAGES, OF_OBJECTS, OF_TRACKS, Column
@@ -42,7 +42,7 @@ def declared(name: str) -> Column:
     for column in (*measured, *OF_OBJECTS, *OF_TRACKS, *OF_IMAGES):
         if found := re.fullmatch(rf"(?s)(median_)?(?:{column.name})(_in_.*)?", name):
             return column._replace(over_images="weighted", is_index=False) if found[1] else column
-    return Column(name, name)
+    return Column(name, name, over_images="weighted" if name.startswith("median_") else "mean")
 
 
 @measurement(
@@ -100,24 +100,16 @@ def shape(scene: ObjectCrop) -> Columns:
     Column(
         f"((ring|cell|nucleus|cytoplasm)_mean|ring_cytoplasm|background)_{_SIGNAL}", "intensity"
     ),
-    Column(r"ratio_c\d+", "nucleus over cytoplasm", readout=4),
+    Column("ratio_.+", "nucleus over cytoplasm", readout=4),
 )
 def compartments(scene: ObjectCrop) -> Columns:
     """The ring, the cell or the nucleus, and the cytoplasm; and the ratio, less the background."""
-    parts, free, pairs = dict[str, np.ndarray](), scene.labels == 0, scene.pairs
-    if pairs and scene.measures.cells is not None:
-        parts = {"cell": pairs.labels, "cytoplasm": pairs.labels * free}
-    elif pairs:
-        parts = {"nucleus": pairs.labels, "cytoplasm": scene.labels - pairs.labels}
-    if scene.rings is not None:
-        parts["ring"] = scene.rings * free
+    parts, free = scene.compartments, scene.labels == 0
     columns: Columns = {}
     for part, labels in parts.items():
         found = {scene.context.size_name: scene.sizes(labels)}
         found |= {f"mean_{name}": values["mean"] for name, values in _signals(scene, labels)}
-        if pairs and part != "ring":  # empty for an object that has no companion
-            found = {name: np.append(np.nan, v)[pairs.number[1:]] for name, v in found.items()}
-        columns |= {f"{part}_{name}": values for name, values in found.items()}
+        columns |= {f"{part}_{name}": scene.of_objects(part, v) for name, v in found.items()}
     if not parts or scene.baseline.stains is not None:
         return columns
     by_ring = "ring" in parts and "nucleus" not in parts
@@ -185,12 +177,80 @@ def _on_cytoplasm(
     return means()
 
 
-@measurement(Column(r"spots_c\d+", "spots"))
+@measurement(Column("spots_.+", "spots"))
 def spot_counts(scene: ObjectCrop) -> Columns:
     if scene.spots is None:
         return {}
     counts = np.bincount(scene.spots.parents, minlength=scene.count + 1)[1:]
     return {f"spots_c{(scene.measures.spots or 0) + 1}": counts}
+
+
+@measurement(Column(r"own_\w*mean_c\d+", "intensity without the neighbours' spill"))
+def own_means(scene: ObjectCrop) -> Columns:
+    """Of the markers that are given by name: the mean of an object's three dimmest octants.
+
+    A cell's own marker lies all around its centre, and a neighbour's spills in from one side.
+    Pixels next to another object hardly count, and uneven background is taken out.
+    """
+    columns, places = {}, {"": scene.labels} | scene.compartments
+    markers = [m for m in scene.measures.markers if m.channel in range(len(scene.channels))]
+    for part, labels in places.items():
+        start = f"own_{part}_mean_" if part else "own_mean_"
+        if not (wanted := [m for m in markers if m.column.startswith(start)]):
+            continue
+        inside = labels > 0
+        owners, (y, x) = labels[inside] - 1, np.nonzero(inside)[-2:]
+        down, across = scene.centres[:, owners] - np.array(scene.origin[-2:])[:, None]
+        turns = np.arctan2(y - down, x - across) / np.pi * 4 + 4.5
+        octants, weights = 8 * owners + turns.astype(int) % 8, np.ones(len(owners))
+        for size in range(3, 2 * SPILL + 2, 2):
+            highest = ndimage.maximum_filter(labels, size, axes=(-2, -1))
+            lowest = ndimage.minimum_filter(
+                np.where(inside, labels, highest.max()), size, axes=(-2, -1)
+            )
+            weights[(highest != lowest)[inside]] /= 7
+        for marker in wanted:
+            assert marker.channel is not None
+            values = scene.channels[marker.channel][inside].astype(float)
+            known = np.isfinite(values)
+            total, weight = (
+                np.bincount(octants[known], each[known], 8 * scene.count).reshape(-1, 8)
+                for each in (weights * values, weights)
+            )
+            dimmest = np.sort(total / _positive(weight))[:, :3]
+            means = np.nansum(dimmest, axis=1) / _positive(np.isfinite(dimmest).sum(axis=1))
+            columns[marker.column] = scene.of_objects(part, means) - scene.rise(marker.channel)
+    return columns
+
+
+@measurement(
+    Column("pearson_.+", "Pearson's coefficient", readout=2),
+    Column("manders_.+", "Manders' coefficient"),
+)
+def colocalisation(scene: ObjectCrop) -> Columns:
+    """Manders' is the share of one channel's signal that lies where the other has some.
+
+    Signal is what rises above the background by three times the noise.
+    """
+    if not (pair := scene.measures.pair):
+        return {}
+    inside = (scene.labels > 0) & np.isfinite(scene.channels[pair]).all(axis=0)
+    owners, values = scene.labels[inside] - 1, scene.channels[pair][:, inside].astype(float)
+
+    def summed(each: np.ndarray | None) -> np.ndarray:
+        return np.bincount(owners, each, scene.count)
+
+    a, b = (each - (summed(each) / _positive(summed(None)))[owners] for each in values)
+    spread = _positive(np.sqrt(summed(a * a) * summed(b * b)))
+    columns = {f"pearson_c{pair[0] + 1}_c{pair[1] + 1}": summed(a * b) / spread}
+    levels = [scene.baseline.levels[c] for c in pair]
+    above = values - [scene.background(c)[owners] for c in pair]
+    signal = above * (above > [[3 * level.noise] for level in levels])
+    known = 1 if all(level.is_bare for level in levels) else np.nan
+    for own, other in ((0, 1), (1, 0)):
+        shared = summed(signal[own] * (signal[other] > 0)) / _positive(summed(signal[own]))
+        columns[f"manders_c{pair[own] + 1}_c{pair[other] + 1}"] = known * shared
+    return columns
 
 
 @measurement(Column("region", "the region that holds it"))
@@ -222,7 +282,7 @@ def _signals(scene: ObjectCrop, labels: np.ndarray) -> Iterator[tuple[str, Colum
         signals |= stains.densities(np.array([*signals.values()]), white)
     for name, values in signals.items():
         n, total, squares, low, high = _statistics(owners, values.astype(float), scene.count)
-        spread = np.sqrt(squares / np.maximum(n - 1, 1))
+        spread, total = np.where(n > 0, [np.sqrt(squares / np.maximum(n - 1, 1)), total], np.nan)
         yield (
             name,
             {"mean": total / _positive(n), "sd": spread, "min": low, "max": high, "sum": total},

@@ -1,13 +1,12 @@
 """Rings around nuclei. Ties go to the lower label, so chunks change nothing."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import ndimage
 
 from demarcate.core.errors import InputError
 from demarcate.core.parallel import kernel
-from demarcate.geometry.moments import as_volume
 
 _MOST_RING_PIXELS = 2**17
 """In the disc or ball whose radius is the ring's width."""
@@ -26,34 +25,34 @@ def ring_reach(width: float, spacing: Sequence[float]) -> np.ndarray:
     return reach.astype(int)
 
 
-def _offsets(reach: Sequence[int], spacing: Sequence[float]) -> tuple[np.ndarray, np.ndarray]:
-    """Rows of z, y and x within `reach`, and their lengths."""
-    grid = np.indices([2 * n + 1 for n in reach]).reshape(len(reach), -1).T - reach
-    lengths = np.linalg.norm(grid * spacing, axis=1)
-    return np.pad(grid, ((0, 0), (3 - len(reach), 0)))[lengths > 0], lengths[lengths > 0]
-
-
 def grow_rings(labels: np.ndarray, width: float, spacing: Sequence[float]) -> np.ndarray:
-    """Give every free pixel within `width` of an object to the nearest one."""
-    offsets, lengths = _offsets(ring_reach(width, spacing).tolist(), spacing)
-    near, inside = lengths <= width * (1 + 1e-9), labels > 0
-    rim = np.argwhere(as_volume(inside & ~ndimage.binary_erosion(inside, border_value=1)))
-    grown = _stamp(as_volume(labels), rim, offsets[near], lengths[near].astype(np.float32))
+    """Give every free pixel within `width` of an object to the nearest one.
+
+    Squared distances add up axis by axis, so the time grows with the width, not with its square.
+    """
+    reach, steps = ring_reach(width, spacing), np.divide(spacing, spacing[-1])
+    grown, squares = labels, np.where(labels > 0, np.float32(0), np.float32(np.inf))
+    limit = (width / spacing[-1]) ** 2 * (1 + 1e-6)
+    for axis, length in enumerate(labels.shape):
+        lines = (math.prod(labels.shape[:axis]), length, -1)
+        costs = np.square(np.arange(reach[axis] + 1) * steps[axis]).astype(np.float32)
+        grown, squares = _spread(grown.reshape(lines), squares.reshape(lines), costs, limit)
     return grown.reshape(labels.shape)
 
 
 @kernel
-def _stamp(
-    labels: np.ndarray, rim: np.ndarray, offsets: np.ndarray, lengths: np.ndarray
-) -> np.ndarray:
-    grown, nearest = labels.copy(), np.full(labels.shape, np.inf, np.float32)
-    depth, height, width = labels.shape
-    for p in rim:
-        label = labels[p[0], p[1], p[2]]
-        for k in range(len(offsets)):
-            z, y, x = p[0] + offsets[k, 0], p[1] + offsets[k, 1], p[2] + offsets[k, 2]
-            if 0 <= z < depth and 0 <= y < height and 0 <= x < width and not labels[z, y, x]:
-                best = nearest[z, y, x]
-                if lengths[k] < best or (lengths[k] == best and label < grown[z, y, x]):
-                    nearest[z, y, x], grown[z, y, x] = lengths[k], label
-    return grown
+def _spread(
+    labels: np.ndarray, squares: np.ndarray, costs: np.ndarray, limit: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Along axis 1, as far as the next object. `costs` are the squares of each number of steps."""
+    grown, nearest = labels.copy(), squares.copy()
+    for i, start, k in np.ndindex(labels.shape):
+        label = labels[i, start, k]
+        for sign in (-1, 1):
+            for step in range(1, len(costs) if label else 0):
+                j, square = start + sign * step, squares[i, start, k] + costs[step]
+                if square > limit or not 0 <= j < labels.shape[1] or squares[i, j, k] == 0:
+                    break
+                if (square, label) < (nearest[i, j, k], grown[i, j, k]):
+                    nearest[i, j, k], grown[i, j, k] = square, label
+    return grown, nearest

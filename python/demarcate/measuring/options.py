@@ -1,13 +1,20 @@
 """The options of every command that measures objects."""
 
+import math
 import re
-from typing import Self
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Self
 
-from pydantic import model_validator
+from pydantic import field_validator, model_validator
 
-from demarcate.core.limits import MAX_CHANNELS
-from demarcate.core.options import STACKS, Options, Stack, like, option
-from demarcate.objects.measures import Measures
+from demarcate.core.channels import channel_index, channel_names, listed, numbered_column
+from demarcate.core.errors import InputError
+from demarcate.core.options import STACKS, Channel, Options, Stack, like, option, plain_options
+from demarcate.objects.measures import Measures, cutoffs_in
+
+if TYPE_CHECKING:
+    from demarcate.inputs.request import Request
 
 
 class MeasuringOptions(Options):
@@ -26,44 +33,40 @@ class MeasuringOptions(Options):
         advanced=True,
         gt=0,
     )
-    cells: int | None = option(
+    cells: Channel = option(
         None,
         "Cytoplasm channel",
-        "From 1: the objects are nuclei. Find their whole cells in this channel, and measure both.",
+        "By name, or from 1. The objects are nuclei: also find and measure their whole cells.",
         picks="channel",
         advanced=True,
-        ge=1,
-        le=MAX_CHANNELS,
     )
-    nuclei: int | None = option(
+    nuclei: Channel = option(
         None,
         "Nuclei channel",
-        "From 1: the objects are whole cells. Find their nuclei in this channel, and measure both.",
+        "By name, or from 1. The objects are whole cells: also find and measure their nuclei.",
         picks="channel",
         advanced=True,
-        ge=1,
-        le=MAX_CHANNELS,
     )
-    spots: int | None = option(
+    spots: Channel = option(
         None,
         "Spots channel",
-        "From 1: count each object's bright foci in this channel.",
+        "By name, or from 1: count each object's bright foci in this channel.",
         picks="channel",
         advanced=True,
-        ge=1,
-        le=MAX_CHANNELS,
     )
     positive: str | None = option(
         None,
         "Positive by column",
-        "Call cells positive by this column of the table, such as mean_c2 or mean_dab.",
+        "Call cells positive by a marker such as CD3 or CK:cytoplasm, or by a column such as "
+        "mean_c2 or mean_dab. Several, as in CD3,CD8, give each cell a phenotype.",
         picks="column",
         advanced=True,
     )
-    cutoff: float | None = option(
+    cutoff: float | str | None = option(
         None,
         "Positive from",
-        "The lowest positive value. Left out, one is proposed from the data, for the whole run.",
+        "The lowest positive value, or for several markers CD3=120,CD8=45. Left out, it is "
+        "proposed from the data, for the whole run.",
         picks="cutoff",
         advanced=True,
     )
@@ -98,11 +101,78 @@ class MeasuringOptions(Options):
         "For RGB: 'none', or nine numbers as in settings.json. Left out, they are estimated.",
         advanced=True,
     )
+    neighbours: float | None = option(
+        None,
+        "Neighbours within",
+        "Count the cells of each type within this radius, and give the distance to the nearest.",
+        unit="calibrated length",
+        advanced=True,
+        gt=0,
+    )
+    hot_spot: float | None = option(
+        None,
+        "Hot spot's area",
+        "Find the circle of this area that has the highest share of positive cells.",
+        unit="calibrated area or volume",
+        advanced=True,
+        ge=1e-12,
+        le=1e24,
+    )
+    colocalise: str | None = option(
+        None,
+        "Colocalise channels",
+        "Two channels, as in GFP,RFP or c2,c3: add Pearson's and Manders' coefficients.",
+        advanced=True,
+    )
+    names: str | None = option(
+        None,
+        "Channel names",
+        "In order, as in DAPI,CD3,CD8. Left out, they are those of the file or its labels.",
+        advanced=True,
+    )
+    named_columns: bool = option(
+        False, "Named columns", "Write mean_CD3 in place of mean_c2.", advanced=True
+    )
+    geojson: bool = option(
+        False, "GeoJSON", "Also save the cells as GeoJSON, for QuPath.", advanced=True
+    )
+
+    @field_validator("names", "positive", "colocalise", "cutoff", mode="before")
+    @classmethod
+    def _as_text(cls, value: Any) -> Any:
+        """Python may give a list or a dictionary."""
+        if isinstance(value, Mapping):
+            value = [f"{marker}={cutoff}" for marker, cutoff in value.items()]
+        is_list = isinstance(value, list | tuple) and all(isinstance(item, str) for item in value)
+        return ",".join(value) if is_list else value
+
+    @field_validator("cutoff")
+    @classmethod
+    def _check_cutoff(cls, value: float | str | None) -> float | str | None:
+        if not isinstance(value, str):
+            return value
+        with suppress(ValueError):
+            cutoffs = cutoffs_in(value)
+            if len(cutoffs) == len(listed(value)) and all(map(math.isfinite, cutoffs.values())):
+                return cutoffs[""] if [*cutoffs] == [""] else value or None
+        raise ValueError("Write a number, or one for each marker as in CD3=120,CD8=45")
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
-        if self.cutoff is not None and self.positive is None:
-            raise ValueError("'cutoff' needs 'positive', the column that it applies to.")
+        markers = [marker.casefold() for marker in listed(self.positive)]
+        for name in ("cutoff", "hot_spot"):
+            if getattr(self, name) is not None and not markers:
+                raise ValueError(f"'{name}' needs 'positive', the marker that it applies to.")
+        if (isinstance(self.cutoff, float) and len(markers) > 1) or (
+            isinstance(self.cutoff, str) and cutoffs_in(self.cutoff).keys() - markers
+        ):
+            raise ValueError("Give each 'cutoff' its marker from 'positive', as in CD3=120,CD8=45.")
+        if self.names and not channel_names(listed(self.names)):
+            raise ValueError(
+                "'names' needs a name of its own for each channel, as in DAPI,CD3,CD8."
+            )
+        if self.colocalise is not None and len({*listed(self.colocalise.casefold())}) != 2:
+            raise ValueError("'colocalise' needs two channels, as in GFP,RFP or c2,c3.")
         if self.cells is not None and self.nuclei is not None:
             raise ValueError(
                 "Give 'cells' if the objects are nuclei, or 'nuclei' if they are cells."
@@ -112,9 +182,34 @@ class MeasuringOptions(Options):
             raise ValueError(f"'grades' needs three rising numbers, such as {Measures.grades}.")
         return self
 
+    def resolved(self, request: "Request") -> Self:
+        """With the names of the channels that are measured, and numbers in place of names."""
+        image = request.backdrop
+        names = channel_names(listed(self.names)) or image.names
+        if names and len(names) != image.channels:
+            raise InputError(f"'names' has {len(names)}, but the image has {image.channels}.")
+        own = [name.casefold() for name in image.names]
+        for number, key in enumerate(map(str.casefold, names)):
+            if key in own and own[number] != key:
+                raise InputError(
+                    f"'names' calls c{number + 1} {names[number]}, but the channels are "
+                    f"{', '.join(image.names)}. Keep that order, or leave 'names' out."
+                )
+        changes: dict[str, Any] = {"names": ",".join(names) or None}
+        for name, (is_channel, _) in plain_options(type(self)).items():
+            if is_channel and isinstance(text := getattr(self, name), str):
+                of_mask = name == "channel" and "image" in request.images
+                changes[name] = 1 + channel_index(
+                    text, request.image.names if of_mask else names, name
+                )
+        if plotted := getattr(self, "plot", None):
+            changes["plot"] = numbered_column(plotted, names)
+        return self.model_copy(update=changes)
+
     def measures(self) -> Measures:
-        """With channels counted from 0."""
+        """Once it is `resolved`. Channels count from 0."""
         values = self.model_dump(include=set(Measures.__dataclass_fields__))
+        values["names"] = tuple(listed(self.names))
         return Measures(
             **values | {n: values[n] - 1 for n in ("cells", "nuclei", "spots") if values[n]}
         )
@@ -123,11 +218,11 @@ class MeasuringOptions(Options):
 class MeasureOptions(MeasuringOptions):
     shape: bool = like(MeasuringOptions, "shape", True, advanced=False)
     ring: float | None = like(MeasuringOptions, "ring", advanced=False)
-    cells: int | None = like(MeasuringOptions, "cells", advanced=False)
-    nuclei: int | None = like(MeasuringOptions, "nuclei", advanced=False)
-    spots: int | None = like(MeasuringOptions, "spots", advanced=False)
+    cells: Channel = like(MeasuringOptions, "cells", advanced=False)
+    nuclei: Channel = like(MeasuringOptions, "nuclei", advanced=False)
+    spots: Channel = like(MeasuringOptions, "spots", advanced=False)
     positive: str | None = like(MeasuringOptions, "positive", advanced=False)
-    cutoff: float | None = like(MeasuringOptions, "cutoff", advanced=False)
+    cutoff: float | str | None = like(MeasuringOptions, "cutoff", advanced=False)
     by_region: str | None = like(MeasuringOptions, "by_region", advanced=False)
     objects: str | None = option(
         None,

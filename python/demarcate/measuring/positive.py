@@ -1,13 +1,15 @@
-"""Positive cells: those whose value in one column reaches a cut-off."""
+"""Positive cells: those whose value in a marker's column reaches its cut-off, and cell types."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from demarcate.core.errors import InputError
-from demarcate.objects.measures import Measures
+from demarcate.io.colours import TYPE_COLOURS, Colour
+from demarcate.objects.measures import Marker, Measures
 
 _APART, _DOUBT = 1.7, 3.0
 """Two groups lie this many times their summed spreads apart. Cutting one group gives about 1.5,
@@ -15,27 +17,55 @@ and by chance up to the second number more, over the root of the smaller part's 
 _FEWEST_IN_GROUP = 5
 """Fewer cells, or under one in a hundred, may be debris."""
 _FEWEST_CONTROLS = 20
+_MOST_COMBINED = 4
+"""More markers have too many types for each to get columns of its own."""
 
 
-def values_of(table: pd.DataFrame, column: str) -> np.ndarray:
+def values_of(table: pd.DataFrame, column: str, names: Sequence[str] = ()) -> np.ndarray:
+    """`names` are those of the channels."""
     numeric = table.select_dtypes("number").columns
     if column not in numeric:
-        raise InputError(f"The table has no column {column!r}. Choose from: {', '.join(numeric)}.")
+        raise InputError(
+            f"There is no channel or column {column.removeprefix('own_')!r}. "
+            f"Choose from: {', '.join([*names, *numeric])}."
+        )
     return table[column].to_numpy(float)
 
 
-def with_cutoff(
+def with_cutoffs(
     measures: Measures, table: pd.DataFrame, controls: Sequence[bool] | np.ndarray = ()
-) -> tuple[Measures, str]:
-    """With the cut-off that these cells decide, or with none to be had, and a note that says so.
+) -> tuple[Measures, list[str]]:
+    """With the missing cut-offs that these cells decide, and a note on each.
 
     `controls` marks the rows of negative controls.
     """
-    column = str(measures.positive)
+    markers, notes = measures.markers, []
+    for index, marker in enumerate(markers):
+        if marker.cutoff is None:
+            markers[index], note = proposed(marker, measures, table, controls)
+            notes.append(note)
+    known = [marker for marker in markers if marker.cutoff is not None]
+    several = ",".join(f"{marker.given}={marker.cutoff:.10g}" for marker in known) or None
+    return replace(
+        measures,
+        positive=",".join(marker.given for marker in markers),
+        cutoff=several if len(markers) > 1 else markers[0].cutoff,
+        propose=len(known) == len(markers),
+    ), notes
+
+
+def proposed(
+    marker: Marker,
+    measures: Measures,
+    table: pd.DataFrame,
+    controls: Sequence[bool] | np.ndarray = (),
+) -> tuple[Marker, str]:
+    """Under uneven light, the marker of a plain mean becomes that of the even one."""
+    column, called = marker.column, "positive" + f" for {marker.name}" * measures.has_types
     if column.endswith("_dab"):
         cutoff = measures.dab_grades[0]
-        return replace(measures, cutoff=cutoff), f"Cells are positive from a {column} of {cutoff}."
-    values = values_of(table, column)
+        return marker._replace(cutoff=cutoff), f"Cells are {called} from a {column} of {cutoff}."
+    values = values_of(table, column, measures.names)
     if (even := f"even_{column}") in table and not table[even].equals(table[column]):
         column, values = even, values_of(table, even)
     negative = values[np.flatnonzero(controls)]
@@ -45,12 +75,13 @@ def with_cutoff(
     else:
         found, source = propose_cutoff(values), f"{np.isfinite(values).sum():,} cells"
     if found is None:
-        return replace(measures, propose=False), (
-            f"No cell is called positive or negative: the {column} of {source} does not fall into "
+        return marker, (
+            f"No cell is called {called} or negative: the {column} of {source} does not fall into "
             "two groups. Set 'cutoff', or name negative controls in a plate map."
         )
-    return replace(measures, positive=column, cutoff=found), (
-        f"Cells are positive from a {column} of {found:.4g}, proposed from {source}. "
+    marker = marker if column == marker.column else marker._replace(given=column, column=column)
+    return marker._replace(cutoff=found), (
+        f"Cells are {called} from a {column} of {found:.4g}, proposed from {source}. "
         "To change it, set 'cutoff'."
     )
 
@@ -102,10 +133,49 @@ def propose_cutoff(values: np.ndarray) -> float | None:
 
 
 def with_positive(table: pd.DataFrame, measures: Measures) -> pd.DataFrame:
-    """Add `positive`, 0 or 1, and for DAB the `grade`, 0 to 3. An object with no value has none."""
-    values, cutoff = values_of(table, column := str(measures.positive)), measures.cutoff
-    known = np.where(np.isnan(values), np.nan, 1)
-    table = table.assign(positive=np.nan if cutoff is None else (values >= cutoff) * known)
-    if column.endswith("_dab"):
-        table["grade"] = np.digitize(values, measures.dab_grades) * known
-    return table
+    """Add `positive`, 1 for all markers or else 0, and each marker's own call and the phenotype.
+
+    An object with no value has none of them. A marker with no cut-off is no part of a phenotype.
+    """
+    columns, calls, words = {}, {}, np.full(len(table), "", object)
+    known, markers = np.ones(len(table), bool), measures.markers
+    if len({marker.name for marker in markers}) < len(markers):
+        raise InputError("'positive' names a marker twice.")
+    for _, name, column, cutoff in markers:
+        values = values_of(table, column, measures.names)
+        has_value = np.where(np.isnan(values), np.nan, 1)
+        calls[f"positive_{name}"] = has_value * (np.nan if cutoff is None else values >= cutoff)
+        if cutoff is not None:
+            words += np.array([f" {name}-", f" {name}+"], object)[(values >= cutoff).astype(int)]
+            known &= ~np.isnan(values)
+        if column.endswith("_dab"):
+            columns["grade"] = np.digitize(values, measures.dab_grades) * has_value
+    columns = {"positive": np.prod([*calls.values()], axis=0), **columns}
+    columns |= calls if len(markers) > 1 else {}
+    if measures.has_types:
+        columns["phenotype"] = pd.Series(np.where(known, words, ""), table.index, str).str.lstrip()
+    return pd.concat([table, pd.DataFrame(columns, table.index)], axis=1)
+
+
+def all_types(measures: Measures) -> list[str]:
+    """Every phenotype, if there are few enough markers."""
+    names = [marker.name for marker in measures.markers if marker.cutoff is not None]
+    signs = product("+-", repeat=len(names)) if 0 < len(names) <= _MOST_COMBINED else ()
+    return [" ".join(map(str.__add__, names, each)) for each in signs]
+
+
+def members(table: pd.DataFrame, measures: Measures) -> dict[str, np.ndarray]:
+    """The cells of each type or, with many markers, those positive for each, by a column's end."""
+    if types := all_types(measures):
+        return {each.replace(" ", ""): (table["phenotype"] == each).to_numpy() for each in types}
+    names = (marker.name for marker in measures.markers if marker.cutoff is not None)
+    return {f"{name}+": (table[f"positive_{name}"] == 1).to_numpy() for name in names}
+
+
+def colours_of(table: pd.DataFrame, measures: Measures) -> list[Colour]:
+    """Of each row's type."""
+    markers, index = measures.markers, np.zeros(len(table), int)
+    for number, marker in enumerate(markers):
+        calls = table[f"positive_{marker.name}" if len(markers) > 1 else "positive"]
+        index |= (calls == 1).to_numpy() << number % 4
+    return [TYPE_COLOURS[each] for each in index.tolist()]

@@ -118,13 +118,13 @@ def _measure(
 
 
 def _evened(scene: ObjectCrop, columns: Columns) -> Columns:
-    """The mean that tells positive cells, without the background's rise and fall."""
-    name, channel = str(scene.measures.positive).removeprefix("even_"), scene.measures.evened
-    if channel is None or name not in columns:
-        return {}
-    level = scene.baseline.levels[channel]
-    rise = scene.background(channel) - level.background if level.surface and level.is_bare else 0
-    return {f"even_{name}": columns[name] - rise}
+    """The means that tell positive cells, without the background's rise and fall."""
+    means = {m.column.removeprefix("even_"): m.channel for m in scene.measures.markers}
+    return {
+        f"even_{name}": columns[name] - scene.rise(channel)
+        for name, channel in means.items()
+        if channel is not None and name in columns and not name.startswith("own_")
+    }
 
 
 def _spot_table(scene: ObjectCrop, ids: np.ndarray) -> pd.DataFrame | None:

@@ -1,5 +1,6 @@
 """What a measurement is given: objects in a box, and what holds for the whole plane or volume."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -20,6 +21,9 @@ from demarcate.objects.measures import Measures
 
 Columns = dict[str, np.ndarray]
 """One value for each object, by the column's name."""
+
+SPILL = 2
+"""In pixels: how far into an object a neighbour's marker mostly reaches."""
 
 
 class Baseline(NamedTuple):
@@ -47,6 +51,10 @@ class Context:
         return tuple(slice(0, n) for n in self.shape)
 
     @property
+    def size(self) -> float:
+        return math.prod(self.shape) * math.prod(self.spacing)
+
+    @property
     def size_name(self) -> str:
         return "area" if len(self.shape) == 2 else "volume"
 
@@ -54,6 +62,7 @@ class Context:
     def margin(self) -> list[int]:
         """The pixels around an object, along each axis, on which its measurements depend."""
         measures, reach = self.measures, np.zeros(len(self.shape))
+        reach += SPILL * measures.has_types
         if measures.spots is not None:
             reach += SPOT_REACH
         if measures.ring is not None:
@@ -70,7 +79,10 @@ class Context:
     def baseline(self, labels: Labels) -> Baseline:
         measures, text = self.measures, self.stains()
         stains = None if text == NO_STAINS else Stains.parse(text)
-        leveled = measures.draws or measures.evened is not None
+        wanted = {marker.channel for marker in measures.markers} - {None} | {*measures.pair}
+        wanted |= {measures.spots} - {None}
+        has_ratios = bool(measures.ring or measures.companions)
+        leveled = has_ratios or bool(wanted)
         if self.read is None:
             measures.check_channels(0)
         if self.read is None or not (leveled or stains):
@@ -80,7 +92,10 @@ class Context:
         measures.check_channels(len(samples[0]))
         nuclei = [labels(box_of(box)) for box in boxes] if leveled and not stains else None
         channels = zip(*samples, strict=True) if leveled else ()
-        levels = [level_of(channel, self.shape, nuclei) for channel in channels]
+        levels = [
+            level_of(channel, self.shape, nuclei) if has_ratios or c in wanted else Level(np.nan, 0)
+            for c, channel in enumerate(channels)
+        ]
         if measures.background is not None:
             levels = [Level(measures.background, level.noise) for level in levels]
         return Baseline(levels, stains, glass_of(samples, self.shape) if stains else ())
@@ -153,6 +168,27 @@ class ObjectCrop:
         if self.pairs is None or self.measures.cells is None:
             return grown
         return grown * (self.pairs.number[grown] == self.pairs.labels)
+
+    @cached_property
+    def compartments(self) -> dict[str, np.ndarray]:
+        """The labels of the cell or the nucleus, of the cytoplasm, and of the ring."""
+        parts, free, pairs = dict[str, np.ndarray](), self.labels == 0, self.pairs
+        if pairs and self.measures.cells is not None:
+            parts = {"cell": pairs.labels, "cytoplasm": pairs.labels * free}
+        elif pairs:
+            parts = {"nucleus": pairs.labels, "cytoplasm": self.labels - pairs.labels}
+        return parts | ({} if self.rings is None else {"ring": self.rings * free})
+
+    def of_objects(self, part: str, values: np.ndarray) -> np.ndarray:
+        """From those of a compartment's labels. Empty for an object that has no companion."""
+        if self.pairs is None or part in ("", "ring"):
+            return values
+        return np.append(np.nan, values)[self.pairs.number[1:]]
+
+    def rise(self, channel: int) -> np.ndarray | float:
+        """How far uneven light lifts each object's background above the usual one."""
+        level = self.baseline.levels[channel]
+        return self.background(channel) - level.background if level.surface and level.is_bare else 0
 
     @cached_property
     def spots(self) -> Spots | None:

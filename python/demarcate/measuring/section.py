@@ -41,7 +41,7 @@ def find_section(context: Context, baseline: Baseline, table: pd.DataFrame) -> S
     tissue = scanned & ~_wide_parts(~tissue, _WIDEST_GAP * nucleus / step, edge=True)
     centres = table[["y", "x"]].to_numpy(float) / context.spacing / step
     holds = ndimage.map_coordinates(tissue, centres.T, order=0, mode="nearest")
-    share, plane = tissue.mean(), math.prod(context.shape) * math.prod(context.spacing)
+    share, plane = tissue.mean(), context.size
     sparse = np.sum(~holds) * share <= _SPARSE * holds.sum() * (1 - share)
     has_stroma = table["area"][holds].sum() < _PACKED * share * plane
     return Section(float(share * plane), holds) if sparse and has_stroma else None

@@ -6,6 +6,7 @@ is noisy, so a faint peak is judged by a matched filter, once the clear foci hav
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -134,10 +135,11 @@ def _add_apart(
     return kept
 
 
-def _bell(scale: float, steps: np.ndarray) -> np.ndarray:
+@lru_cache
+def _bell(scale: float, *steps: float) -> np.ndarray:
     """A Gaussian whose sum is 1, in the middle of a box that is the same for every scale."""
     point = np.pad(np.ones([1] * len(steps)), [[int(4 * _SURROUND / s + 1)] * 2 for s in steps])
-    return ndimage.gaussian_filter(point, scale / steps)
+    return ndimage.gaussian_filter(point, np.divide(scale, steps))
 
 
 def _drawn(peaks: np.ndarray, heights: np.ndarray, steps: np.ndarray) -> np.ndarray:
@@ -145,17 +147,17 @@ def _drawn(peaks: np.ndarray, heights: np.ndarray, steps: np.ndarray) -> np.ndar
     image = np.zeros_like(heights[0])
     for index in np.unique(peaks[:, 0]):
         at_scale, points = tuple(peaks[peaks[:, 0] == index].T), np.zeros_like(image)
-        points[at_scale[1:]] = heights[at_scale] / _bell(_SCALES[index], steps).max()
+        points[at_scale[1:]] = heights[at_scale] / _bell(_SCALES[index], *steps).max()
         image += ndimage.gaussian_filter(points, _SCALES[index] / steps, mode="constant")
     return image
 
 
 def _matched(image: np.ndarray, peaks: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """Each peak's height by a difference of Gaussians, and that filter's gain for noise."""
-    found, wide = np.empty((2, len(peaks))), _bell(_SURROUND, steps)
+    found, wide = np.empty((2, len(peaks))), _bell(_SURROUND, *steps)
     background = ndimage.gaussian_filter(image, _SURROUND / steps)
     for index in np.unique(peaks[:, 0]):
-        at_scale, bell = peaks[:, 0] == index, _bell(_SCALES[index], steps)
+        at_scale, bell = peaks[:, 0] == index, _bell(_SCALES[index], *steps)
         response = ndimage.gaussian_filter(image, _SCALES[index] / steps) - background
         found[0, at_scale] = response[tuple(peaks[at_scale, 1:].T)]
         found[1, at_scale] = np.linalg.norm(bell - wide)

@@ -49,7 +49,9 @@ OF_OBJECTS = (
     Column("edited", "corrected by hand", median=False),
     Column("on_tissue", "lies on the tissue, and not on the glass", median=False),
     Column(r"even_\w*mean_c\d+", "intensity as under an even background"),
-    Column("positive|grade", "positive by the cut-off", median=False),
+    Column("positive(_.+)?|grade", "positive by the cut-off", median=False),
+    Column("neighbours(_.+[+-])?", "neighbours", needs_z=True),
+    Column("distance_to_.+[+-]", "distance to the nearest cell", "length"),
 )
 OF_TRACKS = (
     Column("parent", "its mother, or the object that holds a spot", median=False),
@@ -62,18 +64,26 @@ OF_TRACKS = (
 )
 OF_IMAGES = (
     Column("count", "objects", over_images="count", readout=1),
-    Column(r"count_ratio_c\d+", "objects that have a ratio", over_images="count"),
-    Column("tissue_count", "objects on the tissue", over_images="count"),
-    Column("tissue_area", "area of the tissue", "size", over_images="sum"),
+    Column("count_ratio_.+", "objects that have a ratio", over_images="count"),
+    Column("tissue_(area|volume)", "area of the tissue", "size", over_images="sum"),
     Column("corrections", "corrections by hand", over_images="sum"),
     Column("diameter", "typical diameter", "length", needs_z=False),
     Column("covered_(area|volume)", "covered by objects", "size"),
     Column("percent_covered", "percent covered by objects"),
     Column("density", "objects for each unit of area or volume", "density", over_images="by_size"),
     Column(r"per_mm\d", "objects for each mm² or mm³", needs_z=True, over_images="by_size"),
-    Column("percent_positive", "percent of positive cells", over_images="weighted", readout=5),
+    Column(
+        "percent_positive(_.+)?", "percent of positive cells", over_images="weighted", readout=5
+    ),
+    Column("count_.+[+-]", "cells", over_images="count"),
+    Column("percent_.+[+-]", "percent of cells", over_images="weighted"),
+    Column("density_.+[+-]", "cells for each unit of area or volume", "density", True, "by_size"),
+    Column(r"per_mm\d_.+[+-]", "cells for each mm² or mm³", needs_z=True, over_images="by_size"),
+    Column("hot_spot_percent", "percent of positive cells in the hot spot"),
+    Column("hot_spot_(x|y)", "centre of the hot spot", "length", needs_z=False),
+    Column("percent_searched", "percent of the image in which cells were looked for"),
     Column("h_score", "H-score", over_images="weighted"),
-    Column(r"mean_spots_c\d+", "spots in each object", over_images="weighted", readout=3),
+    Column("mean_spots_.+", "spots in each object", over_images="weighted", readout=3),
     Column(r"fraction(_\d+)?", "share of the tissue", readout=2),
     Column("count_per_image", "objects in each image"),
     Column("confluence", "percent covered by unstained cells"),

@@ -45,7 +45,8 @@ class Specimen:
     def of(cls, request: Request, grey: bool | None, measures: Measures) -> "Specimen":
         """`grey` is said of the input itself. A second image holds intensities."""
         grey = True if "image" in request.images else grey
-        return cls(request.backdrop, grey, measures, given_regions(request))
+        image = replace(request.backdrop, names=measures.names or request.backdrop.names)
+        return cls(image, grey, measures, given_regions(request))
 
     @cached_property
     def has_intensities(self) -> bool:

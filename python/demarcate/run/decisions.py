@@ -17,6 +17,7 @@ from demarcate.core.progress import steps
 from demarcate.experiment.plate_map import read_plate_map
 from demarcate.experiment.units import Units, common_units
 from demarcate.experiment.wells import well_in
+from demarcate.inputs.channels import common_channels
 from demarcate.inputs.request import Request
 from demarcate.measuring.options import MeasuringOptions
 from demarcate.run.common_measures import decide_measures
@@ -32,10 +33,13 @@ _SAMPLED = 16
 
 def decide(settings: RunSettings, items: Sequence[Item]) -> Decided:
     items = [item for item in items if not item.fault]
-    units = common_units([Units.of(each.image.calibration) for each in _sample(items, settings)])
+    images = (request.backdrop for request in _sample(items, settings))
+    seen = sorted((i.name, Units.of(i.calibration), i.rgb, i.channels, i.names) for i in images)
+    units = common_units([each[1] for each in seen])
     decided = Decided(
         unit="µm" if settings.voxel_size else units.length,
         time_unit=units.time,
+        channels=common_channels([(count, names) for *_, rgb, count, names in seen if not rgb]),
         options={},
         given=settings.essentials(),
         images=len(items),

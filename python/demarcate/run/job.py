@@ -10,16 +10,19 @@ import numpy as np
 from scipy import ndimage
 
 from demarcate.catalogue import commands
+from demarcate.core.channels import find_channel, listed
 from demarcate.core.engine import Engine
 from demarcate.core.errors import InputError
 from demarcate.core.executor import in_chunks
 from demarcate.core.image import Image
 from demarcate.core.limits import LARGE_PIXELS
+from demarcate.core.options import plain_options
 from demarcate.core.windows import read_window
 from demarcate.experiment.checks import inspected
 from demarcate.experiment.summary import Summary
 from demarcate.experiment.units import check_lengths, hours, in_time_unit
 from demarcate.inputs.calibration import in_unit, with_spacing
+from demarcate.inputs.channels import aligned
 from demarcate.inputs.request import Request
 from demarcate.io.atomic import new_folder
 from demarcate.io.axes import with_planes_as
@@ -78,12 +81,28 @@ def open_request(item: Item, settings: RunSettings) -> Request:
 
     companions = item.companions.items()
     images = {option: opened(source) for option, source in companions if not is_rois(source)}
-    images[""] = replace(opened(item.source), name=item.name)
+    image = opened(item.source)
+    images[""] = replace(image, name=item.name, names=item.channels or image.names)
+    measured = "image" if "image" in images else ""
+    images[measured] = _aligned(images[measured], settings, is_input=not measured)
     if settings.project is not None:
         depths = None if settings.project == "max" else _sharpest(images.get("image", images[""]))
         images = {option: _projected(image, depths) for option, image in images.items()}
     marks = {option: read_rois(source.paths[0]) for option, source in companions if is_rois(source)}
     return Request(images.pop(""), images, marks)
+
+
+def _aligned(image: Image, settings: RunSettings, is_input: bool) -> Image:
+    """With the run's channels. Masks, and tissue that is to be classified, can lack none."""
+    if settings.decided is None:
+        return image
+    run, values = settings.decided.channels, settings.options | settings.decided.options
+    names, needed = listed(values.get("names")) or run, {}
+    for option, (is_channel, _) in plain_options(commands()[settings.command].options).items():
+        if is_channel and values.get(option) and (is_input or option != "channel"):
+            needed[option] = find_channel(str(values[option]), names)
+    pads = not is_input or settings.command in ("segment", "track", "measure")
+    return aligned(image, run, {o: c for o, c in needed.items() if c is not None}, pads)
 
 
 def _sharpest(image: Image) -> list[int]:

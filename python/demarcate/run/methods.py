@@ -6,11 +6,13 @@ from typing import Any
 
 from demarcate.catalogue import commands
 from demarcate.citation import references
+from demarcate.core.channels import named_column
 from demarcate.core.options import Options, traits
 from demarcate.experiment.plates import Plates, is_ratio
 from demarcate.experiment.summary import Summary
 from demarcate.measuring.columns import declared
 from demarcate.models.model import as_model
+from demarcate.objects.measures import Measures
 from demarcate.run.settings import RunSettings
 
 
@@ -23,6 +25,9 @@ def methods_text(settings: RunSettings, plates: Plates) -> str:
     purpose = command.summary[0].lower() + command.summary[1:]
     purpose = "measure the objects that were given." if command.name == "measure" else purpose
     sentences = [f"Demarcate {settings.version} ({command.name}) was run on {inputs}, to {purpose}"]
+    if plates.channels:
+        named = ", ".join(f"{name} (c{n})" for n, name in enumerate(plates.channels, 1))
+        sentences.append(f"The channels were {named}.")
     if settings.project:
         kind = "maximum projection" if settings.project == "max" else "sharpest plane"
         sentences.append(f"Each stack was reduced to its {kind}.")
@@ -54,8 +59,15 @@ def _analysis(plates: Plates, options: dict[str, Any]) -> Iterator[str]:
         ring = f"a ring {_shown(options['ring'])} {plates.units.length} wide around it"
         outer = ring if options["ring"] else "the cytoplasm"
         yield f"This is a nucleus's mean intensity over that of {outer}, both less the background."
-    if readout.startswith("percent_positive") and options["cutoff"] is not None:
-        yield f"Positive cells had a {options['positive']} from {_shown(options['cutoff'])}."
+    given = {name: options.get(name) for name in ("positive", "cutoff", "ring", "cells", "nuclei")}
+    measures = Measures(names=tuple(plates.channels), **given)
+    for _, name, column, cutoff in measures.markers:
+        if cutoff is not None:
+            cells = f"{name}+" if measures.has_types else "Positive"
+            column = named_column(column, plates.channels)
+            yield f"{cells} cells had a {column} from {_shown(cutoff)}."
+    if any(marker.column.startswith("own_") for marker in measures.markers):
+        yield "An own mean is that of a cell's three dimmest octants, to leave out spill."
     if "well" in plates.place:
         weighted = ", weighted by their objects" * (declared(readout).over_images == "weighted")
         yield f"The images of a well were averaged{weighted}, and the well was the replicate."

@@ -7,6 +7,7 @@ from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
+from demarcate.core.channels import channel_names
 from demarcate.core.errors import InputError
 from demarcate.experiment.units import TIME, hours
 from demarcate.experiment.wells import WELL, as_well
@@ -36,6 +37,8 @@ class Gathered(NamedTuple):
     fields: Fields
     times: tuple[str, ...]
     """Those of its frames, if their names have a unit."""
+    channels: tuple[str, ...]
+    """Their names, if the files' are more than numbers."""
 
 
 def gather(
@@ -94,6 +97,7 @@ def _images(
     channels = sorted((c for c, n in seen.items() if 2 * n >= len(images)), key=natural_key)
     if not channels:
         raise InputError("The images have no channel in common. Check or give a 'pattern'.")
+    names = () if all(c.isdecimal() and len(c) < 3 for c in channels) else channel_names(channels)
     if not all(channel.isdecimal() for channel in channels if channel):
         log(f"The channels are {', '.join(f'c{n} {c}' for n, c in enumerate(channels, 1))}.")
     flat = {c for c in channels if 2 * sum(depth[c] == 1 for depth in depths) > seen[c]}
@@ -106,7 +110,7 @@ def _images(
         else:
             name = "_".join((dict(pairs) if pattern else fields).values()) or home.name
         times = () if None in map(hours, frames) else tuple(frames)
-        gathered.append(Gathered(group._replace(name=name), fields, times))
+        gathered.append(Gathered(group._replace(name=name), fields, times, names))
     return gathered
 
 

@@ -31,6 +31,8 @@ class Item:
     """What its name says of its plate, well, site and time."""
     times: tuple[str, ...] = ()
     """Those in the names of its frames."""
+    channels: tuple[str, ...] = ()
+    """Their names, from those of its files."""
 
     @property
     def portable(self) -> bool:
@@ -80,8 +82,8 @@ def plan(
     files = list(dict.fromkeys(file for files in folders for file in files))
     gathered, rest = gather(files, pattern, movie, log) if pattern or imagers else ([], files)
     unique = {
-        item.source: replace(item, fields=fields, times=times)
-        for group, fields, times in gathered
+        item.source: replace(item, fields=fields, times=times, channels=channels)
+        for group, fields, times, channels in gathered
         for item in _items(group, reader)
     }
     if pattern:

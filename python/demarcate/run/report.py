@@ -63,6 +63,7 @@ def write_report(store: Store, failed: Mapping[str, Failure], log: Callable[[str
         overview.CURVES: plates.curves,
         overview.PLATES: plates.plates,
         overview.TIMECOURSE: plates.timecourse if plates.is_timed else (),
+        overview.PHENOTYPES: plates.phenotypes,
         overview.SUMMARY: plates.images,
     }
     tables = {file: table for file, table in tables.items() if len(table)}

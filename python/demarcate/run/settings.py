@@ -20,6 +20,8 @@ class Decided(BaseModel):
 
     unit: str
     time_unit: str = UNTIMED
+    channels: list[str] = []
+    """Their names, in the order that every file is brought into. Without names, each is empty."""
     options: dict[str, Any]
     """They take the place of the user's. One that names a file has the file's text."""
     given: dict[str, Any]
@@ -38,6 +40,11 @@ class Decided(BaseModel):
     @property
     def units(self) -> Units:
         return Units(self.unit, self.time_unit)
+
+    @property
+    def shaping(self) -> list[Any]:
+        """What the results depend on."""
+        return [self.units, self.options, *filter(None, self.channels)]
 
 
 class RunSettings(BaseModel):
@@ -122,7 +129,7 @@ class RunSettings(BaseModel):
             from demarcate.models.model import as_model
 
             files["model"] = as_model(self.options["model"]).digest
-        decided = self.decided and [self.decided.units, self.decided.options]
+        decided = self.decided and self.decided.shaping
         text = json.dumps([self.version, self.essentials(), files, self.chunk_size, decided])
         return hashlib.sha256(text.encode()).hexdigest()
 

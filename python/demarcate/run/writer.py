@@ -46,8 +46,10 @@ def write_results(outcome: Outcome, root: Path, name: str) -> Summary:
     pictures, storage = dict(outcome.pictures), ""
     if isinstance(workers := outcome.executor, Workers):
         for kind, make in outcome.rasters.items():
-            written = _write_zarr(workers, make(), path(kind, ".ome.zarr"), kind)
-            pictures.setdefault("previews", partial(mosaic, workers, *written))
+            raster, pyramid, tiles = _write_zarr(workers, make(), path(kind, ".ome.zarr"), kind)
+            if "percent_searched" in outcome.facts:  # the rest of the slide stays unread
+                tiles = [(tile, n) for tile, n in tiles if n.any() or not tile.box[1:, 0].any()]
+            pictures.setdefault("previews", partial(mosaic, workers, raster, pyramid, tiles))
         storage = (
             "It was worked through in chunks: the images are OME-Zarr, with no "
             f"{' and no '.join(left_out)}."
@@ -72,6 +74,9 @@ def write_results(outcome: Outcome, root: Path, name: str) -> Summary:
     more = {
         "storage": storage,
         "flags": [*outcome.flags()],
+        "phenotypes": outcome.tables["phenotypes"]().to_dict("records")
+        if "phenotypes" in outcome.tables
+        else [],
         "thumbnail": thumbnail(made["previews"]),
     }
     return summary.model_copy(update=more)

@@ -13,7 +13,7 @@ import numpy as np
 from demarcate.core.errors import InputError
 from demarcate.core.executor import Chunks, Executor
 from demarcate.core.fields import Field, check_channel, list_fields
-from demarcate.core.grid import Batch, Grid, read, slices
+from demarcate.core.grid import Batch, Grid, extent, read, slices
 from demarcate.core.options import Decision
 from demarcate.inputs.masks import threshold_range
 from demarcate.inputs.request import Request
@@ -59,7 +59,7 @@ def decide(requests: Iterable[Request], options: SegmentOptions) -> Decision:
         by_channel = by_channel and image.channels > 1 and not image.rgb
         if by_channel or ((by_size or by_find) and len(formats) == 1):
             with suppress(InputError):  # that file fails with this message when its turn comes
-                segmenter = SegmentJob(request, options).segmenter
+                segmenter = SegmentJob(request, options.resolved(request)).segmenter
                 seen.append((segmenter.shown, segmenter.appearance))
                 if by_channel and segmenter.shown is not None:
                     votes[segmenter.shown, image.channels] += 1
@@ -133,9 +133,15 @@ class SegmentJob(MaskJob):
 
     def about(self, qualities: Sequence[float | None]) -> tuple[Facts, list[str]]:
         facts, notes = self.segmenter.verdict(qualities)
+        if self.area is not None and 0 < (share := float(self.area.mean())) < 1:
+            facts["percent_searched"] = 100 * share
         if self.request.threshold is not None and self.segmenter.threshold is None:
             notes.insert(0, "The threshold belongs to another channel, and was not used.")
         return facts, notes
+
+    def skips(self, box: np.ndarray) -> bool:
+        """Whether a box lies outside the area to look in, and need not be read."""
+        return self.area is not None and not self.area[slices(box, ndim=self.area.ndim)].any()
 
     def mask(self, field: Field, box: np.ndarray) -> Mask:
         return Mask(reduce(np.logical_or, self.fused_masks(field, box)))
@@ -145,7 +151,9 @@ class SegmentJob(MaskJob):
 
     def fused_masks(self, field: Field, box: np.ndarray) -> list[np.ndarray]:
         masks = []
-        if self.segmenter.threshold is not None:
+        if self.segmenter.threshold is not None and self.skips(box):
+            masks = [np.zeros(extent(box)[-field.ndim :], bool)]
+        elif self.segmenter.threshold is not None:
             channels = read(self.image, field, box)
             masks = self.segmenter.above_threshold(channels, slices(box, ndim=field.ndim))
         painted = (self.image.channels if self.fuses_masks else 1) - len(masks)
@@ -158,6 +166,8 @@ def _name(field: Field, predictor: int) -> str:
 
 
 def _find_cells(job: SegmentJob, tile: PaddedTile, predictor: TilePredictor) -> Found:
+    if job.skips(tile.window):
+        return Found(np.zeros((0, 4), np.int32), np.zeros(0, np.int32), np.zeros(0), 0.0)
     return predictor.find(
         partial(predictor.field.channels, job.image), job.segmenter.model, job.area, tile
     )

@@ -8,21 +8,24 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from roifile import ROI_TYPE, ImagejRoi
 
+from demarcate.core.fields import Field
 from demarcate.core.grid import whole_box, widened
 from demarcate.geometry.cuts import cut_mask
-from demarcate.geometry.runs import paint
-from demarcate.io.colours import INVERTING_LUT, LABEL_LUT, positive_colour
+from demarcate.io.colours import INVERTING_LUT, LABEL_LUT, Colour
+from demarcate.io.geojson import write_geojson
 from demarcate.io.outlines import FORMAT_VERSION, area_roi, outlines, stroke
 from demarcate.io.pyramid import label_attributes
 from demarcate.io.rois import Place, position_fields
 from demarcate.io.write import label_dtype
 from demarcate.measuring.overlaps import layers_of
+from demarcate.measuring.positive import colours_of
 from demarcate.measuring.rows import rows_of
 from demarcate.measuring.tables import has_no_depth, measured, presented
 from demarcate.objects.labels import Kept, RunLabels, joined, keep, numbered_from_one
 from demarcate.objects.overlay import drawing_of, properties_of
 from demarcate.objects.rois import Drawing, Placed
 from demarcate.objects.store import Objects, Part, SpecimenJob
+from demarcate.views.geojson import features, painted_planes
 from demarcate.views.outcome import Outcome, Raster, block_of
 
 if TYPE_CHECKING:
@@ -32,12 +35,14 @@ MAX_ROIS = 200_000
 """In chunks, more are not written: they take longer than the labels, and ImageJ would choke."""
 
 MEASURED_DRAWINGS = {"rings": "ring", "cells": "cell", "nuclei": "nucleus", "spots": "spot"}
+MEASURED_DRAWINGS["hot-spots"] = "hot_spot"
 """Each kind that measuring draws beside the objects, and the property that marks its ROIs."""
 _COLOURS = {
     "rings": (120, 255, 120),
     "cells": (255, 255, 255),
     "nuclei": (255, 255, 255),
     "spots": (255, 60, 60),
+    "hot-spots": (255, 255, 0),
 }
 _SPOT_RADIUS = 3
 
@@ -53,6 +58,15 @@ def table_of(objects: Objects, kind: str | None = None, first: int = 1) -> "pd.D
     return presented(found.objects if kind is None else found.tables[kind], no_depth, first)
 
 
+def shown_table(objects: Objects, kind: str | None = None, first: int = 1) -> "pd.DataFrame":
+    """As the user gets it, perhaps with the channels' names in its headings."""
+    return table_of(objects, kind, first).rename(columns=objects.specimen.measures.heading)
+
+
+def totals_of(objects: Objects) -> dict[str, float]:
+    return {objects.specimen.measures.heading(c): v for c, v in measured(objects).totals.items()}
+
+
 def notes_of(objects: Objects) -> list[str]:
     cut = objects.specimen.measures.positive is not None
     return [*objects.notes, *(measured(objects).notes if cut else ())]
@@ -62,7 +76,7 @@ def objects_outcome(objects: Objects) -> Outcome:
     measures, shown = objects.specimen.measures, objects.shown
     rasters = {"labels": partial(label_raster, objects)}
     drawings: dict[str, Callable[[], Iterable[ImagejRoi]]] = {}
-    tables, pictures = [], {}
+    tables, pictures, files = [], {}, {}
     if shown.get("cut_mask"):
         rasters["cut-masks"] = partial(cut_raster, objects)
     if shown.get("ellipses"):
@@ -79,6 +93,14 @@ def objects_outcome(objects: Objects) -> Outcome:
         tables.append("spots")
     if objects.specimen.regions is not None:
         tables.append("regions")
+    if measures.has_types:
+        tables.append("phenotypes")
+    if measures.hot_spot:
+        drawings["hot-spots"] = partial(_hot_spot, objects)
+    if measures.geojson:
+        files["geojson.geojson"] = lambda at: write_geojson(
+            at, features(objects, shown_table(objects))
+        )
     if measures.positive is not None:
         measures = measured(objects).measures
         pictures["histograms"] = partial(_histogram, objects)
@@ -86,16 +108,17 @@ def objects_outcome(objects: Objects) -> Outcome:
         objects,
         objects.executor,
         rasters,
-        partial(table_of, objects),
+        partial(shown_table, objects),
         partial(outline_rois, objects),
         objects.image,
         partial(properties_of, objects, measures),
         drawings,
         pictures,
-        {kind: partial(table_of, objects, kind) for kind in tables},
+        {kind: partial(shown_table, objects, kind) for kind in tables},
+        files,
         notes=notes_of(objects),
         facts={**objects.facts, **({"corrections": len(objects.edits)} if objects.edits else {})},
-        totals=lambda: measured(objects).totals,
+        totals=partial(totals_of, objects),
         flags=lambda: measured(objects).flags,
     )
 
@@ -144,18 +167,22 @@ def _cut(job: SpecimenJob, item: tuple[int, Part]) -> Kept:
 
 
 def outline_rois(objects: Objects) -> list[ImagejRoi]:
-    """Where cells are called positive, that decides their colour, unless they are tracked."""
+    """Where cells are called positive, their type decides their colour, unless they are tracked."""
     placed = _drawn(objects, Drawing.outlines)
-    if objects.specimen.measures.positive is None or objects.tracked:
+    if (colour := type_colours(objects)) is None:
         return [roi for _, roi in placed]
-    table = measured(objects).objects
-    keys = [name for name in ("frame", "slice", "channel", "id") if name in table]
-    positive = set(table.loc[table["positive"] == 1, keys].itertuples(index=False, name=None))
-    rois = []
-    for (t, z, c, label), roi in placed:
-        key = (t, z, c, label) if objects.ndim == 2 else (t, c, label)
-        rois.append(replace(roi, stroke_color=stroke(positive_colour(key in positive))))
-    return rois
+    return [
+        replace(roi, stroke_color=stroke(colour(Field(*key[:3]), key[3]))) for key, roi in placed
+    ]
+
+
+def type_colours(objects: Objects) -> Callable[[Field, int], Colour] | None:
+    """Gives the colour of the object with this field and ID."""
+    if objects.specimen.measures.positive is None or objects.tracked:
+        return None
+    found = measured(objects)
+    colours = colours_of(found.objects, found.measures)
+    return lambda field, label: colours[found.row(field, label)]
 
 
 def _drawn(objects: Objects, draw: Callable[[Drawing, Part], list[Placed]]) -> list[Placed]:
@@ -177,10 +204,16 @@ def _draw(job: SpecimenJob, part: Part, draw: Callable[..., Any], channels: int)
 
 
 def _histogram(objects: Objects) -> np.ndarray:
-    from demarcate.views.plots import draw_histogram, picture_of
+    from demarcate.views.plots import histograms
 
-    found = measured(objects)
-    return picture_of(draw_histogram, found.objects, found.measures.positive, found.measures.cutoff)
+    return histograms(measured(objects).objects, measured(objects).measures)
+
+
+def _hot_spot(objects: Objects) -> Iterator[ImagejRoi]:
+    if spot := measured(objects).hot_spot:
+        place = Place(spot.field.t, spot.field.z)
+        fields = _beside("hot-spots", 0, place, objects) | {"name": spot.name}
+        yield area_roi([spot.outline(objects.image.calibration)], **fields)
 
 
 def _beside(kind: str, parent: int, place: Place, objects: Objects) -> dict[str, Any]:
@@ -194,16 +227,9 @@ def _beside(kind: str, parent: int, place: Place, objects: Objects) -> dict[str,
 def _compartments(objects: Objects, kind: str) -> Iterator[ImagejRoi]:
     drawing, found = drawing_of(objects), []
     for part, rows in zip(objects.parts, rows_of(objects), strict=True):
-        runs, ids = rows.grown[kind]
-        if len(runs):
-            ends = runs[:, [0, 1, 3]].max(axis=0) + np.array((1, 1, 0))
-            box = np.column_stack([runs[:, :3].min(axis=0), ends])
-            (first, _), (top, _), (left, _) = box.tolist()
-            for z, plane in enumerate(paint(runs, ids, box), first):
-                for label, loops in outlines(plane, left, top).items():
-                    found.append(
-                        (part.field.t, part.field.z or 0, part.field.c, z, label, part, loops)
-                    )
+        for z, *plane in painted_planes(*rows.grown[kind]):
+            for label, loops in outlines(*plane).items():
+                found.append((part.field.t, part.field.z or 0, part.field.c, z, label, part, loops))
     for *_, z, label, part, loops in sorted(found, key=lambda item: item[:5]):
         yield area_roi(loops, **_beside(kind, label, drawing.place(part.field, z), objects))
 

@@ -1,5 +1,6 @@
 """Plots: histograms, trajectories, courses over time and lineages."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -13,12 +14,14 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from demarcate.core.channels import named_column
 from demarcate.core.errors import InputError
 from demarcate.core.image import Calibration
-from demarcate.io.colours import paint_labels, positive_colour
+from demarcate.io.colours import TYPE_COLOURS, paint_labels
 from demarcate.measuring.columns import declared
 from demarcate.measuring.positive import values_of
 from demarcate.measuring.tracks import edges_of
+from demarcate.objects.measures import Measures
 
 _UNITS = {"length": "{length}", "speed": "{length}/{time}", "time": "{time}"}
 _MOST_NAMED = 250
@@ -53,6 +56,20 @@ def picture_of(draw: Callable[..., None], *arguments: Any, width: float = 7) -> 
     """What `draw(axes, *arguments)` draws, as (height, width, 3) uint8."""
     figure = Figure(figsize=(width, 6), dpi=100, layout="constrained")
     draw(figure.subplots(), *arguments)
+    return _rendered(figure)
+
+
+def histograms(table: pd.DataFrame, measures: Measures) -> np.ndarray:
+    """A picture with one for each marker."""
+    across = math.ceil(math.sqrt(len(markers := measures.markers)))
+    down = math.ceil(len(markers) / across)
+    figure = Figure(figsize=(3 + 4 * across, 3 + 3 * down), dpi=100, layout="constrained")
+    for number, marker in enumerate(markers, 1):
+        draw_histogram(figure.add_subplot(down, across, number), table, marker.column, measures)
+    return _rendered(figure)
+
+
+def _rendered(figure: Figure) -> np.ndarray:
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
     return np.asarray(canvas.buffer_rgba())[..., :3].copy()
@@ -127,16 +144,19 @@ def _draw_lineage(axes: Axes, tracks: pd.DataFrame, place: dict[int, float], wid
     axes.invert_yaxis()
 
 
-def draw_histogram(axes: Axes, table: pd.DataFrame, column: str, cutoff: float | None) -> None:
+def draw_histogram(axes: Axes, table: pd.DataFrame, column: str, measures: Measures) -> None:
     """With a cut-off, the two sides have the colours of their outlines."""
     values = values_of(table, column)
     values = values[np.isfinite(values)]
-    axes.set(xlabel=column, ylabel="objects")
+    cutoffs = {marker.column: (n % 4, marker.cutoff) for n, marker in enumerate(measures.markers)}
+    bit, cutoff = cutoffs.get(column, (0, None))
+    axes.set_xlabel(named_column(column, measures.names), parse_math=False)
+    axes.set_ylabel("objects")
     axes.locator_params("y", integer=True)
-    if cutoff is None or np.isnan(cutoff):
+    if cutoff is None:
         axes.hist(values, 50)
         return
-    colours = [f"#{bytes(positive_colour(side)).hex()}" for side in (False, True)]
+    colours = [f"#{bytes(TYPE_COLOURS[index]).hex()}" for index in (0, 1 << bit)]
     axes.hist([values[values < cutoff], values[values >= cutoff]], 50, color=colours, stacked=True)
     axes.axvline(cutoff, color="black", linestyle="--")
     axes.set_title(f"{np.sum(values >= cutoff):,} of {len(values):,} positive, from {cutoff:.4g}")

@@ -33,10 +33,12 @@ final class Cutoff extends Panel {
     private final TextField field;
     private final Color[] colours;
     private final Histogram histogram;
+    /** For several markers, it takes the place of all else. */
+    private final Gates gates;
     private List<Roi> outlines = Collections.emptyList();
     private int[] rows = {};
 
-    /** {@code colours} are those of the negative and of the positive objects. */
+    /** {@code colours} are those of the negative and of the positive objects, or of all types. */
     Cutoff(ImagePlus image, Choice column, TextField field, String[] colours) {
         super(new BorderLayout(0, 2));
         this.image = image;
@@ -44,6 +46,11 @@ final class Cutoff extends Panel {
         this.field = field;
         this.colours = Arrays.stream(colours).map(Color::decode).toArray(Color[]::new);
         histogram = new Histogram(this.colours, this::moveTo);
+        gates = colours.length > 2 ? new Gates(image, field, this.colours) : null;
+        if (gates != null) {
+            add(gates);
+            return;
+        }
         Button propose = new Button("Propose");
         propose.addActionListener(event -> choose(true));
         column.addItemListener(event -> choose(true));
@@ -61,6 +68,10 @@ final class Cutoff extends Panel {
 
     /** Takes a preview's line and the rest of its reply, and the ROIs that it drew. */
     void follow(String line, Message reply, List<Roi> drawn) {
+        if (gates != null) {
+            gates.follow(line, reply, drawn);
+            return;
+        }
         tally.setText(line);
         if (!reply.hasMore()) return;
         outlines = drawn;
@@ -70,13 +81,16 @@ final class Cutoff extends Panel {
         while (reply.hasMore()) {
             column.add(reply.text());
             proposals.add(reply.text());
-            byte[] data = reply.bytes();
-            double[] values = new double[data.length / Double.BYTES];
-            ByteBuffer.wrap(data).asDoubleBuffer().get(values);
-            columns.add(values);
+            columns.add(numbers(reply.bytes()));
         }
         column.select(chosen);
         choose(field.getText().trim().isEmpty());
+    }
+
+    static double[] numbers(byte[] data) {
+        double[] values = new double[data.length / Double.BYTES];
+        ByteBuffer.wrap(data).asDoubleBuffer().get(values);
+        return values;
     }
 
     private void choose(boolean propose) {

@@ -18,7 +18,7 @@ final class Histogram extends Canvas {
     /** About the width of a scroll bar's arrow and half its thumb, so that a bar below lines up. */
     private static final int MARGIN = 20;
 
-    private final Color[] colours;
+    private Color[] colours;
     private double[] values = {};
     private double low;
     private double high = 1;
@@ -47,12 +47,17 @@ final class Histogram extends Canvas {
     /** The axis leaves out the farthest half percent at each end. Those go in the outer bins. */
     void setValues(double[] all) {
         values = Arrays.stream(all).filter(Double::isFinite).sorted().toArray();
+        repaint();
+        if (values.length == 0) return;
         int far = values.length / 200;
         double spread = values[values.length - 1 - far] - values[far];
         double room = spread > 0 ? spread / BINS : 1;
         low = values[far] - room;
         high = values[far] + spread + room;
-        repaint();
+    }
+
+    void setColours(Color[] colours) {
+        this.colours = colours;
     }
 
     void setCutoff(double cutoff) {
