@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -18,11 +19,14 @@ import demarcate
 from demarcate.core.channels import channel_names, named_column, numbered_column
 from demarcate.core.image import Image
 from demarcate.inputs.channels import aligned, common_channels
+from demarcate.inputs.request import Request
 from demarcate.io import lazy
+from demarcate.io.read import read_image
 from demarcate.io.rois import read_rois
+from demarcate.io.write import write_image
 from tests.measuring.panels import NAMES, TYPES, grid, painted, phenotypes
 from tests.predictor import Thresholder
-from tests.support import ROOT
+from tests.support import ROOT, saved
 
 
 @pytest.fixture(autouse=True)
@@ -193,8 +197,33 @@ def test_the_recipe_for_a_slide_reads_only_the_annotated_tiles(shell, monkeypatc
         row.hot_spot_percent == 100 and np.hypot(row.hot_spot_x - 630, row.hot_spot_y - 510) < 150
     )
     assert read_rois(Path("ki67/hot-spots/a.zip"))[0].name == "hot spot 100.0 %"
-    assert len(read_rois(Path("ki67/geojson/a.geojson"))) == 321
+    classes = Counter(roi.name for roi in read_rois(Path("ki67/geojson/a.geojson")))
+    assert classes.total() == 321 and classes["Positive"] == brown[:, :20].sum()
     seen = np.zeros(rgb.shape[:2], bool)
     for box in reach:
         seen[box[-2:]] = True
     assert seen[:, :480].all() and seen[:, 720:].mean() < 0.15
+
+
+def test_types_survive_corrections_and_a_replay(shell):
+    write("a", names=None)
+    line = (
+        "segment panel --names DAPI,CD3,CD8 --channel dapi --positive CD3,CD8 --geojson --out out"
+    )
+    run(shell, line)
+    image = read_image(overlay := Path("out/overlays/a.tif"))
+    assert list(image.names) == NAMES
+    write_image(overlay, saved("correct", Request(image), action="delete", objects="1"))
+    assert run(shell, line)["count_CD3+CD8+"].tolist() == [11]
+    assert len(read_rois(Path("out/geojson/a.geojson"))) == 47
+    assert run(shell, "replay out --out again")["count_CD3+CD8+"].tolist() == [12]
+
+
+def test_tracked_cells_have_types_and_a_plot_by_name(tmp_path):
+    movie = {"images": np.stack([painted()] * 2), "channel_axis": 1, "names": NAMES}
+    options = {"positive": "CD3", "neighbours": 25, "hot_spot": 900, "plot": "mean_CD3"}
+    tracks = demarcate.track([grid()] * 2, named_columns=True, geojson=True, **movie, **options)
+    tracks.save(tmp_path)
+    assert tracks.table["neighbours"].max() == 4 and tracks.summary["count_CD3+"] == 24
+    assert len(read_rois(tmp_path / "geojson/movie.geojson")) == 97
+    assert tracks.plot("mean_CD3").get_ylabel() == "mean_CD3"

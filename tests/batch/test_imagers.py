@@ -45,7 +45,7 @@ def test_wells_sites_times_slices_and_channels_are_never_mixed_up(imager, column
     wanted = {(f"C{w:02}", s, *names([w], [s], t)) for w, s, t in product(columns, (1, 2), times)}
     assert wanted == {
         (fields["well"], int(fields["site"]), *(p.as_posix()[7:] for p in group.paths))
-        for group, fields, _ in images
+        for group, fields, *_ in images
     }
     assert {image.group.grid for image in images} == {(1 + ("{z" in form), 1 + ("{c}" in form))}
     assert len({image.group.name for image in images}) == len(images)

@@ -13,12 +13,17 @@ from scipy.spatial.distance import cdist
 from skimage import measure as skimage
 
 import demarcate
+from demarcate.catalogue import commands
 from demarcate.core.fields import Field
 from demarcate.core.image import Image
+from demarcate.inputs.arrays import as_image
+from demarcate.inputs.request import Request
 from demarcate.measuring.compartments import grow_rings
 from demarcate.measuring.rows import rows_of
 from demarcate.measuring.spatial import find_hot_spot, with_neighbours
+from demarcate.run.writer import write_results
 from tests.measuring.panels import NAMES, TYPES, grid, painted, phenotypes, spilling
+from tests.support import write_in_chunks
 
 PANEL = {"channel_axis": 0, "names": NAMES, "shape": False}
 
@@ -177,3 +182,25 @@ def test_a_movies_regions_and_types_are_means_over_its_frames():
     found = demarcate.measure(grid(), movie, **options)
     assert found.regions[["count", "area"]].to_numpy().tolist() == [[48, grid().size]]
     assert found.summary["count_in_1"] == 48 and found.phenotypes["count"].tolist() == [24] * 4
+
+
+@pytest.mark.parametrize("depth", [0, 2])
+def test_chunks_change_nothing_for_cells_that_touch(tmp_path, depth):
+    rng = np.random.default_rng(0)
+    seeds = ndimage.label(rng.random((90, 100)) < 0.006)[0]
+    sheet = seeds[*ndimage.distance_transform_edt(seeds == 0, return_indices=True)[1]]
+    labels, image, _ = spilling(sheet, False, rng)
+    if depth:
+        labels, image = np.stack([labels] * depth), np.stack([image] * depth, axis=1)
+    request, command = (
+        Request(as_image(labels), {"image": as_image(image, 0)}),
+        commands()["measure"],
+    )
+    given = {"names": NAMES, "positive": "CD3,CD8", "colocalise": "CD3,CD8", "geojson": True}
+    options = command.options.parse(given | {"neighbours": 15, "hot_spot": 900, "shape": False})
+    write_results(command.run(request, options), tmp_path / "whole", "a")
+    write_in_chunks("measure", request, options, tmp_path / "parts", 32)
+    for file in ("tables/a.csv", "phenotypes/a.csv", "geojson/a.geojson"):
+        lines = ((tmp_path / way / file).read_text().splitlines() for way in ("whole", "parts"))
+        ours, theirs = ({line.rstrip(",") for line in each} for each in lines)
+        assert ours == theirs and len(ours) > 2

@@ -29,7 +29,7 @@ def parse_geojson(data: bytes) -> list[ImagejRoi]:
         name = kind.get("name") or ": ".join(kind.get("names", ())) or about.get("name") or ""
         made_as = str(about.get("objectType") or about.get("object_type") or feature.get("id"))
         is_cell = made_as in ("cell", "detection", "PathCellObject", "PathDetectionObject")
-        place = {
+        place: dict[str, Any] = {
             f"{axis}_position": int(plane.get(axis, -(axis == "c"))) + 1
             for axis in "tzc" * any(planes)
         }
@@ -37,7 +37,7 @@ def parse_geojson(data: bytes) -> list[ImagejRoi]:
         if key[0] > 0 and key not in taken:  # a copy that was made in QuPath is a new object
             props += f"demarcate: {FORMAT_VERSION}\nid: {key[0]}\n"
             taken.add(key)
-        shape = feature.get(ours.get("demarcate_outline")) or feature["geometry"]
+        shape = feature.get(ours.get("demarcate_outline", "")) or feature["geometry"]
         rois += [replace(roi, name=str(name), props=props, **place) for roi in _rois(shape)]
     return rois
 

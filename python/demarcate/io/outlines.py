@@ -11,11 +11,14 @@ from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
 from demarcate.core.errors import InputError
 from demarcate.core.parallel import kernel
 from demarcate.io.colours import Colour
-from demarcate.io.raster import CLOSE, LINE, MOVE, is_area
 
 FORMAT_VERSION = 1
 """Of the properties on an object's ROI: `demarcate` (this number), `id`, and its style's."""
 
+MOVE, LINE, QUADRATIC, CUBIC, CLOSE = range(5)
+"""The steps of a composite ROI's path."""
+
+_AREAS = (ROI_TYPE.POLYGON, ROI_TYPE.RECT, ROI_TYPE.OVAL, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)
 _LARGEST_SHORT = 2**15 - 1
 _SHOW_NAMES = ROI_OPTIONS.OVERLAY_NAMES
 
@@ -40,6 +43,10 @@ def _parse(props: str) -> Mapping[str, str]:
     if properties.get("demarcate", str(FORMAT_VERSION)) != str(FORMAT_VERSION):
         raise InputError("Another version of Demarcate made this overlay. Update, or remove it.")
     return properties if "demarcate" in properties else {}
+
+
+def is_area(roi: ImagejRoi) -> bool:
+    return roi.roitype in _AREAS
 
 
 def is_object(roi: ImagejRoi) -> bool:

@@ -7,20 +7,13 @@ from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
 
 from demarcate.core.image import Image
 from demarcate.core.limits import MAX_SIDE
+from demarcate.io.outlines import CLOSE, MOVE, is_area
 from demarcate.io.rois import Place, place_of, place_of_index
 
-MOVE, LINE, QUADRATIC, CUBIC, CLOSE = range(5)
-"""The steps of a composite ROI's path."""
-
-_AREAS = (ROI_TYPE.POLYGON, ROI_TYPE.RECT, ROI_TYPE.OVAL, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)
 _CURVE_STEPS = np.linspace(0, 1, 33)[1:, None]
 
 Pixels = tuple[np.ndarray, np.ndarray]
 """Rows and columns, to index a plane with."""
-
-
-def is_area(roi: ImagejRoi) -> bool:
-    return roi.roitype in _AREAS
 
 
 def is_points(roi: ImagejRoi) -> bool:

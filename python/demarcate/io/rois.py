@@ -14,6 +14,7 @@ from demarcate.core.errors import InputError
 from demarcate.core.image import Image
 from demarcate.core.limits import MAX_SIDE
 from demarcate.io.faults import reading
+from demarcate.io.geojson import parse_geojson
 
 _LARGEST_ROI_BYTES = 2**28
 
@@ -72,8 +73,6 @@ def read_rois(path: Path) -> list[ImagejRoi]:
     """Of a .roi file, a ROI Manager's .zip or GeoJSON. A .roi with no name takes its file's."""
     with reading(path.name):
         if path.suffix.lower() == ".geojson":
-            from demarcate.io.geojson import parse_geojson
-
             return [_checked(roi) for roi in parse_geojson(path.read_bytes())]
         if path.suffix.lower() != ".zip":
             return [_decode(path.read_bytes(), path)]

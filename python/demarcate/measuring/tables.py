@@ -59,7 +59,7 @@ class Measured:
     hot_spot: HotSpot | None = None
 
     @cached_property
-    def _rows(self) -> dict[tuple[int, ...], int]:
+    def _rows(self) -> dict[tuple[int | None, ...], int]:
         keys = self.objects.filter(["frame", "slice", "channel", "id"]).to_numpy(int).tolist()
         return {tuple(key): row for row, key in enumerate(keys)}
 
@@ -313,7 +313,7 @@ def _by_region(table: pd.DataFrame, contexts: Sequence[Context]) -> Places:
 
 def _region_table(regions: Places, size_name: str, rates: _Rates) -> tuple[pd.DataFrame, Totals]:
     """A row for each region, also for one with no objects."""
-    rows, totals = [], {}
+    rows, totals = [], Totals()
     for name, (cells, size) in regions.items():
         numbers = {"count": rates.each(len(cells)), size_name: size / rates.frames}
         numbers |= rates.densities(len(cells), size) | _shares(cells)
@@ -327,7 +327,7 @@ def _phenotypes(places: Places, measures: Measures, rates: _Rates) -> tuple[pd.D
 
     Types get totals only if all are listed, so that one which an image lacks is 0 in its well.
     """
-    rows, totals, every = [], {}, all_types(measures)
+    rows, totals, every = [], Totals(), all_types(measures)
     for region, (table, size) in places.items():
         counts = table["phenotype"].value_counts().drop("", errors="ignore").sort_index()
         if len(table) and not counts.any():  # they lack a marker

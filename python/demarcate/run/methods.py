@@ -59,7 +59,9 @@ def _analysis(plates: Plates, options: dict[str, Any]) -> Iterator[str]:
         ring = f"a ring {_shown(options['ring'])} {plates.units.length} wide around it"
         outer = ring if options["ring"] else "the cytoplasm"
         yield f"This is a nucleus's mean intensity over that of {outer}, both less the background."
-    given = {name: options.get(name) for name in ("positive", "cutoff", "ring", "cells", "nuclei")}
+    given = {
+        n: options[n] for n in options.keys() & {"positive", "cutoff", "ring", "cells", "nuclei"}
+    }
     measures = Measures(names=tuple(plates.channels), **given)
     for _, name, column, cutoff in measures.markers:
         if cutoff is not None:

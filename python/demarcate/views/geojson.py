@@ -24,7 +24,8 @@ def features(objects: Objects, table: "pd.DataFrame") -> Iterator[Json]:
     found = measured(objects)
     measures, colours = found.measures, colours_of(found.objects, found.measures)
     numbers = table.select_dtypes("number")
-    values, types = numbers.to_numpy(float), table.get("phenotype", table["id"] * 0).tolist()
+    calls = table.get("positive", table["id"] * np.nan).map({0: "Negative", 1: "Positive"})
+    values, types = numbers.to_numpy(float), table.get("phenotype", calls.fillna("")).tolist()
     for part, rows in zip(objects.parts, rows_of(objects), strict=True):
         planes = painted_planes(*rows.grown[measures.companions]) if measures.companions else ()
         beside = {z: geometries(*plane) for z, *plane in planes}
