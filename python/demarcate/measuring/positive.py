@@ -81,7 +81,7 @@ def proposed(
         )
     marker = marker if column == marker.column else marker._replace(given=column, column=column)
     return marker._replace(cutoff=found), (
-        f"Cells are {called} from a {column} of {found:.4g}, proposed from {source}. "
+        f"Cells are {called} from {found:.4g} in {column}, proposed from {source}. "
         "To change it, set 'cutoff'."
     )
 

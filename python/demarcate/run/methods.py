@@ -67,7 +67,7 @@ def _analysis(plates: Plates, options: dict[str, Any]) -> Iterator[str]:
         if cutoff is not None:
             cells = f"{name}+" if measures.has_types else "Positive"
             column = named_column(column, plates.channels)
-            yield f"{cells} cells had a {column} from {_shown(cutoff)}."
+            yield f"{cells} cells were those with {column} from {_shown(cutoff)}."
     if any(marker.column.startswith("own_") for marker in measures.markers):
         yield "An own mean is that of a cell's three dimmest octants, to leave out spill."
     if "well" in plates.place:
