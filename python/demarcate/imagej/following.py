@@ -15,7 +15,6 @@ from demarcate.geometry.moments import as_volume
 from demarcate.imagej import outputs as out
 from demarcate.imagej import results
 from demarcate.imagej.window import Window
-from demarcate.io.colours import positive_colour
 from demarcate.io.outlines import is_object, roi_properties, stroke
 from demarcate.io.rois import place_of, same_shape
 from demarcate.measuring.tables import measured
@@ -23,7 +22,7 @@ from demarcate.objects.measures import Measures
 from demarcate.objects.overlay import drawing_of, properties_of
 from demarcate.objects.store import Cell, Edit, Objects
 from demarcate.views.any import outcome_of
-from demarcate.views.objects import MEASURED_DRAWINGS
+from demarcate.views.objects import MEASURED_DRAWINGS, type_colours
 from demarcate.views.outcome import Outcome
 
 _OF_THE_SPLIT = ("channel", "clump", "k", "confidence", "link_confidence")
@@ -92,17 +91,11 @@ class Following:
         return any(field.t == (t or 0) and field.z in (None, z or 0) for field in self.fields)
 
     def _coloured(self, cell: Cell, roi: ImagejRoi) -> ImagejRoi:
-        """As a positive or a negative cell, if cells are called so."""
-        objects = self.objects
-        if objects.specimen.measures.positive is None or objects.tracked or not is_object(roi):
+        """By its type, if cells are called positive."""
+        if self.objects.specimen.measures.positive is None or not is_object(roi):
             return roi
-        table = measured(self.near.result).objects
-        if "positive" not in table:
-            return roi
-        here = (table["id"] == cell.id) & (table["frame"] == cell.field.t)
-        here &= table.get("slice", 0) == (cell.field.z or 0)
-        positive = (table.loc[here, "positive"] == 1).any()
-        return replace(roi, stroke_color=stroke(positive_colour(positive)))
+        colour = type_colours(self.near.result)
+        return replace(roi, stroke_color=stroke(colour(cell.field, cell.id))) if colour else roi
 
     def in_labels(self) -> bool:
         if (labels := self._linked(out.LABELS)) is None:
@@ -147,7 +140,7 @@ class Following:
     def in_tables_and_plots(self) -> None:
         """Those of tracks, spots and regions, and the histogram."""
         window, label = self.window, results.cell(self.window.title)
-        for kind in ("tracks", "spots", "regions"):
+        for kind in ("tracks", "spots", "regions", "phenotypes"):
             if results.rows(self.host, title=(title := f"{window.name}-{kind}")):
                 table = self.whole.tables.get(kind)
                 results.show(self.host, title, label, table() if table else self.whole.table()[:0])

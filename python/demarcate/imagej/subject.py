@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from demarcate.core.channels import labelled
 from demarcate.imagej.window import Window
 
 _COLOURS = ("black", "blue", "green", "cyan", "red", "magenta", "yellow", "grey")
@@ -21,6 +22,8 @@ class Subject:
     channels: Sequence[str] = ()
     """Their captions, which start with their numbers."""
     rgb: bool = False
+    names: Sequence[str] = ()
+    """Of the channels, if their labels are such."""
 
     @classmethod
     def of(cls, window: Window) -> Self:
@@ -28,7 +31,9 @@ class Subject:
         sizes = {axis: window.number(axis) for axis in ("slices", "frames")}
         lacks = [axis for axis, size in (sizes | {"channels": len(names)}).items() if size == 1]
         captions = [f"{number}: {name}" for number, name in enumerate(names, 1)]
-        return cls(window.unit, lacks, captions, window.rgb)
+        labels = window.host.texts("channels", window.handle)[::2]
+        named = labelled(labels, (*sizes.values(), len(names)))
+        return cls(window.unit, lacks, captions, window.rgb, named)
 
     def units(self) -> dict[str, str]:
         """What a dialog writes for the units that depend on the image."""
@@ -45,7 +50,7 @@ class Subject:
         """The columns by which cells are usually called positive."""
         stains = ["mean_dab", "mean_haematoxylin"] * (self.rgb or not self.channels)
         means = [f"mean_c{number + 1}" for number in range(len(self.channels) or 3)]
-        return [*stains, *means, "area" if "slices" in self.lacks else "volume"]
+        return [*self.names, *stains, *means, "area" if "slices" in self.lacks else "volume"]
 
 
 def _channel_names(window: Window) -> list[str]:

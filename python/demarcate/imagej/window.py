@@ -13,6 +13,7 @@ from uuid import uuid4
 import numpy as np
 from roifile import ImagejRoi
 
+from demarcate.core.channels import labelled
 from demarcate.core.errors import InputError
 from demarcate.core.image import Calibration, Image
 from demarcate.imagej import wire
@@ -180,6 +181,7 @@ class Window:
             overlay=self.overlay,
             properties=self.properties,
             palette=self._palette,
+            names=labelled(self.host.texts("channels", self.handle)[::2], shape),
         )
 
     @property

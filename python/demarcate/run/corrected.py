@@ -4,13 +4,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
-from demarcate.catalogue import commands
+from demarcate.catalogue import MEASURE, commands
 from demarcate.experiment.checks import inspected
 from demarcate.inputs.request import Request, check_same_size
 from demarcate.io.atomic import new_folder
 from demarcate.io.guard import fingerprint
 from demarcate.io.read import read_image
-from demarcate.measuring.command import run as measure
 from demarcate.measuring.options import MeasureOptions, MeasuringOptions
 from demarcate.objects.overlay import has_objects, stored_edits
 from demarcate.run.job import Draft
@@ -53,7 +52,7 @@ def follow_corrections(
         facts = {n: v for n, v in earlier.facts.items() if n in ("channel", "diameter", "quality")}
         request = replace(request, channel=int(facts.get("channel", 1)) - 1)
         measuring = options.model_dump(include={*MeasuringOptions.model_fields, "stack"})
-        objects = measure(
+        objects = MEASURE.result(
             replace(request, images=_regions(request.images), marks=_regions(request.marks)),
             MeasureOptions(**measuring),
         )

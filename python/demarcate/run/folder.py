@@ -136,7 +136,7 @@ def _renewed(
     if unfinished:
         return earlier, study
     decided = decide(whole, study)
-    if (decided.units, decided.options) == (earlier.units, earlier.options):
+    if decided.shaping == earlier.shaping:
         return decided, items
     outgrown = f"The study has outgrown what was decided from its first {earlier.images} image(s)"
     if len(store.remakeable(study)) < len(store.records):

@@ -20,9 +20,10 @@ OVERVIEW = SETTINGS, TABLE, SUMMARY, SHEET, METHODS = (
     "methods.txt",
 )
 WELLS, CONDITIONS, CURVES, PLATES = "wells.csv", "conditions.csv", "curves.csv", "plates.csv"
+PHENOTYPES = "phenotypes.csv"
 TIMECOURSE, PLOT, TIME_PLOT = "timecourse.csv", "plot.png", "timecourse.png"
 _DRAWINGS = ("plot.svg", "timecourse.svg")
-OF_PLATES = (WELLS, CONDITIONS, CURVES, PLATES, TIMECOURSE, PLOT, TIME_PLOT, *_DRAWINGS)
+OF_PLATES = (WELLS, CONDITIONS, CURVES, PLATES, PHENOTYPES, TIMECOURSE, PLOT, TIME_PLOT, *_DRAWINGS)
 """Those that only some runs have."""
 
 

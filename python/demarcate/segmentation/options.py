@@ -2,8 +2,7 @@
 
 from typing import Literal
 
-from demarcate.core.limits import MAX_CHANNELS
-from demarcate.core.options import like, option
+from demarcate.core.options import Channel, like, option
 from demarcate.splitting.options import ObjectOptions
 
 Find = Literal["auto", "nuclei", "cells"]
@@ -12,15 +11,13 @@ CellKind = Literal["auto", "bright", "dark", "stained", "texture"]
 
 
 class SegmentOptions(ObjectOptions):
-    channel: int | None = option(
+    channel: Channel = option(
         None,
         "Channel to segment",
-        "From 1; all are measured. Left out, it is the one that ImageJ shows, or else the nuclei.",
+        "By name, or from 1; all are measured. Left out, the one that ImageJ shows, or the nuclei.",
         needs="channels",
         picks="channel",
         unset="the one shown",
-        ge=1,
-        le=MAX_CHANNELS,
     )
     find: Find = option(
         "auto",
@@ -53,6 +50,13 @@ class SegmentOptions(ObjectOptions):
         "cpu",
         "Run on",
         "The processor; or, with PyTorch installed, an NVIDIA GPU (cuda) or Apple's (mps).",
+        advanced=True,
+    )
+    within: str | None = option(
+        None,
+        "Only within",
+        "ROIs, QuPath's annotations or a mask: look for cells only there.",
+        role="marks",
         advanced=True,
     )
     count: int | None = like(ObjectOptions, "count", advanced=True)

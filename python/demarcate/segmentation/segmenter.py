@@ -10,6 +10,7 @@ import numpy as np
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Box, Field, check_channel
 from demarcate.core.image import Image
+from demarcate.inputs.marks import DrawnArea
 from demarcate.models.appearance import (
     Appearance,
     Channels,
@@ -35,7 +36,8 @@ class Segmenter:
     image: Image
     fields: Sequence[Field]
     model: Model
-    area: np.ndarray | None = None
+    area: Any = None
+    """As `selected_area` gives it."""
     channel: int | None = None
     threshold: tuple[float, float] | None = None
     options: SegmentOptions = _DEFAULTS
@@ -95,9 +97,7 @@ class Segmenter:
 
     def predictors(self, field: Field) -> list[TilePredictor]:
         """For the channel to segment, unless it is thresholded, and then for those to fuse."""
-        sample = (
-            self._sample if len(self.fields) == 1 else sample_planes(self.image, [field], self._box)
-        )
+        sample = self._sample if len(self.fields) == 1 else self._sample_of([field])
 
         def predictor(appearance: Appearance, splitting: float, kind: str) -> TilePredictor:
             levels = levels_of(sample, appearance.channels, self.model)
@@ -164,7 +164,12 @@ class Segmenter:
 
     @cached_property
     def _sample(self) -> list[np.ndarray]:
-        return sample_planes(self.image, self.fields, self._box)
+        return self._sample_of(self.fields)
+
+    def _sample_of(self, fields: Sequence[Field]) -> list[np.ndarray]:
+        """Between a slide's annotations there may be only glass, so it is of the largest."""
+        plane = self.area.largest if isinstance(self.area, DrawnArea) else self._box[-2:]
+        return sample_planes(self.image, fields, self._box[:-2] + plane)
 
     @cached_property
     def _box(self) -> Box:
@@ -172,6 +177,8 @@ class Segmenter:
         whole = self.fields[0].whole(self.image)
         if self.area is None:
             return whole
+        if isinstance(self.area, DrawnArea):
+            return whole[:-2] + self.area.box
         axes = range(self.area.ndim)
         used = [self.area.any(axis=tuple(a for a in axes if a != axis)) for axis in axes]
         bounds = tuple(slice(int(u.argmax()), len(u) - int(u[::-1].argmax())) for u in used)

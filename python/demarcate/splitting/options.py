@@ -5,8 +5,8 @@ from typing import Literal, Self
 
 from pydantic import field_validator, model_validator
 
-from demarcate.core.limits import MAX_CHANNELS, MAX_COUNT
-from demarcate.core.options import STACKS, Stack, option
+from demarcate.core.limits import MAX_COUNT
+from demarcate.core.options import STACKS, Channel, Stack, option
 from demarcate.measuring.options import MeasuringOptions
 
 Method = Literal["auto", "pr"]
@@ -126,16 +126,14 @@ class SplitOptions(ObjectOptions):
     threshold: float | None = option(
         None, "Threshold", "Make the mask from a grey image: this value and above.", advanced=True
     )
-    channel: int | None = option(
+    channel: Channel = option(
         None,
         "Mask channel",
-        "The one channel to split, from 1. Left out, each channel is split by itself.",
+        "The one channel to split, by name or from 1. Left out, each channel is split by itself.",
         needs="channels",
         picks="channel",
         unset="each by itself",
         advanced=True,
-        ge=1,
-        le=MAX_CHANNELS,
     )
     shape_only: bool = option(
         False,

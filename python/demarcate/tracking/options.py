@@ -2,8 +2,7 @@
 
 from typing import Literal
 
-from demarcate.core.limits import MAX_CHANNELS
-from demarcate.core.options import like, option
+from demarcate.core.options import Channel, like, option
 from demarcate.measuring.options import MeasuringOptions
 from demarcate.segmentation.options import Device, Find, SegmentOptions
 from demarcate.splitting.options import ObjectOptions
@@ -19,15 +18,13 @@ class TrackOptions(MeasuringOptions):
         "The movie behind the masks: it helps to split, and every channel is measured.",
         role="image",
     )
-    channel: int | None = option(
+    channel: Channel = option(
         None,
         "Channel",
-        "The channel, from 1, that shows the cells. Left out, it is the mask, or else the nuclei.",
+        "The one that shows the cells, by name or from 1. Left out, the mask, or else the nuclei.",
         needs="channels",
         picks="channel",
         unset="the one shown",
-        ge=1,
-        le=MAX_CHANNELS,
     )
     slices: Slices = option(
         "auto",

@@ -59,7 +59,7 @@ def tracks_outcome(objects: Objects) -> Outcome:
         drawings={"trails": partial(_trails, objects), **outcome.drawings},
         pictures={**pictures, **outcome.pictures},
         tables={"tracks": partial(table_of, objects, "tracks"), **outcome.tables},
-        files=files,
+        files={**files, **outcome.files},
     )
 
 
