@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.data import DATA
-from demarcate.tracking.linking.link import link_nodes
-from demarcate.tracking.scorer import Scorer
+from demarcate.tracking.linking import Scorer, link_nodes
 from training.tracking.lineages import Node, f1_scores, real_movie
 from training.tracking.links import (
     STRIDES,

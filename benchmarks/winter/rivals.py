@@ -123,7 +123,7 @@ def level_sets_from_votes(
     blur: float = 0.4,
 ) -> np.ndarray:
     """Repulsive level sets from voted seeds. Lengths are in radii of `count` equal balls."""
-    radius = Clump.of(inside, inside, np.array(spacing, float)).radius(count) * min(spacing)
+    radius = Clump.of(inside, inside, spacing).radius(count)
     seeds = level_sets.voted_seeds(inside, count, spacing, reach * radius, blur * radius)
     return level_sets_from_pr(inside, count, spacing, seeds=seeds)
 

@@ -7,7 +7,7 @@ import time
 import warnings
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from scipy import ndimage
@@ -20,9 +20,9 @@ from benchmarks.winter.experiments import COUNTS
 from benchmarks.winter.rivals import METHODS, Method
 from demarcate.cli.display import showing_progress
 from demarcate.core.progress import listening, steps
-from demarcate.splitting.fits import RESTARTS
 from demarcate.splitting.mixture import ITERATIONS, TOLERANCE
-from demarcate.splitting.samples import SAMPLINGS
+from demarcate.splitting.options import Sampling
+from demarcate.splitting.partition import RESTARTS
 from demarcate.splitting.simulate import SimulatedClump, balanced_error, overlapping_ellipses
 
 LITERAL_CLUMPS = {2: 5 * COUNTS, 3: (2,)}
@@ -91,7 +91,7 @@ def main() -> None:
             print(f"  PR is {measure('Literal', literal, clumps) / ours:.0f} times as fast")
         clumps = [overlapping_ellipses(count, seed=rng) for count in SAMPLING_CLUMPS]
         print(f"PR by sampling, 2-D, {len(clumps)} clumps")
-        for sampling in SAMPLINGS:
+        for sampling in get_args(Sampling):
             measure(sampling, partial(sampled, sampling=sampling), clumps)
         many_objects()
 

@@ -1,11 +1,13 @@
 """Train the small perceptrons of `core.perceptron` by AdamW, in NumPy."""
 
+import json
 from collections.abc import Sequence
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 
-from demarcate.core.perceptron import Network
+from demarcate.core.perceptron import FORMAT, Network
 
 
 class Learner:
@@ -48,3 +50,13 @@ class Learner:
         first[-1] -= (self.mean * self.scale) @ first[:-1]
         first[:-1] *= self.scale[:, None]
         return Network((first, *rest))
+
+
+def save_network(network: Network, path: Path, features: tuple[str, ...]) -> None:
+    """Write the features' names, and the weights with four significant digits."""
+    layers = (
+        ",\n".join("[" + ",".join(f"{w:.4g}" for w in row) + "]" for row in layer)
+        for layer in network.layers
+    )
+    head = f'{{"format": {FORMAT}, "features": {json.dumps(features)}, "layers": [[\n'
+    path.write_text(head + "\n], [\n".join(layers) + "\n]]}\n", encoding="utf-8")

@@ -8,7 +8,7 @@ from scipy import ndimage
 import demarcate
 from demarcate.demo import demo_scene
 from demarcate.splitting.counting import automatic, shipped_network
-from demarcate.splitting.counting.columns import FEATURES
+from demarcate.splitting.counting.features import FEATURES
 from training.cells.datasets import pairs
 from training.counting import simulate, train
 from training.counting.examples import object_examples

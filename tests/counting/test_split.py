@@ -110,6 +110,8 @@ def test_fitted_ellipses_reach_under_the_neighbour():
         ({"seeds": [(18, 18), (18.2, 18)]}, "same pixel"),
         ({"seeds": [(1, 18, 18)]}, "rows of 2"),
         ({"method": "watershed"}, "method cannot be"),
+        ({"rule": "mdl"}, "rule cannot be"),
+        ({"sampling": "all"}, "sampling cannot be"),
         ({"fusion": "all"}, "fusion cannot be"),
         ({"diameter": 0}, "diameter"),
         ({"splitting": 2}, "splitting"),

@@ -1,12 +1,14 @@
+from typing import get_args
+
 import numpy as np
 import pytest
 from scipy import ndimage
 from sklearn.mixture import GaussianMixture
 
 from demarcate.splitting import mixture
-from demarcate.splitting.samples import SAMPLINGS, Clump, sample
+from demarcate.splitting.options import Sampling
+from demarcate.splitting.samples import Clump, random_centres, sample
 from demarcate.splitting.simulate import overlapping_ellipses
-from demarcate.splitting.starts import random_centres
 
 
 def samples_of(mask, count, sampling):
@@ -53,7 +55,7 @@ def test_skipping_distant_tiles_does_not_change_the_fit(shape):
     np.testing.assert_allclose(*means, atol=0.02)
 
 
-@pytest.mark.parametrize("sampling", SAMPLINGS)
+@pytest.mark.parametrize("sampling", get_args(Sampling))
 @pytest.mark.parametrize(("ndim", "radius"), [(2, 100), (3, 20)])
 def test_the_variance_relation_gives_back_a_ball(sampling, ndim, radius):
     mask = overlapping_ellipses(1, ndim, radii=(radius, radius)).mask

@@ -1,3 +1,5 @@
+from typing import get_args
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,17 +8,23 @@ from scipy import ndimage
 from skimage.measure import label
 
 import demarcate
-from demarcate import InputError
 from demarcate.geometry.ellipses import Ellipses
-from demarcate.splitting.partition import METHODS, partition
-from demarcate.splitting.samples import SAMPLINGS
+from demarcate.splitting.options import Method, Sampling
+from demarcate.splitting.partition import partition
 from demarcate.splitting.simulate import balanced_error, overlapping_ellipses
+
+METHODS, SAMPLINGS = get_args(Method), get_args(Sampling)
 
 
 def run(inside, count, spacing=None, **options):
     spacing = spacing or (1.0,) * inside.ndim
     distance = ndimage.distance_transform_edt(inside, spacing).astype(np.float32)
     return partition(inside, distance, spacing, count, **options)
+
+
+def through_split(inside, count, spacing, **options):
+    objects = demarcate.split(inside, count=count, spacing=spacing, **options)
+    return objects.labels, objects.ellipses
 
 
 def assert_partition(labels, inside, count):
@@ -91,8 +99,8 @@ def test_a_diagonal_that_slips_through_the_stride(method):
 def test_the_unit_of_length_does_not_matter(method, ndim, unit):
     inside = overlapping_ellipses(4, ndim, radii=(5, 12), seed=3).mask
     spacing = np.array([2.5, 1.0, 1.0])[-ndim:]
-    labels, ellipses = run(inside, 4, tuple(spacing), method=method)
-    scaled_labels, scaled = run(inside, 4, tuple(spacing * unit), method=method)
+    labels, ellipses = through_split(inside, 4, tuple(spacing), method=method)
+    scaled_labels, scaled = through_split(inside, 4, tuple(spacing * unit), method=method)
     assert np.array_equal(labels, scaled_labels)
     np.testing.assert_allclose(scaled.centres, ellipses.centres * unit)
     np.testing.assert_allclose(scaled.axes()[0], ellipses.axes()[0] * unit)
@@ -103,7 +111,7 @@ def test_the_unit_of_length_does_not_matter(method, ndim, unit):
 def test_balls_in_an_anisotropic_stack_come_out_round(method, tolerance, sampling):
     spacing, centres = (1.5, 0.5, 0.5), [(12, 12, 12), (27, 14, 18)]
     inside = discs((28, 52, 60), centres, 9, spacing).any(axis=0)
-    _, ellipses = run(inside, 2, spacing, method=method, sampling=sampling)
+    _, ellipses = through_split(inside, 2, spacing, method=method, sampling=sampling)
     np.testing.assert_allclose(ellipses.centres, centres, atol=0.6)
     np.testing.assert_allclose(ellipses.axes()[0], 9, rtol=tolerance)
 
@@ -178,32 +186,11 @@ def test_seeds_decide_how_a_disc_is_cut(method):
         assert np.bincount(labels[inside])[1:].min() > 0.4 * inside.sum()
 
 
-@pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("shift", [2, 300])
-def test_object_i_follows_start_i(method, shift):
+def test_object_i_follows_start_i():
     members = discs((60, 90), [(20, 20), (38, 40), (22, 64)], 16)
     for order in ([2, 0, 1], [1, 2, 0]):
         centres = np.array([ndimage.center_of_mass(members[k]) for k in order])
-        start = Ellipses(centres + shift, np.tile(np.eye(2) * 14.0**2, (3, 1, 1)))
-        labels, ellipses = run(members.any(axis=0), 3, method=method, start=start)
+        start = Ellipses(centres + 2, np.tile(np.eye(2) * 14.0**2, (3, 1, 1)))
+        labels, ellipses = run(members.any(axis=0), 3, method="pr", start=start)
         assert labels[tuple(centres.round().astype(int).T)].tolist() == [1, 2, 3]
         np.testing.assert_allclose(ellipses.centres, centres, atol=2)
-
-
-@pytest.mark.parametrize(
-    ("options", "cause"),
-    [
-        ({"count": 0}, "from 1 to 9"),
-        ({"count": 10}, "from 1 to 9"),
-        ({"method": "best"}, "no method 'best'"),
-        ({"sampling": "all"}, "no sampling 'all'"),
-        ({"seeds": np.array([[1, 1]])}, "seeds has shape"),
-        ({"seeds": np.array([[1, 1], [0, 0]])}, "outside its clump"),
-        ({"seeds": np.array([[1, 1], [9, 9]])}, "outside its clump"),
-        ({"seeds": np.array([[1, 1], [1, 1]])}, "one pixel"),
-        ({"start": Ellipses(np.full((2, 2), np.nan), np.ones((2, 2, 2)))}, "2 ellipses"),
-    ],
-)
-def test_impossible_requests_name_their_cause(options, cause):
-    with pytest.raises(InputError, match=cause):
-        run(np.pad(np.ones((3, 3), bool), 1), **{"count": 2} | options)

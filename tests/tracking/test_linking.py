@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from demarcate import track
-from demarcate.tracking.linking.beliefs import Graph, propagate
+from demarcate.tracking.graph import Graph, propagate
 from training.tracking.lineages import real_movie
 
 

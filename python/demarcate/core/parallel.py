@@ -12,7 +12,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -27,6 +27,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _POOL_NAME = "demarcate-kernel"
+_REORDERED = {"reassoc", "contract", "arcp", "nsz"}
+_njit = partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
 
 
 def kernel(function: F) -> F:
@@ -36,11 +38,24 @@ def kernel(function: F) -> F:
 
 def vector_kernel(function: F) -> F:
     """Like `kernel`, but sums may be reordered, so that loops over floats vectorise."""
-    return _compiled(function, fastmath={"reassoc", "contract", "arcp", "nsz"})
+    return _compiled(function, fastmath=_REORDERED)
+
+
+def subkernel(function: F) -> F:
+    """For a function that only kernels call, and that makes no array. Python cannot call it.
+
+    It needs no wrapper and counts no references, so it compiles and runs more quickly.
+    """
+    return cast(F, _njit(function, fastmath=False, no_cpython_wrapper=True, _nrt=False))
+
+
+def vector_subkernel(function: F) -> F:
+    """A `subkernel` whose sums may be reordered."""
+    return cast(F, _njit(function, fastmath=_REORDERED, no_cpython_wrapper=True, _nrt=False))
 
 
 def _compiled(function: F, fastmath: bool | set[str]) -> F:
-    compiled: Any = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
+    compiled: Any = _njit(function, fastmath=fastmath)
     with suppress(RuntimeError):  # no folder can be written to, so each process compiles anew
         compiled.enable_caching()
         # Numba would check only the kernel's own file, whose code holds that of its callees.

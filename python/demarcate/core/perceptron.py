@@ -30,15 +30,6 @@ class Network(NamedTuple):
             scores[start : start + _ROWS] = values[:, 0]
         return scores
 
-    def save(self, path: Path, features: tuple[str, ...]) -> None:
-        """Write the features' names, and the weights with four significant digits."""
-        layers = (
-            ",\n".join("[" + ",".join(f"{w:.4g}" for w in row) + "]" for row in layer)
-            for layer in self.layers
-        )
-        head = f'{{"format": {FORMAT}, "features": {json.dumps(features)}, "layers": [[\n'
-        path.write_text(head + "\n], [\n".join(layers) + "\n]]}\n", encoding="utf-8")
-
 
 def load_network(path: Path, features: tuple[str, ...]) -> Network:
     """The network in this file, for rows of `features`. It need not use them all."""

@@ -1,7 +1,7 @@
 """The evaluate command: score each input's cells against its truth, and draw the errors."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from io import BytesIO
@@ -17,9 +17,8 @@ from demarcate.core.errors import InputError
 from demarcate.core.fields import Field, list_fields
 from demarcate.core.image import Image
 from demarcate.core.progress import steps
-from demarcate.evaluation.comparison import Comparison
+from demarcate.evaluation.matching import Comparison
 from demarcate.evaluation.options import SCORES_FILE, EvaluateOptions
-from demarcate.evaluation.scores import score_table, summary
 from demarcate.inputs.mask_image import mask_channels
 from demarcate.inputs.outlines import Outlines, complete_area
 from demarcate.inputs.pooled import Openers, PooledResult
@@ -40,6 +39,9 @@ ERROR_COLOURS = {
 }
 _OPACITY = 130
 _POINT_RADIUS = 3
+_POOLED = "all images"
+_COUNTS = ("tp", "fp", "fn", "splits", "merges", "tp_75", "iou")
+_RESAMPLES = 2000
 
 
 def run(inputs: Openers, options: EvaluateOptions) -> PooledResult:
@@ -55,12 +57,65 @@ def run(inputs: Openers, options: EvaluateOptions) -> PooledResult:
         drawings.append(errors)
     if not any(each["tp"] + each["fn"] for each in counts):
         raise InputError("The truth holds no cell to score against. Check 'truth' and the area.")
-    table = score_table(names, counts)
+    table = _score_table(names, counts)
     files: dict[str, Callable[[], bytes]] = {SCORES_FILE: partial(_encoded, table)}
     files["methods.txt"] = _methods(table, len(names), options, bool(notes)).encode
     for name, opener, errors in zip(names, inputs, drawings, strict=True):
         files[f"errors/{name}.tif"] = partial(_with_errors, opener, errors)
-    return PooledResult(summary(dict(table.iloc[-1])), files, notes, table, drawings)
+    return PooledResult(_summary(dict(table.iloc[-1])), files, notes, table, drawings)
+
+
+def _score_table(names: Sequence[str], counts: Sequence[Counter[str]]) -> "pd.DataFrame":
+    """A row for each image and, for several, a last row of all their objects together.
+
+    That row has 95 % intervals, from resampling the images.
+    """
+    import pandas as pd
+
+    each = np.array([[image.get(key, np.nan) for key in _COUNTS] for image in counts], float)
+    if len(each) == 1:
+        return pd.DataFrame({"image": names, **_scores(each)})
+    table = pd.DataFrame({"image": [*names, _POOLED], **_scores(np.vstack([each, each.sum(0)]))})
+    shares = np.full(len(each), 1 / len(each))
+    resampled = _scores(np.random.default_rng(0).multinomial(len(each), shares, _RESAMPLES) @ each)
+    for name in ("f1_50", "count_error"):
+        low, high = pd.Series(resampled[name]).quantile([0.025, 0.975])
+        table.loc[len(each), [f"{name}_low", f"{name}_high"]] = low, high
+    return table
+
+
+def _scores(counts: np.ndarray) -> dict[str, np.ndarray]:
+    """A share of nothing is NaN, except that F1 is 1 where there is nothing to find or fault."""
+    tp, fp, fn = counts[:, :3].T.astype(int)
+    splits, merges, tp_75, iou = counts[:, 3:].T
+    true, found = tp + fn, tp + fp
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return {
+            "true_count": true,
+            "count": found,
+            "tp": tp,
+            "fp": fp,
+            "fn": fn,
+            "splits": splits if np.isnan(splits).any() else splits.astype(int),
+            "merges": merges.astype(int),
+            "precision": tp / found,
+            "recall": tp / true,
+            "f1_50": np.where(true + found, 2 * tp / (true + found), 1),
+            "f1_75": np.where(true + found, 2 * tp_75 / (true + found), 1 + tp_75),
+            "mean_iou": iou / tp,
+            "count_error": np.where(true, (found - true) / true, np.nan),
+        }
+
+
+def _summary(row: Mapping[Any, Any]) -> str:
+    """A row of the table in words."""
+    interval = ""
+    if "f1_50_low" in row:
+        interval = f" (95 % interval {row['f1_50_low']:.3f} to {row['f1_50_high']:.3f})"
+    return (
+        f"F1 {row['f1_50']:.3f}{interval}: of {row['true_count']:,} true cells, {row['tp']:,} "
+        f"were matched and {row['fn']:,} missed; {row['fp']:,} spurious."
+    )
 
 
 def _methods(table: "pd.DataFrame", images: int, options: EvaluateOptions, partly: bool) -> str:
@@ -73,7 +128,7 @@ def _methods(table: "pd.DataFrame", images: int, options: EvaluateOptions, partl
         sentences.append("Only objects that lay mostly within a given area were counted.")
     if images > 1:
         sentences.append(f"Counts were pooled over {images} images, resampled for the interval.")
-    return f"{' '.join(sentences)} {summary(row)}\n\n{references(__version__, {})}"
+    return f"{' '.join(sentences)} {_summary(row)}\n\n{references(__version__, {})}"
 
 
 def is_error(roi: ImagejRoi) -> bool:
@@ -88,7 +143,7 @@ def _compare(
     image, truth = request.image, Outlines.named(request, "truth", options.stack)
     if truth is None:
         raise InputError("Name the true cells in 'truth': label images, ROIs or points.")
-    found = Outlines.named(request, "labels", options.stack) or _own_cells(image, options.stack)
+    found = Outlines.named(request, "labels", options.stack) or _cells_in(image, options.stack)
     if found.is_points:
         raise InputError(f"The cells to score in {image.name} are points. They must be outlines.")
     counts, errors, area = Counter[str](), list[ImagejRoi](), None
@@ -103,7 +158,7 @@ def _compare(
     return counts, errors, area is not None
 
 
-def _own_cells(image: Image, stack: str) -> Outlines:
+def _cells_in(image: Image, stack: str) -> Outlines:
     if objects := list(filter(is_object, image.overlay)):
         return Outlines(image, stack, objects)
     if not mask_channels(image, list_fields(image, stack, [0])):

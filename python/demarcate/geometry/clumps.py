@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from demarcate.core.parallel import kernel
+from demarcate.core.parallel import kernel, subkernel
 from demarcate.geometry.moments import as_volume
 
 
@@ -67,16 +67,21 @@ class Clumps:
 
 def find_clumps(regions: np.ndarray) -> Clumps:
     """The components of a bool mask, or those within each label of an int32 image."""
-    volume = as_volume(np.require(regions, requirements=["C", "W"]))
-    flat = (volume.view(np.uint8) if volume.dtype == bool else volume).reshape(-1)
-    runs, owner, count = _connect(flat, np.array(volume.shape))
-    runs, first, boxes, sizes = _gather(runs, owner, count)
+    volume = as_volume(regions)
+    runs, values, row_first = find_runs(volume)
+    runs, first, boxes, sizes = _gather(runs, *_connect(runs, values, row_first, volume.shape[1]))
     cut = boxes == np.array([(0, length) for length in volume.shape])
     cut[:, : 3 - regions.ndim] = False
     return Clumps(regions.shape, runs, first, boxes, sizes, cut)
 
 
-@kernel
+def find_runs(volume: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The runs of equal non-zero value in scan order, their values, and each row's first run."""
+    flat = np.require(volume, bool if volume.dtype == bool else np.int32, ["C", "W"]).reshape(-1)
+    return _encode(flat.view(np.uint8) if flat.dtype == bool else flat, np.array(volume.shape))
+
+
+@subkernel
 def find_root(parent: np.ndarray, node: Any) -> int:
     """The root of `node` in a union-find forest, which is flattened on the way."""
     while parent[node] != node:
@@ -87,7 +92,6 @@ def find_root(parent: np.ndarray, node: Any) -> int:
 
 @kernel
 def _encode(flat: np.ndarray, shape: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The runs of equal non-zero value, their values, and each row's first run."""
     rows, width = shape[0] * shape[1], shape[2]
     most, later = rows, flat[1:]
     for p in range(later.size):
@@ -108,22 +112,23 @@ def _encode(flat: np.ndarray, shape: np.ndarray) -> tuple[np.ndarray, np.ndarray
                     runs[count, 2], runs[count, 3], values[count] = x, width, current
                     count += 1
         row_first[row + 1] = count
-    return runs[:count], values, row_first
+    return runs[:count], values[:count], row_first
 
 
 @kernel
-def _connect(flat: np.ndarray, shape: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
-    """The runs of a flattened volume, the component of each, and the number of components."""
-    runs, values, row_first = _encode(flat, shape)
+def _connect(
+    runs: np.ndarray, values: np.ndarray, row_first: np.ndarray, height: int
+) -> tuple[np.ndarray, int]:
+    """The component of each run, and the number of components."""
     parent = np.empty(len(runs), np.int64)
     for run in range(len(runs)):
         parent[run] = run
     for row in range(len(row_first) - 1):
-        z, y = row // shape[1], row % shape[1]
+        z, y = row // height, row % height
         for dz, dy in ((0, -1), (-1, 0), (-1, -1), (-1, 1)):
-            if z + dz < 0 or not 0 <= y + dy < shape[1]:
+            if z + dz < 0 or not 0 <= y + dy < height:
                 continue
-            earlier = row + dz * shape[1] + dy
+            earlier = row + dz * height + dy
             start, stop = row_first[earlier], row_first[earlier + 1]
             for run in range(row_first[row], row_first[row + 1]):
                 while start < stop and runs[start, 3] < runs[run, 2]:
@@ -141,7 +146,7 @@ def _connect(flat: np.ndarray, shape: np.ndarray) -> tuple[np.ndarray, np.ndarra
             count += 1
         else:
             parent[run] = parent[parent[run]]
-    return runs, parent, count
+    return parent, count
 
 
 @kernel

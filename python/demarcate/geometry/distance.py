@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from demarcate.core.parallel import kernel
+from demarcate.core.parallel import kernel, subkernel
 from demarcate.geometry.moments import as_volume
 
 _FAR = 1e30
@@ -67,7 +67,7 @@ def fill_distances(
         out[p] = np.sqrt(out[p])
 
 
-@kernel
+@subkernel
 def _along_rows(regions: np.ndarray, width: int, step: np.float32, squares: np.ndarray) -> None:
     """The squared distance to the nearer end of each run."""
     for p in range(squares.size):
@@ -85,7 +85,7 @@ def _along_rows(regions: np.ndarray, width: int, step: np.float32, squares: np.n
                 squares[np.uint64(begin + i)] = reach * reach
 
 
-@kernel
+@subkernel
 def _search_nearby(
     regions: np.ndarray, squares: np.ndarray, stride: int, scale: float, spare: np.ndarray
 ) -> bool:
@@ -124,7 +124,7 @@ def _search_nearby(
     return True
 
 
-@kernel
+@subkernel
 def _sweep_line(
     regions: np.ndarray,
     squares: np.ndarray,

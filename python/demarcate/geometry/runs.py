@@ -5,8 +5,7 @@ from itertools import product
 import numpy as np
 
 from demarcate.core.grid import Sides, extent
-from demarcate.core.parallel import kernel
-from demarcate.geometry.clumps import paint_runs
+from demarcate.geometry.clumps import find_runs, paint_runs
 from demarcate.geometry.moments import as_volume
 
 _AXIS_OF_COLUMN = [0, 1, 2, 2]
@@ -25,27 +24,8 @@ def scan_index(points: np.ndarray, shape: Sides) -> np.ndarray:
 
 def encode(labels: np.ndarray, box: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The runs of the labels that fill `box`, in scan order, and the label of each."""
-    rows = _runs(np.ascontiguousarray(as_volume(labels), np.int32))
-    return moved(rows[:, :4], box[:, 0]), rows[:, 4].copy()
-
-
-@kernel
-def _runs(volume: np.ndarray) -> np.ndarray:
-    """Each run with its label. The first pass counts them."""
-    rows = np.empty((0, 5), np.int32)
-    for filling in (False, True):
-        count = 0
-        for z, y in np.ndindex(volume.shape[:2]):
-            line, start = volume[z, y], 0
-            for x in range(1, len(line) + 1):
-                if x == len(line) or line[x] != line[start]:
-                    if line[start] and filling:
-                        run = rows[count]
-                        run[0], run[1], run[2], run[3], run[4] = z, y, start, x, line[start]
-                    count, start = count + (line[start] != 0), x
-        if not filling:
-            rows = np.empty((count, 5), np.int32)
-    return rows
+    runs, values, _ = find_runs(as_volume(labels))
+    return moved(runs, box[:, 0]), values
 
 
 def paint(runs: np.ndarray, values: np.ndarray, box: np.ndarray) -> np.ndarray:

@@ -37,12 +37,12 @@ def clumps_of(job: Job, batch: Batch, name: str = "mask") -> Clumps:
     return job.store.load_record(f"{name}-{batch.number}", Clumps)
 
 
-def _own_mask(job: Any, field: Field, box: np.ndarray) -> Mask:
+def _job_mask(job: Any, field: Field, box: np.ndarray) -> Mask:
     return job.mask(field, box)
 
 
 def index_clumps(
-    executor: Executor[Any], grid: Grid, read: MaskReader = _own_mask, name: str = "mask"
+    executor: Executor[Any], grid: Grid, read: MaskReader = _job_mask, name: str = "mask"
 ) -> ClumpIndex:
     """Scan in rounds that grow, so that a clump that is too large is refused early.
 

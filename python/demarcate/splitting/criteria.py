@@ -12,13 +12,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from demarcate.core.errors import InputError
 from demarcate.geometry.distance import distance_map
 from demarcate.geometry.moments import moments
-from demarcate.splitting.fits import Problem, replicate
+from demarcate.splitting.partition import Problem, replicate
 from demarcate.splitting.samples import Clump, draw, sample
-
-RULES = ("aic", "bic", "gap")
 
 _OBSERVATIONS = {"aic": 25, "bic": 60, "gap": 100}
 """For each inscribed ball: the numbers with which each rule counts training nuclei best."""
@@ -31,17 +28,10 @@ _REFERENCE_RADIUS = 10
 def choose_count(
     inside: np.ndarray, weights: np.ndarray, spacing: Sequence[float], rule: str, seed: int = 0
 ) -> int:
-    """The number of objects in one clump, by AIC, BIC or the gap statistic.
+    """The number of objects in a clump, which is given as for `partition`.
 
-    Parameters
-    ----------
-    inside, weights, spacing
-        The clump, its distance map and the pixel size, as for `partition`.
-    rule
-        "aic" and "bic" take the K with the least penalised deviance. "gap" takes the first K after
-        which the likelihood gains no more than it does on one ellipse, plus a standard error.
-    seed
-        For the random starts.
+    "aic" and "bic" take the K with the least penalised deviance. "gap" takes the first K after
+    which the likelihood gains no more than it does on one ellipse, plus a standard error.
 
     Examples
     --------
@@ -51,10 +41,8 @@ def choose_count(
     >>> choose_count(pair, distance_transform_edt(pair), (1, 1), "bic")
     2
     """
-    if rule not in RULES:
-        raise InputError(f"There is no rule {rule!r}: choose one of {', '.join(RULES)}.")
-    clump = Clump.of(inside, weights, np.asarray(spacing, float))
-    depth = max(round(float(clump.weights[clump.inside].max(initial=0)) / clump.unit, 2), 1)
+    clump = Clump.of(inside, weights, spacing)
+    depth = max(round(float(clump.weights[clump.inside].max(initial=0)), 2), 1)
     balls = max((clump.radius(1) / depth) ** clump.ndim, 1)
     counts = list(_candidates(min(int(_OBJECTS_PER_BALL * balls) + 2, clump.pixels // 4)))
     observations = _OBSERVATIONS[rule] * balls
@@ -120,7 +108,7 @@ def _reference(proportions: tuple[float, ...], draws: int, count: int) -> tuple[
     """
     radii = _REFERENCE_RADIUS * np.array(proportions)
     inside = sum(x**2 for x in np.ix_(*(np.arange(-r - 1, r + 2) / r for r in radii))) < 1
-    whole = Clump.of(np.asarray(inside), distance_map(np.asarray(inside)), np.ones(len(radii)))
+    whole = Clump.of(np.asarray(inside), distance_map(np.asarray(inside)), (1,) * len(radii))
     values = []
     for repeat in range(_REFERENCES):
         rng = np.random.default_rng(repeat)

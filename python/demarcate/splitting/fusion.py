@@ -1,5 +1,6 @@
 """Add what further channels, edges or circles say to a distance map (Winter et al., 2019)."""
 
+import math
 from collections.abc import Sequence
 from functools import reduce
 
@@ -8,10 +9,15 @@ import scipy
 from scipy import ndimage
 
 from demarcate.core.errors import InputError
+from demarcate.core.grid import Batch, Grid, extent, slices, widened
 from demarcate.core.progress import steps
-from demarcate.geometry.clumps import find_clumps
+from demarcate.geometry.clumps import Clumps, find_clumps
 from demarcate.geometry.distance import distance_map
+from demarcate.objects.joining import MAX_CLUMP_BOX
 from demarcate.splitting.hough import circle_centres
+from demarcate.splitting.job import MaskJob
+
+_FIRST_MARGIN = 16
 
 _EDGE_LEVELS = (0.13, 0.2, 0.3)
 """Edges are outlines to the degree that they pass these shares of the clump's strongest."""
@@ -20,58 +26,45 @@ _PLAIN_SHARE = 0.1
 """The least weight of the plain distance map, which keeps every pixel of the clump above 0."""
 
 
-def fused_weights(
-    foreground: np.ndarray,
-    distance: np.ndarray,
-    spacing: Sequence[float],
-    *,
-    image: np.ndarray | None = None,
-    fusion: str = "none",
-    channel_masks: Sequence[np.ndarray] = (),
-    diameter: float | None = None,
-) -> np.ndarray:
-    """The weights that pixel replication uses in place of the distance map.
+def weights_of(job: MaskJob, grid: Grid, batch: Batch, clumps: Clumps) -> np.ndarray | None:
+    """What pixel replication uses for the distance map in the batch's box; None if unfused.
 
-    Parameters
-    ----------
-    foreground
-        A bool mask or an int32 label image, 2-D or 3-D.
-    distance
-        Its distance map, in the units of `spacing`.
-    spacing
-        The size of a pixel along each axis.
-    image
-        Intensities with axes (channel, ...). "hough" can do without, and then has only the
-        mask's outline to vote.
-    fusion : {"none", "gradient", "hough"}
-        Lower the map along the image's edges, or raise it at the centres of circles.
-    channel_masks
-        Masks or label images of further channels. Their distance maps are added to the
-        mask's, which counts less in a clump the more of it they cover.
-    diameter
-        The circles' diameter. By default, all that fit in a clump are tried.
+    The map is lowered along the image's edges, or raised at the centres of circles. The maps of
+    other channels' masks are added to it.
 
-    Returns
-    -------
-    numpy.ndarray
-        float32, above 0 exactly where `distance` is.
-
-    Examples
-    --------
-    >>> cell, nucleus = np.array([[0, 1, 1, 1, 1, 0]]) > 0, np.array([[0, 1, 0, 0, 0, 0]]) > 0
-    >>> fused_weights(cell, distance_map(cell), (1, 1), channel_masks=[nucleus])
-    array([[0.  , 1.75, 1.5 , 1.5 , 0.75, 0.  ]], dtype=float32)
+    It is made in a wider box. Edges are sought up to a quarter of a clump's depth beyond it, and a
+    distance in another channel is right once the margin is longer than it.
     """
-    if fusion == "gradient" and image is None:
-        raise InputError("Gradient fusion needs the intensity image. Give it as 'image'.")
-    weights = np.array(distance, np.float32)
+    fusion = "none" if job.options.fusion == "channels" else job.options.fusion
+    if fusion == "none" and not job.fuses_masks:
+        return None
+    field, settings = batch.field, job.settings(batch.field)
+    spacing, reach = settings.spacing, _FIRST_MARGIN * min(settings.spacing)
+    while True:
+        wide = widened(batch.box, [math.ceil(reach / side) for side in spacing], grid.whole)
+        if math.prod(extent(wide)) > max(2 * MAX_CLUMP_BOX, grid.budget):
+            raise InputError("The masks to be fused are too thick for chunks. Leave 'fusion' out.")
+        inner = slices(batch.box, wide, grid.ndim)
+        regions = np.zeros(extent(wide)[-grid.ndim :], np.int32)
+        regions[inner] = clumps.paint(np.arange(1, len(clumps) + 1))
+        weights = distance_map(regions, spacing)
+        others = job.fused_masks(field, wide) if job.fuses_masks else []
+        maps = [distance_map(mask, spacing) for mask in others]
+        if (wide == grid.whole).all():
+            break
+        depths = [distance[regions > 0].max(initial=0) for distance in maps]
+        if max([weights.max() / 4 + 4 * min(spacing), *depths]) < reach:
+            break
+        reach *= 2
     if fusion != "none":
-        _reweigh_clumps(foreground, weights, np.asarray(spacing, float), image, fusion, diameter)
-    maps = [distance_map(mask, spacing) for mask in channel_masks]
+        image = job.fused_image(field, wide)
+        if fusion == "gradient" and image is None:
+            raise InputError("Gradient fusion needs the intensity image. Give it as 'image'.")
+        _reweigh_clumps(regions, weights, np.array(spacing), image, fusion, settings.diameter)
     if maps:
-        added = reduce(np.add, maps) * (distance > 0)
-        weights = weights * _uncovered_share(foreground, added > 0) + added
-    return weights
+        added = reduce(np.add, maps) * (regions > 0)
+        weights = weights * _uncovered_share(regions, added > 0) + added
+    return np.ascontiguousarray(weights[inner])
 
 
 def _uncovered_share(foreground: np.ndarray, covered: np.ndarray) -> np.ndarray:
@@ -93,7 +86,10 @@ def _reweigh_clumps(
     fusion: str,
     diameter: float | None,
 ) -> None:
-    """Each clump is judged by its own size and contrast, and keeps its highest weight."""
+    """Each clump is judged by its own size and contrast, and keeps its highest weight.
+
+    `image` has its channels first. Without one, only the mask's outline votes for circles.
+    """
     clumps = find_clumps(foreground)
     for i in steps(range(len(clumps)), "Fusing", len(clumps)):
         box, inside = clumps.box(i), clumps.crop(i)

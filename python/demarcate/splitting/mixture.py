@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from demarcate.core.parallel import kernel, vector_kernel
+from demarcate.core.parallel import subkernel, vector_kernel, vector_subkernel
 from demarcate.geometry.ellipses import Ellipses
 from demarcate.splitting.samples import Samples
 
@@ -41,21 +41,15 @@ class Mixture(NamedTuple):
 
 
 def fit(
-    samples: Samples,
-    start: Mixture,
-    iterations: int = ITERATIONS,
-    tolerance: float = TOLERANCE,
-    pinned: np.ndarray | None = None,
+    samples: Samples, start: Mixture, iterations: int = ITERATIONS, tolerance: float = TOLERANCE
 ) -> Mixture:
-    """Run expectation maximisation from `start`. The means marked in `pinned` do not move."""
+    """Run expectation maximisation from `start`."""
     means, covariances, shares = (np.array(part, float, order="C") for part in start[:3])
-    if pinned is None:
-        pinned = np.zeros(len(shares), bool)
-    likelihood = _iterate(*samples, means, covariances, shares, pinned, iterations, tolerance)
+    likelihood = _iterate(*samples, means, covariances, shares, iterations, tolerance)
     return Mixture(means, covariances, shares, likelihood)
 
 
-@kernel
+@subkernel
 def inverse(m: np.ndarray, k: int) -> tuple[float, float, float, float, float, float, float]:
     """The zz, yy, xx, zy, zx and yx entries of symmetric `m[k]`'s inverse, and its determinant."""
     a, b, c, d, e, f = m[k, 0, 0], m[k, 1, 1], m[k, 2, 2], m[k, 0, 1], m[k, 0, 2], m[k, 1, 2]
@@ -65,7 +59,7 @@ def inverse(m: np.ndarray, k: int) -> tuple[float, float, float, float, float, f
     return zz / det, yy / det, xx / det, zy / det, zx / det, yx / det, det
 
 
-@vector_kernel
+@vector_subkernel
 def _exp2(x: np.float32) -> np.float32:
     """2 ** x in a form that vectorises, which a call to the C library does not."""
     f = np.float32
@@ -77,7 +71,7 @@ def _exp2(x: np.float32) -> np.float32:
     return power * (f(1) + t * (f(1) + t * (f(0.5) + t * tail)))
 
 
-@vector_kernel
+@vector_subkernel
 def _log(x: np.float32) -> np.float32:
     """The natural logarithm, likewise."""
     f = np.float32
@@ -89,14 +83,14 @@ def _log(x: np.float32) -> np.float32:
     return f(exponent) * f(math.log(2)) + t * (f(2) + s * (f(2 / 3) + s * (f(0.4) + s * f(2 / 7))))
 
 
-@kernel
+@subkernel
 def _tile_span(mean: float, variance: float, edge: float, tiles: int) -> tuple[int, int]:
     reach = REACH * math.sqrt(variance)
     first, last = int((mean - reach) / edge), int((mean + reach) / edge)
     return min(max(first, 0), tiles - 1), min(max(last, 0), tiles - 1) + 1
 
 
-@kernel
+@subkernel
 def _runs(
     tiles: np.ndarray, edge: float, means: np.ndarray, covariances: np.ndarray, runs: np.ndarray
 ) -> tuple[int, int]:
@@ -115,7 +109,7 @@ def _runs(
     return n, size
 
 
-@vector_kernel
+@vector_subkernel
 def _densities(
     points: np.ndarray,
     runs: np.ndarray,
@@ -174,11 +168,10 @@ def _moments(
     return sums
 
 
-@kernel
+@subkernel
 def _maximise(
     sums: np.ndarray,
     blur: np.ndarray,
-    pinned: np.ndarray,
     means: np.ndarray,
     covariances: np.ndarray,
     shares: np.ndarray,
@@ -191,12 +184,12 @@ def _maximise(
         shares[k] = max(mass / total, 1e-12)
         if mass < 1e-6:
             continue
-        moves, column = (0.0 if pinned[k] else 1 / mass), 4
+        column = 4
         for a in range(3):
-            shift = sums[k, 1 + a] * moves
+            shift = sums[k, 1 + a] / mass
             means[k, a] += shift
             for b in range(a, 3):
-                value = sums[k, column] / mass - shift * sums[k, 1 + b] * moves
+                value = (sums[k, column] - shift * sums[k, 1 + b]) / mass
                 covariances[k, a, b] = covariances[k, b, a] = value
                 column += 1
             # The relative term keeps a long, thin Gaussian invertible in single precision.
@@ -213,7 +206,6 @@ def _iterate(
     means: np.ndarray,
     covariances: np.ndarray,
     shares: np.ndarray,
-    pinned: np.ndarray,
     iterations: int,
     tolerance: float,
 ) -> float:
@@ -235,7 +227,7 @@ def _iterate(
             weight += mass[i]
             totals[i] = mass[i] / totals[i]
         sums = _moments(points, runs[:n], means, densities, totals)
-        _maximise(sums, blur, pinned, means, covariances, shares)
+        _maximise(sums, blur, means, covariances, shares)
         previous, likelihood = likelihood, logs / weight
         if abs(likelihood - previous) < tolerance:
             break

@@ -1,21 +1,84 @@
-"""Divide one clump among a given number of objects."""
+"""Divide one clump among K objects: freely, from seed points, or from given ellipses."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from demarcate.core.errors import InputError
+from demarcate.core.progress import steps
 from demarcate.geometry.ellipses import Ellipses
 from demarcate.geometry.moments import moments
-from demarcate.splitting import fits, regions
-from demarcate.splitting.outline import trace
-from demarcate.splitting.samples import SAMPLINGS, Clump, sample
+from demarcate.splitting import mixture, regions, search, union
+from demarcate.splitting.mixture import Mixture
+from demarcate.splitting.samples import Clump, Samples, deepest_centres, random_centres, sample
+from demarcate.splitting.union import Outline
 
-METHODS = ("auto", "pr")
+T = TypeVar("T")
 
+RESTARTS = 5
+"""The paper's setting."""
+
+_ROUGH_TOLERANCE = 1e-4
+"""For a mixture that is only the start of the fit to the outline."""
+_PACKED_COUNT, _PACKED_SHARE = 7, 0.2
+"""From this K, and with this share of its pixels over a radius deep, a clump encloses objects."""
+_FITS_ANYTHING = 10
+"""More ellipses than this can follow a packed clump's outline without being its objects."""
+_LLOYD_ROUNDS = 30
+_SLOW_COUNT = 100
 _MOST_FOR_OUTLINE = 200
 """The fit to the outline takes time in proportion to K², so larger clumps go without."""
-_MOST_FOR_MATCHING = 2000
+
+
+class Fit(NamedTuple):
+    """In the three axes and the units of `Clump`."""
+
+    claims: np.ndarray
+    """Labels that may still be empty or in pieces."""
+    ellipses: Ellipses | None
+    """None if the fit has no shapes."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One clump and its K."""
+
+    clump: Clump
+    count: int
+    samples: Samples
+    rng: np.random.Generator
+
+    def around(self, centres: np.ndarray) -> Mixture:
+        """Round Gaussians of about the objects' size."""
+        return Mixture.around(centres, self.clump.edge(self.count) / 3)
+
+    def random_starts(self, number: int) -> list[np.ndarray]:
+        """That many sets of centres."""
+        draws = self.reporting(range(number))
+        return [random_centres(self.samples, self.count, self.rng) for _ in draws]
+
+    def reporting(self, items: Sequence[T]) -> Iterable[T]:
+        """`items`, with progress if each takes long enough for a user to wait."""
+        if self.count < _SLOW_COUNT:
+            return items
+        return steps(items, f"Fitting {self.count} objects to one clump", len(items))
+
+    def of_mixture(self, fitted: Mixture) -> Fit:
+        """The partition by maximum likelihood."""
+        return Fit(regions.by_mixture(self.clump, fitted), fitted.ellipses(self.clump.ndim))
+
+    def of_ellipses(self, centres: np.ndarray, shapes: np.ndarray) -> Fit:
+        """The partition by depth within the ellipses."""
+        return Fit(regions.by_ellipses(self.clump, centres, shapes), Ellipses(centres, shapes))
+
+    def is_packed(self) -> bool:
+        """Whether many objects lie within the clump, where the outline says nothing of them."""
+        if self.count < _PACKED_COUNT:
+            return False
+        depth = self.clump.weights[self.clump.inside]
+        return bool(np.mean(depth > self.clump.radius(self.count)) > _PACKED_SHARE)
 
 
 def partition(
@@ -31,44 +94,14 @@ def partition(
     cut: np.ndarray | None = None,
     seed: int = 0,
 ) -> tuple[np.ndarray, Ellipses]:
-    """Divide one clump into exactly `count` connected objects that cover it.
+    """Labels 1 to `count`, each connected, that cover the clump `inside`, and their ellipses.
 
-    Parameters
-    ----------
-    inside
-        bool, 2-D or 3-D: one clump, connected by 8 or 26 neighbours.
-    weights
-        Its distance map, in the units of `spacing`. With "pr", any map that is high at centres.
-    spacing
-        The pixel size along each axis.
-    count
-        K, from 1 to the number of pixels.
-    method
-        "pr" is pixel replication as published. "auto" goes on to fit the union of K ellipses to
-        the clump's outline.
-    sampling
-        How a large clump is thinned: "stride" takes a grid that suits the objects' size, "scaled"
-        and "rejection" are the paper's two ways, and "none" keeps every pixel.
-    seeds
-        (count, d) pixel indices. Object i holds seed i.
-    start
-        `count` ellipses to start from, such as those of the frame before. Object i corresponds to
-        ellipse i. Seeds take precedence.
-    cut
-        (d, 2) bool: the faces of the array that are the image's border, and so no outline.
-    seed
-        For the random starts.
+    Lengths are in the pixel's shortest side. `weights` is the distance map or, for the method
+    "pr" (Winter et al.'s pixel replication), any map that is high at centres. "auto" goes on to
+    fit a union of ellipses to the outline, but for the faces that `cut`, (d, 2), marks as border.
 
-    Returns
-    -------
-    labels
-        int32, 1 to `count` within the clump. Without seeds or a start, in the order of the centres.
-    ellipses
-        One for each object, in array indices times `spacing`.
-
-    References
-    ----------
-    Winter et al., Separating touching cells using pixel replicated elliptical shape models.
+    Object i holds the pixel `seeds[i]`, or is the Gaussian that began at ellipse i of `start`.
+    Otherwise the objects are in the order of their centres.
 
     Examples
     --------
@@ -79,96 +112,108 @@ def partition(
     >>> np.sort(ellipses.centres[:, 1]).round().tolist()
     [13.0, 31.0]
     """
-    clump = Clump.of(inside, weights, np.asarray(spacing, float))
-    _check(clump, count, method, sampling)
-    rng = np.random.default_rng(seed)
-    problem = fits.Problem(clump, int(count), sample(clump, count, sampling, rng), rng)
-    refine = method == "auto" and count > 1
-    outline = None
+    clump, d, rng = Clump.of(inside, weights, spacing), inside.ndim, np.random.default_rng(seed)
+    problem = Problem(clump, int(count), sample(clump, count, sampling, rng), rng)
+    refine, outline = method == "auto" and count > 1, None
     if refine and count <= _MOST_FOR_OUTLINE:
-        outline = trace(clump, problem.samples, count, cut, rng)
+        outline = union.trace(clump, problem.samples, count, cut, rng)
 
     if seeds is not None:
-        seeds = _seed_pixels(clump, count, seeds)
-        fit = fits.from_seeds(problem, outline, seeds, refine)
+        seeds = np.pad(seeds, ((0, 0), (3 - d, 0)))
+        fit = _from_seeds(problem, outline, seeds, refine)
     elif start is not None:
-        fit = fits.from_ellipses(problem, outline, _relative(clump, count, start))
-    elif refine:
-        fit = fits.best(problem, outline)
+        fit = _from_ellipses(problem, start)
     else:
-        fit = problem.of_mixture(fits.replicate(problem))
+        fit = _to_outline(problem, outline) if refine else problem.of_mixture(replicate(problem))
 
     labels = regions.connect(fit.claims, count, seeds).reshape(inside.shape)
-    ellipses = _physical(clump, count, fit, labels)
-    if seeds is not None:
-        return np.ascontiguousarray(labels), ellipses
-    if start is None:
-        order = np.lexsort((ellipses.centres / clump.unit).round().T[::-1])
-    else:
-        order = _matching(start, ellipses)
-    numbers = np.zeros(count + 1, np.int32)
-    numbers[order + 1] = np.arange(1, count + 1)
-    return numbers.take(labels), Ellipses(ellipses.centres[order], ellipses.shapes[order])
+    claimed = np.bincount(fit.claims[fit.claims > 0], minlength=count + 1)[1:].all()
+    centres, shapes = (claimed and fit.ellipses) or moments(labels, count, spacing).ellipses
+    order = np.arange(count)
+    if seeds is None and start is None:
+        order = np.lexsort(centres.round().T[::-1])
+    numbers = np.append(0, np.argsort(order) + 1).astype(np.int32)
+    return numbers.take(labels), Ellipses(centres[order, -d:], shapes[order, -d:, -d:])
 
 
-def _check(clump: Clump, count: int, method: str, sampling: str) -> None:
-    for name, value, choices in ("method", method, METHODS), ("sampling", sampling, SAMPLINGS):
-        if value not in choices:
-            raise InputError(f"There is no {name} {value!r}: choose one of {', '.join(choices)}.")
-    if not 1 <= count <= clump.pixels:
-        raise InputError(
-            f"A clump of {clump.pixels} pixels cannot be split into {count} objects: "
-            f"give a count from 1 to {clump.pixels}."
-        )
+def replicate(problem: Problem) -> Mixture:
+    """The paper's fit: the likeliest of five mixtures from random starts."""
+    tries = problem.reporting(problem.random_starts(RESTARTS))
+    return _likeliest(mixture.fit(problem.samples, problem.around(centres)) for centres in tries)
 
 
-def _seed_pixels(clump: Clump, count: int, seeds: np.ndarray) -> np.ndarray:
-    """The seeds as (count, 3) indices."""
-    if np.shape(seeds) != (count, clump.ndim):
-        raise InputError(f"seeds has shape {np.shape(seeds)}: give {(count, clump.ndim)}.")
-    pixels = np.zeros((count, 3), np.int64)
-    pixels[:, -clump.ndim :] = np.rint(seeds)
-    within = ((pixels >= 0) & (pixels < clump.inside.shape)).all()
-    if not within or not clump.inside[tuple(pixels.T)].all():
-        raise InputError("A seed lies outside its clump: put every seed on the foreground.")
-    if len(np.unique(pixels, axis=0)) < count:
-        raise InputError("Two seeds lie on one pixel: remove one of them.")
-    return pixels
+def _to_outline(problem: Problem, outline: Outline | None) -> Fit:
+    """The ellipses that explain the outline, or equal parts where the outline says too little."""
+    clump, samples, count = problem.clump, problem.samples, problem.count
+    packed = problem.is_packed()
+    tries = [deepest_centres(clump, samples, count, problem.rng)]
+    tries += problem.random_starts(2 + RESTARTS * packed)
+    if packed and (outline is None or count > _FITS_ANYTHING):
+        return _equal_parts(problem, tries)
+    mixtures = [
+        mixture.fit(samples, problem.around(centres), tolerance=_ROUGH_TOLERANCE)
+        for centres in problem.reporting(tries)
+    ]
+    if outline is None:
+        return problem.of_mixture(_likeliest(mixtures))
+    unions = [union.fit(outline, *fitted.ellipses(clump.ndim)) for fitted in mixtures]
+    found = min(unions, key=lambda fitted: search.cost(outline, samples, fitted))
+    found = search.improve(outline, samples, found, problem.rng)
+    if packed and not (search.is_exact(outline, found) and search.all_on_edge(outline, found)):
+        return _equal_parts(problem, tries)
+    found = search.evident(outline, found)
+    if len(found.centres) == 1:
+        return _equal_parts(problem, tries)
+    return problem.of_ellipses(*search.halve_largest(Ellipses(*found[:2]), count))
 
 
-def _relative(clump: Clump, count: int, start: Ellipses) -> Ellipses:
-    """The caller's ellipses in the axes and units of `Clump`, none thinner than a pixel."""
-    d = clump.ndim
-    if start.centres.shape != (count, d) or not all(np.isfinite(part).all() for part in start):
-        raise InputError(f"start does not hold {count} ellipses in {d}-D: give one per object.")
-    centres, shapes = np.zeros((count, 3)), np.zeros((count, 3, 3)) + np.eye(3) / 4
-    centres[:, -d:] = (start.centres / clump.unit).round(4)
-    shapes[:, -d:, -d:] += (start.shapes / clump.unit**2).round(4)
-    return Ellipses(centres, shapes)
+def _from_seeds(problem: Problem, outline: Outline | None, seeds: np.ndarray, refine: bool) -> Fit:
+    """A fit in which object i claims the pixel `seeds[i]`."""
+    clump, numbers = problem.clump, np.arange(1, problem.count + 1)
+    centres, pixels = seeds * clump.spacing, tuple(seeds.T)
+    if refine and problem.is_packed():
+        return Fit(regions.by_distance(clump, centres), None)
+    fitted = mixture.fit(problem.samples, problem.around(centres))
+    if outline is not None:
+        radii = np.maximum(clump.weights[pixels].round(2), outline.radius / 4)
+        balls = Ellipses(centres, np.eye(3) * radii[:, None, None] ** 2)
+        unions = [union.fit(outline, *start) for start in (fitted.ellipses(clump.ndim), balls)]
+        for found in sorted(unions, key=partial(search.cost, outline, problem.samples)):
+            if len(search.evident(outline, found).centres) == problem.count:
+                fit = problem.of_ellipses(found.centres, found.shapes)
+                if np.array_equal(fit.claims[pixels], numbers):
+                    return fit
+    fit = problem.of_mixture(fitted)
+    lost = numbers[fit.claims[pixels] != numbers]
+    if not len(lost):
+        return fit
+    nearest = regions.by_distance(clump, centres)
+    return Fit(np.where(np.isin(nearest, lost), nearest, fit.claims), None)
 
 
-def _physical(clump: Clump, count: int, fit: fits.Fit, labels: np.ndarray) -> Ellipses:
-    """The fit's ellipses in the caller's units, or the objects' own if it left one empty."""
-    d = clump.ndim
-    if fit.ellipses is None or not regions.all_present(fit.claims, count):
-        centres, shapes = moments(labels, count, tuple(clump.spacing[-d:])).ellipses
-    else:
-        centres, shapes = fit.ellipses
-    return Ellipses(centres[:, -d:] * clump.unit, shapes[:, -d:, -d:] * clump.unit**2)
+def _from_ellipses(problem: Problem, start: Ellipses) -> Fit:
+    """The mixture that begins at `start`, in which no Gaussian is thinner than a pixel."""
+    d, samples = problem.clump.ndim, problem.samples
+    centres = np.pad(start.centres, ((0, 0), (3 - d, 0)))
+    shapes = np.pad(start.shapes, ((0, 0), (3 - d, 0), (3 - d, 0))) + np.eye(3) / 4
+    scale = Ellipses.of_triangular(np.zeros((1, d)), np.ones(1)).shapes
+    sizes = np.sqrt(np.linalg.det(shapes))
+    first = Mixture(centres, shapes / scale + np.diag(samples.blur), sizes / sizes.sum())
+    return problem.of_mixture(mixture.fit(samples, first))
 
 
-def _matching(start: Ellipses, found: Ellipses) -> np.ndarray:
-    """For each starting ellipse, the found one that is most like it in position and shape."""
-    from scipy.optimize import linear_sum_assignment
-    from scipy.spatial.distance import cdist
+def _equal_parts(problem: Problem, tries: list[np.ndarray]) -> Fit:
+    """Compact parts of about equal size, by soft k-means on the unweighted pixels."""
+    even = problem.samples._replace(mass=np.ones_like(problem.samples.mass))
+    deviation = problem.clump.edge(problem.count) / 5
+    fits = []
+    for centres in problem.reporting(tries):
+        fitted = Mixture.around(centres, deviation)
+        for _ in range(_LLOYD_ROUNDS):
+            fitted = mixture.fit(even, Mixture.around(fitted.means, deviation), iterations=1)
+        fits.append(fitted)
+    return Fit(regions.by_distance(problem.clump, _likeliest(fits).means), None)
 
-    count = len(start.centres)
-    if count > _MOST_FOR_MATCHING:
-        return np.arange(count)
 
-    def features(ellipses: Ellipses) -> np.ndarray:
-        length = np.sqrt(np.trace(ellipses.shapes, axis1=1, axis2=2))[:, None]
-        shape = ellipses.shapes.reshape(count, -1) / np.maximum(length, 1e-300)
-        return np.hstack([ellipses.centres, shape])
-
-    return linear_sum_assignment(cdist(features(start), features(found), "sqeuclidean"))[1]
+def _likeliest(fits: Iterable[Mixture]) -> Mixture:
+    return max(fits, key=lambda fitted: fitted.likelihood)

@@ -1,14 +1,14 @@
-"""From ellipses to labels: exactly K connected objects that cover a clump.
-
-Labels carry a rim of background, one pixel wide, so that a neighbour is one flat offset away.
-"""
+"""From ellipses to labels: exactly K connected objects that cover a clump."""
 
 import math
 
 import numpy as np
+from scipy import ndimage
 
 from demarcate.core.errors import InputError
-from demarcate.core.parallel import kernel
+from demarcate.core.parallel import kernel, subkernel
+from demarcate.geometry.clumps import find_clumps
+from demarcate.geometry.moments import as_volume
 from demarcate.splitting.mixture import REACH, Mixture, inverse
 from demarcate.splitting.samples import Clump
 
@@ -43,23 +43,61 @@ def connect(claims: np.ndarray, count: int, seeds: np.ndarray | None = None) -> 
 
     A label keeps the piece that holds its seed, (count, 3) pixel indices, or else its largest.
     """
-    rim = np.array([claims.shape[0] > 1, 1, 1])
+    labels = np.array(claims, np.int32)
+    if seeds is not None:
+        labels[tuple(seeds.T)] = np.arange(1, count + 1)
+    pieces = find_clumps(labels)
+    owners, merits = labels[tuple(pieces.runs[pieces.first[:-1], :3].T)], pieces.sizes
+    if seeds is not None:
+        merits[pieces.paint(np.arange(len(pieces)))[tuple(seeds.T)]] = labels.size
+    order = np.argsort(-merits, kind="stable")
+    kept, values = (
+        order[np.unique(owners[order], return_index=True)[1]],
+        np.full_like(owners, UNCLAIMED),
+    )
+    values[kept] = owners[kept]
+    if (values == UNCLAIMED).any():
+        labels = _grown(pieces.paint(values))
+    if np.count_nonzero(values > 0) < count:
+        _fill_empty(labels, count)
+    return labels
+
+
+def _grown(claims: np.ndarray) -> np.ndarray:
+    """With each unclaimed pixel given to the label that reaches it first."""
+    rim = np.array([claims.shape[0] > 1, 1, 1])  # so that a neighbour is one flat step away
     labels = np.zeros(claims.shape + 2 * rim, np.int32)
     crop = tuple(slice(r, r + size) for r, size in zip(rim, claims.shape, strict=True))
     labels[crop] = claims
     _, height, width = labels.shape
     steps = _NEIGHBOURS[: 26 if rim[0] else 8] @ np.array([height * width, width, 1])
-    roots = np.full(count, -1)
-    if seeds is not None:
-        roots = np.ravel_multi_index(tuple((seeds + rim).T), labels.shape)
-    flat = labels.reshape(-1)
-    queue = np.empty(np.count_nonzero(claims), np.int64)
-    _keep_one_piece(flat, steps, roots, queue)
-    if not _grow(flat, steps, queue):
+    if not _grow(labels.reshape(-1), steps, np.empty(np.count_nonzero(claims), np.int64)):
         raise InputError("The pixels are not one connected clump: split each clump by itself.")
-    if roots.min() < 0:
-        _fill_empty(flat, steps, roots, queue)
     return labels[crop]
+
+
+def _fill_empty(labels: np.ndarray, count: int) -> None:
+    """Give each label without pixels one end of the largest object."""
+    sizes = np.bincount(labels.ravel(), minlength=count + 1)[1:]
+    boxes = ndimage.find_objects(labels, count)
+    for empty in np.flatnonzero(sizes == 0):
+        donor = sizes.argmax()
+        boxes[empty] = box = boxes[donor]
+        inside = labels[box] == donor + 1
+        pixels = np.argwhere(inside)
+        along = pixels[:, np.ptp(pixels, axis=0).argmax()]
+        # Both ends grow at once, so both halves are connected.
+        ends = UNCLAIMED * inside
+        ends[tuple(pixels[[along.argmin(), along.argmax()]].T)] = donor + 1, empty + 1
+        labels[box][inside] = halves = _grown(ends)[inside]
+        sizes[empty] = np.count_nonzero(halves == empty + 1)
+        sizes[donor] -= sizes[empty]
+
+
+def completed(claims: np.ndarray, inside: np.ndarray, count: int) -> np.ndarray:
+    """`connect` for a plane or volume in which 0 is unclaimed, and `inside` marks the clump."""
+    marked = np.where(claims > 0, claims, UNCLAIMED) * inside
+    return connect(as_volume(marked), count).reshape(inside.shape)
 
 
 def _neighbours() -> np.ndarray:
@@ -71,7 +109,7 @@ def _neighbours() -> np.ndarray:
 _NEIGHBOURS = _neighbours()
 
 
-@kernel
+@subkernel
 def _pixel_span(centre: float, reach: float, spacing: float, size: int) -> tuple[int, int]:
     """The range of pixels along one axis that lie within `reach` of `centre`."""
     first = min(max((centre - reach) / spacing, 0.0), size)
@@ -115,64 +153,6 @@ def _claim(
 
 
 @kernel
-def all_present(claims: np.ndarray, count: int) -> bool:
-    """Whether each of the labels 1 to `count` has a pixel."""
-    seen, missing = np.zeros(count + 1, np.bool_), count
-    for label in claims.flat:
-        if label > 0 and not seen[label]:
-            seen[label] = True
-            missing -= 1
-    return missing == 0
-
-
-@kernel
-def _flood(
-    labels: np.ndarray, steps: np.ndarray, queue: np.ndarray, root: int, new: np.int32
-) -> int:
-    """Relabel the piece at `root`. Return its size, and leave it in `queue`, nearest first."""
-    old = labels[root]
-    labels[root], queue[0] = new, root
-    head, tail = 0, 1
-    while head < tail:
-        pixel = queue[head]
-        head += 1
-        for s in range(len(steps)):
-            other = np.uint64(pixel + steps[s])
-            if labels[other] == old:
-                labels[other], queue[tail] = new, other
-                tail += 1
-    return tail
-
-
-@kernel
-def _keep_one_piece(
-    labels: np.ndarray, steps: np.ndarray, roots: np.ndarray, queue: np.ndarray
-) -> None:
-    """Unclaim all pieces but one of each label, and note a pixel of that one in `roots`."""
-    count = len(roots)
-    sizes = np.zeros(count, np.int64)
-    for k in range(count):
-        if roots[k] >= 0:
-            labels[roots[k]] = k + 1
-    for k in range(count):
-        if roots[k] >= 0:
-            _flood(labels, steps, queue, roots[k], np.int32(k + 1 + count))
-            sizes[k] = len(labels)
-    for pixel in range(len(labels)):
-        k = labels[pixel] - 1
-        if 0 <= k < count:
-            size = _flood(labels, steps, queue, pixel, np.int32(k + 1 + count))
-            loser = pixel
-            if size > sizes[k]:
-                loser, roots[k], sizes[k] = roots[k], pixel, size
-            if loser >= 0:
-                _flood(labels, steps, queue, loser, np.int32(UNCLAIMED))
-    for pixel in range(len(labels)):
-        if labels[pixel] > 0:
-            labels[pixel] -= count
-
-
-@kernel
 def _grow(labels: np.ndarray, steps: np.ndarray, queue: np.ndarray) -> bool:
     """Let the objects grow over the unclaimed pixels, and tell whether they reached them all."""
     tail, left = 0, 0
@@ -199,38 +179,3 @@ def _grow(labels: np.ndarray, steps: np.ndarray, queue: np.ndarray) -> bool:
                 labels[other], queue[tail] = waiting, other
                 tail += 1
     return tail == left
-
-
-@kernel
-def _fill_empty(
-    labels: np.ndarray, steps: np.ndarray, roots: np.ndarray, queue: np.ndarray
-) -> None:
-    """Give each label without pixels one end of the largest object."""
-    sizes = np.zeros(len(roots), np.int64)
-    for pixel in range(len(labels)):
-        if labels[pixel] > 0:
-            sizes[labels[pixel] - 1] += 1
-    for empty in range(len(roots)):
-        if sizes[empty] > 0:
-            continue
-        donor = 0
-        for k in range(len(roots)):
-            if sizes[k] > sizes[donor]:
-                donor = k
-        size = _flood(labels, steps, queue, roots[donor], np.int32(UNCLAIMED))
-        roots[donor] = queue[size - 1]
-        _flood(labels, steps, queue, roots[donor], np.int32(donor + 1))
-        roots[empty] = queue[size - 1]
-        # Both ends grow at once over the donor's pixels, so both halves are connected.
-        for i in range(size):
-            labels[queue[i]] = UNCLAIMED
-        queue[0], queue[1] = roots[donor], roots[empty]
-        labels[queue[0]], labels[queue[1]] = donor + 1, empty + 1
-        sizes[donor], tail = 0, 2
-        for head in range(size):
-            pixel = queue[head]
-            sizes[labels[pixel] - 1] += 1
-            for s in range(len(steps)):
-                if labels[pixel + steps[s]] == UNCLAIMED:
-                    labels[pixel + steps[s]], queue[tail] = labels[pixel], pixel + steps[s]
-                    tail += 1

@@ -1,18 +1,16 @@
-"""The weighted points that stand for a clump in a fit.
+"""The weighted points that stand for a clump in a fit, and the centres from which a fit starts.
 
 A plane is a volume of one slice here, and lengths are in units of the shortest pixel edge.
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from demarcate.core.errors import InputError
-from demarcate.core.parallel import kernel
+from demarcate.core.parallel import vector_kernel
 from demarcate.geometry.ellipses import unit_ball
-
-SAMPLINGS = ("stride", "scaled", "rejection", "none")
 
 _POINTS_PER_OBJECT = {2: 100, 3: 300}
 """A stride leaves at least about this many points for each object, by dimension."""
@@ -22,6 +20,9 @@ _SCALED_REPEATS = 8
 _WEIGHT_LEVELS = 256
 """Weights are rounded, so that the last bits that a change of unit alters cannot matter."""
 _UNTILED_COUNT = 12
+_POINTS_PER_CENTRE = 24
+_ALWAYS_AFFORDABLE = 50_000_000
+"""Points times centres. Beyond this, the centres are chosen from a part of the points."""
 
 
 class Clump(NamedTuple):
@@ -35,27 +36,16 @@ class Clump(NamedTuple):
     """(3,)"""
     ndim: int
     pixels: int
-    unit: float
-    """The shortest pixel edge in the caller's units."""
 
     @classmethod
-    def of(cls, inside: np.ndarray, weights: np.ndarray, spacing: np.ndarray) -> "Clump":
-        """From a 2-D or 3-D crop in any units."""
-        if inside.shape != weights.shape:
-            raise InputError(
-                f"The clump has shape {inside.shape} and its weights {weights.shape}: "
-                "give one weight for each pixel."
-            )
-        unit = float(spacing.min())
-        relative = np.ones(3)
-        relative[-inside.ndim :] = (spacing / unit).round(5)
+    def of(cls, inside: np.ndarray, weights: np.ndarray, spacing: Sequence[float]) -> "Clump":
+        """From a 2-D or 3-D crop."""
         return cls(
             np.array(inside, bool, order="C", ndmin=3),
             np.array(weights, np.float32, order="C", ndmin=3),
-            relative,
+            np.array((1, *spacing)[-3:], float),
             inside.ndim,
             int(np.count_nonzero(inside)),
-            unit,
         )
 
     def edge(self, parts: float) -> float:
@@ -82,7 +72,11 @@ class Samples(NamedTuple):
 
 
 def sample(clump: Clump, count: int, sampling: str, rng: np.random.Generator) -> Samples:
-    """Choose the points for a fit of `count` objects in one of the ways of `SAMPLINGS`."""
+    """Choose the points for a fit of `count` objects.
+
+    "stride" takes a grid that suits the objects' size, "scaled" and "rejection" are the paper's
+    two ways, and "none" keeps every pixel.
+    """
     wanted = _POINTS_PER_OBJECT[clump.ndim] * count
     if sampling == "rejection":
         return draw(clump, _DRAWS_PER_POINT * wanted, count, rng)
@@ -90,10 +84,10 @@ def sample(clump: Clump, count: int, sampling: str, rng: np.random.Generator) ->
     if sampling == "stride":
         stride = np.maximum(clump.edge(wanted) / clump.spacing, 1).astype(np.int64)
         stride = np.minimum(stride, np.maximum(np.array(clump.inside.shape) // 4, 1))
-    points, mass = _grid_points(clump.inside, clump.weights, clump.spacing, stride)
+    points, mass = _grid_points(clump, stride)
     if 2 * len(mass) < min(wanted, clump.pixels):  # a thin clump that slips through the grid
         stride[:] = 1
-        points, mass = _grid_points(clump.inside, clump.weights, clump.spacing, stride)
+        points, mass = _grid_points(clump, stride)
     if sampling == "scaled":
         points, mass = _scaled(points, mass, count)
     blur = (stride * clump.spacing) ** 2 / 12
@@ -102,7 +96,7 @@ def sample(clump: Clump, count: int, sampling: str, rng: np.random.Generator) ->
 
 def draw(clump: Clump, draws: int, count: int, rng: np.random.Generator) -> Samples:
     """Exactly `draws` independent points, by rejection, for a fit of `count` objects."""
-    pixels = _grid_points(clump.inside, clump.weights, clump.spacing, np.ones(3, np.int64))
+    pixels = _grid_points(clump, np.ones(3, np.int64))
     return _tiled(*_rejection(clump, *pixels, draws, rng), clump.spacing**2 / 12, clump, count)
 
 
@@ -121,32 +115,13 @@ def _tiled(
     return Samples(np.ascontiguousarray(points[:, order]), mass[order], blur, tiles, edge)
 
 
-@kernel
-def _grid_points(
-    inside: np.ndarray, weights: np.ndarray, spacing: np.ndarray, stride: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _grid_points(clump: Clump, stride: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The clump's pixels on a grid, with whole weights from 1 to `_WEIGHT_LEVELS`."""
-    depth, height, width = inside.shape
-    n, heaviest = 0, 1e-30
-    for z in range(stride[0] // 2, depth, stride[0]):
-        for y in range(stride[1] // 2, height, stride[1]):
-            for x in range(stride[2] // 2, width, stride[2]):
-                if inside[z, y, x]:
-                    n += 1
-                    heaviest = max(heaviest, weights[z, y, x])
-    points, mass = np.empty((3, n), np.float32), np.empty(n, np.float32)
-    i = 0
-    for z in range(stride[0] // 2, depth, stride[0]):
-        for y in range(stride[1] // 2, height, stride[1]):
-            for x in range(stride[2] // 2, width, stride[2]):
-                if inside[z, y, x]:
-                    points[0, i] = z * spacing[0]
-                    points[1, i] = y * spacing[1]
-                    points[2, i] = x * spacing[2]
-                    level = np.rint(weights[z, y, x] / heaviest * _WEIGHT_LEVELS)
-                    mass[i] = level if level >= 1 else 1.0
-                    i += 1
-    return points, mass
+    grid = tuple(slice(step // 2, None, step) for step in stride.tolist())
+    inside, weights = clump.inside[grid], clump.weights[grid][clump.inside[grid]]
+    points = (np.argwhere(inside) * stride + stride // 2) * clump.spacing
+    levels = np.rint(weights / np.float64(weights.max(initial=1e-30)) * _WEIGHT_LEVELS)
+    return np.ascontiguousarray(points.T, np.float32), np.maximum(levels, 1).astype(np.float32)
 
 
 def _scaled(points: np.ndarray, mass: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -171,7 +146,72 @@ def _rejection(
     while sum(batch.shape[1] for batch in accepted) < draws:
         proposed = pixels[:, rng.integers(len(mass), size=2 * draws)] / spacing
         proposed[-clump.ndim :] += rng.uniform(-0.5, 0.5, (clump.ndim, 2 * draws))
-        chance = map_coordinates(density, proposed, order=1, mode="nearest")
-        accepted.append(proposed[:, rng.random(2 * draws) <= chance])
+        probability = map_coordinates(density, proposed, order=1, mode="nearest")
+        accepted.append(proposed[:, rng.random(2 * draws) <= probability])
     points = np.hstack(accepted)[:, :draws] * spacing
     return np.ascontiguousarray(points, np.float32), np.ones(draws, np.float32)
+
+
+def random_centres(samples: Samples, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Draw centres by k-means++: heavy points, far from the centres so far, are likelier."""
+    return _spread(*_candidates(samples, count, rng), rng.random(count))
+
+
+def deepest_centres(
+    clump: Clump, samples: Samples, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """The centres of large inscribed balls that overlap little."""
+    points, mass = _candidates(samples, count, rng)
+    deepest = np.float32(round(float(clump.weights.max()), 2))
+    return _deepest(points, mass / mass.max() * np.maximum(deepest, 1), count)
+
+
+def _candidates(
+    samples: Samples, count: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    most = max(_POINTS_PER_CENTRE * count, _ALWAYS_AFFORDABLE // count)
+    if len(samples.mass) <= most:
+        return samples.points, samples.mass
+    chosen = rng.choice(len(samples.mass), most, replace=False)
+    return np.ascontiguousarray(samples.points[:, chosen]), samples.mass[chosen]
+
+
+@vector_kernel
+def _spread(points: np.ndarray, mass: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    centres = np.empty((len(draws), 3))
+    odds = np.empty(len(mass), np.float32)
+    total = 0.0
+    for i in range(len(mass)):
+        odds[i] = mass[i] * 1e12
+        total += odds[i]
+    for k in range(len(draws)):
+        left, chosen = draws[k] * total - odds[0], 0
+        while left > 0 and chosen < len(mass) - 1:
+            chosen += 1
+            left -= odds[chosen]
+        cz, cy, cx = points[0, chosen], points[1, chosen], points[2, chosen]
+        centres[k, 0], centres[k, 1], centres[k, 2] = cz, cy, cx
+        total = 0.0
+        for i in range(len(mass)):
+            z, y, x = points[0, i] - cz, points[1, i] - cy, points[2, i] - cx
+            odds[i] = min(odds[i], mass[i] * (z * z + y * y + x * x))
+            total += odds[i]
+    return centres
+
+
+@vector_kernel
+def _deepest(points: np.ndarray, depth: np.ndarray, count: int) -> np.ndarray:
+    centres, merit = np.empty((count, 3)), depth.copy()
+    for k in range(count):
+        # Positive floats sort like their bits, and a maximum of integers vectorises.
+        best = 0
+        for i in range(len(depth)):
+            best = max(best, int(np.int64(np.float32(merit[i]).view(np.int32))) << 32 | i)
+        chosen = best & 0xFFFFFFFF
+        cz, cy, cx, radius = points[0, chosen], points[1, chosen], points[2, chosen], depth[chosen]
+        centres[k, 0], centres[k, 1], centres[k, 2] = cz, cy, cx
+        for i in range(len(depth)):
+            z, y, x = points[0, i] - cz, points[1, i] - cy, points[2, i] - cx
+            gap = np.sqrt(z * z + y * y + x * x) / (radius + depth[i])
+            merit[i] = min(merit[i], depth[i] * gap * gap * gap)
+    return centres

@@ -11,9 +11,8 @@ import numpy as np
 
 from demarcate.geometry.ellipses import Ellipses
 from demarcate.splitting import union
-from demarcate.splitting.outline import Outline
 from demarcate.splitting.samples import Samples
-from demarcate.splitting.union import Union
+from demarcate.splitting.union import Outline, Union
 
 _MOVES_PER_OBJECT = 6
 _WORK = 300_000

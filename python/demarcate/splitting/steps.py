@@ -15,7 +15,7 @@ from demarcate.objects.index import ClumpIndex, clumps_of, index_clumps
 from demarcate.splitting.counting.automatic import ClumpObjects
 from demarcate.splitting.counting.population import Population, measure_shapes, summarise
 from demarcate.splitting.divide import divide, to_examine
-from demarcate.splitting.fusing import weights_of
+from demarcate.splitting.fusion import weights_of
 from demarcate.splitting.given import Given, given_counts
 from demarcate.splitting.guide import View
 from demarcate.splitting.job import Divided, MaskJob, finished
@@ -103,10 +103,15 @@ def _divide(job: MaskJob, order: _Order, grid: Grid) -> KeptPartition:
         for index, (k, seeds) in order.given.items()
     }
 
+    guide, view = job.guide(batch.field), order.view
+
     def revise(index: int, found: ClumpObjects) -> ClumpObjects:
-        assert order.view is not None
+        assert view is not None
         box = clumps.boxes[index] + batch.box[:, :1]
-        return job.guide(batch.field).revised(found, clumps.crop(index), box, order.view)
+        return guide.revised(found, clumps.crop(index), box, view)
+
+    # Without an image, the model is asked only about masks whose lone cells are not convex.
+    asks = view is not None and (guide.model is not None or view.irregular)
 
     with grid.locating(batch.field, job.image):
         weights = weights_of(job, grid, batch, clumps)
@@ -115,7 +120,7 @@ def _divide(job: MaskJob, order: _Order, grid: Grid) -> KeptPartition:
             order.rows,
             order.population,
             settings,
-            revise=revise,
+            revise=revise if asks else None,
             weights=weights,
             given=given,
         )

@@ -20,12 +20,11 @@ from demarcate.splitting.job import shown_by
 from demarcate.tracking.corrections import Corrections, Corrector
 from demarcate.tracking.detections import detect
 from demarcate.tracking.finding import FrameSegmenter
-from demarcate.tracking.following import follow
-from demarcate.tracking.linking.link import link
+from demarcate.tracking.following import Follower
+from demarcate.tracking.linking import link
 from demarcate.tracking.motion import estimate_motion
 from demarcate.tracking.options import TrackOptions
 from demarcate.tracking.pieces import Pieces, already_parted, are_rods
-from demarcate.tracking.redrawing import redraw
 
 _ONE_FRAME = "There is only one frame, so its cells were found but there was nothing to follow."
 
@@ -64,20 +63,17 @@ def _tracked(cells: FrameSegmenter, corrections: Corrections, max_gap: int) -> O
     revised = several and not (
         cells.keeps_labels or already_parted(store, frames) or are_rods(frames)
     )
-    followed = {}
     if corrections or revised:
         motion = estimate_motion([pieces.found for pieces in frames])
         Corrector(store, frames, spacing, motion).apply(corrections)
-        followed = follow(store, frames, spacing, motion) if revised else {}
+        if revised:
+            Follower(store, frames, spacing, motion).follow()
 
     found, parts = [pieces.found for pieces in frames], []
-    for field in steps(fields, "Drawing outlines", len(fields)):
-        t, guide = field.t, cells.guide(field)
-        clumps = followed[t].clump if t in followed else frames[t].clump
-        if t in followed:
-            store[t] = redraw(store[t], frames[t], followed[t], spacing)
-        if t in followed or guide is not None:
-            found[t] = detect(store[t], len(clumps), spacing, guide)
+    for field in steps(fields, "Reading intensities", len(fields)):
+        t, clumps, intensities = field.t, frames[field.t].clump, cells.intensities(field)
+        if intensities is not None:
+            found[t] = detect(store[t], len(clumps), spacing, intensities)
         known = {"id": np.arange(1, len(clumps) + 1), "k": np.bincount(clumps)[clumps]}
         parts.append(Part(field, whole_box(image, field), known, FrameLabels(store, t)))
     links = link(found, store, spacing, max_gap)

@@ -31,7 +31,7 @@ class Detections:
         """Those of the discs or balls of equal size."""
         return radius_of(self.sizes, self.centres.shape[1])
 
-    def ellipses(self, rows: np.ndarray) -> Ellipses:
+    def ellipses(self, rows: np.ndarray | list[int]) -> Ellipses:
         return Ellipses(self.centres[rows], self.shapes[rows])
 
 
@@ -58,10 +58,3 @@ def typical_radius(frames: Sequence[Detections]) -> float:
         return 1.0
     total = np.cumsum(radii**2)
     return float(radii[np.searchsorted(total, 0.4 * total[-1])])
-
-
-def forms(shapes: np.ndarray) -> np.ndarray:
-    """Each ellipse as a vector of lengths that is near those of similar ellipses."""
-    values, vectors = np.linalg.eigh(shapes)
-    roots = (vectors * np.sqrt(np.maximum(values, 0))[:, None]) @ vectors.swapaxes(1, 2)
-    return roots.reshape(len(shapes), shapes.shape[1] ** 2)

@@ -101,8 +101,8 @@ class FrameSegmenter:
         facts, notes = ({}, []) if self.options.kind == "labels" else self.job.about(qualities)
         return ({} if self.channel is None else {"channel": self.channel + 1}) | dict(facts), notes
 
-    def guide(self, field: Field) -> np.ndarray | None:
-        """The intensities that help to link."""
+    def intensities(self, field: Field) -> np.ndarray | None:
+        """Those that help to link."""
         image, box = self.specimen.image, whole_box(self.job.image, field)
         if "image" in self.job.request.images:
             return read(image, field, box)

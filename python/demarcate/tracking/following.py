@@ -1,204 +1,232 @@
-"""Carry each cell's ellipse from frame to frame, forwards and backwards in time.
+"""Let the neighbouring frames revise how each frame was split.
 
-In every frame the carried cells are compared with a prior hypothesis: at first the frame's own
-pieces, later the result of the sweep before. Where the two differ, a network chooses.
+Every cell is carried from frame to frame as an ellipse. Where several land on one piece, and
+between them explain its shape, the piece is divided among them.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy import ndimage
 
 from demarcate.core.progress import steps
+from demarcate.geometry.clumps import find_clumps
+from demarcate.geometry.ellipses import Ellipses, unit_ball
 from demarcate.objects.frames import FrameStore
-from demarcate.tracking.cells import NEVER, Cells, log_sizes
-from demarcate.tracking.detections import forms
-from demarcate.tracking.hypotheses import Frame, Hypotheses
-from demarcate.tracking.motion import Motion, mutual_nearest
-from demarcate.tracking.overlap import ClumpFitter
+from demarcate.splitting.regions import completed
+from demarcate.tracking.detections import detect
+from demarcate.tracking.motion import Motion
 from demarcate.tracking.pieces import Pieces
-from demarcate.tracking.scorer import Scorer, shipped
 
-Classifier = Callable[[Hypotheses], np.ndarray]
-"""How likely each ambiguous cell is to be a true one."""
+_SWEEPS = (("forwards", 1.65), ("backwards", 1.0), ("forwards again", 1.65))
+"""Each with the most misfit that several ellipses may leave, over that of a single one.
 
-_SWEEPS = ("forwards", "backwards", "forwards again")
-_STIFF, _LOOSE = 0.5, 0.12
-"""How firmly a fit holds the radii of a cell that has been seen whole, and of one that has not."""
-_ALIKE = 0.3
-"""The largest logarithmic change of size at which a prior cell hints at a carried one's place."""
-_PULL = 0.6
-"""The share of the way by which such a hint moves the start of the fit."""
-_FORM = 0.7
-"""How much a difference of form counts, beside one of place, in finding the hints."""
-_LEAST_OWN, _MOST_OVERHANG = 0.08, 0.3
-"""A cell is gone if less of it is its own, or more of it lies on the background."""
-_SAME = 0.7
-"""The intersection over union from which two cells are one. Half of a cell must not reach it."""
-_LEAST_AGE = 3
-"""A cell that two sweeps carried for fewer steps was seen in a frame or two: it is a false cut."""
-_MEMORY = 8
-"""Frames over which running means are taken."""
-
-
-def by_network(hypotheses: Hypotheses, scorer: Scorer | None = None) -> np.ndarray:
-    """The classifier that ships, or one with other weights."""
-    return expit((scorer or shipped("cells"))(hypotheses.features()))
-
-
-def _first_estimate(frame: Frame) -> Cells:
-    """The frame's own pieces as cells."""
-    pieces = frame.pieces
-    cells = Cells.new(pieces.found.ellipses(np.arange(len(pieces))), pieces.clump)
-    hidden = np.flatnonzero(~pieces.alone | pieces.found.cut)
-    cells.centres[hidden], cells.shapes[hidden] = frame.field.fit(
-        pieces.found.ellipses(hidden), pieces.clump[hidden], np.zeros(len(hidden))
-    )
-    cells.usual_size = log_sizes(cells.shapes)
-    _mark_isolated(cells, pieces)
-    return cells
+Cells do not fuse, but they do divide, so a piece that two cells come from may be their mother.
+"""
+_NOISE = 0.005
+"""The misfit that pixels alone cause, as a share of the piece."""
+_LEAST_EXCLUSIVE = 0.22
+"""A cell is gone if less of its ellipse covers the piece alone."""
+_SWOLLEN = 1.15
+"""A piece holds several cells only if it is larger by this factor than the largest of them."""
+_GUESSED = 0.5
+"""The confidence in a piece that only other frames show."""
+_ALONE, _UNSEEN = 30, -0.25
+"""A frame adds 1 to the evidence for a cell, or these if it shows it alone, or not at all."""
+_GROWTH = 1.3
+"""A piece that is larger by this factor than the cell before it is more than that cell."""
+_BRIEF = 2
+"""A cut that lasts for no more frames is a false one."""
+_PERSISTENCE = 0.5
+"""The share of its last move that a cell is expected to repeat."""
+_ROUNDS, _MOST_POINTS = 6, 2000
+_STIFFNESS = 0.35
+"""From 0 to 1: how firmly a fit holds an ellipse's radii."""
+_OVERSHOOT = 1.5
+"""The visible outline pulls a centre only part of the way, so each move is lengthened."""
 
 
-def _alone(cells: Cells, pieces: Pieces) -> tuple[np.ndarray, np.ndarray]:
-    """Which cells are a clump of their own, and which of those are clear of the border too."""
-    alone = np.bincount(cells.clump)[cells.clump] == 1
-    return alone, alone & ~np.isin(cells.clump, pieces.clump[pieces.found.cut])
+class _Cells(NamedTuple):
+    """A row for each piece of a frame. The ellipses include the parts that are hidden."""
+
+    centres: np.ndarray
+    shapes: np.ndarray
+    velocity: np.ndarray
+    evidence: np.ndarray
+    """A cell is carried into a frame that does not show it for as long as this is above 0."""
 
 
-def _mark_isolated(cells: Cells, pieces: Pieces) -> None:
-    alone, whole = _alone(cells, pieces)
-    cells.since_alone[alone], cells.since_whole[whole] = 0, 0
+def fit_overlapping(points: np.ndarray, owned: np.ndarray, start: Ellipses) -> Ellipses:
+    """Fit ellipses that may overlap to the `points` of a clump, and cover those that are `owned`.
 
-
-def _carry(past: Cells, drift: np.ndarray, frame: Frame, prior: Cells, motion: Motion) -> Cells:
-    """Fit the last frame's cells to this one, and drop those for which it has no room."""
-    cells = past[np.arange(len(past))]
-    cells.centres += drift + motion.persistence * past.velocity
-    cells.last_size = log_sizes(past.shapes)
-    expected = cells.centres.copy()
-    placed = _start(cells, frame, prior, motion)
-    fitted = _fit(cells, np.setdiff1d(np.flatnonzero(cells.clump), placed), frame.field)
-
-    cells.velocity = cells.centres - past.centres - drift
-    cells.innovation[:, 0] = np.linalg.norm(cells.centres - expected, axis=1) / motion.step
-    change = np.linalg.norm(forms(cells.shapes) - forms(past.shapes), axis=1)
-    cells.innovation[:, 1] = 10 * change / motion.radius
-    for counter in (cells.age, cells.since_alone, cells.since_whole):
-        counter += 1
-    return cells[np.union1d(placed, fitted)]
-
-
-def _start(cells: Cells, frame: Frame, prior: Cells, motion: Motion) -> np.ndarray:
-    """Give each cell its clump, or 0, and its start. Return those that need no fit."""
-    rows, columns = mutual_nearest(
-        np.hstack([cells.centres, _FORM * forms(cells.shapes)]),
-        np.hstack([prior.centres, _FORM * forms(prior.shapes)]),
-        motion.reach(),
-    )
-    alike = np.abs(log_sizes(prior.shapes[columns]) - log_sizes(cells.shapes[rows])) < _ALIKE
-    cells.centres[rows[alike]] += _PULL * (prior.centres[columns] - cells.centres[rows])[alike]
-    cells.clump = frame.field.homes(cells.ellipses)
-    trusted = alike | (cells.clump[rows] == 0)
-    cells.clump[rows[trusted]] = prior.clump[columns[trusted]]
-
-    jumped, landed = _jumps(cells, rows[alike], prior, columns[alike], frame.pieces, motion)
-    cells.clump[jumped] = prior.clump[landed]
-    rows, columns = np.append(rows, jumped), np.append(columns, landed)
-
-    free = _alone(cells, frame.pieces)[1][rows] & _alone(prior, frame.pieces)[1][columns]
-    free &= cells.clump[rows] == prior.clump[columns]
-    rows, columns = rows[free], columns[free]
-    cells.centres[rows], cells.shapes[rows] = prior.centres[columns], prior.shapes[columns]
-    return rows
-
-
-def _jumps(
-    cells: Cells, found: np.ndarray, prior: Cells, taken: np.ndarray, pieces: Pieces, motion: Motion
-) -> tuple[np.ndarray, np.ndarray]:
-    """Pair cells that lately stood alone and were not `found` with lone ones that nothing explains.
-
-    Left where it was expected, a cell that has jumped would be fitted into a neighbour.
+    Each takes the moments of the points within it, shared or not, and of the owned ones to which
+    it is nearest. So its visible outline moves it, and its hidden part keeps its shape.
     """
-    lost = np.setdiff1d(np.flatnonzero(cells.since_alone <= 2), found)
-    new = np.flatnonzero(_alone(prior, pieces)[1])
-    new = new[~np.isin(prior.clump[new], cells.clump) & ~np.isin(new, taken)]
-    if not len(lost) or not len(new):
-        return lost[:0], new[:0]
-    rows, columns = mutual_nearest(cells.centres[lost], prior.centres[new], 2 * motion.reach())
-    lost, new = lost[rows], new[columns]
-    alike = np.abs(log_sizes(prior.shapes[new]) - log_sizes(cells.shapes[lost])) < _ALIKE
-    return lost[alike], new[alike]
+    (centres, shapes), d = start, points.shape[1]
+    first = np.linalg.eigvalsh(shapes)
+    for _ in range(_ROUNDS):
+        reach = squared_radii(points, Ellipses(centres, shapes))
+        members = (reach <= 1) | (owned & (reach == reach.min(axis=0)))
+        shares = members / np.maximum(members.sum(axis=1, keepdims=True), 1)
+        offsets = points - centres[:, None]
+        shifts = np.einsum("kn,knd->kd", shares, offsets)
+        offsets -= shifts[:, None]
+        values, vectors = np.linalg.eigh((offsets * shares[..., None]).swapaxes(1, 2) @ offsets)
+        values = first * np.maximum((d + 2) * values / first, 0.01) ** (1 - _STIFFNESS)
+        centres = centres + _OVERSHOOT * shifts
+        shapes = (vectors * values[:, None]) @ vectors.swapaxes(1, 2)
+    return Ellipses(centres, shapes)
 
 
-def _fit(cells: Cells, rows: np.ndarray, field: ClumpFitter) -> np.ndarray:
-    """Fit some of the cells in place, and return those that found foreground of their own."""
-    pending = rows
-    for _ in range(2):
-        some = cells[pending]
-        stiffness = np.where(some.since_whole < NEVER, _STIFF, _LOOSE)
-        ellipses = field.fit(some.ellipses, some.clump, stiffness)
-        cover = field.cover(ellipses, some.clump)
-        weak = cover.exclusive + cover.uncovered <= _LEAST_OWN * cover.inside
-        weak |= cover.overhang > _MOST_OVERHANG * cover.inside + 1
-        # A clump that lost a cell is fitted anew without it, once.
-        again = np.isin(some.clump, some.clump[weak]) & ~weak
-        cells.centres[pending], cells.shapes[pending] = ellipses
-        rows, pending = np.setdiff1d(rows, pending[weak]), pending[again]
-    return rows
+def squared_radii(points: np.ndarray, ellipses: Ellipses) -> np.ndarray:
+    """(ellipses, points): 0 at an ellipse's centre, and 1 on its outline."""
+    offsets = points - ellipses.centres[:, None]
+    return np.einsum("knd,knd->kn", offsets @ np.linalg.inv(ellipses.shapes), offsets)
 
 
-def _choose(hypotheses: Hypotheses, classify: Classifier, rejected: np.ndarray | bool) -> Cells:
-    """The chosen cells, each with the better history of itself and its counterpart."""
-    kept = hypotheses.chosen(classify(hypotheses), rejected)
-    cells, others = hypotheses.cells[kept], hypotheses.cells[hypotheses.counterpart.row[kept]]
-    overlap, carried = hypotheses.counterpart.overlap[kept], hypotheses.carried[kept]
-    cells.velocity[~carried] = (others.velocity * (overlap[:, None] > 0.5))[~carried]
-    same = overlap > _SAME
-    older = same & (others.age > cells.age)
-    for name in ("age", "support", "detections", "usual_size", "usual_misfit"):
-        getattr(cells, name)[older] = getattr(others, name)[older]
-    cells.since_alone[same] = np.minimum(cells.since_alone, others.since_alone)[same]
-    cells.since_whole[same] = np.minimum(cells.since_whole, others.since_whole)[same]
-
-    rate = 1 / np.minimum(cells.age + 1, _MEMORY)
-    detected = hypotheses.piece.overlap[kept] > _SAME
-    cells.detections += detected
-    cells.support += rate * (detected - cells.support)
-    cells.usual_size += rate * (log_sizes(cells.shapes) - cells.usual_size)
-    cells.usual_misfit += rate * (hypotheses.misfit[kept] - cells.usual_misfit)
-    _mark_isolated(cells, hypotheses.frame.pieces)
-    return cells
+def _sizes(shapes: np.ndarray) -> np.ndarray:
+    return unit_ball(shapes.shape[-1]) * np.sqrt(np.linalg.det(shapes))
 
 
-def follow(
-    store: FrameStore,
-    frames: Sequence[Pieces],
-    spacing: Sequence[float],
-    motion: Motion,
-    classify: Classifier = by_network,
-) -> dict[int, Cells]:
-    """The cells of each frame that is not empty."""
-    times = [t for t, pieces in enumerate(frames) if len(pieces)]
-    estimates: dict[int, Cells] = {}
-    for sweep in _SWEEPS:
-        last = None
-        for t in steps(times, f"Following cells {sweep}", len(times)):
-            labels = store[t]
-            field = ClumpFitter(frames[t].clump_image(labels), spacing, motion.radius)
-            frame = Frame(t, frames[t], field, labels[field.grid])
-            prior = estimates[t] if t in estimates else _first_estimate(frame)
-            if last is None:
-                prior.velocity *= -1
-                estimates[t] = prior
-            else:
-                drift = motion.offsets[t] - motion.offsets[last]
-                carried = _carry(estimates[last], drift, frame, prior, motion)
-                hypotheses = Hypotheses(frame, carried, prior, motion)
-                # Only the last sweep's priors know both their past and their future.
-                rejected = sweep == _SWEEPS[-1] and hypotheses.false_cuts(
-                    min(_LEAST_AGE, times[-1] - t)
-                )
-                estimates[t] = _choose(hypotheses, classify, rejected)
-            last = t
-        times.reverse()
-    return estimates
+class Follower:
+    """Changes the stored labels, and the list of their pieces, in place."""
+
+    def __init__(
+        self, store: FrameStore, frames: list[Pieces], spacing: Sequence[float], motion: Motion
+    ) -> None:
+        self.store, self.frames, self.spacing, self.offsets = store, frames, spacing, motion.offsets
+
+    def follow(self) -> None:
+        times = [t for t, pieces in enumerate(self.frames) if len(pieces)]
+        for number, (name, tolerance) in enumerate(_SWEEPS):
+            last, *rest = times[:: -1 if number % 2 else 1]
+            cells = self._unlinked(last)
+            for t in steps(rest, f"Following cells {name}", len(rest)):
+                drifted = cells.centres + self.offsets[t] - self.offsets[last]
+                cells, last = self._carry(cells._replace(centres=drifted), t, tolerance), t
+        for i in range(1, len(times) - 1):
+            self._join_brief_cuts(times[i - 1], times[i], times[i + 1 : i + 1 + _BRIEF])
+
+    def _unlinked(self, t: int) -> _Cells:
+        """The frame's pieces as cells without a past."""
+        found, evidence = self.frames[t].found, np.where(self.frames[t].alone, _ALONE, 1.0)
+        return _Cells(found.centres.copy(), found.shapes.copy(), 0 * found.centres, evidence)
+
+    def _hosts(self, labels: np.ndarray, ellipses: Ellipses) -> np.ndarray:
+        """The label that most of a few points around each ellipse's centre lie on, or 0."""
+        d = labels.ndim
+        around = np.vstack([np.zeros(d), np.eye(d) / 2, -np.eye(d) / 2])
+        points = ellipses.centres[:, None] + around @ np.linalg.cholesky(ellipses.shapes).swapaxes(
+            1, 2
+        )
+        pixels = np.rint(points / self.spacing).astype(int).clip(0, np.array(labels.shape) - 1)
+        found = labels[tuple(np.moveaxis(pixels, -1, 0))]
+        votes = (found[:, None] == found[..., None]).sum(axis=2) * (found > 0)
+        return found[np.arange(len(found)), votes.argmax(axis=1)]
+
+    def _carry(self, past: _Cells, t: int, tolerance: float) -> _Cells:
+        """Divide the pieces on which several cells land, and hand on each cell's history."""
+        labels, pieces = self.store[t], self.frames[t]
+        centres, shapes = past.centres + _PERSISTENCE * past.velocity, past.shapes.copy()
+        hosts, fitted = self._hosts(labels, Ellipses(centres, shapes)), np.zeros(len(shapes), bool)
+        origins, believed = np.arange(len(pieces)), past.evidence > 0
+        shared = (np.bincount(hosts[believed], minlength=len(pieces) + 1)[1:] > 1) & ~pieces.pinned
+        boxes = ndimage.find_objects(labels) if shared.any() else []
+        for piece in np.flatnonzero(shared).tolist():
+            rows, box = np.flatnonzero((hosts == piece + 1) & believed), _around(boxes[piece])
+            clump = np.append(0, pieces.clump[origins])[labels[box]] == pieces.clump[piece]
+            inside = labels[box] == piece + 1
+            points = (np.argwhere(clump) + [side.start for side in box]) * self.spacing
+            several, one = Ellipses(centres[rows], shapes[rows]), pieces.found.ellipses([piece])
+            if cells := self._explain(points, inside[clump], several, one, tolerance):
+                claims = np.zeros(inside.shape, np.int32)
+                claims[inside] = squared_radii(points[inside[clump]], cells).argmin(axis=0) + 1
+                hosts[rows[1:]] = len(origins) + np.arange(1, len(rows))
+                labels[box][inside] = hosts[rows][completed(claims, inside, len(rows))[inside] - 1]
+                (centres[rows], shapes[rows]), fitted[rows] = cells, True
+                origins = np.append(origins, [piece] * (len(rows) - 1))
+        new = hosts[fitted] - 1
+        if len(new):
+            self._replace(t, labels, origins, new)
+
+        now, pieces = self._unlinked(t), self.frames[t]
+        now.centres[new], now.shapes[new] = centres[fitted], shapes[fitted]
+        before = np.flatnonzero((hosts > 0) & (np.bincount(hosts)[hosts] == 1))
+        after = hosts[before] - 1
+        now.velocity[after] = now.centres[after] - past.centres[before]
+        now.evidence[after[pieces.confidence[after] <= _GUESSED]] = _UNSEEN
+        now.evidence[after] += past.evidence[before]
+        # Others may hide a part of a cell that touches them, so it keeps its size.
+        ratio = _sizes(past.shapes[before]) / _sizes(now.shapes[after])
+        ratio[pieces.alone[after] | ((ratio < 1 / _GROWTH) & ~fitted[before])] = 1
+        now.shapes[after] *= ratio[:, None, None] ** (2 / labels.ndim)
+        return now
+
+    def _explain(
+        self,
+        points: np.ndarray,
+        owned: np.ndarray,
+        several: Ellipses,
+        one: Ellipses,
+        tolerance: float,
+    ) -> Ellipses | None:
+        """The fit of `several` to a piece, unless it is `one` cell after all."""
+        size, sizes = owned.sum() * np.prod(self.spacing), _sizes(several.shapes)
+        some = np.random.default_rng(0).permutation(len(points))[:_MOST_POINTS]
+        if _sizes(one.shapes) < _SWOLLEN * sizes.max() or not owned[some].any():
+            return None
+        points, owned, misfits = points[some], owned[some], []
+        each = size / owned.sum()
+        for start in (one, several):
+            fitted = fit_overlapping(points, owned, start)
+            covers = squared_radii(points, fitted) <= 1
+            overhang = np.maximum(_sizes(fitted.shapes) - each * covers.sum(axis=1), 0).sum()
+            misfits.append((each * np.sum(owned & ~covers.any(axis=0)) + overhang) / size + _NOISE)
+        exclusive = each * np.sum(covers & owned & (covers.sum(axis=0) == 1), axis=1)
+        present = (exclusive > _LEAST_EXCLUSIVE * sizes).all()
+        return fitted if present and misfits[1] < tolerance * misfits[0] else None
+
+    def _join_brief_cuts(self, before: int, t: int, after: Sequence[int]) -> None:
+        """Make one of the pieces that are one cell in the frame before, and soon after again."""
+        pieces = self.frames[t]
+        rows = np.flatnonzero(~pieces.alone)
+        centres, shapes = pieces.found.ellipses(rows)
+        sources, *later = (
+            self._hosts(
+                self.store[s], Ellipses(centres + self.offsets[s] - self.offsets[t], shapes)
+            )
+            for s in (before, *after)
+        )
+        labels, leaders = self.store[t], np.arange(len(pieces))
+        for source in np.flatnonzero(np.bincount(sources, minlength=1)[1:] > 1) + 1:
+            group = sources == source
+            rejoined = any(hosts[group].min() == hosts[group].max() > 0 for hosts in later)
+            size = (
+                pieces.found.sizes[rows[group]].sum() / self.frames[before].found.sizes[source - 1]
+            )
+            if (
+                rejoined
+                and size < _GROWTH
+                and len(find_clumps(np.isin(labels, rows[group] + 1))) == 1
+            ):
+                leaders[rows[group]] = rows[group][0]
+        origins, numbers = np.unique(leaders, return_inverse=True)
+        if len(origins) < len(pieces):
+            joined = np.flatnonzero(np.bincount(numbers) > 1)
+            self._replace(t, np.append(0, numbers + 1)[labels], origins, joined)
+
+    def _replace(self, t: int, labels: np.ndarray, origins: np.ndarray, new: np.ndarray) -> None:
+        """Piece `i` of `labels` comes from the old piece `origins[i]`. The `new` ones differ."""
+        old, found = self.frames[t], detect(labels, len(origins), self.spacing)
+        self.store[t] = labels
+        self.frames[t] = Pieces(
+            found, old.clump[origins], old.confidence[origins], old.pinned[origins]
+        )
+        self.frames[t].confidence[new] = _GUESSED
+
+
+def _around(box: tuple[slice, ...]) -> tuple[slice, ...]:
+    """The box, twice as wide."""
+    margins = ((side, (side.stop - side.start) // 2) for side in box)
+    return tuple(slice(max(side.start - margin, 0), side.stop + margin) for side, margin in margins)

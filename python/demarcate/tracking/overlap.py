@@ -14,7 +14,6 @@ import numpy as np
 from demarcate.core.parallel import kernel
 from demarcate.geometry.ellipses import Ellipses
 from demarcate.geometry.moments import as_volume
-from demarcate.tracking.comparing import label_sizes, partners, shared_pixels
 
 _ROUNDS = 8
 _REACH = 1.6
@@ -180,18 +179,6 @@ class ClumpFitter:
         owner, layers = _claim(*scene)
         sums, sizes = _sum(*scene, owner, layers)
         return Cover(owner.reshape(owner.shape[-d:]), sums, *sizes)
-
-    def homes(self, ellipses: Ellipses) -> np.ndarray:
-        """The clump of which each ellipse covers most, or 0."""
-        count = len(ellipses.centres)
-        clumps = self.clumps.reshape(self.clumps.shape[-self.d :])
-        anywhere = ClumpFitter(clumps > 0, tuple(self.spacing[-self.d :]))
-        owner = anywhere.cover(ellipses, np.ones(count, int), reach=1).owner
-        most = int(clumps.max()) + 1
-        shared = shared_pixels(owner, clumps, (count, most))
-        # With the clumps' own sizes left out, the best partner is the one that shares most.
-        best = partners(shared, label_sizes(owner, count), np.ones(most))
-        return np.where(best.shared > 0, best.row + 1, 0)
 
     def fit(self, start: Ellipses, homes: np.ndarray, stiffness: np.ndarray) -> Ellipses:
         """Fit each ellipse to its home clump; `stiffness`, from 0 to 1, holds its radii."""

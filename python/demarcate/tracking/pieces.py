@@ -7,7 +7,6 @@ import numpy as np
 
 from demarcate.objects.assembly import Partition
 from demarcate.objects.frames import FrameStore
-from demarcate.tracking.comparing import shared_pixels
 from demarcate.tracking.detections import Detections, detect
 
 _FEWEST_CONTACTS = 20
@@ -54,12 +53,17 @@ def already_parted(store: FrameStore, frames: Sequence[Pieces]) -> bool:
     """
     parted = joined = 0
     for t in range(0, len(frames), len(frames) // 8 + 1):
-        labels, clump, shape = store[t], frames[t].clump, (len(frames[t]),) * 2
-        down = shared_pixels(labels[..., :-2, :], labels[..., 2:, :], shape)
-        both = down + shared_pixels(labels[..., :-2], labels[..., 2:], shape)
-        a, b = (both + both.T).nonzero()
-        parted += int(((a < b) & (clump[a] != clump[b])).sum())
-        joined += int(((a < b) & (clump[a] == clump[b])).sum())
+        labels, clump, pairs = store[t], frames[t].clump, []
+        for ours, theirs in (
+            (np.s_[..., :-2, :], np.s_[..., 2:, :]),
+            (np.s_[..., :-2], np.s_[..., 2:]),
+        ):
+            a, b = labels[ours], labels[theirs]
+            meet = (a != b) & (a > 0) & (b > 0)
+            pairs.append(np.sort([a[meet], b[meet]], axis=0))
+        first, second = clump[np.unique(np.hstack(pairs), axis=1) - 1]
+        parted += int((first != second).sum())
+        joined += int((first == second).sum())
     return parted > joined + _FEWEST_CONTACTS
 
 

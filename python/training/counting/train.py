@@ -9,7 +9,7 @@ import numpy as np
 
 from demarcate.splitting.counting import holes
 from demarcate.splitting.counting.automatic import NETWORKS
-from demarcate.splitting.counting.columns import FEATURES, FROM_SINGLES, OF_IMAGE
+from demarcate.splitting.counting.features import FEATURES, FROM_SINGLES, OF_IMAGE
 from training.counting import scenes
 from training.counting.alterations import Rng
 from training.counting.examples import hole_examples, object_examples
@@ -22,6 +22,7 @@ from training.counting.fit import (
 )
 from training.counting.scenes import Family
 from training.counting.simulate import LabelledMask
+from training.perceptron import save_network
 
 T = TypeVar("T")
 Sets = Mapping[str, Sequence[LabelledMask]]
@@ -71,7 +72,7 @@ def gather_holes(real: Sets) -> Weighted:
 def save(name: str, parts: Weighted, folder: Path) -> None:
     """Fit the network of this name."""
     features = holes.FEATURES if name == "holes" else FEATURES
-    fit_network(parts, RECIPES[name]).save(folder / f"{name}.json", features)
+    save_network(fit_network(parts, RECIPES[name]), folder / f"{name}.json", features)
 
 
 def rebuild(data: Path, out: Path) -> None:

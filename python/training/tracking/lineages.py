@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import tifffile
 
-from demarcate.tracking.comparing import shared_pixels
+from demarcate.evaluation.matching import Overlaps
 
 _FILES = {"epidermis": "area1", "ecoli_pad": "stage10", "mcf10dcis": "sheet_ellipses"}
 
@@ -51,10 +51,9 @@ def true_links(movie: LabelledMovie) -> dict[Node, Node]:
 
 def best_overlaps(ours: np.ndarray, theirs: np.ndarray, least: float = 0) -> dict[int, int]:
     """For each label, the one it overlaps most, above an intersection over union of `least`."""
-    shared = shared_pixels(ours, theirs, (int(ours.max()) + 1, int(theirs.max()) + 1))
-    a, b = shared.row + 1, shared.col + 1
-    union = np.bincount(ours.ravel())[a] + np.bincount(theirs.ravel())[b] - shared.data
-    order = [k for k in np.argsort(shared.data) if shared.data[k] > least * union[k]]
+    pairs = Overlaps.of(ours, theirs)
+    a, b, order = pairs.true_ids[pairs.true], pairs.found_ids[pairs.found], np.argsort(pairs.shared)
+    order = order[pairs.iou[order] > least]
     return dict(zip(a[order].tolist(), b[order].tolist(), strict=True))
 
 

@@ -12,13 +12,10 @@ import numpy as np
 
 from demarcate.tracking.comparing import numbered
 from demarcate.tracking.detections import detect
-from demarcate.tracking.linking.beliefs import Beliefs, Graph, propagate
-from demarcate.tracking.linking.candidates import candidates, nearest_neighbours
-from demarcate.tracking.linking.dynamics import Dynamics
-from demarcate.tracking.linking.features import Describer
-from demarcate.tracking.linking.link import ROUNDS
-from demarcate.tracking.linking.nodes import Nodes
-from demarcate.tracking.scorer import Features, Scorer
+from demarcate.tracking.dynamics import Dynamics
+from demarcate.tracking.features import Describer, Features
+from demarcate.tracking.graph import Beliefs, Graph, Nodes, propagate
+from demarcate.tracking.linking import ROUNDS, Scorer, candidates, nearest_neighbours
 from training.tracking.cultures import simulate_culture
 from training.tracking.lineages import LabelledMovie, Node, real_movie, true_links
 from training.tracking.scorer import ScorerLearner

@@ -1,11 +1,14 @@
 """A `Scorer` in training: a perceptron on named features, clipped to their usual range."""
 
+import json
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
 from demarcate.core.perceptron import Network
-from demarcate.tracking.scorer import Features, Scorer, as_matrix
+from demarcate.tracking.features import Features
+from demarcate.tracking.linking import FORMAT_VERSION, Scorer, as_matrix
 from training.perceptron import Learner
 
 _RARE = 0.0002
@@ -29,3 +32,18 @@ class ScorerLearner:
         """Its scores are `gain` times the learner's."""
         *layers, last = self.learner.network().layers
         return Scorer(self.names, self.low, self.high, Network((*layers, gain * last)))
+
+
+def save_scorer(scorer: Scorer, path: Path) -> None:
+    """Write it with five significant digits."""
+
+    def short(values: np.ndarray) -> list[float]:
+        return [float(f"{value:.5g}") for value in values]
+
+    ranges = map(short, np.c_[scorer.low, scorer.high])
+    stored = {
+        "version": FORMAT_VERSION,
+        "features": dict(zip(scorer.names, ranges, strict=True)),
+        "layers": [list(map(short, layer)) for layer in scorer.network.layers],
+    }
+    path.write_text(json.dumps(stored, separators=(",", ":")) + "\n", encoding="utf-8")

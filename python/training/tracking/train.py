@@ -2,12 +2,11 @@
 
 from pathlib import Path
 
-from training.tracking.cells import train_cells
 from training.tracking.links import train_links
+from training.tracking.scorer import save_scorer
 
 
 def rebuild(data: Path, out: Path) -> None:
-    """`data` holds cells/ and movies/."""
-    train_cells(data).save(out / "cells.json")
+    """`data` holds movies/."""
     for name, scorer in zip(("links", "divisions"), train_links(data), strict=True):
-        scorer.save(out / f"{name}.json")
+        save_scorer(scorer, out / f"{name}.json")

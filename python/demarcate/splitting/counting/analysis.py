@@ -93,6 +93,8 @@ def describe_ragged(analysis: Analysis, population: Population) -> tuple[np.ndar
     """
     patches, graph, counts = analysis.patches, analysis.graph, np.diff(analysis.graph.first)
     ragged = (counts > MOST_FRAGMENTS) & (counts <= _MOST_IN_ONE) & (patches.ndim == 2)
+    if not ragged.any():
+        return np.flatnonzero(ragged), analysis.features[:0]
     return np.flatnonzero(ragged), describe(patches, graph, whole_clumps(graph, ragged), population)
 
 

@@ -13,7 +13,7 @@ from demarcate.splitting import regions
 from demarcate.splitting.counting import sheets, shipped_network
 from demarcate.splitting.counting.analysis import Analysis, analyse, describe_ragged
 from demarcate.splitting.counting.choice import choose
-from demarcate.splitting.counting.columns import FEATURES, column
+from demarcate.splitting.counting.features import FEATURES, column
 from demarcate.splitting.counting.population import HOLES, Population, relative_sides
 from demarcate.splitting.counting.resolution import enlarge
 from demarcate.splitting.settings import Settings
@@ -138,8 +138,6 @@ def _on_clump(
     labels: np.ndarray, factors: np.ndarray, inside: np.ndarray, count: int
 ) -> np.ndarray:
     """Labels of a reduced or filled patch, as connected objects on the clump's own pixels."""
-    labels, volume = as_volume(labels), as_volume(inside)
     if factors.max() > 1:
-        labels = enlarge(labels, factors, volume.shape)
-    claims = np.where(labels > 0, labels, regions.UNCLAIMED) * volume
-    return regions.connect(claims, count).reshape(inside.shape)
+        labels = enlarge(as_volume(labels), factors, as_volume(inside).shape)
+    return regions.completed(labels, inside, count)

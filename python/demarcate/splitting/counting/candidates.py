@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from demarcate.core.parallel import kernel
+from demarcate.core.parallel import kernel, subkernel
 from demarcate.splitting.counting.graph import PEAK, SADDLE, FragmentGraph
 from demarcate.splitting.counting.moments import MOMENTS, misfit_of
 
@@ -32,10 +32,7 @@ def find_candidates(graph: FragmentGraph, ndim: int) -> Candidates:
     room = int((fragments * (1 + _KEPT * (np.minimum(fragments, MOST_FRAGMENTS) - 1))).sum())
     members = np.empty((room, MOST_FRAGMENTS + 1), np.int32)
     tags = np.random.default_rng(0).integers(2**59, size=fragments.max(initial=0))
-    saddles = graph.contacts[:, SADDLE].copy()
-    first = _grow(
-        graph.first, graph.fragments, graph.link_first, graph.links, saddles, tags, ndim, members
-    )
+    first = _grow(graph, tags, ndim, members)
     return Candidates(first, members[: first[-1]])
 
 
@@ -47,18 +44,10 @@ def whole_clumps(graph: FragmentGraph, chosen: np.ndarray) -> Candidates:
 
 
 @kernel
-def _grow(
-    first_fragment: np.ndarray,
-    fragments: np.ndarray,
-    link_first: np.ndarray,
-    links: np.ndarray,
-    saddles: np.ndarray,
-    tags: np.ndarray,
-    ndim: int,
-    members: np.ndarray,
-) -> np.ndarray:
+def _grow(graph: FragmentGraph, tags: np.ndarray, ndim: int, members: np.ndarray) -> np.ndarray:
     """Add one fragment at a time. The sum of its fragments' random `tags` identifies a set."""
-    first, count = np.zeros(len(first_fragment), np.int64), 0
+    first_fragment, fragments, _, contacts, link_first, links, _, _ = graph
+    first, count = np.zeros(len(first_fragment), np.int64), np.int64(0)
     necks, marks = np.zeros(len(members), np.int8), np.full(len(fragments), -1, np.int64)
     ranked, misfits = np.empty((len(tags), _KEPT, 4), np.int64), np.empty((len(tags), _KEPT))
     added, sums = np.empty(MOMENTS), np.empty(MOMENTS)
@@ -84,9 +73,8 @@ def _grow(
                 for k in range(1, size + 1):
                     for link in range(link_first[members[c, k]], link_first[members[c, k] + 1]):
                         new = links[link, 0]
-                        deep = saddles[links[link, 1]] < _DEEP_NECK * min(
-                            peak, fragments[new, PEAK]
-                        )
+                        lower = min(peak, fragments[new, PEAK])
+                        deep = contacts[links[link, 1], SADDLE] < _DEEP_NECK * lower
                         if marks[new] == c or (total > MOST_FRAGMENTS and necks[c] + deep > 2):
                             continue
                         marks[new] = c
@@ -105,7 +93,7 @@ def _grow(
     return first
 
 
-@kernel
+@subkernel
 def _rank(
     ranked: np.ndarray,
     misfits: np.ndarray,
@@ -126,7 +114,7 @@ def _rank(
             ranked[fragment, worst, k] = entry[k]
 
 
-@kernel
+@subkernel
 def _keep_ranked(
     ranked: np.ndarray,
     misfits: np.ndarray,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from demarcate.core.parallel import kernel
+from demarcate.core.parallel import kernel, subkernel
 from demarcate.geometry.clumps import find_root
 from demarcate.splitting.counting.candidates import MOST_FRAGMENTS, Candidates
 from demarcate.splitting.counting.graph import NECK, FragmentGraph, sort_by
@@ -68,7 +68,7 @@ def group_fragments(
     )
 
 
-@kernel
+@subkernel
 def agreement(overlap: float) -> float:
     """How far two objects with this intersection over union count as the same: from 0 to 1."""
     return min(max((overlap - 0.5) / 0.35, 0.0), 1.0)
@@ -113,7 +113,7 @@ def _place(
     return keys, masks
 
 
-@kernel
+@subkernel
 def _moves(masks: np.ndarray, seen: np.ndarray, moves: np.ndarray) -> tuple[int, int]:
     """List rows of (covered fragments, candidate that covers the lowest one left), sources first.
 
@@ -179,7 +179,7 @@ def marginals(first: np.ndarray, masks: np.ndarray, scores: np.ndarray) -> np.nd
 def _decide(
     first: np.ndarray, masks: np.ndarray, sizes: np.ndarray, likely: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The partition with the fewest expected errors, and each row's chance to match an object."""
+    """The partition with the fewest expected errors, and how likely each row matches an object."""
     seen, moves, best = _workspace(first)
     chosen, support = np.zeros(len(masks), np.bool_), np.zeros(len(masks))
     for group in range(len(first) - 1):

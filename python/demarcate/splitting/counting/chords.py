@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from demarcate.core.parallel import kernel
+from demarcate.core.parallel import kernel, subkernel
 from demarcate.splitting.counting.outline import (
     BROAD,
     FINE,
@@ -97,7 +97,7 @@ def _notches(
     return notches[:count], owners[:count]
 
 
-@kernel
+@subkernel
 def _facing(point: np.ndarray, dy: float, dx: float) -> float:
     """The cosine between a notch and a unit vector; a pinhole faces every way."""
     length = math.sqrt(point[NORMAL_Y] ** 2 + point[NORMAL_X] ** 2)
@@ -106,7 +106,7 @@ def _facing(point: np.ndarray, dy: float, dx: float) -> float:
     return trust * cosine + (1 - trust) * 0.8
 
 
-@kernel
+@subkernel
 def _offset(p: int, q: int, guess: float, width: int) -> tuple[int, int]:
     """Rows and columns from pixel `p` to `q`, given the columns to within a pixel."""
     rows = round((q - p - guess) / width)
@@ -159,7 +159,9 @@ def _draw(pairs: np.ndarray, notches: _Notches, grid: _Grid, walls: np.ndarray) 
         needed = min(used[i], used[j]) == 0 or min(depth[i], depth[j]) > _PLAIN
         if needed and max(used[i], used[j]) < 2:
             width = shapes[owners[i], 2]
-            rows, columns = _offset(pixels[i], pixels[j], points[j, X] - points[i, X], width)
+            rows, columns = _offset(
+                pixels[i], pixels[j], np.float64(points[j, X] - points[i, X]), width
+            )
             _draw_line(pixels[i], rows, columns, width, walls)
             used[i] += 1
             used[j] += 1
@@ -177,7 +179,7 @@ def _draw(pairs: np.ndarray, notches: _Notches, grid: _Grid, walls: np.ndarray) 
                 break
 
 
-@kernel
+@subkernel
 def _draw_line(start: int, rows: int, columns: int, width: int, walls: np.ndarray) -> None:
     """A 4-connected line, which no diagonal step can cross."""
     down, right = 1 if rows > 0 else -1, 1 if columns > 0 else -1

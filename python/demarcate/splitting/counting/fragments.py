@@ -25,8 +25,11 @@ def find_fragments(
     lengths = np.linalg.norm(neighbours(patches.ndim) * patches.spacing[:, None], axis=2)
     closeness = (1 / lengths).astype(np.float32)
     basins, peaks, first = _ascend(patches.starts, patches.steps, closeness, height, parts)
-    links, saddles = _shallow_links(patches.starts, patches.steps, height, parts, basins, peaks)
-    roots = _join(links[np.argsort(-saddles, kind="stable")], peaks, height)
+    p, q = find_faces(patches.starts, patches.steps, basins)[:, 1:3].T
+    a, b, saddles, tops = basins[p], basins[q], np.minimum(height[p], height[q]), height[peaks]
+    shallow = (parts[p] == parts[q]) & (np.minimum(tops[a], tops[b]) - saddles < SHALLOWEST)
+    links = np.flatnonzero(shallow)[np.argsort(-saddles[shallow], kind="stable")]
+    roots = _join(a[links], b[links], saddles[links], tops)
     smallest = np.maximum(
         _SMALLEST * (2 * patches.thickness) ** patches.ndim / patches.spacing.prod(1), 3
     )
@@ -80,8 +83,8 @@ def _ascend(
 
 
 @kernel
-def border_pixels(starts: np.ndarray, steps: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Rows of patch and pixel, where a forward neighbour has another label. -1 is no label."""
+def find_faces(starts: np.ndarray, steps: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Rows of patch, two adjacent pixels of different labels, and the direction. -1 is no label."""
     flags, count = np.zeros(labels.size, np.uint8), 0
     for t in range(len(steps)):
         low, high = starts[t], starts[t + 1] - steps[t, -2]
@@ -89,57 +92,34 @@ def border_pixels(starts: np.ndarray, steps: np.ndarray, labels: np.ndarray) -> 
         for s in range(0, steps.shape[1], 2):
             other = labels[low + steps[t, s] : high + steps[t, s]]
             for p in range(clump_labels.size):
-                marks[p] |= (clump_labels[p] != other[p]) & ((clump_labels[p] | other[p]) >= 0)
+                marks[p] += (clump_labels[p] != other[p]) & ((clump_labels[p] | other[p]) >= 0)
     for p in range(flags.size):
         count += flags[p]
-    found, count = np.empty((count, 2), np.int64), 0
+    faces, n = np.empty((count, 4), np.int64), 0
     for t in range(len(steps)):
-        marks = flags[starts[t] : starts[t + 1]]
-        for p in range(marks.size):
-            if marks[p]:
-                found[count, 0], found[count, 1] = t, starts[t] + p
-                count += 1
-    return found
+        for p in range(starts[t], starts[t + 1]):
+            if flags[np.uint64(p)]:
+                for s in range(0, steps.shape[1], 2):
+                    q = p + steps[t, s]
+                    if labels[q] >= 0 and labels[q] != labels[p]:
+                        faces[n, 0], faces[n, 1], faces[n, 2], faces[n, 3] = t, p, q, s // 2
+                        n += 1
+    return faces
 
 
 @kernel
-def _shallow_links(
-    starts: np.ndarray,
-    steps: np.ndarray,
-    height: np.ndarray,
-    parts: np.ndarray,
-    basins: np.ndarray,
-    peaks: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Rows of two basins and a pixel between them that is nearly as high as the lower peak."""
-    border = border_pixels(starts, steps, basins)
-    room = len(border) * steps.shape[1] // 2
-    links, saddles, count = np.empty((room, 3), np.int32), np.empty(room, np.float32), 0
-    for i in range(len(border)):
-        t, p = border[i, 0], border[i, 1]
-        for s in range(0, steps.shape[1], 2):
-            q = p + steps[t, s]
-            a, b, lower = basins[p], basins[q], p if height[p] < height[q] else q
-            if a == b or parts[p] != parts[q]:
-                continue
-            if min(height[peaks[a]], height[peaks[b]]) - height[lower] < SHALLOWEST:
-                links[count, 0], links[count, 1], links[count, 2] = a, b, lower
-                saddles[count] = height[lower]
-                count += 1
-    return links[:count], saddles[:count]
-
-
-@kernel
-def _join(links: np.ndarray, peaks: np.ndarray, height: np.ndarray) -> np.ndarray:
-    """For each basin, the highest one that it drains into. Links come highest first."""
+def _join(
+    first: np.ndarray, second: np.ndarray, saddles: np.ndarray, peaks: np.ndarray
+) -> np.ndarray:
+    """For each basin, the highest one that it drains into. The pairs come highest saddle first."""
     parent = np.empty(len(peaks), np.int64)
     for basin in range(len(peaks)):
         parent[basin] = basin
-    for i in range(len(links)):
-        a, b = find_root(parent, np.int64(links[i, 0])), find_root(parent, np.int64(links[i, 1]))
-        if height[peaks[a]] < height[peaks[b]]:
+    for i in range(len(saddles)):
+        a, b = find_root(parent, np.int64(first[i])), find_root(parent, np.int64(second[i]))
+        if peaks[a] < peaks[b]:
             a, b = b, a
-        if height[peaks[b]] - height[links[i, 2]] < SHALLOWEST:
+        if peaks[b] - saddles[i] < SHALLOWEST:
             parent[b] = a
     for basin in range(len(peaks)):
         parent[basin] = find_root(parent, basin)

@@ -7,7 +7,7 @@ import numpy as np
 
 from demarcate.core.parallel import kernel
 from demarcate.splitting.counting import outline as point
-from demarcate.splitting.counting.fragments import border_pixels
+from demarcate.splitting.counting.fragments import find_faces
 from demarcate.splitting.counting.moments import MOMENTS, add_run
 from demarcate.splitting.counting.outline import BROAD, FINE, NORMAL_Z, TIGHT, Contour
 from demarcate.splitting.counting.patches import Patches, coordinates
@@ -78,7 +78,7 @@ def build_graph(
     )  # fmt: skip
     _measure_outlines(point_first, points, fragments)
 
-    faces = _faces(patches.starts, patches.steps, labels)
+    faces = find_faces(patches.starts, patches.steps, labels)
     low, high = np.sort(labels[faces[:, 1:3]], axis=1).T.astype(np.int64)
     keys, which = np.unique(low * count + high, return_inverse=True)
     pairs = np.stack(np.divmod(keys, max(count, 1)), axis=1)
@@ -88,7 +88,7 @@ def build_graph(
     _measure_rims(
         faces, which, patches.steps, patches.spacing, outline.rows, outline.points, contacts
     )
-    _finish_contacts(pairs, fragments, patches.ndim, contacts)
+    _finish_contacts(fragments[pairs, PEAK].min(axis=1), patches.ndim, contacts)
 
     order, link_first = sort_by(pairs.ravel(), count)
     links = np.stack([pairs.ravel()[order ^ 1], order >> 1], axis=1)
@@ -156,21 +156,6 @@ def _measure_outlines(first: np.ndarray, points: np.ndarray, fragments: np.ndarr
 
 
 @kernel
-def _faces(starts: np.ndarray, steps: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Rows of patch, two adjacent pixels of different fragments, and the direction between."""
-    border = border_pixels(starts, steps, labels)
-    faces, count = np.empty((len(border) * steps.shape[1] // 2, 4), np.int64), 0
-    for i in range(len(border)):
-        t, p = border[i, 0], border[i, 1]
-        for s in range(0, steps.shape[1], 2):
-            q = p + steps[t, s]
-            if labels[q] >= 0 and labels[q] != labels[p]:
-                faces[count, 0], faces[count, 1], faces[count, 2], faces[count, 3] = t, p, q, s // 2
-                count += 1
-    return faces[:count]
-
-
-@kernel
 def _measure_contacts(
     faces: np.ndarray,
     which: np.ndarray,
@@ -235,19 +220,11 @@ def _measure_rims(
             contacts[c, FACING] += part / length * points[best, NORMAL_Z + axis]
 
 
-@kernel
-def _finish_contacts(
-    pairs: np.ndarray, fragments: np.ndarray, ndim: int, contacts: np.ndarray
-) -> None:
-    """Turn sums into means, and relate them to the two fragments."""
-    for c in range(len(pairs)):
-        a, b, row = fragments[pairs[c, 0]], fragments[pairs[c, 1]], contacts[c]
-        for column in (ON_CHORD, CENTRE, CENTRE + 1, CENTRE + 2):
-            row[column] /= row[AREA]
-        if row[RIM]:
-            for column in (MEAN, MEAN + 1, MEAN + 2, FACING):
-                row[column] /= row[RIM]
-            spokes = row[SPOKES] ** 2 + row[SPOKES + 1] ** 2 + row[SPOKES + 2] ** 2
-            row[CLOSED] = 1 - math.sqrt(spokes) / row[RIM]
-        peak, width = min(a[PEAK], b[PEAK]), row[AREA] if ndim == 2 else math.sqrt(row[AREA])
-        row[NECK], row[NARROW] = 1 - row[SADDLE] / peak, peak / (peak + width)
+def _finish_contacts(peaks: np.ndarray, ndim: int, contacts: np.ndarray) -> None:
+    """Turn sums into means, and relate them to the lower of the two fragments' `peaks`."""
+    area, rim = contacts[:, AREA], contacts[:, RIM]
+    contacts[:, [ON_CHORD, CENTRE, CENTRE + 1, CENTRE + 2]] /= area[:, None]
+    contacts[:, [MEAN, MEAN + 1, MEAN + 2, FACING]] /= np.maximum(rim, 1)[:, None]
+    contacts[:, CLOSED] = (rim - np.linalg.norm(contacts[:, SPOKES:], axis=1)) / np.maximum(rim, 1)
+    contacts[:, NECK] = 1 - contacts[:, SADDLE] / peaks
+    contacts[:, NARROW] = peaks / (peaks + (area if ndim == 2 else np.sqrt(area)))

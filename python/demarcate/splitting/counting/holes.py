@@ -7,9 +7,15 @@ import numpy as np
 
 from demarcate.core.parallel import kernel
 from demarcate.geometry.clumps import Clumps
+from demarcate.geometry.runs import ranges
 from demarcate.splitting.counting import population as s
 from demarcate.splitting.counting import shipped_network
-from demarcate.splitting.counting.moments import MOMENTS, WHITE, add_run, fit_ellipse
+from demarcate.splitting.counting.moments import (
+    ELLIPSE_ROOM,
+    MOMENTS,
+    add_run,
+    fit_ellipse,
+)
 from demarcate.splitting.counting.patches import Patches, coordinates, neighbours
 from demarcate.splitting.counting.population import Population
 
@@ -65,7 +71,7 @@ def fill_holes(
 def list_holes(clumps: Clumps, indices: np.ndarray, rows: np.ndarray, patches: Patches) -> Holes:
     """The holes of the clumps `indices`, of which `patches` were cut. There is at least one."""
     holed = np.flatnonzero(rows[indices, s.HOLES])
-    runs = _ranges(clumps.first[indices[holed]], clumps.first[indices[holed] + 1])
+    runs = ranges(clumps.first[indices[holed]], np.diff(clumps.first)[indices[holed]])
     runs = runs[clumps.holes[runs] >= 0]
     runs = runs[np.argsort(clumps.holes[runs], kind="stable")]
     patch = np.searchsorted(clumps.first[indices], runs, side="right") - 1
@@ -78,13 +84,7 @@ def list_holes(clumps: Clumps, indices: np.ndarray, rows: np.ndarray, patches: P
     lengths = clumps.runs[runs + 1, 2] - clumps.runs[runs, 3]
     opens = clumps.holes[runs] == runs
     first = np.append((np.cumsum(lengths) - lengths)[opens], lengths.sum())
-    return Holes(_ranges(starts, starts + lengths), first, patch[opens])
-
-
-def _ranges(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
-    """All the ranges, joined."""
-    ends = np.cumsum(stops - starts)
-    return np.arange(ends[-1]) + np.repeat(stops - ends, stops - starts)
+    return Holes(ranges(starts, lengths), first, patch[opens])
 
 
 def fill_and_describe(
@@ -144,7 +144,7 @@ def _probe(
     The last six columns are the least, mean and greatest ridge of the open distance map that the
     rays cross, and the same of their length to the next background.
     """
-    sums, ellipse, heights = np.empty(MOMENTS), np.empty(WHITE), np.empty(len(offsets))
+    sums, ellipse, heights = np.empty(MOMENTS), np.empty(ELLIPSE_ROOM), np.empty(len(offsets))
     for h in range(len(patch)):
         t, row = patch[h], out[h]
         sums[:] = 0.0

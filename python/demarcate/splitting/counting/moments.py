@@ -4,16 +4,19 @@ import math
 
 import numpy as np
 
-from demarcate.core.parallel import kernel
+from demarcate.core.parallel import subkernel
 
 MOMENTS = 10
 """The sums of 1, z, y, x, zz, zy, zx, yy, yx and xx."""
 
-WHITE = 12
-"""An ellipse: its centre, then three rows that map it to the unit ball, longest axis first."""
+ELLIPSE, ELLIPSE_ROOM = 12, 30
+"""An ellipse: its centre, then three rows that map it to the unit ball, longest axis first.
+
+While it is fitted, its array also holds two 3 × 3 matrices, row after row.
+"""
 
 
-@kernel
+@subkernel
 def add_run(sums: np.ndarray, z: int, y: int, x: int, length: int | np.int64) -> None:
     """Add `length` pixels from `x` onwards."""
     middle = x + (length - 1) / 2
@@ -29,7 +32,7 @@ def add_run(sums: np.ndarray, z: int, y: int, x: int, length: int | np.int64) ->
     sums[9] += length * (middle * middle + (length * length - 1) / 12)
 
 
-@kernel
+@subkernel
 def fit_ellipse(
     sums: np.ndarray, spacing: np.ndarray, ndim: int, out: np.ndarray
 ) -> tuple[float, float, float, float]:
@@ -39,54 +42,53 @@ def fit_ellipse(
     moment ellipse better than an ellipse does, so the misfit, one minus that share, is 0 for an
     ellipse and grows with any departure from it.
     """
-    work = np.zeros((2, 3, 3))
-    covariance, axes = work[0], work[1]
+    out[:] = 0.0
+    covariance, axes = out[ELLIPSE : ELLIPSE + 9], out[ELLIPSE + 9 :]
     entry = 4
     for a in range(3):
-        out[a], axes[a, a] = sums[1 + a] / sums[0], 1.0
+        out[a], axes[4 * a] = sums[1 + a] / sums[0], 1.0
     for a in range(3):
         for b in range(a, 3):
             value = sums[entry] / sums[0] - out[a] * out[b] + (1 / 12 if a == b else 0.0)
-            covariance[a, b] = covariance[b, a] = value * spacing[a] * spacing[b]
+            covariance[3 * a + b] = covariance[3 * b + a] = value * spacing[a] * spacing[b]
             entry += 1
     if ndim == 2:
-        covariance[0, 0] = 0.0
+        covariance[0] = 0.0
     _diagonalise(covariance, axes, ndim)
     size = sums[0] * spacing[0] * spacing[1] * spacing[2]
     volume, longest, radius = math.pi * (1.0 if ndim == 2 else 4 / 3), 0.0, 0.0
-    out[3:] = 0.0
     for rank in range(ndim):
         axis = 0
         for other in range(3):
-            if covariance[other, other] > covariance[axis, axis]:
+            if covariance[4 * other] > covariance[4 * axis]:
                 axis = other
-        radius = math.sqrt(covariance[axis, axis] * (ndim + 2))
-        covariance[axis, axis] = -1.0
+        radius = math.sqrt(covariance[4 * axis] * (ndim + 2))
+        covariance[4 * axis] = -1.0
         volume, longest = volume * radius, max(longest, radius)
         row = 9 if rank == ndim - 1 else 3 + 3 * rank
         for a in range(3):
-            out[row + a] = axes[a, axis] * spacing[a] / radius
+            out[row + a] = axes[3 * a + axis] * spacing[a] / radius
     return size, 1 - size / volume, longest, radius
 
 
-@kernel
+@subkernel
 def _diagonalise(matrix: np.ndarray, axes: np.ndarray, ndim: int) -> None:
     """Jacobi rotations, in place; one is exact in a plane."""
     for step in range(1 if ndim == 2 else 12):
         p, q = (step + 1) % 3, (step + 2) % 3
-        angle = 0.5 * math.atan2(2 * matrix[p, q], matrix[p, p] - matrix[q, q])
+        angle = 0.5 * math.atan2(2 * matrix[3 * p + q], matrix[4 * p] - matrix[4 * q])
         c, s = math.cos(angle), math.sin(angle)
         for k in range(3):
-            u, v = matrix[k, p], matrix[k, q]
-            matrix[k, p], matrix[k, q] = c * u + s * v, c * v - s * u
-            u, v = axes[k, p], axes[k, q]
-            axes[k, p], axes[k, q] = c * u + s * v, c * v - s * u
+            u, v = matrix[3 * k + p], matrix[3 * k + q]
+            matrix[3 * k + p], matrix[3 * k + q] = c * u + s * v, c * v - s * u
+            u, v = axes[3 * k + p], axes[3 * k + q]
+            axes[3 * k + p], axes[3 * k + q] = c * u + s * v, c * v - s * u
         for k in range(3):
-            u, v = matrix[p, k], matrix[q, k]
-            matrix[p, k], matrix[q, k] = c * u + s * v, c * v - s * u
+            u, v = matrix[3 * p + k], matrix[3 * q + k]
+            matrix[3 * p + k], matrix[3 * q + k] = c * u + s * v, c * v - s * u
 
 
-@kernel
+@subkernel
 def radius_at(ellipse: np.ndarray, z: float, y: float, x: float) -> float:
     """0 at the ellipse's centre, 1 on its outline."""
     z, y, x = z - ellipse[0], y - ellipse[1], x - ellipse[2]
@@ -96,7 +98,7 @@ def radius_at(ellipse: np.ndarray, z: float, y: float, x: float) -> float:
     return math.sqrt(total)
 
 
-@kernel
+@subkernel
 def misfit_of(sums: np.ndarray, ndim: int) -> float:
     """The misfit of `fit_ellipse`, without the ellipse. It does not depend on the spacing."""
     n = sums[0]

@@ -68,7 +68,7 @@ def _blur_patches(
     for t in range(len(shapes)):
         source, done = values[starts[t] : starts[t + 1]], 0.0
         for level in range(len(SCALES)):
-            result, stride = out[level, starts[t] : starts[t + 1]], 1
+            result, stride = out[level, starts[t] : starts[t + 1]], np.int64(1)
             sigma = math.sqrt(SCALES[level] ** 2 - done**2)
             for k in range(2 if shapes[t, 0] == 1 else 3):
                 _blur_axis(source, result, stride, sigma / spacing[t, 2 - k])
@@ -77,7 +77,7 @@ def _blur_patches(
 
 
 @vector_kernel
-def _blur_axis(source: np.ndarray, target: np.ndarray, stride: int, sigma: float) -> None:
+def _blur_axis(source: np.ndarray, target: np.ndarray, stride: np.int64, sigma: float) -> None:
     """Rows run into each other, which the margins make harmless. `target` may be `source`."""
     reach, size = int(2.2 * sigma + 0.5), source.size
     weights, total = np.empty(reach + 1, np.float32), -1.0

@@ -8,7 +8,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from demarcate.core.parallel import kernel
+from demarcate.core.parallel import kernel, subkernel
 from demarcate.geometry.clumps import Clumps
 from demarcate.geometry.distance import fill_distances
 
@@ -70,9 +70,10 @@ class Patches:
 
     def measure(self, which: np.ndarray) -> None:
         """Bring `solid`, `distance` and `thickness` of these patches in line with `inside`."""
-        _continue(which, self.starts, self.shapes, self.pad, self.cut, self.inside, self.solid)
-        _distances(which, self.starts, self.shapes, self.spacing, self.solid, self.distance)
-        _mean_distances(which, self.starts, self.inside, self.distance, self.thickness)
+        _measure(
+            which, self.starts, self.shapes, self.pad, self.cut, self.spacing, self.inside,
+            self.solid, self.distance, self.thickness,
+        )  # fmt: skip
         self.thickness[which] *= self.ndim + 1
 
 
@@ -88,7 +89,7 @@ def cut_patches(clumps: Clumps, indices: np.ndarray, sides: np.ndarray) -> Patch
     return patches
 
 
-@kernel
+@subkernel
 def coordinates(index: int, shape: np.ndarray) -> tuple[int, int, int]:
     """z, y and x of a flat index within one patch."""
     row = index // shape[2]
@@ -115,58 +116,46 @@ def _draw(
 
 
 @kernel
-def _continue(
+def _measure(
     which: np.ndarray,
     starts: np.ndarray,
     shapes: np.ndarray,
     pad: np.ndarray,
     cut: np.ndarray,
+    spacing: np.ndarray,
     inside: np.ndarray,
     solid: np.ndarray,
-) -> None:
-    """Copy `inside` to `solid`, and repeat each face on the image border through its margin."""
-    for t in which:
-        source, patch = inside[starts[t] : starts[t + 1]], solid[starts[t] : starts[t + 1]]
-        for p in range(patch.size):
-            patch[p] = source[p]
-        stride = 1
-        for axis in range(2, -1, -1):
-            length, margin = shapes[t, axis], pad[t, axis]
-            for side in range(2):
-                if not cut[t, axis, side]:
-                    continue
-                face, outward = (length - margin - 1, stride) if side else (margin, -stride)
-                for block in range(face * stride, patch.size, length * stride):
-                    for k in range(1, margin + 1):
-                        for p in range(block, block + stride):
-                            patch[p + k * outward] = patch[p]
-            stride *= length
-
-
-@kernel
-def _distances(
-    which: np.ndarray,
-    starts: np.ndarray,
-    shapes: np.ndarray,
-    spacing: np.ndarray,
-    solid: np.ndarray,
     distance: np.ndarray,
+    mean_distances: np.ndarray,
 ) -> None:
     for t in which:
-        patch = distance[starts[t] : starts[t + 1]]
-        fill_distances(solid[starts[t] : starts[t + 1]], shapes[t], spacing[t], patch)
-        if patch[0] > 1e10:  # the clump fills the image, so there is no background to measure from
-            patch[:] = max(shapes[t, 1], shapes[t, 2]) / 6
-
-
-@kernel
-def _mean_distances(
-    which: np.ndarray, starts: np.ndarray, inside: np.ndarray, distance: np.ndarray, out: np.ndarray
-) -> None:
-    for t in which:
-        mask, values = inside[starts[t] : starts[t + 1]], distance[starts[t] : starts[t + 1]]
+        low, high = starts[t], starts[t + 1]
+        mask, patch, values = inside[low:high], solid[low:high], distance[low:high]
+        for p in range(patch.size):
+            patch[p] = mask[p]
+        _continue(patch, shapes[t], pad[t], cut[t])
+        fill_distances(patch, shapes[t], spacing[t], values)
+        if values[0] > 1e10:  # the clump fills the image, so there is no background to measure from
+            values[:] = max(shapes[t, 1], shapes[t, 2]) / 6
         count, total = 0, 0
         for p in range(mask.size):
             count += mask[p]
             total += mask[p] * np.int64(values[p] * np.float32(256))
-        out[t] = max(total / 256 / max(count, 1) - 0.35, 0.25)
+        mean_distances[t] = max(total / 256 / max(count, 1) - 0.35, 0.25)
+
+
+@subkernel
+def _continue(patch: np.ndarray, shape: np.ndarray, pad: np.ndarray, cut: np.ndarray) -> None:
+    """Repeat each face on the image border through its margin."""
+    stride = 1
+    for axis in range(2, -1, -1):
+        length, margin = shape[axis], pad[axis]
+        for side in range(2):
+            if not cut[axis, side]:
+                continue
+            face, outward = (length - margin - 1, stride) if side else (margin, -stride)
+            for block in range(face * stride, patch.size, length * stride):
+                for k in range(1, margin + 1):
+                    for p in range(block, block + stride):
+                        patch[p + k * outward] = patch[p]
+        stride *= length

@@ -5,10 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from demarcate.core.parallel import kernel
+from demarcate.core.parallel import kernel, subkernel
 from demarcate.geometry.clumps import Clumps
 from demarcate.geometry.ellipses import radius_of
-from demarcate.splitting.counting.moments import MOMENTS, WHITE, add_run, fit_ellipse, radius_at
+from demarcate.splitting.counting.moments import (
+    ELLIPSE_ROOM,
+    MOMENTS,
+    add_run,
+    fit_ellipse,
+    radius_at,
+)
 
 SIZE, MISFIT, ELONGATION, DENT, SHORTEST, HOLES, AT_BORDER, CHORD, ROUGHNESS = range(9)
 """The columns of `measure_shapes`, in which holes count as filled.
@@ -152,7 +158,7 @@ def _measure(
     ndim: int,
     rows: np.ndarray,
 ) -> None:
-    sums, ellipse = np.empty(MOMENTS), np.empty(WHITE)
+    sums, ellipse = np.empty(MOMENTS), np.empty(ELLIPSE_ROOM)
     for i in range(len(rows)):
         z0, y0, x0 = boxes[i, 0, 0], boxes[i, 1, 0], boxes[i, 2, 0]
         sums[:] = 0.0
@@ -167,14 +173,14 @@ def _measure(
             for end in (2, 3):
                 z, y, x = runs[r, 0] - z0, runs[r, 1] - y0, runs[r, end] - x0 - 0.5
                 if holes[r + end - 3] < 0:
-                    nearest = min(nearest, radius_at(ellipse, z, y, x))
+                    nearest = min(nearest, radius_at(ellipse, float(z), float(y), x))
         rows[i, SIZE], rows[i, MISFIT], rows[i, DENT] = size, misfit, 1 - nearest
         rows[i, ELONGATION], rows[i, SHORTEST] = math.log(longest / shortest), shortest
         rows[i, CHORD] = sums[0] / rows[i, CHORD] * spacing[2]
         rows[i, ROUGHNESS] = _roughness(runs[first[i] : first[i + 1]])
 
 
-@kernel
+@subkernel
 def _roughness(runs: np.ndarray) -> float:
     """The mean squared second difference of the rows' outer ends, where it is concave."""
     total = count = stacked = r = 0

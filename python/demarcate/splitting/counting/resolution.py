@@ -1,9 +1,9 @@
-"""Look at large objects through larger pixels, and bring the answer back to the image's own."""
+"""Look at large objects through larger pixels, and bring their labels back to the image's own."""
 
 import numpy as np
 from scipy import ndimage
 
-from demarcate.core.parallel import kernel
+from demarcate.core.parallel import kernel, subkernel
 from demarcate.splitting.counting.patches import Patches
 
 _THICKNESS = {2: 12.0, 3: 8.0}
@@ -37,23 +37,16 @@ def reduce_patches(patches: Patches, factors: np.ndarray, gaps: np.ndarray) -> P
     )
     votes = patches.inside.astype(np.float32)
     votes[gaps] = -1e9
-    np.greater_equal(_block_means(votes, patches, small, factors), 0.5, out=small.inside.view(bool))
+    means = np.zeros(small.inside.size, np.float32)
+    fine, coarse = ((each.starts, each.shapes, each.pad) for each in (patches, small))
+    _add_blocks(votes, *fine, factors, means, *coarse)
+    np.greater_equal(means, 0.5, out=small.inside.view(bool))
     same = (factors == 1).all(axis=1)
     small.measure(np.flatnonzero(~same))
     here, there = (np.repeat(same, np.diff(each.starts)) for each in (small, patches))
     small.solid[here], small.distance[here] = patches.solid[there], patches.distance[there]
     small.thickness[same] = patches.thickness[same]
     return small
-
-
-def _block_means(
-    values: np.ndarray, patches: Patches, small: Patches, factors: np.ndarray
-) -> np.ndarray:
-    """A per-pixel array of `patches`, averaged to one of `small`."""
-    out = np.zeros(small.inside.size, np.float32)
-    fine, coarse = ((t.starts, t.shapes, t.pad) for t in (patches, small))
-    _add_blocks(values, *fine, factors, out, *coarse)
-    return out
 
 
 def enlarge(labels: np.ndarray, factors: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -101,12 +94,9 @@ def _add_blocks(
 ) -> None:
     for t in range(len(factors)):
         fz, fy, fx = factors[t, 0], factors[t, 1], factors[t, 2]
-        depth, height, width = [
-            min(
-                shapes[t, a] - 2 * pad[t, a], (out_shapes[t, a] - 2 * out_pad[t, a]) * factors[t, a]
-            )
-            for a in range(3)
-        ]
+        depth = min(shapes[t, 0] - 2 * pad[t, 0], (out_shapes[t, 0] - 2 * out_pad[t, 0]) * fz)
+        height = min(shapes[t, 1] - 2 * pad[t, 1], (out_shapes[t, 1] - 2 * out_pad[t, 1]) * fy)
+        width = min(shapes[t, 2] - 2 * pad[t, 2], (out_shapes[t, 2] - 2 * out_pad[t, 2]) * fx)
         share = np.float32(1 / (fz * fy * fx))
         for z in range(depth):
             for y in range(height):
@@ -146,7 +136,7 @@ def _vote(labels: np.ndarray, factors: np.ndarray, out: np.ndarray) -> None:
                         out[z, y, x], best = found[c], total
 
 
-@kernel
+@subkernel
 def _between(fine: int, factor: int, length: int) -> tuple[int, int, float]:
     """The two coarse pixels around a fine one, and the weight of the second."""
     position = min(max((fine + 0.5) / factor - 0.5, 0.0), length - 1.0)

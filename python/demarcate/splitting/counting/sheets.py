@@ -1,4 +1,4 @@
-"""Where a confluent sheet has no gaps, only the size of its other cells tells how many it holds."""
+"""Where a confluent sheet has no gaps, only the size of its other cells shows how many it holds."""
 
 import numpy as np
 import scipy
@@ -7,7 +7,6 @@ from demarcate.core.kmeans import kmeans
 from demarcate.geometry.clumps import find_clumps
 from demarcate.geometry.distance import distance_map
 from demarcate.geometry.ellipses import radius_of
-from demarcate.geometry.moments import as_volume
 from demarcate.splitting import regions
 
 FEWEST = 30
@@ -75,12 +74,12 @@ def _compact_parts(inside: np.ndarray, count: int, spacing: tuple[float, ...]) -
     points = np.argwhere(inside) * spacing
     depth = distance_map(np.pad(inside, 1), spacing)[(slice(1, -1),) * inside.ndim][inside]
     radius = radius_of(len(points) * np.prod(spacing) / count, inside.ndim)
-    chances = np.sqrt(np.minimum(depth, radius), dtype=float)
-    some = np.random.default_rng(0).choice(len(points), 100 * count, p=chances / chances.sum())
+    weights = np.sqrt(np.minimum(depth, radius), dtype=float)
+    some = np.random.default_rng(0).choice(len(points), 100 * count, p=weights / weights.sum())
     centres = _centres(points[some], count)
     claims = np.zeros(inside.shape, np.int32)
     claims[inside] = scipy.spatial.KDTree(centres).query(points)[1] + 1
-    return regions.connect(as_volume(claims), count).reshape(inside.shape)
+    return regions.completed(claims, inside, count)
 
 
 def _centres(points: np.ndarray, count: int) -> np.ndarray:

@@ -1,11 +1,14 @@
 """What the networks see of a link and of a division. Nothing depends on units or orientation."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
-from demarcate.tracking.linking.beliefs import Graph
-from demarcate.tracking.linking.dynamics import Dynamics, length
-from demarcate.tracking.linking.nodes import Nodes
-from demarcate.tracking.scorer import Features
+from demarcate.tracking.dynamics import Dynamics, length
+from demarcate.tracking.graph import Graph, Nodes
+
+Features = Mapping[str, np.ndarray | float]
+"""A value for each row, or one for all, under each feature's name."""
 
 _OF_SISTERS = (
     "error",

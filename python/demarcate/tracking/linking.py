@@ -1,25 +1,69 @@
-"""Score the candidates in rounds, and choose among them."""
+"""Link each frame's cells to those before them, and find the divisions.
 
+Two networks score every possible link and division. Belief propagation turns the scores into
+probabilities, from which the movie's own motion and steadiness are measured for the next round.
+"""
+
+import json
 from collections.abc import Sequence
+from functools import cache
+from itertools import combinations
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
+from demarcate.core.perceptron import Network
 from demarcate.core.progress import steps
 from demarcate.objects.links import Links
 from demarcate.tracking.detections import Detections
-from demarcate.tracking.linking.beliefs import Beliefs, Graph, propagate
-from demarcate.tracking.linking.candidates import candidates, nearest_neighbours
-from demarcate.tracking.linking.dynamics import Dynamics
-from demarcate.tracking.linking.features import Describer
-from demarcate.tracking.linking.nodes import LabelFrames, Nodes
-from demarcate.tracking.scorer import Scorer, shipped
+from demarcate.tracking.dynamics import Dynamics, length
+from demarcate.tracking.features import Describer, Features
+from demarcate.tracking.graph import Beliefs, Graph, LabelFrames, Nodes, propagate
 
+FORMAT_VERSION = 2
+"""Of the networks' files."""
 ROUNDS = 3
+_SEARCHED, _KEPT = 9, 5
+"""The nearest successors of a cell, and those of them that lie best along its shape."""
+_LOOSE = 0.9
+"""A cell that is less surely linked than this may be linked across a gap."""
 _BLOCK = 2048
 """The nodes whose features are in memory at once."""
 _LEAST_LINK, _LEAST_DIVISION = 0.25, 0.4
+
+
+def as_matrix(features: Features, names: list[str]) -> np.ndarray:
+    """A column for each name."""
+    return np.array(np.broadcast_arrays(*(features[name] for name in names)), np.float32).T
+
+
+class Scorer(NamedTuple):
+    """Gives log odds. Features are clipped to the range that it was trained on."""
+
+    names: list[str]
+    low: np.ndarray
+    high: np.ndarray
+    network: Network
+
+    def __call__(self, features: Features) -> np.ndarray:
+        rows = np.clip(as_matrix(features, self.names), self.low, self.high, order="C")
+        return self.network(rows)
+
+
+@cache
+def shipped(name: str) -> Scorer:
+    """The scorer of "links" or "divisions"."""
+    stored = json.loads(
+        (Path(__file__).with_name("models") / f"{name}.json").read_text(encoding="utf-8")
+    )
+    if stored["version"] != FORMAT_VERSION:
+        raise ValueError(f"The model {name} has version {stored['version']}. Install it again.")
+    low, high = np.array(list(stored["features"].values()), np.float32).T
+    layers = tuple(np.array(layer, np.float32, order="F") for layer in stored["layers"])
+    return Scorer(list(stored["features"]), low, high, Network(layers))
 
 
 def link(
@@ -47,6 +91,60 @@ def link_nodes(nodes: Nodes, max_gap: int, scorers: Sequence[Scorer]) -> Links:
     _choose_steps(beliefs, links)
     _doubt_swaps(graph, step_scores, links)
     return links
+
+
+def nearest_neighbours(nodes: Nodes) -> Beliefs:
+    """The first guess: objects in successive frames that are each other's nearest are one cell."""
+    distances, forward = nodes.nearest(nodes.tree, nodes.centres, nodes.time + 1, 1)
+    backward = nodes.nearest(nodes.tree, nodes.centres, nodes.time - 1, 1)[1]
+    first = np.flatnonzero(np.isfinite(distances))
+    first = first[backward[forward[first, 0], 0] == first]
+    graph = Graph(first, forward[first, 0], np.empty((2, 0), int))
+    return Beliefs(graph, np.ones(len(first)), np.empty(0))
+
+
+def candidates(nodes: Nodes, dynamics: Dynamics, max_gap: int) -> Graph:
+    """Each cell's likeliest successors and predecessors, and the successors in pairs."""
+    everyone = np.arange(len(nodes))
+    ends, beginnings = (np.flatnonzero(p < _LOOSE) for p in (dynamics.departs, dynamics.arrives))
+    links, families = [], []
+    for gap in range(1, max_gap + 2):
+        sources, targets = (everyone, everyone) if gap == 1 else (ends, beginnings)
+        expected = nodes.centres[sources] + gap**0.5 * dynamics.expected[sources]
+        reach = 5 + np.exp(nodes.log_length[sources]) + 8 * dynamics.step * gap**0.5
+        later = _successors(nodes, dynamics, sources, targets, expected, reach, gap)
+        keys = np.where(later < 0, -1, sources[:, None] * len(nodes) + later)
+        pairs = keys[:, list(combinations(range(keys.shape[1]), 2))].reshape(-1, 2)
+        families.append(pairs[(pairs >= 0).all(axis=1)])
+        tree = nodes.tree_of(sources, expected)
+        distances, rows = nodes.nearest(tree, nodes.centres[targets], nodes.time[targets] - gap, 2)
+        near = distances < np.append(reach, 0)[rows]
+        links += [keys[keys >= 0], sources[rows[near]] * len(nodes) + targets[near.nonzero()[0]]]
+    keys = np.unique(np.concatenate(links))
+    sisters = np.searchsorted(keys, np.concatenate(families))
+    first, second = np.divmod(keys, len(nodes))
+    return Graph(first, second, sisters[np.argsort(first[sisters[:, 0]], kind="stable")].T)
+
+
+def _successors(
+    nodes: Nodes,
+    dynamics: Dynamics,
+    sources: np.ndarray,
+    targets: np.ndarray,
+    expected: np.ndarray,
+    reach: np.ndarray,
+    gap: int,
+) -> np.ndarray:
+    """A row of nodes for each source, with -1 for none."""
+    tree = nodes.tree if gap == 1 else nodes.tree_of(targets, nodes.centres[targets])
+    distances, rows = nodes.nearest(tree, expected, nodes.time[sources] + gap, _SEARCHED)
+    later = np.where(distances < reach[:, None], np.append(targets, -1)[rows], -1)
+    spread = nodes.shapes[sources] + (2 * dynamics.step) ** 2 * np.eye(nodes.d)
+    whitened = (nodes.centres[later] - expected[:, None]) @ np.linalg.cholesky(
+        np.linalg.inv(spread)
+    )
+    order = np.argsort(np.where(later < 0, np.inf, length(whitened)), axis=1, kind="stable")
+    return np.take_along_axis(later, order[:, : _KEPT if gap == 1 else 2], axis=1)
 
 
 def _scores(

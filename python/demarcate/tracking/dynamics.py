@@ -3,8 +3,7 @@
 import numpy as np
 from scipy.optimize import lsq_linear
 
-from demarcate.tracking.linking.beliefs import Beliefs
-from demarcate.tracking.linking.nodes import Nodes
+from demarcate.tracking.graph import Beliefs, Nodes
 
 
 def length(vectors: np.ndarray) -> np.ndarray:
@@ -16,8 +15,8 @@ def _typical(values: np.ndarray, usual: float, least: float) -> float:
     return max(float(np.median(np.append(np.abs(values), [usual] * 2))), least)
 
 
-def _rate(chances: np.ndarray) -> float:
-    return float(np.log((chances.sum() + 0.5) / (len(chances) + 50)))
+def _rate(probabilities: np.ndarray) -> float:
+    return float(np.log((probabilities.sum() + 0.5) / (len(probabilities) + 50)))
 
 
 def _fit(predictors: np.ndarray, moves: np.ndarray, step: float, least: list[int]) -> np.ndarray:
