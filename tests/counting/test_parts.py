@@ -5,15 +5,17 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy import ndimage
 
 from demarcate.geometry.clumps import find_clumps
 from demarcate.geometry.distance import distance_map
+from demarcate.geometry.runs import encode, paint
 from demarcate.splitting.counting.choice import marginals
 from demarcate.splitting.counting.population import HOLES, SIZE, measure_shapes, summarise
 from demarcate.splitting.divide import divide
+from demarcate.splitting.regions import UNCLAIMED, connect
 from demarcate.splitting.settings import Settings
 from training.counting import simulate
 
@@ -50,6 +52,26 @@ def test_distances_are_exact_within_each_label(labels):
     labels.flat[0], spacing = 0, (2.5, 0.4, 0.7)[-labels.ndim :]
     expected = sum(ndimage.distance_transform_edt(labels == k, spacing) for k in (1, 2))
     assert distance_map(labels, spacing) == pytest.approx(expected, rel=1e-5)
+
+
+@given(regions())
+def test_runs_paint_the_labels_that_they_encode(labels):
+    volume = labels.reshape(-1, *labels.shape[-2:])
+    box = np.array([(5, 5 + length) for length in volume.shape])
+    assert np.array_equal(paint(*encode(labels, box), box), volume)
+
+
+@given(regions(), st.integers(2, 6))
+def test_connected_labels_keep_their_largest_pieces(labels, count):
+    claims = np.where(labels > 0, labels, UNCLAIMED).reshape(-1, *labels.shape[-2:])
+    assume(claims.size >= count and claims.max() > 0)
+    found, full = connect(claims, count), np.ones((3, 3, 3))
+    assert found.min() > 0
+    assert [ndimage.label(found == k, full)[1] for k in range(1, count + 1)] == [1] * count
+    if count == 2 and {1, 2} <= set(claims.flat):
+        for k in (1, 2):
+            pieces = ndimage.label(claims == k, full)[0]
+            assert (found[pieces == np.bincount(pieces.ravel())[1:].argmax() + 1] == k).all()
 
 
 @given(st.integers(0, 999))

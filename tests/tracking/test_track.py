@@ -49,6 +49,22 @@ def test_a_passing_dent_does_not_split_a_cell(discs, dented):
     assert len(track(masks)) == 2
 
 
+@settings(max_examples=15)
+@given(st.floats(0, np.pi), st.floats(8, 16), st.floats(0.75, 1))
+def test_cells_that_meet_stay_two_at_any_angle_and_size(discs, angle, radius, ratio):
+    way = radius * np.array([np.sin(angle), np.cos(angle)])
+    gaps = (1.5, 1.2, 0.95, 0.7, 0.55, 0.45, 0.55, 0.7, 0.95, 1.2)
+    cells = [{1: (*45 - g * way, radius), 2: (*45 + g * way, ratio * radius)} for g in gaps]
+    truth = np.stack([discs(frame, (90, 90)) for frame in cells])
+    identities(truth, track(truth > 0).labels)
+
+
+def test_a_speck_that_vanishes_at_a_cell_does_not_cut_it(discs):
+    speck = [{2: (35, 68 - 2 * t, 4)} if t < 4 else {} for t in range(8)]
+    masks = np.stack([discs({1: (35, 45 + 4 * (t > 3), 14)} | speck[t]) > 0 for t in range(8)])
+    assert track(masks).labels[4:].max() == 1
+
+
 def test_daughters_get_new_labels_and_a_missing_cell_keeps_its_own(family):
     result = track(family > 0)
     ids = identities(family, result.labels)

@@ -15,8 +15,12 @@ from demarcate.core.parallel import thread_count, thread_map
 from demarcate.geometry.clumps import Clumps
 from demarcate.geometry.ellipses import Ellipses, radius_of
 from demarcate.geometry.moments import as_volume, moments
-from demarcate.splitting.counting.analysis import filled_patches
-from demarcate.splitting.counting.automatic import PLAIN, ClumpObjects, find_objects
+from demarcate.splitting.counting.automatic import (
+    PLAIN,
+    ClumpObjects,
+    count_objects,
+    filled_patches,
+)
 from demarcate.splitting.counting.fragments import SHALLOWEST, find_fragments
 from demarcate.splitting.counting.patches import cut_patches
 from demarcate.splitting.counting.population import (
@@ -70,7 +74,7 @@ def divide(
     if settings.rule == "learned":
         counted, doubtful = list(given), to_examine(rows, settings, given)
         batches = thread_map(
-            lambda batch: find_objects(clumps, batch, rows, population, settings),
+            lambda batch: count_objects(clumps, batch, rows, population, settings),
             _batches(clumps, doubtful),
             "Splitting",
         )

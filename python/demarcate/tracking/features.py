@@ -7,7 +7,7 @@ import numpy as np
 from demarcate.tracking.dynamics import Dynamics, length
 from demarcate.tracking.graph import Graph, Nodes
 
-Features = Mapping[str, np.ndarray | float]
+NamedFeatures = Mapping[str, np.ndarray | float]
 """A value for each row, or one for all, under each feature's name."""
 
 _OF_SISTERS = (
@@ -74,7 +74,7 @@ class Describer:
         self.earlier = {f"earlier {k}": v.astype(np.float32) for k, v in (both | earlier).items()}
         self.later = {f"later {k}": v.astype(np.float32) for k, v in (both | later).items()}
 
-    def __call__(self, graph: Graph) -> tuple[Features, Features]:
+    def __call__(self, graph: Graph) -> tuple[NamedFeatures, NamedFeatures]:
         """The features of the links, and of the divisions."""
         i, j, sisters = graph
         gap = self.nodes.time[j] - self.nodes.time[i]

@@ -69,7 +69,7 @@ class FrameSegmenter:
         return read(field, whole_box(self.job.image, field))
 
     def _looks_labelled(self) -> bool:
-        """Told by the first frame with two values: a lone labelled cell looks like a mask."""
+        """The first frame with two values decides: a lone labelled cell looks like a mask."""
         with suppress(InputError):
             for regions in map(as_regions, map(self._values, self.job.fields)):
                 if regions.dtype != bool:

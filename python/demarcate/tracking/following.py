@@ -13,6 +13,7 @@ from scipy import ndimage
 from demarcate.core.progress import steps
 from demarcate.geometry.clumps import find_clumps
 from demarcate.geometry.ellipses import Ellipses, unit_ball
+from demarcate.geometry.moments import as_volume
 from demarcate.objects.frames import FrameStore
 from demarcate.splitting.regions import completed
 from demarcate.tracking.detections import detect
@@ -192,29 +193,28 @@ class Follower:
         pieces = self.frames[t]
         rows = np.flatnonzero(~pieces.alone)
         centres, shapes = pieces.found.ellipses(rows)
+        centres -= self.offsets[t]
         sources, *later = (
-            self._hosts(
-                self.store[s], Ellipses(centres + self.offsets[s] - self.offsets[t], shapes)
-            )
+            self._hosts(self.store[s], Ellipses(centres + self.offsets[s], shapes))
             for s in (before, *after)
         )
         labels, leaders = self.store[t], np.arange(len(pieces))
-        for source in np.flatnonzero(np.bincount(sources, minlength=1)[1:] > 1) + 1:
-            group = sources == source
+        for source in np.flatnonzero(np.bincount(sources, minlength=1)[1:] > 1):
+            group = sources == source + 1
             rejoined = any(hosts[group].min() == hosts[group].max() > 0 for hosts in later)
-            size = (
-                pieces.found.sizes[rows[group]].sum() / self.frames[before].found.sizes[source - 1]
-            )
-            if (
-                rejoined
-                and size < _GROWTH
-                and len(find_clumps(np.isin(labels, rows[group] + 1))) == 1
-            ):
+            growth = pieces.found.sizes[rows[group]].sum() / self.frames[before].found.sizes[source]
+            if rejoined and growth < _GROWTH:
                 leaders[rows[group]] = rows[group][0]
+        if (leaders == np.arange(len(pieces))).all():
+            return
+        # Only pieces that touch can be one cell.
+        parts = find_clumps(np.append(0, leaders + 1)[labels])
+        firsts = as_volume(labels)[tuple(parts.runs[parts.first[:-1], :3].T)] - 1
+        whole = np.bincount(leaders[firsts], minlength=len(pieces))[leaders] == 1
+        leaders = np.where(whole, leaders, np.arange(len(pieces)))
         origins, numbers = np.unique(leaders, return_inverse=True)
-        if len(origins) < len(pieces):
-            joined = np.flatnonzero(np.bincount(numbers) > 1)
-            self._replace(t, np.append(0, numbers + 1)[labels], origins, joined)
+        joined = np.flatnonzero(np.bincount(numbers) > 1)
+        self._replace(t, np.append(0, numbers + 1)[labels], origins, joined)
 
     def _replace(self, t: int, labels: np.ndarray, origins: np.ndarray, new: np.ndarray) -> None:
         """Piece `i` of `labels` comes from the old piece `origins[i]`. The `new` ones differ."""

@@ -20,7 +20,7 @@ from demarcate.core.progress import steps
 from demarcate.objects.links import Links
 from demarcate.tracking.detections import Detections
 from demarcate.tracking.dynamics import Dynamics, length
-from demarcate.tracking.features import Describer, Features
+from demarcate.tracking.features import Describer, NamedFeatures
 from demarcate.tracking.graph import Beliefs, Graph, LabelFrames, Nodes, propagate
 
 FORMAT_VERSION = 2
@@ -35,7 +35,7 @@ _BLOCK = 2048
 _LEAST_LINK, _LEAST_DIVISION = 0.25, 0.4
 
 
-def as_matrix(features: Features, names: list[str]) -> np.ndarray:
+def as_matrix(features: NamedFeatures, names: list[str]) -> np.ndarray:
     """A column for each name."""
     return np.array(np.broadcast_arrays(*(features[name] for name in names)), np.float32).T
 
@@ -48,7 +48,7 @@ class Scorer(NamedTuple):
     high: np.ndarray
     network: Network
 
-    def __call__(self, features: Features) -> np.ndarray:
+    def __call__(self, features: NamedFeatures) -> np.ndarray:
         rows = np.clip(as_matrix(features, self.names), self.low, self.high, order="C")
         return self.network(rows)
 

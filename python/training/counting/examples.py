@@ -8,7 +8,7 @@ import numpy as np
 from demarcate.geometry.clumps import Clumps, find_clumps
 from demarcate.geometry.moments import as_volume
 from demarcate.splitting.counting import holes
-from demarcate.splitting.counting.analysis import Analysis, analyse, describe_ragged
+from demarcate.splitting.counting.automatic import Analysis, analyse, describe_ragged
 from demarcate.splitting.counting.choice import group_fragments
 from demarcate.splitting.counting.patches import Patches, cut_patches
 from demarcate.splitting.counting.population import (

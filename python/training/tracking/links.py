@@ -13,7 +13,7 @@ import numpy as np
 from demarcate.tracking.comparing import numbered
 from demarcate.tracking.detections import detect
 from demarcate.tracking.dynamics import Dynamics
-from demarcate.tracking.features import Describer, Features
+from demarcate.tracking.features import Describer, NamedFeatures
 from demarcate.tracking.graph import Beliefs, Graph, Nodes, propagate
 from demarcate.tracking.linking import ROUNDS, Scorer, candidates, nearest_neighbours
 from training.tracking.cultures import simulate_culture
@@ -107,7 +107,7 @@ class Training:
             self._learn([*simulated[start : start + _LAST_MOVIES], *clips], rate, by_truth=False)
         return [learner.scorer(_GAIN) for learner in self.learners]
 
-    def _inputs(self, features: Sequence[Features]) -> list[np.ndarray]:
+    def _inputs(self, features: Sequence[NamedFeatures]) -> list[np.ndarray]:
         return [n.inputs(f) for n, f in zip(self.learners, features, strict=True)]
 
     def _believed(self, graph: Graph, inputs: list[np.ndarray]) -> Beliefs:
@@ -116,7 +116,7 @@ class Training:
 
     def _rounds(
         self, example: Clip, by_truth: bool
-    ) -> Iterator[tuple[Sequence[Features], Beliefs]]:
+    ) -> Iterator[tuple[Sequence[NamedFeatures], Beliefs]]:
         """Each round's features and truth. A round builds on the last one's truth or beliefs."""
         nodes, beliefs = example.nodes, nearest_neighbours(example.nodes)
         for done in range(ROUNDS):

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from demarcate.core.perceptron import Network
-from demarcate.tracking.features import Features
+from demarcate.tracking.features import NamedFeatures
 from demarcate.tracking.linking import FORMAT_VERSION, Scorer, as_matrix
 from training.perceptron import Learner
 
@@ -16,14 +16,14 @@ _RARE = 0.0002
 
 class ScorerLearner:
     def __init__(
-        self, samples: Sequence[Features], hidden: Sequence[int], rng: np.random.Generator
+        self, samples: Sequence[NamedFeatures], hidden: Sequence[int], rng: np.random.Generator
     ) -> None:
         self.names = list(samples[0])
         rows = np.concatenate([as_matrix(sample, self.names)[::3] for sample in samples])
         self.low, self.high = np.quantile(rows, [_RARE, 1 - _RARE], axis=0).astype(np.float32)
         self.learner = Learner(rows.clip(self.low, self.high), hidden, rng)
 
-    def inputs(self, features: Features) -> np.ndarray:
+    def inputs(self, features: NamedFeatures) -> np.ndarray:
         """The rows that `learner` takes."""
         rows = np.clip(as_matrix(features, self.names), self.low, self.high, order="C")
         return (rows - self.learner.mean) * self.learner.scale

@@ -1,4 +1,4 @@
-"""The learned rule, for one batch of clumps."""
+"""The learned rule, for one batch of clumps: describe candidate objects, score them, and choose."""
 
 from math import prod
 from typing import NamedTuple
@@ -11,11 +11,27 @@ from demarcate.geometry.ellipses import Ellipses, radius_of
 from demarcate.geometry.moments import as_volume
 from demarcate.splitting import regions
 from demarcate.splitting.counting import sheets, shipped_network
-from demarcate.splitting.counting.analysis import Analysis, analyse, describe_ragged
+from demarcate.splitting.counting.candidates import (
+    MOST_FRAGMENTS,
+    Candidates,
+    find_candidates,
+    whole_clumps,
+)
 from demarcate.splitting.counting.choice import choose
-from demarcate.splitting.counting.features import FEATURES, column
-from demarcate.splitting.counting.population import HOLES, Population, relative_sides
-from demarcate.splitting.counting.resolution import enlarge
+from demarcate.splitting.counting.chords import draw_chords
+from demarcate.splitting.counting.features import FEATURES, column, describe
+from demarcate.splitting.counting.fragments import find_fragments
+from demarcate.splitting.counting.graph import FragmentGraph, build_graph
+from demarcate.splitting.counting.holes import SHEET_GAPS, fill_holes, list_holes
+from demarcate.splitting.counting.outline import blurs, trace_outline
+from demarcate.splitting.counting.patches import Patches, cut_patches
+from demarcate.splitting.counting.population import (
+    HOLES,
+    Population,
+    relative_sides,
+    relative_spacing,
+)
+from demarcate.splitting.counting.resolution import enlarge, reduce_patches, reductions
 from demarcate.splitting.settings import Settings
 
 NETWORKS = {2: "planes", 3: "volumes"}
@@ -25,6 +41,10 @@ _SPLITTING = 5.0
 _STIFFNESS = 40.0
 """How hard the score falls as an object's size leaves the `_LEEWAY` around a given diameter."""
 _LEEWAY = 0.2
+_THIN = 8.0
+"""In a plane clump less thick than this, chords miss many cuts, so finer bulges count."""
+_MOST_IN_ONE = 200
+"""A clump of more fragments is never one object."""
 
 
 class ClumpObjects(NamedTuple):
@@ -41,7 +61,21 @@ PLAIN = ClumpObjects(None, np.array([0.999]))
 """A clump that is plainly one object. In the training images, one in a thousand was not."""
 
 
-class Chosen(NamedTuple):
+class Analysis(NamedTuple):
+    """A batch of clumps, ready to be scored."""
+
+    patches: Patches
+    """At the working resolution."""
+    factors: np.ndarray
+    """(n, 3): image pixels in one pixel of each patch."""
+    fragments: np.ndarray
+    """For each pixel of the patches, its fragment or -1."""
+    graph: FragmentGraph
+    candidates: Candidates
+    features: np.ndarray
+
+
+class _Chosen(NamedTuple):
     """The objects of a batch, in the order of their first fragments."""
 
     first: list[int]
@@ -58,7 +92,7 @@ class Chosen(NamedTuple):
         return labels.reshape(labels.shape[-analysis.patches.ndim :])
 
 
-def find_objects(
+def count_objects(
     clumps: Clumps,
     indices: np.ndarray,
     rows: np.ndarray,
@@ -67,7 +101,7 @@ def find_objects(
 ) -> list[ClumpObjects]:
     """Split the clumps `indices`, which are in rising order."""
     analysis = analyse(clumps, indices, rows, population, settings)
-    found = choose_objects(analysis, _scores(analysis, population, settings))
+    found = _choose_objects(analysis, _scores(analysis, population, settings))
     buried = column(analysis.features, "cut_share")[found.candidates] ** 2
     wholes = _wholes(analysis, population, settings)
     sides = relative_sides(settings.spacing, clumps.ndim)
@@ -95,13 +129,86 @@ def find_objects(
     return pieces
 
 
-def choose_objects(analysis: Analysis, scores: np.ndarray) -> Chosen:
+def filled_patches(
+    clumps: Clumps,
+    indices: np.ndarray,
+    rows: np.ndarray,
+    population: Population,
+    settings: Settings,
+) -> tuple[Patches, np.ndarray]:
+    """Patches at the image's resolution with holes treated as asked, and a pixel of each gap."""
+    patches = cut_patches(clumps, indices, relative_spacing(settings.spacing))
+    if not rows[indices, HOLES].any():
+        return patches, np.empty(0, np.int64)
+    holes = list_holes(clumps, indices, rows, patches)
+    if settings.holes == "background":
+        return patches, holes.middles
+    return patches, fill_holes(holes, rows[indices], population, patches)
+
+
+def analyse(
+    clumps: Clumps,
+    indices: np.ndarray,
+    rows: np.ndarray,
+    population: Population,
+    settings: Settings,
+) -> Analysis:
+    """Analyse the clumps `indices`, which are in rising order."""
+    patches, gaps = filled_patches(clumps, indices, rows, population, settings)
+    sheets = np.diff(np.searchsorted(np.sort(gaps), patches.starts)) >= SHEET_GAPS
+    # A sheet is up to twice as thick as its objects.
+    radii = np.minimum(
+        _working_radii(patches, population, settings), patches.thickness / (1 + sheets)
+    )
+    factors = reductions(patches, radii)
+    if (factors > 1).any():
+        patches = reduce_patches(patches, factors, gaps)
+    outline = trace_outline(patches)
+    walls = draw_chords(patches, outline, sheets)
+    between = np.subtract(patches.inside.view(bool) & (walls == 0), 1, dtype=np.int32)
+    fragments, first = find_fragments(patches, _relief(patches), between, walls)
+    graph = build_graph(patches, outline, walls, fragments, first)
+    candidates = find_candidates(graph, patches.ndim)
+    features = describe(patches, graph, candidates, population)
+    return Analysis(patches, factors, fragments, graph, candidates, features)
+
+
+def describe_ragged(analysis: Analysis, population: Population) -> tuple[np.ndarray, np.ndarray]:
+    """The plane patches with more fragments than a candidate holds, and their features as wholes.
+
+    Such a clump is several objects, or one with a ragged or branched outline.
+    """
+    patches, graph, counts = analysis.patches, analysis.graph, np.diff(analysis.graph.first)
+    ragged = (counts > MOST_FRAGMENTS) & (counts <= _MOST_IN_ONE) & (patches.ndim == 2)
+    if not ragged.any():
+        return np.flatnonzero(ragged), analysis.features[:0]
+    return np.flatnonzero(ragged), describe(patches, graph, whole_clumps(graph, ragged), population)
+
+
+def _working_radii(patches: Patches, population: Population, settings: Settings) -> np.ndarray:
+    """A thick clump is either a large object or many small ones with no gaps between them."""
+    if not population.radius:
+        return patches.thickness
+    radii = np.minimum(patches.thickness, 1.5 * population.radius)
+    return radii if settings.diameter else np.maximum(radii, patches.thickness / 2)
+
+
+def _relief(patches: Patches) -> np.ndarray:
+    """The distance map, sharpened so that each bulge has a peak."""
+    sharp, fine, broad = blurs(patches, patches.distance)
+    for t in np.flatnonzero((patches.thickness < _THIN) & (patches.ndim == 2)):
+        pixels = slice(*patches.starts[t : t + 2])
+        sharp[pixels], broad[pixels] = 2 * (sharp[pixels] - fine[pixels]), 0
+    return 2.5 * (sharp - 0.9 * broad)
+
+
+def _choose_objects(analysis: Analysis, scores: np.ndarray) -> _Chosen:
     owner, confidence = choose(analysis.graph, analysis.candidates, scores)
     _, leaders, objects = np.unique(owner, return_index=True, return_inverse=True)
     order = np.argsort(leaders)
     of_fragment, leaders = np.append(np.argsort(order)[objects] + 1, 0), leaders[order]
     first = np.searchsorted(leaders, analysis.graph.first).tolist()
-    return Chosen(
+    return _Chosen(
         first, owner[leaders], confidence[leaders].clip(0, 1), of_fragment.astype(np.int32)
     )
 

@@ -39,7 +39,7 @@ _SURE = 4.0
 """The score that a hole in a sheet needs to be filled: there, most specks are gaps."""
 
 
-class Holes(NamedTuple):
+class HolePixels(NamedTuple):
     """The holes of a batch of patches."""
 
     pixels: np.ndarray
@@ -56,7 +56,7 @@ class Holes(NamedTuple):
 
 
 def fill_holes(
-    holes: Holes, rows: np.ndarray, population: Population, patches: Patches
+    holes: HolePixels, rows: np.ndarray, population: Population, patches: Patches
 ) -> np.ndarray:
     """Fill the holes that lie inside an object. Returns one pixel of each gap that is left."""
     features = fill_and_describe(holes, rows, population, patches)
@@ -68,7 +68,9 @@ def fill_holes(
     return holes.middles[gap]
 
 
-def list_holes(clumps: Clumps, indices: np.ndarray, rows: np.ndarray, patches: Patches) -> Holes:
+def list_holes(
+    clumps: Clumps, indices: np.ndarray, rows: np.ndarray, patches: Patches
+) -> HolePixels:
     """The holes of the clumps `indices`, of which `patches` were cut. There is at least one."""
     holed = np.flatnonzero(rows[indices, s.HOLES])
     runs = ranges(clumps.first[indices[holed]], np.diff(clumps.first)[indices[holed]])
@@ -84,11 +86,11 @@ def list_holes(clumps: Clumps, indices: np.ndarray, rows: np.ndarray, patches: P
     lengths = clumps.runs[runs + 1, 2] - clumps.runs[runs, 3]
     opens = clumps.holes[runs] == runs
     first = np.append((np.cumsum(lengths) - lengths)[opens], lengths.sum())
-    return Holes(ranges(starts, lengths), first, patch[opens])
+    return HolePixels(ranges(starts, lengths), first, patch[opens])
 
 
 def fill_and_describe(
-    holes: Holes, rows: np.ndarray, population: Population, patches: Patches
+    holes: HolePixels, rows: np.ndarray, population: Population, patches: Patches
 ) -> np.ndarray:
     """Fill every hole, and compare its patch before and after. `rows` has one for each patch."""
     open_distance, thin = patches.distance.copy(), patches.thickness[holes.patch]
