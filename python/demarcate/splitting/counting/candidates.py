@@ -122,8 +122,8 @@ def _keep_ranked(
     total: int,
     members: np.ndarray,
     necks: np.ndarray,
-    count: int,
-) -> int:
+    count: np.int64,
+) -> np.int64:
     """Append each ranked set once to `members`, and return the new count."""
     for fragment in range(total):
         for slot in range(_KEPT):
