@@ -17,6 +17,7 @@ from typing import Any
 import cloudpickle
 
 _TRIES = 3
+_SAFE_PATH = "PYTHONSAFEPATH"
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
@@ -56,7 +57,10 @@ class Children:
         with self._lock, far:
             if not self._closed:
                 process = context.Process(target=_serve, args=(far, self._threads), daemon=True)
+                # Or else it would import from the current folder, where others may put modules.
+                before, os.environ[_SAFE_PATH] = os.environ.get(_SAFE_PATH, ""), "1"
                 process.start()
+                os.environ[_SAFE_PATH] = before
                 self._processes.append(process)
         return near
 

@@ -2,19 +2,16 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent import futures
-from contextlib import ExitStack, suppress
-from functools import cached_property
+from contextlib import ExitStack, closing, suppress
+from functools import cached_property, partial
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from queue import SimpleQueue
+from typing import Any, Self, TypeVar
 
 from demarcate import __version__
 from demarcate.core.children import Children, ChildrenDied
 from demarcate.core.errors import Cancelled, InputError
 from demarcate.core.parallel import thread_count
-
-if TYPE_CHECKING:
-    from distributed import Client
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -25,8 +22,8 @@ _WORTH_WORKERS = 12.0
 _USABLE = 0.75
 """The share of the memory that workers may fill."""
 
-_IN_FLIGHT = 1024
-_DIED = "Workers died on it, most likely for lack of memory."
+_Pool = tuple[Callable[[Callable[[], Any]], Any], int]
+"""What takes a task and gives its future, and how many tasks it is given at a time."""
 
 
 class Engine:
@@ -41,8 +38,7 @@ class Engine:
     ) -> None:
         self.workers, self.scheduler = workers, scheduler
         self._worker_bytes, self._log = worker_bytes, log
-        self._client: Client | None = None
-        self._children: Children | None = None
+        self._pool: _Pool | None = None
         self._exits = ExitStack()
 
     def __enter__(self) -> Self:
@@ -64,11 +60,10 @@ class Engine:
             yield done, result
             done += 1
         if done < len(items):
-            run = self._on_cluster if self.scheduler else self._on_children
-            yield from run(function, items, done)
+            yield from self._on_workers(function, items, done)
 
     def _needs_workers(self, done: int, spent: float, total: int) -> bool:
-        if self._children or self.scheduler:
+        if self._pool or self.scheduler:
             return True
         if self.workers is not None:
             return self.workers > 1 and total > 1
@@ -80,64 +75,47 @@ class Engine:
         """A worker for each core, or as many as the memory holds."""
         return max(min(thread_count(), int(_USABLE * memory_here()) // self._worker_bytes()), 1)
 
-    def _on_children(
+    def _on_workers(
         self, function: Callable[[T], R], items: Sequence[T], first: int
     ) -> Iterator[tuple[int, R | Exception]]:
-        if self._children is None:
-            count = self.workers or self._affordable
-            self._children = Children(count, max(thread_count() // count, 1))
-            self._exits.callback(self._children.close)
-        indices = {
-            self._children.submit(_Task(function, items[index])): index
-            for index in range(first, len(items))
-        }
-        try:
-            for future in futures.as_completed(indices):
-                try:
-                    result = future.result()
-                except ChildrenDied:
-                    result = InputError(_DIED)
-                yield indices.pop(future), result
-        finally:
-            for future in indices:
-                future.cancel()
+        submit, at_once = self._pool = self._pool or (
+            self._connect(self.scheduler) if self.scheduler else self._start()
+        )
+        from distributed import KilledWorker
 
-    def _on_cluster(
-        self, function: Callable[[T], R], items: Sequence[T], first: int
-    ) -> Iterator[tuple[int, R | Exception]]:
-        from distributed import KilledWorker, as_completed
-
-        client = self._client = self._client or self._connect()
-        waiting = iter(range(first, len(items)))
-        running, indices = as_completed(loop=client.loop), {}
-
-        def submit(count: int) -> None:
-            for index in islice(waiting, count):
-                task = _Task(function, items[index])
-                future = client.submit(task, pure=False, priority=-index)
-                indices[future.key] = index
-                running.add(future)
-
-        submit(_IN_FLIGHT)
-        for future in running:
+        waiting, running = iter(range(first, len(items))), {}
+        finished: SimpleQueue[int] = SimpleQueue()
+        for _ in range(first, len(items)):
+            for index in islice(waiting, at_once - len(running)):
+                running[index] = submit(_Task(function, items[index]))
+                running[index].add_done_callback(lambda _, index=index: finished.put(index))
             try:
-                result = future.result()
-            except KilledWorker:
-                result = InputError(_DIED)
-            yield indices.pop(future.key), result
-            submit(1)
+                result = running.pop(index := finished.get()).result()
+            except (ChildrenDied, KilledWorker):
+                result = InputError("Workers died on it, most likely for lack of memory.")
+            yield index, result
 
-    def _connect(self) -> "Client":
+    def _start(self) -> _Pool:
+        count = self.workers or self._affordable
+        children = Children(count, max(thread_count() // count, 1))
+        return self._exits.enter_context(closing(children)).submit, 4 * count
+
+    def _connect(self, address: str) -> _Pool:
+        """Dask takes the credentials for TLS from its own settings."""
         from distributed import Client
 
         try:
-            client = Client(self.scheduler, timeout=5, set_as_default=False)
-        except (OSError, ValueError):
-            raise InputError(f"No Dask scheduler answers at {self.scheduler}.") from None
+            client = Client(address, timeout=5, set_as_default=False)
+        except (OSError, ValueError, TypeError, RuntimeError):
+            raise InputError(
+                f"No Dask scheduler answers at {address}. Check that, and Dask's TLS settings."
+            ) from None
         self._exits.enter_context(client)
+        if not address.startswith(("tls:", "wss:")):
+            self._log(f"{address} has no TLS. Whoever can reach it can run code on its workers.")
         if not client.nthreads():
-            self._log(f"The Dask scheduler at {self.scheduler} has no workers. Waiting for one.")
-        return client
+            self._log(f"The Dask scheduler at {address} has no workers. Waiting for one.")
+        return partial(client.submit, pure=False, fifo_timeout=0), 1024
 
 
 def memory_here() -> int:

@@ -1,6 +1,9 @@
 """Apply a command to files and folders."""
 
+import errno
+import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -18,7 +21,6 @@ from demarcate.io.guard import Guard, fingerprint
 from demarcate.io.names import natural_key
 from demarcate.run.corrected import follow_corrections
 from demarcate.run.decisions import applied, decide, holds, is_outgrown
-from demarcate.run.failures import explain, is_full, saying_when_full
 from demarcate.run.job import Draft, NeedsChunks, memory_needed, open_request, process
 from demarcate.run.lock import holding
 from demarcate.run.new_files import NewFile, new_files
@@ -68,7 +70,7 @@ def run_batch(
     if settings.plate_map is not None:
         read_plate_map(Path(settings.plate_map))  # a fault in it shows before the work
     items = _planned(settings, out, reader, log)
-    with saying_when_full(out), holding(out, log) as drafts:
+    with _saying_when_full(out), holding(out, log) as drafts:
         images = [path for item in items for path in item.paths]
         read = [*images, *options.files().values(), *run.files().values()]
         store = Store(Guard(out, read, log), drafts, run.overwrite)
@@ -193,9 +195,10 @@ class _Run:
     def finish(self, items: list[Item], files: list[NewFile]) -> Report:
         todo = [item for item in steps(items, "Earlier results", len(items)) if self._is_due(item)]
         for item, result in steps(self._drafts(todo), "Files", len(todo)):
-            error = result if isinstance(result, Exception) else self._publish(item, result)
-            if error:
-                self._fail(item, error)
+            if isinstance(result, Exception):
+                self._fail(item, result)
+            else:
+                self._publish(item, result)
         for file in files if self.report.made or self.report.kept else ():
             file.write()
         for item in items:
@@ -225,29 +228,24 @@ class _Run:
         for item in here:
             yield item, guarded(partial(work, engine=self.engine), item)
 
-    def _publish(self, item: Item, draft: Draft) -> Exception | None:
-        error = guarded(partial(self.store.publish, item), draft)
-        if error is None:
-            if not self.report.made:
-                self.store.write_settings()
-            self.report.made[item.name] = draft.summary
-            for note in filter(None, [*draft.summary.notes, draft.summary.storage]):
-                self.log(f"{item.name}: {note}")
-        return error
+    def _publish(self, item: Item, draft: Draft) -> None:
+        if error := guarded(partial(self.store.publish, item), draft):
+            return self._fail(item, error)
+        if not self.report.made:
+            self.store.write_settings()
+        self.report.made[item.name] = draft.summary
+        for note in filter(None, [*draft.summary.notes, draft.summary.storage]):
+            self.log(f"{item.name}: {note}")
 
     def _fail(self, item: Item, error: Exception) -> None:
-        if is_full(error):
-            raise error
-        self.report.failed[item.name] = explain(error)
-        self.log(f"{item.name}: {explain(error)}")
+        self.report.failed[item.name] = why = _explain(error)
+        self.log(f"{item.name}: {why}")
 
     def _follow_corrections(self, item: Item) -> None:
         name, opener = item.name, partial(open_request, item, self.settings)
         follow = partial(follow_corrections, self.store, name, self.settings)
         if isinstance(followed := guarded(follow, opener), Exception):
-            if is_full(followed):
-                raise followed
-            self.log(f"overlays/{name}.tif has changes that were not used: {explain(followed)}")
+            self.log(f"overlays/{name}.tif has changes that were not used: {_explain(followed)}")
         elif followed:
             done = self.report.made if name in self.report.made else self.report.kept
             done[name] = self.store.records[name].summary
@@ -275,3 +273,38 @@ class _Run:
                         f"{name}: {mismatch(own, usual)}. In {TABLE} its numbers in that unit "
                         f"have columns of their own, whose names end in _{own}."
                     )
+
+
+def _explain(error: Exception) -> str:
+    """One line on why an item failed. A full disk ends the whole run instead."""
+    if _is_full(error):
+        raise error
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "There is not enough memory for it. Set 'chunk_size', or use fewer workers."
+    cause = " ".join(str(error).split())
+    if isinstance(error, OSError):
+        return cause
+    return f"Demarcate failed on it ({type(error).__name__}: {cause}). Please report this."
+
+
+def _is_full(error: BaseException | None) -> bool:
+    """Whether a full disk is behind `error`. NumPy gives no number for that, only its words."""
+    if isinstance(error, OSError):
+        short_write = re.fullmatch(r"\d+ requested and \d+ written", str(error))
+        return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or bool(short_write)
+    return error is not None and _is_full(error.__context__)
+
+
+@contextmanager
+def _saying_when_full(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if not _is_full(error):
+            raise
+        raise InputError(
+            f"There is no room left in {folder}. "
+            "Free some, and run the same command again: it resumes."
+        ) from None

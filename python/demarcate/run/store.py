@@ -1,7 +1,8 @@
 """The output folder: which results it holds, and how new ones get in whole.
 
 Results are written under `.demarcate/drafts` and then renamed into place. A record claims the
-names first and is marked done last, so a run that is killed at any point can be resumed.
+names first, and a private copy of the table comes last. Results count as finished once that copy
+has its fingerprint, so a run that is killed at any point can be resumed.
 """
 
 import json
@@ -140,21 +141,24 @@ class Store:
         else:
             for old in {name, earlier} & self.records.keys():
                 self._drop(old, replaced=old == self._earlier.get(name))
-        with atomically(self.table(name), self.drafts) as copy:
-            shutil.copyfile(draft.folder / "tables" / f"{name}.csv", copy)
+        new, table = sorted(files.keys() - kept.keys()), draft.folder / "tables" / f"{name}.csv"
+        for file in new:  # once it is claimed, another file there would pass for an edited result
+            if fingerprint(self.root / file) != files[file]:
+                self.guard.clear(self.root / file)
         record = Record(
             identity=self._identity,
             digests=draft.digests,
             **whereabouts(item, self.root),
             files=files | kept,
             summary=draft.summary,
-            done=bool(kept),
+            done=True,
             review=known.review if known and kept else self._verdict(name, judged, draft),
         )
         self._save(name, record)
-        for file in sorted(files.keys() - kept.keys()):
+        rows = table.read_bytes()
+        for file in new:
             self.guard.put(draft.folder / file, self.root / file)
-        self._save(name, record.model_copy(update={"done": True}))
+        self.table(name).write_bytes(rows)
         self._verdict_path(earlier).unlink(missing_ok=True)
         shutil.rmtree(draft.folder, ignore_errors=True)
 
@@ -188,8 +192,7 @@ class Store:
             if fingerprint(self.root / file) != new:
                 self.guard.put(draft.folder / file, self.root / file, record.files.get(file))
             if file == f"tables/{name}.csv":
-                with atomically(self.table(name), self.drafts) as copy:
-                    shutil.copyfile(self.root / file, copy)
+                shutil.copyfile(self.root / file, self.table(name))
         changes = {"files": record.files | files, "summary": draft.summary, "corrected": corrected}
         self._save(name, record.model_copy(update=changes))
         shutil.rmtree(draft.folder, ignore_errors=True)
@@ -268,6 +271,7 @@ class Store:
             self._drop(name, replaced=False)
         self.overview.withdraw()
         self._keep_settings()
+        (self.private / "tables").mkdir(exist_ok=True)
         self._begun = True
 
     def _drop(self, name: str, replaced: bool) -> None:
