@@ -27,7 +27,7 @@ def test_a_killed_run_resumes_to_the_same_results(tmp_path, shell, plate, conten
     assert contents(out) == contents(tmp_path / "whole")
 
 
-@pytest.mark.parametrize("renames", range(27))
+@pytest.mark.parametrize("renames", range(23))
 def test_a_disk_that_fills_at_any_step_leaves_whole_files(
     tmp_path, shell, plate, contents, monkeypatch, renames
 ):

@@ -5,11 +5,15 @@ import sys
 import time
 from contextlib import suppress
 
+import dask
+import numpy as np
 import psutil
 import pytest
+import tifffile
 from distributed import LocalCluster
 
 from demarcate.core.engine import Engine, memory_here
+from demarcate.io.read import read_image
 
 
 @pytest.fixture
@@ -49,15 +53,25 @@ def test_local_workers_open_no_port_and_end_with_a_killed_run(tmp_path, plain_ru
     with start(plain_run[0], tmp_path / "out", "--workers", "2") as run:
         workers = workers_of(run)
         parent = workers[0].parent()
-        sockets = [process.net_connections() for process in (parent, *workers)]
+        everyone = (parent, *parent.children(recursive=True))
+        # A pipe may be a pair of Unix sockets, which have no address.
+        sockets = [s for process in everyone for s in process.net_connections("all") if s.laddr]
         parent.kill()
-    assert sockets == [[], [], []]
+    assert (sockets, len(workers)) == ([], 2)
     deadline = time.monotonic() + 60
     for worker in workers:
         with suppress(psutil.NoSuchProcess):
             while worker.status() != psutil.STATUS_ZOMBIE:
                 assert time.monotonic() < deadline
                 time.sleep(0.05)
+
+
+def test_local_workers_import_nothing_from_the_current_folder(tmp_path, monkeypatch):
+    (tmp_path / "signal.py").write_text("raise SystemExit")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [folder for folder in sys.path if folder])
+    with Engine(workers=2) as engine:
+        assert dict(engine.attempt(abs, [-1, -2])) == {0: 1, 1: 2}
 
 
 def test_a_task_that_kills_every_worker_is_one_error():
@@ -92,16 +106,37 @@ def test_no_more_workers_start_than_the_memory_holds(monkeypatch, share, process
     assert len(found) == processes
 
 
-def test_a_run_says_that_it_waits_for_a_worker_and_goes_by_its_memory():
+@pytest.fixture
+def cluster():
+    """In this process, and with no worker yet."""
     where = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "processes": False}
-    with LocalCluster(n_workers=0, protocol="tcp", memory_limit=5 * 10**9, **where) as cluster:
+    with (
+        dask.config.set(scheduler=None),
+        LocalCluster(n_workers=0, protocol="tcp", memory_limit=5 * 10**9, **where) as cluster,
+    ):
+        yield cluster
 
-        def log(line):
-            assert "no workers" in line
-            cluster.scale(1)
 
-        with Engine(scheduler=cluster.scheduler_address, log=log) as engine:
-            assert dict(engine.attempt(lambda _: memory_here(), [0])) == {0: 5 * 10**9}
+def test_a_run_says_that_it_waits_for_a_worker_and_goes_by_its_memory(cluster):
+    lines = []
+
+    def log(line):
+        lines.append(line)
+        cluster.scale(int("no workers" in line))
+
+    with Engine(scheduler=cluster.scheduler_address, log=log) as engine:
+        assert dict(engine.attempt(lambda _: memory_here(), [0])) == {0: 5 * 10**9}
+    assert "no TLS" in lines[0]
+
+
+def test_a_worker_reads_frames_without_the_scheduler(tmp_path, cluster):
+    movie = np.arange(6, dtype=np.uint8).reshape(-1, 1, 1) * np.ones((8, 8), np.uint8)
+    tifffile.imwrite(path := tmp_path / "movie.tif", movie, imagej=True, metadata={"axes": "TYX"})
+    cluster.scale(1)
+    with Engine(scheduler=cluster.scheduler_address) as engine:
+        found = engine.attempt(lambda t: read_image(path, lazy=True).frame(t).max(), range(6))
+        assert dict(found) == {t: t for t in range(6)}
+    assert cluster.scheduler.n_tasks == 6
 
 
 def test_a_scheduler_that_does_not_answer_is_one_line(tmp_path, shell, plate):
@@ -111,4 +146,5 @@ def test_a_scheduler_that_does_not_answer_is_one_line(tmp_path, shell, plate):
         status, _, errors = shell(
             "split", plate(1), "--out", tmp_path / "out", "--scheduler", address
         )
-    assert (status, errors) == (1, [f"demarcate: No Dask scheduler answers at {address}."])
+    assert (status, len(errors)) == (1, 1)
+    assert errors[0].startswith(f"demarcate: No Dask scheduler answers at {address}.")

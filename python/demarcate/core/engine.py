@@ -137,6 +137,11 @@ class _Task:
     def __call__(self) -> Any:
         if self.version != __version__:
             return InputError(f"A worker has Demarcate {__version__}; install {self.version}.")
+        import dask
+
+        # Dask would send each read of a frame back to the scheduler. The setting is not undone,
+        # since the worker's other threads share it.
+        dask.config.set(scheduler="synchronous")
         return guarded(self.function, self.item)
 
 
