@@ -1,22 +1,15 @@
-"""Measuring: `python -m benchmarks.measuring speed`, `foci` or `textures`."""
+"""Counting foci: `python -m benchmarks.measuring foci` or `textures`."""
 
 import sys
-import time
-from collections.abc import Callable
 
 import numpy as np
 import tifffile
 from scipy import ndimage
 from scipy.special import ndtr
-from skimage.measure import regionprops_table
 
 import demarcate
 from benchmarks.data import DATA, cell_images
 
-_PROPERTIES = (
-    "label num_pixels area centroid axis_major_length axis_minor_length orientation perimeter "
-    "solidity feret_diameter_max intensity_mean intensity_std intensity_min intensity_max"
-)
 _PIXELS_PER_FOCUS = 45
 """A nucleus gets no more foci than fit in it."""
 
@@ -24,27 +17,6 @@ _PIXELS_PER_FOCUS = 45
 def _fields(part: str, count: int) -> list[tuple[np.ndarray, np.ndarray]]:
     images, labels = (cell_images("bbbc039", part, kind)[:count] for kind in ("images", "labels"))
     return list(zip(images, labels, strict=True))
-
-
-def _seconds(work: Callable[[], object], rounds: int) -> float:
-    times = []
-    for _ in range(rounds):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return min(times)
-
-
-def speed() -> None:
-    """The CPU time of the same columns, on one BBBC039 field and on ten side by side."""
-    image, labels = _fields("validation", 1)[0]
-    wide = np.hstack([np.where(labels > 0, labels + n * 1000, 0) for n in range(10)])
-    tiled = np.tile(image, 10)
-    own = _seconds(lambda: demarcate.measure(labels, image).table, 9)
-    tenfold = _seconds(lambda: demarcate.measure(wide, tiled).table, 3)
-    peer = _seconds(lambda: regionprops_table(labels, image, _PROPERTIES.split()), 3)
-    print(f"{labels.max()} nuclei: {1000 * own:.1f} ms, regionprops_table {1000 * peer:.0f} ms")
-    print(f"Ratio {own / peer:.3f}. Ten times the objects take {tenfold / own:.1f} times as long.")
 
 
 def with_foci(
@@ -132,4 +104,4 @@ def textures() -> None:
 
 
 if __name__ == "__main__":
-    {"speed": speed, "foci": foci, "textures": textures}[sys.argv[1]]()
+    {"foci": foci, "textures": textures}[sys.argv[1]]()
