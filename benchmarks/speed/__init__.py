@@ -15,4 +15,7 @@ folder of their own:
 and on 20 files, from starting Python to the last result. A peer is always timed warm and in memory,
 so the ratios of those two include our start-up, reading and writing. Of Cellpose 3 and InstanSeg
 only the networks are timed, with random weights: no search for the size, and no outlines.
+
+The rows `slide` and `stack` are the shell's command in chunks, on two workers. `bbbc039` is a call
+from Python on one image of that set, and `tiny-files` a folder of 40 and of 400, in one process.
 """

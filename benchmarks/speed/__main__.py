@@ -7,10 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
-
 from benchmarks import speed
-from benchmarks.speed.peers import Call
+from benchmarks.speed.peers import IN_JAVA, Call
 from benchmarks.speed.rows import Peer, Row, Task, all_rows
 from benchmarks.speed.timing import Clock, cpu_time, seconds
 from demarcate.warm import warm
@@ -48,10 +46,10 @@ class Table:
         return seconds(trial, self.clock, warm_up), last["result"]
 
     def _peer(self, peer: Peer, task: Task) -> float:
-        key = peer, np.shape(task.scene.get("mask"))
+        key = peer, task.scene["mask"].shape if task.scene else ()
         if key not in self._peers:
             is_new = all(known is not peer for known, _ in self._peers)
-            least = 3 if is_new else 0.8  # Java compiles while it runs
+            least = 3 if peer in IN_JAVA else 0.6  # Java compiles while it runs
             self._peers[key] = seconds(partial(peer, task.scene), self.clock, is_new, least)
         return self._peers[key]
 

@@ -29,13 +29,17 @@ def _tenfold(array: np.ndarray, y_axis: int = 0, are_labels: bool = False) -> np
 
 @cache
 def scene(large: bool) -> Scene:
-    """251 nuclei, an H&E section and six frames of an epidermis, each about 500 pixels square."""
+    """100 nuclei, an H&E section and four frames of an epidermis, each about 500 pixels square.
+
+    The nuclei are 30 pixels wide, which is the size to which Cellpose would rescale them.
+    """
     nuclei = DATA / "unseen" / "ucsb_nuclei"
     image, labels = (
-        tifffile.imread(nuclei / k / "nuclei_figure_3.tif") for k in ("images", "labels")
+        tifffile.imread(nuclei / k / "nuclei_figure_1.tif")[:512, :512]
+        for k in ("images", "labels")
     )
     section = tifffile.imread(DATA / "unseen" / "cpm15" / "images" / "image02.tif")
-    movie = tifffile.imread(DATA / "movies" / "epidermis" / "labels" / "area1.tif")[-6:]
+    movie = tifffile.imread(DATA / "movies" / "epidermis" / "labels" / "area1.tif")[-4:]
     if large:
         image, labels = _tenfold(image), _tenfold(labels, are_labels=True)
         section, movie = _tenfold(section), _tenfold(movie, 1, are_labels=True)

@@ -42,6 +42,9 @@ def particles(scene: Scene) -> Call:
     return lambda: [imagej.run(imp, *step) for step in steps]
 
 
+IN_JAVA = (watershed, particles)
+
+
 @cache
 def _torch() -> Any:
     import torch

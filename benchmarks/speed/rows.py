@@ -62,7 +62,6 @@ def _written(command: Command, scene: Scene, folder: Path, files: int) -> dict[s
     paths = {}
     for role in {command.role, *command.options.values()} & scene.keys():
         for number in range(files):
-            # Files with numbers for names could be the frames of one movie.
             path = folder / role / f"site{number}.tif"
             inputs.write_tiff(path, role, scene[role])
         paths[role] = str(path.parent if files > 1 else path)
@@ -123,11 +122,11 @@ def _tiny_files(large: bool, folder: Path) -> Task:
 def _in_chunks(command: Command, is_stack: bool, large: bool, folder: Path) -> Task:
     """On two workers. The chunks are small, so that the small input has several too."""
     scene = inputs.block() if is_stack else inputs.scene(False)
-    copies = (1, 2, 2) if is_stack else (4, 4)
-    copies = (*copies[:-2], copies[-2] * 2, copies[-1] * 5) if large else copies
+    side = 4 if command.name == "split" else 2
+    copies = (side // 2,) * is_stack + ((2 * side, 5 * side) if large else (side, side))
     inputs.write_zarr(folder / "large.zarr", scene[command.role], copies)
     words = [command.name, "large.zarr", *(f"--{n}={v}" for n, v in command.options.items())]
-    words += ["--workers=2", f"--chunk-size={128 if is_stack else 1024}"]
+    words += ["--workers=2", f"--chunk-size={128 if is_stack else 256 * side}"]
     return Task(partial(_run_anew, words, folder), scene, math.prod(copies))
 
 

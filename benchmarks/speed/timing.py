@@ -34,12 +34,12 @@ def cpu_time() -> float:
     return total
 
 
-def seconds(trial: Trial, clock: Clock, warm_up: bool, least: float = 0.8) -> float:
+def seconds(trial: Trial, clock: Clock, warm_up: bool, least: float = 0.6) -> float:
     """Repeat a call for `least` seconds. Returns the mean time of the later half of the calls."""
     if warm_up:
         trial()()
-    end, times = time.perf_counter() + least, list[float]()
-    while not times or time.perf_counter() < end:
+    end, times = clock() + least, list[float]()
+    while not times or clock() < end:
         call, start = trial(), clock()
         call()
         times.append(clock() - start)

@@ -49,6 +49,37 @@ def test_a_disk_that_fills_at_any_step_leaves_whole_files(
     assert contents(out) == whole
 
 
+def test_a_file_in_the_way_does_not_pass_for_a_result_after_a_kill(
+    tmp_path, shell, plate, contents, monkeypatch
+):
+    folder, out = plate(1), tmp_path / "out"
+    shell("split", folder, "--out", tmp_path / "whole")
+    (out / "tables").mkdir(parents=True)
+    (out / "tables" / "w0.csv").write_bytes(b"mine")
+
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr("demarcate.io.guard.Guard.put", stop)
+        assert shell("split", folder, "--out", out, "--overwrite")[0] == 130
+    assert shell("split", folder, "--out", out)[0] == 0
+    (aside,) = (out / "set-aside").iterdir()
+    assert contents(aside) == {"tables/w0.csv": b"mine"}
+    shutil.rmtree(aside)
+    assert contents(out) == contents(tmp_path / "whole")
+
+
+def test_a_run_killed_within_its_last_write_resumes(tmp_path, shell, plate, contents):
+    folder, out = plate(2), tmp_path / "out"
+    shell("split", folder, "--out", out)
+    whole, last = contents(out), out / ".demarcate" / "tables" / "w1.csv"
+    last.write_bytes(last.read_bytes()[:-40])
+    (out / "all-tables.csv").unlink()
+    assert shell("split", folder, "--out", out)[0] == 0
+    assert contents(out) == whole
+
+
 def test_other_settings_are_refused_or_take_the_folder_over(tmp_path, shell, plate, contents):
     folder, out = plate(2), tmp_path / "out"
     shell("split", folder, "--out", out, "--cut-mask")

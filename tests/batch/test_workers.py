@@ -106,6 +106,14 @@ def test_no_more_workers_start_than_the_memory_holds(monkeypatch, share, process
     assert len(found) == processes
 
 
+def test_workers_are_taken_to_need_what_the_first_tasks_did(monkeypatch):
+    monkeypatch.setenv("DEMARCATE_THREADS", "2")
+    monkeypatch.setattr("demarcate.core.engine._WORTH_WORKERS", 0)
+    monkeypatch.setattr("demarcate.core.engine.memory_here", lambda: 2 * 10**7)
+    with Engine(worker_bytes=lambda: 1) as engine:
+        assert {pid for _, pid in engine.attempt(lambda _: os.getpid(), range(8))} == {os.getpid()}
+
+
 @pytest.fixture
 def cluster():
     """In this process, and with no worker yet."""

@@ -72,8 +72,14 @@ class Engine:
 
     @cached_property
     def _affordable(self) -> int:
-        """A worker for each core, or as many as the memory holds."""
-        return max(min(thread_count(), int(_USABLE * memory_here()) // self._worker_bytes()), 1)
+        """A worker for each core, or as many as the memory holds.
+
+        The first tasks have run here, so this process shows what a network takes.
+        """
+        import psutil
+
+        each = max(self._worker_bytes(), psutil.Process().memory_info().rss)
+        return max(min(thread_count(), int(_USABLE * memory_here()) // each), 1)
 
     def _on_workers(
         self, function: Callable[[T], R], items: Sequence[T], first: int
@@ -83,7 +89,7 @@ class Engine:
         )
         from distributed import KilledWorker
 
-        waiting, running = iter(range(first, len(items))), {}
+        waiting, running = iter(range(first, len(items))), dict[int, Any]()
         finished: SimpleQueue[int] = SimpleQueue()
         for _ in range(first, len(items)):
             for index in islice(waiting, at_once - len(running)):
