@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, suppress
 from functools import cached_property, partial
 from itertools import islice
 from queue import SimpleQueue
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 from demarcate import __version__
 from demarcate.core.children import Children, ChildrenDied
@@ -26,7 +26,7 @@ _Pool = tuple[Callable[[Callable[[], Any]], Any], int]
 """What takes a task and gives its future, and how many tasks it is given at a time."""
 
 
-class Engine:
+class Engine(ExitStack):
     """Runs tasks. Local workers start only when asked for, or when the work left is long."""
 
     def __init__(
@@ -36,16 +36,10 @@ class Engine:
         worker_bytes: Callable[[], int] = lambda: 1,
         log: Callable[[str], None] = lambda line: None,
     ) -> None:
+        super().__init__()
         self.workers, self.scheduler = workers, scheduler
         self._worker_bytes, self._log = worker_bytes, log
         self._pool: _Pool | None = None
-        self._exits = ExitStack()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._exits.close()
 
     def attempt(
         self, function: Callable[[T], R], items: Sequence[T]
@@ -93,7 +87,7 @@ class Engine:
         finished: SimpleQueue[int] = SimpleQueue()
         for _ in range(first, len(items)):
             for index in islice(waiting, at_once - len(running)):
-                running[index] = submit(_Task(function, items[index]))
+                running[index] = submit(partial(_work, __version__, function, items[index]))
                 running[index].add_done_callback(lambda _, index=index: finished.put(index))
             try:
                 result = running.pop(index := finished.get()).result()
@@ -104,7 +98,7 @@ class Engine:
     def _start(self) -> _Pool:
         count = self.workers or self._affordable
         children = Children(count, max(thread_count() // count, 1))
-        return self._exits.enter_context(closing(children)).submit, 4 * count
+        return self.enter_context(closing(children)).submit, 4 * count
 
     def _connect(self, address: str) -> _Pool:
         """Dask takes the credentials for TLS from its own settings."""
@@ -116,7 +110,7 @@ class Engine:
             raise InputError(
                 f"No Dask scheduler answers at {address}. Check that, and Dask's TLS settings."
             ) from None
-        self._exits.enter_context(client)
+        self.enter_context(client)
         if not address.startswith(("tls:", "wss:")):
             self._log(f"{address} has no TLS. Whoever can reach it can run code on its workers.")
         if not client.nthreads():
@@ -134,21 +128,16 @@ def memory_here() -> int:
     return int(memory_limit())
 
 
-class _Task:
-    """A call that Dask treats as opaque, and that checks the worker's version."""
+def _work(version: str, function: Callable[[T], R], item: T) -> R | Exception:
+    """One task on a worker, for a run of this `version`."""
+    if version != __version__:
+        return InputError(f"A worker has Demarcate {__version__}; install {version}.")
+    import dask
 
-    def __init__(self, function: Callable[[Any], Any], item: Any) -> None:
-        self.function, self.item, self.version = function, item, __version__
-
-    def __call__(self) -> Any:
-        if self.version != __version__:
-            return InputError(f"A worker has Demarcate {__version__}; install {self.version}.")
-        import dask
-
-        # Dask would send each read of a frame back to the scheduler. The setting is not undone,
-        # since the worker's other threads share it.
-        dask.config.set(scheduler="synchronous")
-        return guarded(self.function, self.item)
+    # Dask would send each read of a frame back to the scheduler. The setting is not undone, since
+    # the worker's other threads share it.
+    dask.config.set(scheduler="synchronous")
+    return guarded(function, item)
 
 
 def guarded(function: Callable[[T], R], item: T) -> R | Exception:
