@@ -1,6 +1,7 @@
 """What an image's pixels say: how much is covered, and whether it is fit to be measured."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -44,11 +45,18 @@ def inspected(summary: Summary, outcome: Outcome) -> Summary:
         looks.append(look | {"shape": image.channels * cover.size})
         covers.append(numbers if image.slices == 1 else {})
     changes = {
-        "checks": pd.DataFrame(looks, dtype=float).median().dropna().to_dict(),
-        "facts": summary.facts | pd.DataFrame(covers).mean().to_dict(),
+        "checks": _over_frames(looks, np.median),
+        "facts": summary.facts | _over_frames(covers, np.mean),
         "frames": [frame | more for frame, more in zip(summary.frames, covers, strict=False)],
     }
     return summary.model_copy(update=changes)
+
+
+def _over_frames(frames: list[dict[str, Any]], average: Callable[..., Any]) -> dict[str, float]:
+    """Of each number, in the frames where it is known."""
+    names = dict.fromkeys(name for frame in frames for name in frame)
+    known = {n: [f[n] for f in frames if not np.isnan(f.get(n, np.nan))] for n in names}
+    return {name: float(average(np.array(each, float))) for name, each in known.items() if each}
 
 
 def _look(

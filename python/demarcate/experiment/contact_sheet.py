@@ -67,8 +67,8 @@ for (const figure of document.querySelectorAll("figure")) near.observe(figure);
 
 def thumbnail(preview: np.ndarray) -> str:
     picture = Image.fromarray(preview)
-    picture.thumbnail(_THUMBNAIL)
-    picture.save(file := BytesIO(), "webp", quality=40)
+    picture.thumbnail(_THUMBNAIL, Image.Resampling.BOX)
+    picture.save(file := BytesIO(), "webp", quality=40, method=2)
     return f"data:image/webp;base64,{b64encode(file.getvalue()).decode()}"
 
 

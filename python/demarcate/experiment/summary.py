@@ -94,9 +94,9 @@ class Summary(BaseModel):
 def _medians(table: "pd.DataFrame") -> dict[str, float]:
     """That of a column whose values were all withheld is NaN."""
     medians = {}
-    for name, column in table.select_dtypes("number").items() if len(table) else ():
-        values = np.asarray(column, float)
-        if declared(name).median:
+    numbers = table.select_dtypes("number")
+    for name, values in zip(numbers, numbers.to_numpy(float, na_value=np.nan).T, strict=True):
+        if len(values) and declared(name).median:
             known = values[np.isfinite(values)]
             medians[name] = float(np.median(known)) if len(known) else np.nan
     return medians

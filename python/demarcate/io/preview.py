@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Mapping
 
 import numpy as np
-from imagecodecs import png_encode
+from imagecodecs import PNG, png_encode
 from roifile import ImagejRoi
-from scipy import ndimage
 
 from demarcate.core.image import Image
 from demarcate.io.colours import LABEL_LUT, paint_labels
@@ -56,25 +55,34 @@ def draw(
     """One plane's labels, outlined on its (C, Y, X) intensities."""
     side = max(labels.shape)
     zoom = min(max(_SHORTEST_WIDTH // side, 1), longest / side)
-    rows, columns = ((np.arange(max(int(n * zoom), 1)) / zoom).astype(int) for n in labels.shape)
-    labels = labels[np.ix_(rows, columns)].astype(np.int64)
-    picture = _as_colours(channels[:, rows[:, None], columns], rgb)
+    less, more = min(zoom, 1), max(zoom, 1)
+    picture = _zoomed(_as_colours(_zoomed(channels, less, 1), rgb).astype(np.uint8), more)
+    labels = _zoomed(_zoomed(labels, less), more)
     tint = 0.0 if lut is None or np.array_equal(lut, LABEL_LUT) else 0.3
-    cover = np.where(rims(labels), 1.0, tint) * (labels > 0)
-    ids, which = np.unique(labels[cover > 0], return_inverse=True)
+    rim, pixels = rims(labels), picture.reshape(-1, 3)
+    painted = np.flatnonzero((labels > 0) & (rim | (tint > 0)))
+    ids, which = np.unique(labels.take(painted).astype(np.int64), return_inverse=True)
     usual = paint_labels(ids, LABEL_LUT if lut is None else lut)
     outline = np.reshape(
         [(colours or {}).get(*pair) for pair in zip(ids.tolist(), usual, strict=True)], (-1, 3)
     )
-    picture[cover > 0] += (outline[which] - picture[cover > 0]) * cover[cover > 0, None]
-    return picture.astype(np.uint8)
+    cover = np.where(rim.take(painted), 1.0, tint)[:, None]
+    pixels[painted] = outline[which] * cover + pixels[painted] * (1 - cover)
+    return pixels.reshape(picture.shape)
+
+
+def _zoomed(array: np.ndarray, zoom: float, y_axis: int = 0) -> np.ndarray:
+    for axis in (y_axis + 1, y_axis) if zoom != 1 else ():
+        side = max(int(array.shape[axis] * zoom), 1)
+        array = array.take((np.arange(side) / zoom).astype(int), axis)
+    return array
 
 
 def rims(labels: np.ndarray) -> np.ndarray:
     """The pixels of a plane that lie beside another label."""
-    cross = ndimage.generate_binary_structure(2, 1)
-    highest, lowest = ndimage.maximum_filter, ndimage.minimum_filter
-    return highest(labels, footprint=cross) != lowest(labels, footprint=cross)
+    wide = np.pad(labels, 1, "edge")
+    beside = wide[:-2, 1:-1], wide[2:, 1:-1], wide[1:-1, :-2], wide[1:-1, 2:]
+    return np.any([labels != other for other in beside], axis=0)
 
 
 def side_by_side(panels: list[np.ndarray]) -> np.ndarray:
@@ -102,4 +110,4 @@ def _stretch(values: np.ndarray, low: float) -> np.ndarray:
 
 def encode_picture(picture: np.ndarray) -> bytes:
     """The PNG file of (height, width, 3) uint8."""
-    return bytes(png_encode(np.ascontiguousarray(picture), level=2))
+    return bytes(png_encode(np.ascontiguousarray(picture), level=2, filter=PNG.FILTER.SUB))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
+from uuid import uuid4
 
 import numpy as np
 
@@ -97,7 +98,6 @@ def read_frames(paths: Sequence[Path], name: str, grid: tuple[int, int] = (1, 1)
 
     Each frame is one file or, by `grid`, one for each of so many slices and channels.
     """
-    import dask
     import dask.array
 
     first = read_image(paths[0])
@@ -115,14 +115,15 @@ def read_frames(paths: Sequence[Path], name: str, grid: tuple[int, int] = (1, 1)
         dtype = np.promote_types(dtype, pixels.dtype)
     slices, channels = grid
 
-    @dask.delayed
-    def load(t: int) -> np.ndarray:
+    def load(block_id: tuple[int, ...]) -> np.ndarray:
+        t = block_id[0]
         frame_paths = paths[t * slices * channels : (t + 1) * slices * channels]
         parts = np.array([read_image(path).frame(0) for path in frame_paths], dtype)
-        return parts.reshape(*grid, *shape).swapaxes(1, 2).reshape(whole)
+        return parts.reshape(*grid, *shape).swapaxes(1, 2).reshape(1, *whole)
 
     whole = (slices * shape[0], channels * shape[1], *shape[2:])
-    length = len(paths) // (slices * channels)
-    frames = [dask.array.from_delayed(load(t), whole, dtype) for t in range(length)]
+    chunks = ((1,) * (len(paths) // (slices * channels)), *((n,) for n in whole))
+    meta = np.empty((0,) * 5, dtype)
+    movie = dask.array.map_blocks(load, chunks=chunks, meta=meta, name=uuid4().hex)
     rgb, names = first.rgb and channels == 1, channel_names(labels[: whole[1]])
-    return Image(dask.array.stack(frames), name, first.calibration, rgb, names=names)
+    return Image(movie, name, first.calibration, rgb, names=names)

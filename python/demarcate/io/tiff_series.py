@@ -38,6 +38,9 @@ def opened(source: Path | IO[bytes]) -> Iterator[Opened]:
             files = [source] if isinstance(source, Path) else []
             if isinstance(source, Path) and (xml := tiff.ome_metadata):
                 source, files, flags["omexml"] = _ome_set(xml, source)
+            if not flags:
+                yield Opened(tiff, imagej, files)
+                return
         if not isinstance(source, Path):
             source.seek(0)
         with TiffFile(source, **flags) as tiff:

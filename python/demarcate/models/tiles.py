@@ -22,7 +22,7 @@ from demarcate.models.depth import cell_depth
 from demarcate.models.flows import cells_of, redrawn
 from demarcate.models.intensity import NUCLEI, Levels, Prompts, with_neighbours
 from demarcate.models.model import Model
-from demarcate.models.network import DIAMETER
+from demarcate.models.network import DIAMETER, OUTPUTS
 from demarcate.models.resizing import resized
 from demarcate.models.stacking import cells_of_stack
 
@@ -32,7 +32,7 @@ _MARGIN = 3.0
 _Z_BLUR = 0.1
 """In a cell's depths: the answers for nearby planes are averaged."""
 
-_LONGEST = {2: (1, 40 * DIAMETER, 4096), 3: (96, 20 * DIAMETER, 768)}
+_LONGEST = {2: (1, 40 * DIAMETER, 4096), 3: (64, 12 * DIAMETER, 768)}
 """For planes and for volumes: a tile's slices, and its side as resized and as stored."""
 
 
@@ -161,12 +161,14 @@ class TilePredictor:
         if mask is not None:
             prompts = prompts._replace(mask=resized(mask.astype(np.float32), size))
 
-        def look(z: int) -> np.ndarray:
-            return confidence.predict(
+        predicted = np.empty((len(planes), len(OUTPUTS) + 2, *size), np.float32)
+
+        def look(z: int) -> None:
+            predicted[z] = confidence.predict(
                 model, with_neighbours(planes, z, depth), self.levels, prompts
             )
 
-        predicted = np.stack(thread_map(look, range(len(planes)), "Finding cells"))
+        thread_map(look, range(len(planes)), "Finding cells")
         if len(predicted) > 1:
             gaussian_filter1d(predicted, _Z_BLUR * depth, axis=0, output=predicted)
             predicted[:, 0] += model.description.stack_odds
