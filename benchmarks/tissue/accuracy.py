@@ -5,6 +5,7 @@ python -m benchmarks.tissue.accuracy
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -14,18 +15,19 @@ from benchmarks.data import DATA
 from benchmarks.tissue.rivals import kmeans, random_forest
 from demarcate import classify
 from demarcate.tissue.clustering import suggest_classes
+from demarcate.tissue.options import DEFAULT_CLASSES, ClassifyOptions
 from demarcate.tissue.sample import draw_sample
 from demarcate.tissue.scaling import Scaling
-from demarcate.tissue.settings import DEFAULT_CLASSES, TissueSettings
 from training.tissue.images import (
     NUCLEI,
+    OTHER_NUCLEI,
     SETS,
     LabelledTissue,
     bands_of,
     five_colours,
     labelled_set,
 )
-from training.tissue.scoring import accuracy, scribbled_dice, unaided_dice
+from training.tissue.scoring import Method, accuracy, scribbled_dice, unaided_dice
 
 
 def ours(image: np.ndarray, classes: int, **options: Any) -> np.ndarray:
@@ -34,7 +36,7 @@ def ours(image: np.ndarray, classes: int, **options: Any) -> np.ndarray:
 
 def suggested(image: np.ndarray) -> int:
     sample = draw_sample([bands_of(image)], seed=0)
-    return suggest_classes(sample, Scaling.fit(sample.gather(), DEFAULT_CLASSES), TissueSettings())
+    return suggest_classes(sample, Scaling.fit(sample.gather(), DEFAULT_CLASSES), ClassifyOptions())
 
 
 def our_learner(image: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
@@ -45,8 +47,22 @@ def print_row(name: str, scores: Sequence[float]) -> None:
     print(f"| {name} | " + " | ".join(f"{s:.3f}" for s in (*scores, np.mean(scores))) + " |")
 
 
-def print_header() -> None:
-    print(f"| Method | {' | '.join(SETS)} | Mean |\n" + "|---" * (len(SETS) + 2) + "|")
+def print_header(sets: Sequence[str] = SETS) -> None:
+    print(f"| Method | {' | '.join(sets)} | Mean |\n" + "|---" * (len(sets) + 2) + "|")
+
+
+def darkest(method: Method, classes: int, image: np.ndarray, _: int) -> np.ndarray:
+    """The darkest of some classes against the rest."""
+    labels = method(image, classes)
+    return 1 + (labels == min(np.unique(labels), key=lambda n: image[labels == n].mean()))
+
+
+def nuclei() -> None:
+    """Without scribbles, as nuclei against the rest."""
+    print_header(sets := (NUCLEI, *OTHER_NUCLEI))
+    for (name, method), classes in product({"k-means": kmeans, "Default": ours}.items(), (2, 3)):
+        found = partial(darkest, method, classes)
+        print_row(f"{name}, {classes}", [unaided_dice(found, labelled_set(DATA, s)) for s in sets])
 
 
 def main() -> None:
@@ -69,6 +85,7 @@ def main() -> None:
     print(f"\nOn {NUCLEI}:")
     for name, score in rows.items():
         print(f"{name}: {score(labelled_set(DATA, NUCLEI)):.3f}")
+    nuclei()
     misses = np.array([suggested(e.image) - e.classes for s in SETS for e in labelled_set(DATA, s)])
     right, near = (np.count_nonzero(abs(misses) <= most) for most in (0, 1))
     print(f"\nThe suggested number is right in {right} of {len(misses)}, within one in {near}.")

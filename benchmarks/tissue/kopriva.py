@@ -21,8 +21,8 @@ from benchmarks.tissue import figures
 from benchmarks.tissue.accuracy import ours
 from benchmarks.tissue.rivals import RIVALS, kmeans
 from demarcate.tissue.ekm import KernelMap, coherence
+from demarcate.tissue.options import ClassifyOptions
 from demarcate.tissue.scaling import Scaling
-from demarcate.tissue.settings import TissueSettings
 from training.tissue.images import FIVE_COLOURS, LabelledTissue, five_colours, labelled_set
 from training.tissue.scoring import Method, accuracy, dice
 
@@ -103,7 +103,7 @@ def _coherences(entry: LabelledTissue, basis: int, widths: Sequence[float]) -> n
     values = entry.image.reshape(-1, 3).T.astype(float)
     means = np.array([entry.image[entry.truth == k].mean(0) for k in np.unique(entry.truth) if k])
     scaling = Scaling.fit(values, entry.classes)
-    colours = KernelMap.fit(scaling(values), TissueSettings(basis=basis)).basis
+    colours = KernelMap.fit(scaling(values), ClassifyOptions(basis=basis)).basis
     mapped = [KernelMap(basis=colours, sigma2=w)(scaling(means.T), relative=True) for w in widths]
     return np.array([coherence(means), *(coherence(spectra.T) for spectra in mapped)])
 

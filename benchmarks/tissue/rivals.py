@@ -142,18 +142,23 @@ RIVALS: dict[str, list[partial[Any]]] = {
 """Each rival's settings. A comparison reports whichever scores best on its own images."""
 
 
-def random_forest(image: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    """From scribbles to labels, by a forest on scikit-image's multiscale filter features."""
-    pixels = _unit(image)
+def forest_features(image: np.ndarray, like: np.ndarray) -> np.ndarray:
+    """scikit-image's multiscale filters, with a row for each pixel, on the scale of `like`."""
+    scale = np.float32(np.quantile(like, 0.999))
+    pixels = np.clip(image / scale, 0, None, dtype=np.float32)
     if pixels.shape[-1] > 8:
-        pixels = PCA(8, random_state=0).fit_transform(_rows(pixels)).reshape(*image.shape[:2], 8)
+        bands = PCA(8, random_state=0).fit(_rows(_unit(like)))
+        pixels = bands.transform(_rows(pixels)).reshape(*image.shape[:2], 8)
     filtered = multiscale_basic_features(pixels, sigma_max=8, channel_axis=-1, workers=1)
-    features = _rows(np.concatenate([pixels, filtered], axis=-1))
+    return _rows(np.concatenate([pixels, filtered], axis=-1))
 
-    def learn(scribbles: np.ndarray) -> np.ndarray:
-        marks = scribbles.ravel()
-        forest = RandomForestClassifier(50, random_state=0)
-        forest.fit(features[marks > 0], marks[marks > 0])
-        return forest.predict(features).reshape(scribbles.shape)
 
-    return learn
+def taught_forest(features: np.ndarray, scribbles: np.ndarray) -> RandomForestClassifier:
+    marks = scribbles.ravel()
+    return RandomForestClassifier(50, random_state=0).fit(features[marks > 0], marks[marks > 0])
+
+
+def random_forest(image: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """From scribbles to labels."""
+    features = forest_features(image, image)
+    return lambda marks: taught_forest(features, marks).predict(features).reshape(marks.shape)

@@ -12,10 +12,10 @@ from scipy.special import softmax
 
 from demarcate import InputError, classify
 from demarcate.tissue import planes
-from demarcate.tissue.applying import label_window, score_window
 from demarcate.tissue.fitting import fit_model
 from demarcate.tissue.model import TissueModel
-from demarcate.tissue.settings import TissueSettings
+from demarcate.tissue.options import ClassifyOptions
+from demarcate.tissue.result import label_window, score_window
 from demarcate.tissue.source import Bands, Rectangle
 from training.tissue.images import five_colours
 from training.tissue.strokes import simulate_strokes
@@ -66,7 +66,7 @@ def test_the_number_of_threads_does_not_matter(kind, monkeypatch):
 
 def test_lazy_pixels_give_the_same_model():
     lazy = dask.array.from_array(np.moveaxis(NOISY, -1, 0), chunks=100)
-    model = fit_model([Bands(lazy)], TissueSettings(5)).model
+    model = fit_model([Bands(lazy)], ClassifyOptions(classes=5)).model
     assert model.model_dump() == result_of("default").model.model_dump()
 
 
@@ -81,7 +81,7 @@ def test_a_fit_reads_a_bounded_part_of_a_huge_image():
             return np.tile((1 + x // 400_000).astype(np.uint8), (1, rows.stop - rows.start, 1))
 
     slide = Slide()
-    assert len(fit_model([Bands(slide)], TissueSettings(3)).model.classes) == 3
+    assert len(fit_model([Bands(slide)], ClassifyOptions(classes=3)).model.classes) == 3
     assert slide.pixels_read < 15e6
 
 
@@ -127,7 +127,7 @@ def test_saving_replaces_no_file_unasked(image, tmp_path):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda m: m.update(version=3), "version 3"),
+        (lambda m: m.update(version=4), "version 4"),
         (lambda m: m.pop("format"), "not a tissue model"),
         (lambda m: m["rule"]["weights"].pop(), "damaged"),
         (lambda m: m["rule"].update(offset=[float("nan")] * 3), "damaged"),

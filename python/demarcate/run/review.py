@@ -1,10 +1,14 @@
 """Step through the results of a folder, the worst first, and accept or exclude each."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from roifile import ImagejRoi
+
+from demarcate.catalogue import CLASSIFY
 from demarcate.core.errors import InputError
 from demarcate.core.image import Image
 from demarcate.experiment.contact_sheet import worst_first
@@ -15,9 +19,14 @@ from demarcate.io.write import write_image
 from demarcate.objects.overlay import PROPERTIES, stored_edits
 from demarcate.run.corrected import follow_corrections
 from demarcate.run.decisions import applied
+from demarcate.run.folder import run_batch
 from demarcate.run.lock import PRIVATE, holding
+from demarcate.run.options import RunOptions
 from demarcate.run.report import plates_of, stored_failures, write_report
+from demarcate.run.settings import RunSettings
+from demarcate.run.sources import Reader, file_digest
 from demarcate.run.store import Store
+from demarcate.tissue.options import ClassifyOptions
 
 
 class Verdict(NamedTuple):
@@ -38,24 +47,93 @@ class Waiting(NamedTuple):
     """In which the first one's cells were found, from 1."""
 
 
-def review(root: Path, verdict: Verdict | None, log: Callable[[str], None]) -> Waiting:
-    """Record a verdict, with its corrections, in all the folder's results."""
+def review(
+    root: Path, verdict: Verdict | None, log: Callable[[str], None], reader: Reader | None = None
+) -> Waiting:
+    """Record a verdict, with its corrections, in all the folder's results.
+
+    Scribbles on tissue teach the folder's model instead, and their image waits to be seen again.
+    """
     if not (root / PRIVATE / "records").is_dir():
         raise InputError(f"{root} is no results folder. Name the output of Process Folder.")
     with holding(root, log) as drafts:
         store = Store(Guard(root, [], log), drafts, overwrite=False)
-        store.reopen()
-        if verdict is not None:
-            if verdict.name not in store.current():
-                raise InputError(f"{root} no longer holds results named {verdict.name}.")
-            _keep_corrections(store, verdict, log)
-            store.mark_reviewed(verdict.name, verdict.review)
-            write_report(store, stored_failures(store), lambda line: None)
-        records = {n: r for n, r in store.current().items() if store.overlay(n).exists()}
-        waiting = {name: record.summary for name, record in records.items() if not record.review}
-        names = worst_first(waiting, plates_of(store, {}, lambda line: None).flags)
-        facts = waiting[names[0]].facts if names else {}
-        return Waiting(names, len(records), int(facts.get("channel", 1)))
+        settings = store.reopen()
+        if verdict is not None and verdict.name not in store.current():
+            raise InputError(f"{root} no longer holds results named {verdict.name}.")
+        if verdict is not None and (strokes := _strokes(verdict, settings)):
+            settings = _retaught(store, verdict.name, strokes)
+        else:
+            return _judged(store, verdict, log)
+    log(f"{verdict.name}: The model has learnt its scribbles. All results are made again.")
+    options = ClassifyOptions.parse(settings.options)
+    options = options.model_copy(update={"replace_model": options.save_model is not None})
+    run = RunOptions(**settings.model_dump(include={*RunOptions.model_fields}))
+    inputs = [*map(Path, settings.inputs)]
+    run_batch(CLASSIFY, inputs, root, options, run, replayed=settings, reader=reader, log=log)
+    return review(root, None, log)
+
+
+def _judged(store: Store, verdict: Verdict | None, log: Callable[[str], None]) -> Waiting:
+    if verdict is not None:
+        _keep_corrections(store, verdict, log)
+        store.mark_reviewed(verdict.name, verdict.review)
+        write_report(store, stored_failures(store), lambda line: None)
+    records = {n: r for n, r in store.current().items() if store.overlay(n).exists()}
+    waiting = {name: record.summary for name, record in records.items() if not record.review}
+    names = worst_first(waiting, plates_of(store, {}, lambda line: None).flags)
+    facts = waiting[names[0]].facts if names else {}
+    return Waiting(names, len(records), int(facts.get("channel", 1)))
+
+
+def _strokes(verdict: Verdict, settings: RunSettings) -> list[ImagejRoi]:
+    """What the reviewer drew on a tissue image: in its overlay, or selected and given a class."""
+    drawn = [*verdict.shown.overlay]
+    if (selection := verdict.shown.selection) and (selection.group or selection.name):
+        drawn.append(selection)
+    teaches = settings.command == CLASSIFY.name and verdict.review == "accepted"
+    return [roi for roi in drawn if teaches and "demarcate:" not in roi.props]
+
+
+def _retaught(store: Store, name: str, strokes: list[ImagejRoi]) -> RunSettings:
+    """The folder's settings, with a model that has learnt the strokes on one of its images."""
+    from demarcate.tissue.command import imitated, with_strokes
+    from demarcate.tissue.model import TissueModel
+
+    settings, records = store.reopen(), store.current()
+    options, decided = ClassifyOptions.parse(settings.options), settings.decided
+    if decided is None or options.method != "auto" or not (options.same_classes or options.model):
+        raise InputError("Scribbles need one model of method auto for all images. Remove them.")
+    if gone := [record.path for record in records.values() if not record.path.exists()]:
+        raise InputError(f"{gone[0]} has gone, and scribbles remake all results. Put it back.")
+    model = TissueModel.load(store.root / "models" / f"{name}.json")
+    if model.lessons is None or model.lessons.examples is None:
+        best = worst_first({n: r.summary for n, r in records.items()}, defaultdict(list))[::-1]
+        shown = (
+            next((n for n in best if records[n].summary.facts.get(f"fraction_{entry.id}")), name)
+            for entry in model.classes
+        )
+        labelled = [
+            Request(
+                read_image(store.overlay(n)),
+                {"scribbles": read_image(store.root / "labels" / f"{n}.tif")},
+            )
+            for n in dict.fromkeys(shown)
+        ]
+        model = imitated(model, labelled, options)
+    request = Request(read_image(store.overlay(name)), marks={"scribbles": strokes})
+    spent = dict.fromkeys(("scribbles", "classes", "merge", "names", "colours"))
+    changes = {
+        "options": spent | {"model": with_strokes(model, request, options).text()},
+        "read": [
+            *decided.read,
+            *map(file_digest, options.files().values()),
+            records[name].digests[0],
+        ],
+        "notes": [*decided.notes, f"Scribbles on {name} were added in the review."],
+        "outgrown": [*decided.outgrown, records[name].identity],
+    }
+    return settings.model_copy(update={"decided": decided.model_copy(update=changes)})
 
 
 def _keep_corrections(store: Store, verdict: Verdict, log: Callable[[str], None]) -> None:

@@ -7,14 +7,20 @@ from pydantic import Field
 
 from demarcate.core.kmeans import kmeans
 from demarcate.core.parallel import thread_map
+from demarcate.tissue.options import ClassifyOptions
 from demarcate.tissue.planes import Blur, mix, reach
 from demarcate.tissue.potts import Potts
 from demarcate.tissue.record import Matrix, StoredPart, Vector
 from demarcate.tissue.sample import Sample
-from demarcate.tissue.scaling import Scaling, compress
-from demarcate.tissue.settings import TissueSettings
+from demarcate.tissue.scaling import KNEE, Scaling, compress
 
 _STARTS = 8
+_BRIGHTNESS_WEIGHTS = (1.0, 0.6, 0.3, 0.1)
+"""How much brightness counts beside hue. Each is tried."""
+_AGREEMENT = 24.0
+"""What neighbours that all agree add to a class's log-likelihood."""
+_CLASS_COST = 0.5
+"""By how much a further class must lower the log-volume of the scatter, to be suggested."""
 _DIRECTIONS = 3
 """The scatter within classes is taken to fill this many directions, as it does in RGB."""
 _FLOOR = 0.01
@@ -58,9 +64,9 @@ def _cluster(
     return _Candidate(spread, members, weights, offset)
 
 
-def _colours(sample: Sample, scaling: Scaling, settings: TissueSettings) -> list[np.ndarray]:
+def _colours(sample: Sample, scaling: Scaling, options: ClassifyOptions) -> list[np.ndarray]:
     """The sample's compressed colours, sharp and blurred."""
-    knee, sigma = scaling.of_peak(settings.tuning.knee), settings.smoothing
+    knee, sigma = scaling.of_peak(KNEE), options.smoothing
 
     def describe(values: np.ndarray, usable: np.ndarray) -> np.ndarray:
         colours = compress(scaling(values), knee)
@@ -69,16 +75,16 @@ def _colours(sample: Sample, scaling: Scaling, settings: TissueSettings) -> list
     return np.split(sample.gather(describe, reach(sigma)), 2)
 
 
-def suggest_classes(sample: Sample, scaling: Scaling, settings: TissueSettings) -> int:
+def suggest_classes(sample: Sample, scaling: Scaling, options: ClassifyOptions) -> int:
     """The number of classes beyond which another tightens them too little to be worth it."""
-    sharp, blurred = (c[:, ::_SUGGESTION_STRIDE] for c in _colours(sample, scaling, settings))
+    sharp, blurred = (c[:, ::_SUGGESTION_STRIDE] for c in _colours(sample, scaling, options))
     costs = {}
     for classes in range(2, _MOST_SUGGESTED + 1):
         # Blurring makes mixtures at edges, which are no classes.
-        if len(kmeans(sharp, classes, settings.seed).centres) < classes:
+        if len(kmeans(sharp, classes, options.seed).centres) < classes:
             break
-        spread = _cluster(blurred, 1.0, sharp, classes, settings.seed).spread
-        costs[classes] = spread + settings.tuning.class_cost * classes
+        spread = _cluster(blurred, 1.0, sharp, classes, options.seed).spread
+        costs[classes] = spread + _CLASS_COST * classes
     return min(costs, key=costs.__getitem__, default=1)
 
 
@@ -93,7 +99,7 @@ class ClusterRule(StoredPart):
 
     @classmethod
     def fit(
-        cls, sample: Sample, scaling: Scaling, classes: int, settings: TissueSettings
+        cls, sample: Sample, scaling: Scaling, classes: int, options: ClassifyOptions
     ) -> tuple[Self, np.ndarray]:
         """The rule, and the class of each sampled pixel.
 
@@ -101,20 +107,19 @@ class ClusterRule(StoredPart):
         weight on brightness helps under shading and harms where classes differ in nothing else.
         So each combination is clustered, and the one with the tightest classes is kept.
         """
-        tuning, sigma = settings.tuning, settings.smoothing
-        knee = scaling.of_peak(tuning.knee)
-        sharp, blurred = _colours(sample, scaling, settings)
-        weights = tuning.brightness_weights if len(sharp) > 1 else (1.0,)
+        knee, sigma = scaling.of_peak(KNEE), options.smoothing
+        sharp, blurred = _colours(sample, scaling, options)
+        weights = _BRIGHTNESS_WEIGHTS if len(sharp) > 1 else (1.0,)
         tries = [(points, weight) for points in (sharp, blurred) for weight in weights]
         candidates = thread_map(
-            lambda pair: _cluster(*pair, sharp, classes, settings.seed),
+            lambda pair: _cluster(*pair, sharp, classes, options.seed),
             tries,
             "Finding the classes",
         )
         # Blurring makes mixtures at edges. They are no classes where the image has no more colours.
         colours = len(candidates[0].offset)
         best = min((c for c in candidates if len(c.offset) <= colours), key=lambda c: c.spread)
-        potts = Potts(start=sigma, neighbourhood=sigma, agreement=tuning.agreement)
+        potts = Potts(start=sigma, neighbourhood=sigma, agreement=_AGREEMENT)
         rule = cls(knee=knee, weights=best.weights, offset=best.offset, potts=potts)
         return rule, best.members
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 
@@ -12,13 +13,14 @@ from demarcate.core.errors import InputError
 from demarcate.core.executor import Chunks, executor_for
 from demarcate.core.options import Decision
 from demarcate.inputs.request import Request
-from demarcate.tissue.fitting import FittedModel, adopt_model, fit_model
+from demarcate.tissue.adapting import POOR_QUALITY, FittedModel, adapted, taught
+from demarcate.tissue.fitting import fit_model
 from demarcate.tissue.layout import choose_layout, layout_notes, scribble_rois, tissue_source
+from demarcate.tissue.legend import find_class
 from demarcate.tissue.model import TissueModel
 from demarcate.tissue.options import ClassifyOptions
 from demarcate.tissue.result import ClassifyJob, Tissue
-from demarcate.tissue.scribble_names import scribbled_classes
-from demarcate.tissue.settings import TissueSettings
+from demarcate.tissue.scribble_names import button_of, scribbled_classes, stem_of
 
 _POOLED_BYTES = 2**30
 
@@ -28,14 +30,19 @@ def run(request: Request, options: ClassifyOptions, chunks: Chunks | None = None
     saved = request.values.get("model") or (options.model and TissueModel.load(options.model))
     layout = choose_layout(request, options.stack, saved.channels if saved else None)
     if not saved:
-        model, notes, shading = _fit([request], options)
+        fit = _fit([request], options)
     else:
-        source = tissue_source(request, layout, None)
-        model, notes, shading = adopt_model(saved, source, options.classes, options.model)
-    model = model.styled(*request.values.get("style", options.style()))
-    open_job = partial(ClassifyJob, bands=layout.bands, model=model, shading=shading)
-    executor = executor_for(open_job, request, chunks)
-    return Tissue.of(executor, [*layout_notes(layout, options.stack), *notes])
+        name = "The model" if options.model is None else f"The model '{Path(options.model).name}'"
+        fit = adapted(saved, tissue_source(request, layout, None), name, options.adapt)
+        if options.classes not in (None, count := len(saved.classes)):
+            told = f"{name} has {count} classes, whatever number is asked for."
+            fit = fit._replace(notes=(*fit.notes, told))
+    fit = fit._replace(model=fit.model.styled(*request.values.get("style", options.style())))
+    executor = executor_for(partial(ClassifyJob, bands=layout.bands, fit=fit), request, chunks)
+    notes = [*layout_notes(layout, options.stack), *fit.notes]
+    if fit.quality is not None and fit.quality < POOR_QUALITY:
+        notes.append(f"The classes fit poorly (quality {fit.quality:.2f} of 1). Scribble on them.")
+    return Tissue.of(executor, notes)
 
 
 def decide(requests: Iterable[Request], options: ClassifyOptions) -> Decision:
@@ -48,6 +55,28 @@ def decide(requests: Iterable[Request], options: ClassifyOptions) -> Decision:
         return Decision()
     spent = dict.fromkeys(("scribbles", "classes", "merge", "names", "colours"))
     return Decision(spent | {"model": fit.model.styled(*options.style()).text()}, fit.notes)
+
+
+def with_strokes(model: TissueModel, request: Request, options: ClassifyOptions) -> TissueModel:
+    """`model`, taught by the request's scribbles too. Each has a class's group, name or number."""
+    keys = (
+        button_of(roi) or roi.group or stem_of(roi.name).removeprefix("Class ")
+        for roi in scribble_rois(request)
+    )
+    numbers = [find_class(model.classes, key).id for key in keys]
+    layout = choose_layout(request, options.stack, model.channels)
+    return taught(model, tissue_source(request, layout, numbers))
+
+
+def imitated(
+    model: TissueModel, labelled: Sequence[Request], options: ClassifyOptions
+) -> TissueModel:
+    """A model that can be taught, fitted on some results of one that has no scribbles."""
+    kept = {"stack", "smoothing", "seed"}
+    plain = ClassifyOptions(flat_field=model.flat_field, **options.model_dump(include=kept))
+    new = _fit(labelled, plain).model
+    entries = [find_class(model.classes, entry.id) for entry in new.classes]
+    return new.styled((), [entry.name for entry in entries], [entry.colour for entry in entries])
 
 
 def _pool(requests: Iterable[Request], options: ClassifyOptions) -> list[Request]:
@@ -74,7 +103,7 @@ def _fit(requests: Sequence[Request], options: ClassifyOptions) -> FittedModel:
         tissue_source(r, choose_layout(r, options.stack, None), list(islice(numbers, len(rois))))
         for r, rois in zip(requests, drawn, strict=True)
     ]
-    fit = fit_model(sources, TissueSettings.of(options))
+    fit = fit_model(sources, options)
     if scribbled is None:
         return fit
     notes = (scribbled.describe(), *fit.notes)

@@ -13,9 +13,9 @@ from pydantic import Field
 
 from demarcate.core.kmeans import kmeans
 from demarcate.tissue import nmf
+from demarcate.tissue.options import ClassifyOptions
 from demarcate.tissue.planes import mix_mapped
 from demarcate.tissue.record import Matrix, StoredPart
-from demarcate.tissue.settings import TissueSettings
 
 _BASIS_PIXELS = 2500
 _NMU_PIXELS = 3400
@@ -61,12 +61,12 @@ class KernelMap(StoredPart):
     sigma2: float = Field(gt=0)
 
     @classmethod
-    def fit(cls, colours: np.ndarray, settings: TissueSettings) -> Self:
+    def fit(cls, colours: np.ndarray, options: ClassifyOptions) -> Self:
         """Take k-means centres of the (features, pixels) sample as the basis, darkest first."""
         few = colours[:, _thinned(colours.shape[1], _BASIS_PIXELS)]
-        basis = kmeans(few, settings.basis, settings.seed).centres
+        basis = kmeans(few, options.basis, options.seed).centres
         order = np.argsort(np.linalg.norm(basis, axis=1))
-        return cls(basis=basis[order], sigma2=settings.kernel_variance)
+        return cls(basis=basis[order], sigma2=options.kernel_variance)
 
     def __call__(self, colours: np.ndarray, *, relative: bool = False) -> np.ndarray:
         """(D, pixels) for a sample; if `relative`, divided by each pixel's largest entry."""
@@ -85,7 +85,7 @@ class KernelMap(StoredPart):
 
 
 def _nmu_spectra(
-    kernel: KernelMap, colours: np.ndarray, classes: int, settings: TissueSettings
+    kernel: KernelMap, colours: np.ndarray, classes: int, options: ClassifyOptions
 ) -> np.ndarray:
     """W for NMU's classes. NMU itself has no formula for a pixel that it was not fitted on.
 
@@ -96,8 +96,8 @@ def _nmu_spectra(
     few = colours[:, _thinned(colours.shape[1], _NMU_PIXELS)]
     unit = nmf.unit_columns(kernel(few, relative=True))
     even = unit / np.sqrt(unit.mean(axis=1) @ unit + _RAREST)
-    if settings.nmu == "global":
-        fits = [nmf.nmu_global(even, classes, settings.seed)]
+    if options.nmu == "global":
+        fits = [nmf.nmu_global(even, classes, options.seed)]
     else:
         fits = [nmf.nmu_recursive(mapped, classes) for mapped in (kernel(few), even)]
     rows = np.arange(classes)[:, None]
@@ -114,13 +114,13 @@ class KernelRule(StoredPart):
 
     @classmethod
     def fit(
-        cls, kernel: KernelMap, colours: np.ndarray, classes: int, settings: TissueSettings
+        cls, kernel: KernelMap, colours: np.ndarray, classes: int, options: ClassifyOptions
     ) -> tuple[Self, np.ndarray]:
         """EKM-NMF_L0 or EKM-NMU on a sample: the rule, and the class of each sampled pixel."""
-        if settings.method == "ekm-l0":
-            weights = nmf.nmf_l0(kernel(colours), classes, settings.seed).T
+        if options.method == "ekm-l0":
+            weights = nmf.nmf_l0(kernel(colours), classes, options.seed).T
         else:
-            weights = _nmu_spectra(kernel, colours, classes, settings).T
+            weights = _nmu_spectra(kernel, colours, classes, options).T
         mapped = kernel(colours, relative=True)
         used, members = np.unique((weights @ mapped).argmax(axis=0), return_inverse=True)
         return cls._calibrated(kernel, weights[used], mapped), members

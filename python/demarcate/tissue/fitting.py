@@ -1,133 +1,128 @@
 """Fit a model on a bounded sample of one image or several."""
 
-import os
 from collections.abc import Sequence
-from pathlib import Path
-from typing import NamedTuple
+from functools import reduce
 
 import numpy as np
 
 from demarcate.core.errors import InputError
 from demarcate.core.kmeans import kmeans
-from demarcate.tissue.applying import adapted
+from demarcate.tissue.adapting import (
+    TILES,
+    FittedModel,
+    digest_of,
+    learnt,
+    lessons_of_clusters,
+    taught,
+)
 from demarcate.tissue.clustering import ClusterRule, suggest_classes
 from demarcate.tissue.ekm import KernelMap, KernelRule
-from demarcate.tissue.exposure import equally_exposed
-from demarcate.tissue.flat_field import evenly_lit
 from demarcate.tissue.legend import TissueClass
+from demarcate.tissue.lighting import equally_exposed, evenly_lit
 from demarcate.tissue.model import Rule, TissueModel
-from demarcate.tissue.options import MAX_CLASSES
-from demarcate.tissue.sample import Sample, draw_sample, scribbled_sample
+from demarcate.tissue.nuclei import stained_nuclei
+from demarcate.tissue.options import DEFAULT_CLASSES, MAX_CLASSES, ClassifyOptions
+from demarcate.tissue.sample import Sample, draw_sample, scribbled_sample, some_of_each
 from demarcate.tissue.scaling import Scaling
-from demarcate.tissue.scribbles import ScribbleRule
-from demarcate.tissue.settings import DEFAULT_CLASSES, TissueSettings
-from demarcate.tissue.source import Bands, Shading
+from demarcate.tissue.source import Bands
+from demarcate.tissue.surroundings import Surroundings
 
-_PIXELS_OF_AN_UNMARKED_CLASS = 200
-_JOINED = (
-    "The colours suggest more than 2 classes. Class 2 joins the brighter two of three, which are "
-    "the most alike. To part those, ask for 3."
-)
+_PIXELS_OF_AN_UNMARKED_CLASS, _PIXELS_OF_A_FOUND_CLASS = 200, 500
+_NUCLEI = "The picture looks like a stained section, so class 1 is its nuclei."
 
 
-class FittedModel(NamedTuple):
-    model: TissueModel
-    notes: tuple[str, ...]
-    shading: Shading | None = None
-    """What the first image is to be divided by, for the model to apply."""
+def fit_model(sources: Sequence[Bands], options: ClassifyOptions) -> FittedModel:
+    """One model for all `sources`, from their scribbles if they have any.
+
+    The first images, which between them mark every class, are pooled. Each further one is matched
+    to those, as it may have another stain.
+    """
+    scribbled = [source for source in sources if source.scribbles is not None]
+    if len(scribbled) < 2 or options.method != "auto":
+        return _pooled(sources, options)
+    marked, marks = scribbled_sample(scribbled, options.seed)
+    drawn = [(source, {*marks[own]}) for source in scribbled if (own := marked.of(source)).any()]
+    count = 1 + max(next(i for i, (_, some) in enumerate(drawn) if n in some) for n in {*marks})
+    fit = _pooled([source for source, _ in drawn[:count]], options)
+    return fit._replace(model=reduce(taught, (source for source, _ in drawn[count:]), fit.model))
 
 
-def adopt_model(
-    model: TissueModel,
-    source: Bands,
-    classes: int | None,
-    path: str | os.PathLike[str] | None = None,
-) -> FittedModel:
-    """`model`, once it is known to suit `source`. Messages call it by its file's name."""
-    name = "The model" if path is None else f"The model '{Path(path).name}'"
-    source, notes = adapted(model, source, name)
-    if classes not in (None, len(model.classes)):
-        notes += (f"{name} has {len(model.classes)} classes, whatever number is asked for.",)
-    return FittedModel(model, notes, source.shading)
-
-
-def fit_model(sources: Sequence[Bands], settings: TissueSettings) -> FittedModel:
-    """One model for all `sources`, from their scribbles if they have any."""
-    if settings.flat_field:
+def _pooled(sources: Sequence[Bands], options: ClassifyOptions) -> FittedModel:
+    if options.flat_field:
         sources = [evenly_lit(source) for source in sources]
-    sources = equally_exposed(sources, settings.seed)
-    sample = draw_sample(sources, settings.seed)
-    values = sample.gather()
-    wanted = settings.classes or DEFAULT_CLASSES
-    scribbled = any(source.scribbles is not None for source in sources)
-    if scribbled:
-        marked, marks = scribbled_sample(sources, settings.seed)
-        wanted = _classes_with_scribbles(np.unique(marks), settings.classes)
+    sources = equally_exposed(sources, options.seed)
+    sample = draw_sample(sources, options.seed)
+    values, few = sample.gather(), sample.from_few_tiles(TILES)
+    wanted, marked, lessons = options.classes or DEFAULT_CLASSES, None, None
+    if any(source.scribbles is not None for source in sources):
+        marked, marks = scribbled_sample(sources, options.seed)
+        wanted = _classes_with_scribbles(np.unique(marks), options.classes)
         values = np.hstack([values, marked.gather()])
     scaling = Scaling.fit(values, wanted)
-    kernel = KernelMap.fit(scaling(values).astype(float), settings)
+    kernel = KernelMap.fit(scaling(values).astype(float), options)
 
     rule: Rule
     notes: tuple[str, ...] = ()
-    if scribbled:
-        if wanted > len(np.unique(marks)):
-            marked, marks = _add_unmarked(sample, marked, marks, scaling, wanted, settings.seed)
+    if marked is None:
+        if options.classes is None:
+            notes = _suggestion(suggest_classes(sample, scaling, options), wanted)
+        if options.method == "auto" and (found := _with_nuclei(few, scaling, wanted, options)):
+            (marked, marks), notes = found, (_NUCLEI, *notes)
+    elif wanted > len(np.unique(marks)):
+        marked, marks = _add_unmarked(sample, marked, marks, scaling, wanted, options.seed)
+    if marked is None:
+        rule, members = _discover(sample, values, scaling, kernel, wanted, options)
+        numbers = _dark_to_bright(values, members, scaling)
+        lessons = lessons_of_clusters(rule, few, scaling) if isinstance(rule, ClusterRule) else None
+    else:
         numbers, members = np.unique(marks, return_inverse=True)
-        if settings.method == "auto":
-            rule = ScribbleRule.fit(marked, members, sample, scaling, settings)
+        if options.method == "auto":
+            around = Surroundings.fit(values, scaling, options.smoothing)
+            rule, lessons = learnt(marked, members, few, scaling, around, options.seed)
         else:
             colours = scaling(marked.gather()).astype(float)
             rule = KernelRule.of_known_classes(kernel, colours, members)
-    else:
-        rule, members = _discover(sample, values, scaling, kernel, wanted, settings)
-        numbers = _dark_to_bright(_means(values, members, scaling))
-        if settings.classes is None:
-            notes = _suggestion(suggest_classes(sample, scaling, settings), len(numbers))
-        elif wanted == 2 and (apart := _darkest_apart(sample, values, scaling, settings)):
-            (rule, numbers), notes = apart, (_JOINED,)
 
+    if lessons and len(sources) == 1:
+        seen = draw_sample(sources, seed=0).gather() if options.seed else values[:, : len(sample)]
+        lessons = lessons.model_copy(update={"digest": digest_of(seen)})
     model = TissueModel(
-        classes=tuple(
-            TissueClass.numbered(number, *np.flatnonzero(numbers == number).tolist())
-            for number in np.unique(numbers).tolist()
-        ),
-        pixel_type=np.dtype(sources[0].pixels.dtype).name,
-        flat_field=settings.flat_field,
+        version=3 if lessons else 2,
+        classes=tuple(TissueClass.numbered(int(numbers[c]), int(c)) for c in np.argsort(numbers)),
+        pixel_type=sources[0].pixel_type,
+        flat_field=options.flat_field,
         scaling=scaling,
         kernel=kernel,
         rule=rule,
+        lessons=lessons,
     )
-    notes = _shortfall(len(numbers), wanted, values, settings) or notes
-    return FittedModel(model, notes, sources[0].shading)
+    notes = _shortfall(len(numbers), wanted, values, options) or notes
+    return FittedModel(
+        model, notes, sources[0].shading, quality=lessons.quality if lessons else None
+    )
 
 
-def _means(values: np.ndarray, members: np.ndarray, scaling: Scaling) -> np.ndarray:
-    """(classes, channels)"""
-    clipped = values.T.clip(scaling.low, scaling.high).T
-    return np.array([np.bincount(members, row) / np.bincount(members) for row in clipped]).T
+def _dark_to_bright(values: np.ndarray, members: np.ndarray, scaling: Scaling) -> np.ndarray:
+    """The class number of each cluster."""
+    brightness = values.T.clip(scaling.low, scaling.high).sum(axis=1)
+    means = np.bincount(members, brightness) / np.bincount(members)
+    return np.argsort(np.argsort(means, kind="stable")) + 1
 
 
-def _dark_to_bright(means: np.ndarray) -> np.ndarray:
-    return np.argsort(np.argsort(means.sum(axis=1), kind="stable")) + 1
+def _with_nuclei(
+    sample: Sample, scaling: Scaling, classes: int, options: ClassifyOptions
+) -> tuple[Sample, np.ndarray] | None:
+    """Marks for a stained section: its nuclei, and the clusters of the rest.
 
-
-def _darkest_apart(
-    sample: Sample, values: np.ndarray, scaling: Scaling, settings: TissueSettings
-) -> tuple[ClusterRule, np.ndarray] | None:
-    """Three clusters as two classes, if the two brightest are the most alike.
-
-    A stained section has nuclei, paler tissue and glass. Two clusters part the two that cover
-    most, and leave the nuclei with the tissue, however distinct their colour.
+    Clusters alone part what covers most, and leave the nuclei with the darker tissue.
     """
-    if settings.method != "auto" or suggest_classes(sample, scaling, settings) < 3:
+    if classes < 2 or (nuclei := stained_nuclei(sample)) is None:
         return None
-    rule, members = ClusterRule.fit(sample, scaling, 3, settings)
-    if len(means := _means(values, members, scaling)) < 3:
-        return None
-    numbers = _dark_to_bright(means)
-    dark, middle, bright = means[np.argsort(numbers)]
-    alike = np.linalg.norm(bright - middle) < np.linalg.norm([middle - dark, bright - dark], axis=1)
-    return (rule, np.minimum(numbers, 2)) if alike.all() else None
+    rest, marks = sample.subset(~nuclei), np.ones(len(sample), int)
+    members = ClusterRule.fit(rest, scaling, classes - 1, options)[1]
+    marks[~nuclei] += _dark_to_bright(rest.gather(), members, scaling)[members]
+    keep = np.isin(np.arange(len(marks)), some_of_each(marks, _PIXELS_OF_A_FOUND_CLASS))
+    return sample.subset(keep), marks[keep]
 
 
 def _suggestion(suggested: int, made: int) -> tuple[str, ...]:
@@ -141,13 +136,13 @@ def _discover(
     scaling: Scaling,
     kernel: KernelMap,
     classes: int,
-    settings: TissueSettings,
+    options: ClassifyOptions,
 ) -> tuple[Rule, np.ndarray]:
-    if settings.method == "auto":
-        return ClusterRule.fit(sample, scaling, classes, settings)
+    if options.method == "auto":
+        return ClusterRule.fit(sample, scaling, classes, options)
     colours = scaling(values).astype(float)
-    distinct = len(kmeans(colours, classes, settings.seed).centres)
-    return KernelRule.fit(kernel, colours, distinct, settings)
+    distinct = len(kmeans(colours, classes, options.seed).centres)
+    return KernelRule.fit(kernel, colours, distinct, options)
 
 
 def _classes_with_scribbles(numbers: np.ndarray, classes: int | None) -> int:
@@ -190,7 +185,7 @@ def _add_unmarked(
 
 
 def _shortfall(
-    found: int, wanted: int, values: np.ndarray, settings: TissueSettings
+    found: int, wanted: int, values: np.ndarray, options: ClassifyOptions
 ) -> tuple[str, ...]:
     if found >= wanted:
         return ()
@@ -199,4 +194,4 @@ def _shortfall(
         return ("The image is constant: all the pixels sampled have one colour, and one class.",)
     if colours < wanted:
         return (f"The pixels sampled have only {colours} colours: {found} classes, not {wanted}.",)
-    return (f"Method {settings.method} told only {found} of the {wanted} classes apart.",)
+    return (f"Method {options.method} told only {found} of the {wanted} classes apart.",)

@@ -46,7 +46,7 @@ def colour_table(legend: Legend) -> np.ndarray:
     return table
 
 
-def _find(legend: Legend, key: Key) -> TissueClass:
+def find_class(legend: Legend, key: Key) -> TissueClass:
     text = str(key).strip()
     found = [e for e in legend if str(e.id) == text] or [e for e in legend if e.name == text]
     if not found:
@@ -61,7 +61,7 @@ def merged(legend: Legend, groups: Sequence[Sequence[Key]]) -> Legend:
     for group in groups:
         if isinstance(group, str) or not np.iterable(group) or len(group) < 2:
             raise InputError(f"Cannot merge {group!r}. Give groups of two or more classes.")
-        joined = {owner[_find(legend, key).id] for key in group}
+        joined = {owner[find_class(legend, key).id] for key in group}
         owner = {number: min(joined) if to in joined else to for number, to in owner.items()}
     return tuple(
         entry.model_copy(
@@ -76,7 +76,7 @@ def merged(legend: Legend, groups: Sequence[Sequence[Key]]) -> Legend:
 
 def _by_number(legend: Legend, values: PerClass, what: str) -> dict[int, str]:
     if isinstance(values, Mapping):
-        return {_find(legend, key).id: value for key, value in values.items()}
+        return {find_class(legend, key).id: value for key, value in values.items()}
     if isinstance(values, str) or len(values) > len(legend):
         raise InputError(
             f"The {what} {values!r} do not fit {len(legend)} classes. "

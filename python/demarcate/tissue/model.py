@@ -14,15 +14,40 @@ from demarcate.tissue.clustering import ClusterRule
 from demarcate.tissue.ekm import KernelMap, KernelRule
 from demarcate.tissue.legend import Key, Legend, PerClass, merged, restyled
 from demarcate.tissue.options import MAX_CLASSES
-from demarcate.tissue.record import StoredPart
+from demarcate.tissue.palette import Palette
+from demarcate.tissue.record import Matrix, StoredPart
 from demarcate.tissue.scaling import Scaling
 from demarcate.tissue.scribbles import ScribbleRule
 
 FORMAT = "demarcate tissue model"
-VERSION = 2
+VERSION = 3
 _LARGEST_FILE = 16 * 2**20
 
 Rule = ClusterRule | KernelRule | ScribbleRule
+
+
+class Lessons(StoredPart):
+    """What a model keeps of the images that taught it, to adapt to others and to learn more."""
+
+    palettes: tuple[Palette, ...] = Field(min_length=1)
+    examples: Matrix | None = None
+    """(planes, pixels): some scribbled pixels as `Surroundings` describes them, in no order."""
+    components: tuple[int, ...] = ()
+    """Those of the examples."""
+    digest: str | None = None
+    """Of a sample of the one image that it was fitted on, which needs no adapting."""
+    quality: float | None = Field(None, ge=0, le=1)
+    """In that image."""
+
+    def suits(self, rule: Rule, features: int, components: int) -> bool:
+        if not all(palette.suits(features, components) for palette in self.palettes):
+            return False
+        return self.examples is None or (
+            isinstance(rule, ScribbleRule)
+            and self.examples.shape == (8 * features + 1, len(self.components))
+            and rule.surroundings.wide is not None
+            and {*self.components} == {*range(components)}
+        )
 
 
 class TissueModel(StoredPart):
@@ -38,7 +63,7 @@ class TissueModel(StoredPart):
     """
 
     format: Literal["demarcate tissue model"] = "demarcate tissue model"
-    version: Literal[1, 2] = 2
+    version: Literal[1, 2, 3] = 2
     classes: Legend = Field(min_length=1, max_length=MAX_CLASSES)
     pixel_type: str
     flat_field: bool
@@ -46,6 +71,8 @@ class TissueModel(StoredPart):
     kernel: KernelMap
     """The map that the plot of the spectra shows, whichever method found the classes."""
     rule: Annotated[Rule, Field(discriminator="kind")]
+    lessons: Lessons | None = None
+    """From version 3. The paper's methods have none."""
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
@@ -57,6 +84,7 @@ class TissueModel(StoredPart):
             and components == list(range(min(len(components), MAX_CLASSES)))
             and len({entry.id for entry in self.classes}) == len(self.classes)
             and self.rule.suits(features, len(components))
+            and (self.lessons is None or self.lessons.suits(self.rule, features, len(components)))
         ):
             raise ValueError("its parts do not fit together")
         return self

@@ -7,7 +7,7 @@ from pydantic import field_validator, model_validator
 
 from demarcate.core.options import Options, option
 
-MAX_CLASSES = 32
+DEFAULT_CLASSES, MAX_CLASSES = 3, 32
 MAX_SMOOTHING = 20.0
 TissueMethod = Literal["auto", "ekm-l0", "ekm-nmu"]
 Nmu = Literal["recursive", "global"]
@@ -66,6 +66,12 @@ class ClassifyOptions(Options):
         True,
         "Same classes in all files",
         "Fit one model on all inputs together, so that class 2 is the same tissue in each.",
+    )
+    adapt: bool = option(
+        True,
+        "Adapt the model",
+        "Follow each image's stain and white balance. Turn off if classes are grades of a stain.",
+        advanced=True,
     )
     method: TissueMethod = option(
         "auto",
@@ -148,6 +154,15 @@ class ClassifyOptions(Options):
         if self.sigma2 is not None and self.snr is not None:
             raise ValueError("sigma2 and snr both set the kernel's width. Give only one of them.")
         return self
+
+    @property
+    def kernel_variance(self) -> float:
+        """σ²: as given, or the smallest that Kopriva et al. found to bear the stated noise."""
+        if self.sigma2 is not None:
+            return self.sigma2
+        if self.snr is None or self.snr < 18:
+            return 0.1
+        return 0.01 if self.snr < 29 else 0.001
 
     def style(self) -> tuple[list[list[str]], list[str], list[str]]:
         """The arguments of `TissueModel.styled`."""

@@ -22,12 +22,12 @@ from demarcate.core.grid import (
 from demarcate.core.parallel import thread_map
 from demarcate.inputs.request import Request
 from demarcate.objects.labels import Kept, Labels, joined, keep
-from demarcate.tissue.applying import label_window, score_window
+from demarcate.tissue.adapting import FittedModel
 from demarcate.tissue.layout import Layout, tissue_source
-from demarcate.tissue.measure import class_table, tally
 from demarcate.tissue.model import TissueModel
-from demarcate.tissue.source import Bands, Rectangle, Shading
-from demarcate.tissue.spectra import Spectra
+from demarcate.tissue.planes import softmax, winners
+from demarcate.tissue.source import Bands, Rectangle
+from demarcate.tissue.spectra import Spectra, class_table, tally
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,14 +38,36 @@ _TILE_VALUES = 2**25
 """A tile's pixels times its channels and classes."""
 
 
-class ClassifyJob(Job):
-    """A request, with the model that was fitted for it."""
+def _beliefs(model: TissueModel, source: Bands, window: Rectangle) -> tuple[np.ndarray, np.ndarray]:
+    """A local operation: any window gets what the whole image would."""
+    wide, inner = window.widened(model.halo, source.shape)
+    values, usable = source.read(wide)
+    return model.rule(model.scaling(values), usable)[inner], usable[inner]
 
-    def __init__(
-        self, request: Request, bands: bool, model: TissueModel, shading: Shading | None
-    ) -> None:
-        self.stored, self.layout, self.model = request.image, Layout(request.image, bands), model
-        self.tissue = replace(tissue_source(request, self.layout, None), shading=shading)
+
+def label_window(model: TissueModel, source: Bands, window: Rectangle) -> np.ndarray:
+    """The uint8 class map of `window`. It reads `model.halo` pixels beyond it."""
+    beliefs, usable = _beliefs(model, source, window)
+    numbers = np.zeros(len(beliefs), np.uint8)
+    for entry in model.classes:
+        numbers[list(entry.components)] = entry.id
+    return numbers.take(winners(beliefs)) * usable
+
+
+def score_window(model: TissueModel, source: Bands, window: Rectangle) -> np.ndarray:
+    """The (classes, y, x) scores of `window`: they sum to 1 where there is a class, else 0."""
+    beliefs, usable = _beliefs(model, source, window)
+    shares = softmax(beliefs) * usable
+    return np.array([sum(shares[c] for c in entry.components) for entry in model.classes])
+
+
+class ClassifyJob(Job):
+    """A request, with the model as it applies to it."""
+
+    def __init__(self, request: Request, bands: bool, fit: FittedModel) -> None:
+        self.stored, self.layout, self.fit = request.image, Layout(request.image, bands), fit
+        self.model = (fit.local or fit.model).model_copy(update={"classes": fit.model.classes})
+        self.tissue = replace(tissue_source(request, self.layout, None), shading=fit.shading)
         self.image = replace(self.layout.image, pixels=self.layout.pixels)
         """With its bands as channels."""
         self.backdrop = self.image
@@ -57,9 +79,8 @@ class ClassifyJob(Job):
         wide = widened(box, [self.model.halo] * 2, whole_box(self.image, field))
         plane, stored = (field.t, field.z or 0), self.layout.image
         if self.layout.bands:
-            held = read(stored, field._replace(z=None), np.vstack([(0, stored.slices), wide[1:]]))[
-                0
-            ]
+            bands = np.vstack([(0, stored.slices), wide[1:]])
+            held = read(stored, field._replace(z=None), bands)[0]
         else:
             held = read(stored, field, wide)
         tissue = replace(self.tissue, held=(Rectangle(plane, *slices(wide, ndim=2)), held))
@@ -108,7 +129,12 @@ class Tissue:
 
     @property
     def model(self) -> TissueModel:
-        return self.executor.job.model
+        """As it is saved, and not as it was adapted to this image."""
+        return self.executor.job.fit.model
+
+    @property
+    def quality(self) -> float | None:
+        return self.executor.job.fit.quality
 
     @property
     def workers(self) -> Workers[ClassifyJob] | None:
@@ -144,7 +170,7 @@ class Tissue:
 
     @cached_property
     def spectra(self) -> Spectra:
-        return Spectra.of(self.model, self.tallies.sum(axis=0))
+        return Spectra.of(self.executor.job.model, self.tallies.sum(axis=0))
 
 
 def _classify(job: ClassifyJob, tile: Tile) -> tuple[Kept, int, int]:
@@ -167,6 +193,5 @@ def _tally(job: ClassifyJob, item: tuple[Tile, Labels]) -> np.ndarray:
     def sums(tissue: Bands, window: Rectangle, place: Any) -> np.ndarray:
         return tally(labels[place], tissue.stored(window)[0])
 
-    return np.sum(job.windows(tile.field, tile.box, sums, "Measuring"), axis=0)[
-        : int(labels.max()) + 1
-    ]
+    parts = job.windows(tile.field, tile.box, sums, "Measuring")
+    return np.sum(parts, axis=0)[: int(labels.max()) + 1]

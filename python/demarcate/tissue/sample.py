@@ -52,6 +52,10 @@ class Sample:
         """The places in at most this many of the windows, evenly spread."""
         return Sample([self.patches[n] for n in islice(scattered(len(self.patches)), tiles)])
 
+    def of(self, source: Bands) -> np.ndarray:
+        """Which of the places lie in `source`."""
+        return np.concatenate([np.full(len(p.offsets), p.source is source) for p in self.patches])
+
     def positions(self) -> np.ndarray:
         """The rows y and x."""
         return np.hstack(
@@ -110,6 +114,13 @@ def draw_sample(sources: Sequence[Bands], seed: int) -> Sample:
     return Sample(patches)
 
 
+def some_of_each(classes: np.ndarray, most: int, seed: int = 0) -> np.ndarray:
+    """The indices of at most this many entries of each value, at random."""
+    random = np.random.default_rng(seed)
+    groups = (np.flatnonzero(classes == number) for number in np.unique(classes))
+    return np.concatenate([random.choice(g, min(len(g), most), replace=False) for g in groups])
+
+
 def _class_numbers(marks: np.ndarray) -> np.ndarray:
     if not np.all((marks >= 0) & (marks <= LARGEST_CLASS_NUMBER) & (marks == np.round(marks))):
         raise InputError(
@@ -136,13 +147,11 @@ def scribbled_sample(sources: Sequence[Bands], seed: int) -> tuple[Sample, np.nd
     if not drawn:
         raise InputError("The scribbles mark no pixel. Draw on each class, or leave them out.")
     classes = np.concatenate(numbers)
-    keep, random = np.zeros(len(classes), bool), np.random.default_rng(seed)
-    for number in sorted(drawn):
-        each = np.flatnonzero(classes == number)
-        if not len(each):
-            raise InputError(
-                f"The scribbles of class {number} lie wholly outside the selection, or on NaN. "
-                "Draw them where the image is to be classified."
-            )
-        keep[random.choice(each, min(len(each), PIXELS_OF_A_SCRIBBLED_CLASS), replace=False)] = True
+    if lost := drawn.difference(classes.tolist()):
+        raise InputError(
+            f"The scribbles of class {min(lost)} lie wholly outside the selection, or on NaN. "
+            "Draw them where the image is to be classified."
+        )
+    keep = np.zeros(len(classes), bool)
+    keep[some_of_each(classes, PIXELS_OF_A_SCRIBBLED_CLASS, seed)] = True
     return Sample(patches).subset(keep), classes[keep]

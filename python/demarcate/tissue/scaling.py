@@ -8,6 +8,8 @@ from pydantic import Field
 from demarcate.tissue.planes import mix
 from demarcate.tissue.record import Matrix, StoredPart, Vector
 
+KNEE = 0.7
+"""The share of the peak at which `compress` sets in."""
 _COMPONENTS = 8
 _HEADROOM = 1.15
 """Noise may carry values this far past the full scale."""
@@ -24,6 +26,8 @@ class Scaling(StoredPart):
     """The value that the brightest thousandth of the pixels reach."""
     projection: Matrix
     """(features, channels)"""
+    offset: Vector | None = Field(None, exclude=True)
+    """Added last, once the scaling has been `moved` to another image."""
 
     @classmethod
     def fit(cls, values: np.ndarray, classes: int) -> Self:
@@ -42,6 +46,12 @@ class Scaling(StoredPart):
         projection *= min(1.0, np.sqrt(3 / varies.sum()))
         return cls(low=low, high=high, peak=peak, projection=projection)
 
+    def moved(self, values: np.ndarray, mapping: np.ndarray) -> Self:
+        """For another image's sample, whose colours the affine `mapping` takes to this one's."""
+        low, high = _usual_range(values, 1)
+        linear = {"projection": mapping[:, :-1] @ self.projection, "offset": mapping[:, -1]}
+        return self.model_copy(update={"low": low, "high": high, **linear})
+
     @property
     def white(self) -> float:
         """The full scale of the bits in use, such as 4096, which is what the paper's σ² assume."""
@@ -59,7 +69,7 @@ class Scaling(StoredPart):
             np.multiply(values, np.float32(1 / white), out=scaled, casting="same_kind")
         for plane, low, high in zip(scaled, self.low / white, self.high / white, strict=True):
             np.clip(plane, np.float32(low), np.float32(high), out=plane)
-        return mix(self.projection, scaled)
+        return mix(self.projection, scaled, self.offset)
 
 
 def peak_of(values: np.ndarray) -> float:

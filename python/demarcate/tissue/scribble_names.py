@@ -25,6 +25,11 @@ def button_of(roi: ImagejRoi) -> int | None:
     return int(match[1]) if match else None
 
 
+def stem_of(name: str) -> str:
+    """Without the ROI Manager's counter."""
+    return _COPY_SUFFIX.sub("", name)
+
+
 class Scribbled(NamedTuple):
     """What a list of ROIs means."""
 
@@ -68,7 +73,7 @@ def scribbled_classes(rois: Sequence[ImagejRoi]) -> Scribbled:
 def _stems(names: list[str]) -> list[str]:
     """Names without the counters of "tumour-1" or "tumour 2", unless those tell the classes."""
     names = ["" if _AUTOMATIC_NAME.fullmatch(name) else name for name in names]
-    stems = [_COPY_SUFFIX.sub("", name) for name in names]
+    stems = [stem_of(name) for name in names]
     if all(_COUNTING_SUFFIX.search(stem) for stem in stems):
         shorter = [_COUNTING_SUFFIX.sub("", stem) for stem in stems]
         return shorter if len(set(shorter)) > 1 else stems

@@ -9,16 +9,14 @@ far to trust any.
 from typing import Literal, Self
 
 import numpy as np
+from pydantic import Field
 
 from demarcate.core.kmeans import kmeans
-from demarcate.tissue.discriminant import Discriminant
+from demarcate.core.parallel import kernel
 from demarcate.tissue.ekm import KernelMap
-from demarcate.tissue.planes import mix, winners
+from demarcate.tissue.planes import floats, mix, winners
 from demarcate.tissue.potts import Potts
 from demarcate.tissue.record import Matrix, StoredPart, Vector
-from demarcate.tissue.sample import Sample
-from demarcate.tissue.scaling import Scaling
-from demarcate.tissue.settings import TissueSettings
 from demarcate.tissue.surroundings import Surroundings
 
 _BASIS = 64
@@ -31,7 +29,11 @@ _GAINS = (2.2, 4.2)
 _JITTERS = (0.0, 0.5)
 """Each view also learns its pixels brighter and darker, by this share of their spread. A tissue
 varies more in brightness across an image than along a stroke."""
-_COUNTED_TILES = 48
+_DEGREES = 3.0
+_LEAST_VARIANCE = 0.003
+"""In any direction, as a share of that of all the scribbled pixels."""
+_DISCRIMINANT, _PRIOR, _AGREEMENT = 0.4, 0.5, 3.0
+"""How much the likelihood of the pixel's colour, a class's share and the neighbours count."""
 _RAREST = 0.01
 """No class is held to be rarer than this."""
 
@@ -51,25 +53,22 @@ class View(StoredPart):
         members: np.ndarray,
         gain: float,
         jitter: float,
-        settings: TissueSettings,
+        seed: int,
     ) -> Self:
         projection = np.diag(emphasis)[emphasis > 0]
         points = projection @ described
         damping = _damping(points, members)
         damping /= np.sqrt((damping @ points).var(axis=1).sum()) or 1
         count = max(_BASIS, 4 * (members.max() + 1))
-        basis = kmeans(damping @ points, count, settings.seed).centres
-        kernel = KernelMap(basis=basis, sigma2=_KERNEL_WIDTH)
+        basis = kmeans(damping @ points, count, seed).centres
+        mapped = KernelMap(basis=basis, sigma2=_KERNEL_WIDTH)
         if jitter:
             mean = points.mean(axis=1, keepdims=True)
             shift = jitter * (mean.T @ points).std() * mean / ((mean**2).sum() or 1)
-            points, members = (
-                np.hstack([points - shift, points, points + shift]),
-                np.tile(members, 3),
-            )
-        weights = _ridge(kernel(damping @ points, relative=True), members)
-        projection = damping @ projection
-        return cls(projection=projection, kernel=kernel, weights=weights * gain)
+            points = np.hstack([points - shift, points, points + shift])
+            members = np.tile(members, 3)
+        weights = _ridge(mapped(damping @ points, relative=True), members)
+        return cls(projection=damping @ projection, kernel=mapped, weights=weights * gain)
 
     def __call__(self, described: np.ndarray) -> np.ndarray:
         return self.kernel.mix(self.weights, mix(self.projection, described))
@@ -92,6 +91,53 @@ def _damping(points: np.ndarray, members: np.ndarray) -> np.ndarray:
     return (axes * (variances / (variances[-1] or 1) + 0.03) ** -0.25).T
 
 
+class Discriminant(StoredPart):
+    """Each class is a Student's t distribution, with one covariance that `whitening` takes out.
+
+    A regression's scores level off at 1. These grow with the separation of the classes, so a pixel
+    whose colour leaves no doubt keeps its class whatever its surroundings say.
+    """
+
+    whitening: Matrix
+    centres: Matrix
+    """(classes, features), whitened."""
+    gain: float = Field(ge=0)
+
+    @classmethod
+    def fit(cls, colours: np.ndarray, members: np.ndarray) -> Self:
+        """From (features, pixels)."""
+        sizes, d = np.bincount(members), len(colours)
+        means = np.array([np.bincount(members, row) / sizes for row in colours])
+        residuals = colours - means[:, members]
+        covariance = residuals / (sizes[members] * len(sizes)) @ residuals.T
+        covariance += (_LEAST_VARIANCE * colours.var(axis=1).mean() + 1e-12) * np.eye(d)
+        whitening = np.linalg.inv(np.linalg.cholesky(_DEGREES * covariance))
+        gain = _DISCRIMINANT * (_DEGREES + d) / 2
+        return cls(whitening=whitening, centres=(whitening @ means).T, gain=gain)
+
+    def suits(self, features: int, classes: int) -> bool:
+        return (self.whitening.shape, self.centres.shape) == ((features,) * 2, (classes, features))
+
+    def __call__(self, colours: np.ndarray) -> np.ndarray:
+        rows = mix(self.whitening, colours).reshape(len(colours), -1)
+        scores = _scores(rows, floats(self.centres), np.float32(self.gain))
+        return scores.reshape(-1, *colours.shape[1:])
+
+
+@kernel
+def _scores(rows: np.ndarray, centres: np.ndarray, gain: np.float32) -> np.ndarray:
+    out = np.ones((len(centres), rows.shape[1]), np.float32)
+    for k in range(len(centres)):
+        total = out[k]
+        for f in range(len(rows)):
+            centre, row = centres[k, f], rows[f]
+            for i in range(total.size):
+                total[i] += (row[i] - centre) * (row[i] - centre)
+        for i in range(total.size):
+            total[i] = -gain * np.log(total[i])
+    return out
+
+
 class ScribbleRule(StoredPart):
     """Scores learnt from scribbles."""
 
@@ -106,42 +152,30 @@ class ScribbleRule(StoredPart):
     @classmethod
     def fit(
         cls,
-        marked: Sample,
+        surroundings: Surroundings,
+        described: np.ndarray,
         members: np.ndarray,
-        sample: Sample,
-        scaling: Scaling,
-        settings: TissueSettings,
+        unmarked: np.ndarray,
+        seed: int = 0,
     ) -> Self:
-        """Learn the classes `members`, numbered from 0, of the places `marked`.
+        """Learn the classes `members`, numbered from 0, of the pixels `described`.
 
-        Strokes say nothing of how common a class is, so that is counted in `sample`.
+        Strokes say nothing of how common a class is, so that is counted in `unmarked`.
         """
-        tuning, smoothing = settings.tuning, settings.smoothing
-        surroundings = Surroundings.fit((marked + sample).gather(), scaling, settings)
-        described, unmarked = (
-            places.gather(lambda v, usable: surroundings(scaling(v), usable), surroundings.halo)
-            for places in (marked, sample.from_few_tiles(_COUNTED_TILES))
-        )
+        views = zip(surroundings.emphasis(described), _GAINS, _JITTERS, strict=True)
         pixel, context = (
-            View.fit(described, emphasis, members, gain, jitter, settings)
-            for emphasis, gain, jitter in zip(
-                surroundings.emphasis(described, tuning), _GAINS, _JITTERS, strict=True
-            )
+            View.fit(described, e, members, g, jitter, seed) for e, g, jitter in views
         )
-        colours = described[: len(scaling.projection)]
+        start, neighbourhood = 2 / 3 * surroundings.smoothing, 8 / 3 * surroundings.smoothing
         rule = cls(
             surroundings=surroundings,
             views=(pixel, context),
-            discriminant=Discriminant.fit(colours, members, tuning.discriminant),
+            discriminant=Discriminant.fit(described[: len(pixel.projection)], members),
             prior=np.zeros(len(pixel.weights)),
-            potts=Potts(
-                start=2 / 3 * smoothing,
-                neighbourhood=8 / 3 * smoothing,
-                agreement=tuning.scribble_agreement,
-            ),
+            potts=Potts(start=start, neighbourhood=neighbourhood, agreement=_AGREEMENT),
         )
         found = np.bincount(winners(rule.evidence(unmarked)), None, len(rule.prior))
-        prior = tuning.prior * np.log(found / found.sum() + _RAREST)
+        prior = _PRIOR * np.log(found / found.sum() + _RAREST)
         return rule.model_copy(update={"prior": prior})
 
     @property
@@ -166,6 +200,10 @@ class ScribbleRule(StoredPart):
         if self.discriminant is not None:
             scores += self.discriminant(described[: len(self.discriminant.whitening)])
         return scores
+
+    def scores(self, described: np.ndarray) -> np.ndarray:
+        """Their logarithms before the smoothing, for (planes, pixels)."""
+        return self.evidence(described) + self.prior[:, None]
 
     def __call__(self, colours: np.ndarray, usable: np.ndarray) -> np.ndarray:
         evidence = self.evidence(self.surroundings(colours, usable))

@@ -123,6 +123,10 @@ class Bands:
     def channels(self) -> int:
         return int(self.pixels.shape[-3])
 
+    @property
+    def pixel_type(self) -> str:
+        return np.dtype(self.pixels.dtype).name
+
     def tiles(self, height: int, width: int) -> Tiling:
         """Windows of this size, or of a quarter of it where there are many channels."""
         shrink = 2 if self.channels > _CHANNELS_OF_FULL_TILES else 1

@@ -9,11 +9,12 @@ from demarcate.core.parallel import kernel
 from demarcate.tissue.options import MAX_SMOOTHING
 from demarcate.tissue.planes import Blur, floats, reach
 from demarcate.tissue.record import StoredPart
-from demarcate.tissue.scaling import Scaling, compress
-from demarcate.tissue.settings import TissueSettings, Tuning
+from demarcate.tissue.scaling import KNEE, Scaling, compress
 
 _FINE, _NEAR, _MIDDLE, _FAR, _WIDE = 2 / 3, 4 / 3, 8 / 3, 20 / 3, 8
 """Distances, as multiples of the smoothing."""
+_CONTEXT, _TEXTURE = 0.7, 0.2
+"""How much the wider surroundings and the local contrast count beside the pixel."""
 _STEPS = 3
 """The mean of like pixels looks this many middle distances to each side."""
 
@@ -29,16 +30,12 @@ class Surroundings(StoredPart):
     """The radius of the wide opening and closing. A model of version 1 has neither."""
 
     @classmethod
-    def fit(cls, values: np.ndarray, scaling: Scaling, settings: TissueSettings) -> Self:
+    def fit(cls, values: np.ndarray, scaling: Scaling, smoothing: float) -> Self:
         """For an image of which `values` is a (channels, pixels) sample."""
-        knee = scaling.of_peak(settings.tuning.knee)
+        knee = scaling.of_peak(KNEE)
         variance = float(compress(scaling(values), knee).var(axis=1).sum())
-        return cls(
-            knee=knee,
-            smoothing=settings.smoothing,
-            tolerance=variance + 1e-12,
-            wide=round(_WIDE * settings.smoothing),
-        )
+        wide = round(_WIDE * smoothing)
+        return cls(knee=knee, smoothing=smoothing, tolerance=variance + 1e-12, wide=wide)
 
     @property
     def _middle(self) -> int:
@@ -54,14 +51,13 @@ class Surroundings(StoredPart):
         return (6 if self.wide is None else 8) * features + 1
 
     @staticmethod
-    def emphasis(described: np.ndarray, tuning: Tuning) -> tuple[np.ndarray, np.ndarray]:
+    def emphasis(described: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The weights of the planes for a view of the pixel alone, and for one of everything."""
         features = (len(described) - 1) // 8
         counts = [features] * 8 + [1]
         variances = np.add.reduceat(described.var(axis=1), np.arange(9) * features)
         texture, roughness = np.sqrt(variances[0] / np.where(variances, variances, np.inf))[-2:]
-        context = [tuning.context] * 5
-        weights = [1, 1, *context, 1.5 * tuning.texture * texture, tuning.texture * roughness]
+        weights = [1, 1, *[_CONTEXT] * 5, 1.5 * _TEXTURE * texture, _TEXTURE * roughness]
         return np.repeat(np.eye(9)[0], counts), np.repeat(weights, counts)
 
     def __call__(self, colours: np.ndarray, usable: np.ndarray) -> np.ndarray:

@@ -13,7 +13,8 @@ from demarcate.io.pyramid import channel_attributes, label_attributes
 from demarcate.io.rois import Place, position_fields
 from demarcate.measuring.tables import has_no_depth, presented
 from demarcate.objects.labels import Labels
-from demarcate.tissue.legend import colour_table
+from demarcate.tissue.adapting import POOR_QUALITY
+from demarcate.tissue.legend import TissueClass, colour_table
 from demarcate.tissue.result import ClassifyJob, Tissue
 from demarcate.views.objects import TooManyRois
 from demarcate.views.outcome import Outcome, Raster, block_of
@@ -55,9 +56,10 @@ def tissue_outcome(tissue: Tissue, first: int = 1) -> Outcome:
                 yield label_roi(number, loops, styles[number], position)
 
     def shares() -> dict[str, float]:
-        """As means over the frames."""
+        """As means over the frames: by the classes' names, which the plots prefer, and numbers."""
         means = tissue.table.groupby("id")["fraction"].mean()
-        return {f"fraction_{number}": float(share) for number, share in means.items()}
+        named = means.groupby({entry.id: _column(entry) for entry in classes}, sort=False).sum()
+        return {f"fraction_{key}": float(share) for key, share in [*named.items(), *means.items()]}
 
     no_depth = has_no_depth(job.image.calibration, tissue.ndim)
     return Outcome(
@@ -70,8 +72,16 @@ def tissue_outcome(tissue: Tissue, first: int = 1) -> Outcome:
         pictures={"spectra": lambda: tissue.spectra.plot()},
         files={"models.json": tissue.model.save},
         notes=tissue.notes,
+        facts={} if tissue.quality is None else {"quality": tissue.quality},
         totals=shares,
+        flags=lambda: ["poor fit"] * (tissue.quality is not None and tissue.quality < POOR_QUALITY),
     )
+
+
+def _column(entry: TissueClass) -> str:
+    """Its name, unless that could be taken for another class's number."""
+    name = entry.name.strip()
+    return str(entry.id) if name.removeprefix("Class ").isdigit() or not name else name
 
 
 def _stained(labels: Labels, lut: np.ndarray, job: ClassifyJob, box: np.ndarray) -> np.ndarray:

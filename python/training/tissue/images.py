@@ -1,5 +1,6 @@
 """The labelled tissue sets, and the paper's five-colour image."""
 
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -37,17 +38,22 @@ class LabelledTissue(NamedTuple):
         return int(self.truth.max())
 
 
+OTHER_NUCLEI = ("nuinsseg_organs", "cpm15")
+"""H&E of other laboratories, on which nothing is tuned."""
+
+
 @cache
 def labelled_set(data: Path, name: str) -> list[LabelledTissue]:
     """The images of one set, in name order."""
-    folder = data / "cells" / name / "validation" if name == NUCLEI else data / "tissue" / name
+    nuclei = data / "unseen" / name if name == "cpm15" else data / "cells" / name / "validation"
+    folder = data / "tissue" / name if name in SETS else nuclei
     paths = sorted((folder / "images").glob("*.tif"))
     if not paths:
         raise FileNotFoundError(f"no images in {folder}")
 
     def truth(path: Path) -> np.ndarray:
         labels = tifffile.imread(folder / "labels" / path.name)
-        return (labels > 0) + np.uint8(1) if name == NUCLEI else labels
+        return labels if name in SETS else (labels > 0) + np.uint8(1)
 
     return [
         LabelledTissue(
@@ -57,6 +63,28 @@ def labelled_set(data: Path, name: str) -> list[LabelledTissue]:
         )
         for path in paths
     ]
+
+
+def study(data: Path, name: str, others: int) -> list[tuple[LabelledTissue, list[LabelledTissue]]]:
+    """Each image of a set, with some of its others, evenly spread, of the classes that it has.
+
+    The hyperspectral scenes have different bands, so each half of one is paired with the other.
+    """
+    images = labelled_set(data, name)
+    groups = [list(_halves(scene)) for scene in images] if name == "hyperspectral" else [images]
+    pairs = []
+    for group in groups:
+        steps = np.unique(np.linspace(1, len(group), others, endpoint=False).astype(int))
+        for number, own in enumerate(group):
+            chosen = (group[(number + step) % len(group)] for step in steps)
+            known = [e._replace(truth=e.truth * np.isin(e.truth, own.truth)) for e in chosen]
+            pairs.append((own, known))
+    return pairs
+
+
+def _halves(scene: LabelledTissue) -> Iterator[LabelledTissue]:
+    for rows in np.array_split(np.arange(len(scene.truth)), 2):
+        yield LabelledTissue(scene.name, scene.image[rows], scene.truth[rows])
 
 
 def five_colours(snr: float, shape: tuple[int, int] = (200, 200), seed: int = 0) -> LabelledTissue:

@@ -28,7 +28,10 @@ def dice(truth: np.ndarray, labels: np.ndarray, *, rename: bool = True) -> float
     """Dice averaged over the true classes; if `rename`, under the best one-to-one naming."""
     overlaps = _overlaps(truth, labels)
     each = (2 * overlaps / np.maximum(overlaps.sum(1)[:, None] + overlaps.sum(0), 1))[:, :-1]
-    return float((each[linear_sum_assignment(-each)] if rename else each.diagonal()).mean())
+    present = overlaps.any(axis=1)
+    return float(
+        (each[linear_sum_assignment(-each)] if rename else each.diagonal()[present]).mean()
+    )
 
 
 def accuracy(truth: np.ndarray, labels: np.ndarray) -> float:

@@ -11,7 +11,7 @@ def simulate_strokes(truth: np.ndarray, seed: int) -> np.ndarray:
     """Three strokes a class, each one pixel wide and at most 25 long, from random starts."""
     random = np.random.default_rng(seed)
     scribbles = np.zeros_like(truth)
-    for label in range(1, int(truth.max()) + 1):
+    for label in np.unique(truth[truth > 0]):
         inside = np.pad(truth == label, 1)
         for start in random.choice(np.argwhere(inside), STROKES):
             rows, columns = _walk(inside, start, random).T - 1

@@ -1,0 +1,213 @@
+"""Carry a model over to another image: match its colours, learn its classes anew, judge the fit."""
+
+import hashlib
+from typing import NamedTuple
+
+import numpy as np
+
+from demarcate.core.errors import InputError
+from demarcate.tissue.clustering import ClusterRule
+from demarcate.tissue.lighting import divided, evenly_lit, exposure_of
+from demarcate.tissue.model import Lessons, TissueModel
+from demarcate.tissue.palette import Match, Palette
+from demarcate.tissue.planes import Blur, reach, softmax
+from demarcate.tissue.sample import Sample, draw_sample, scribbled_sample, some_of_each
+from demarcate.tissue.scaling import Scaling, peak_of
+from demarcate.tissue.scribbles import ScribbleRule
+from demarcate.tissue.source import Bands, Shading
+from demarcate.tissue.surroundings import Surroundings
+
+TILES = 32
+"""Of a sample: those in which the pixels' surroundings are worked out."""
+_OTHER_SCALE, _OTHER_EXPOSURE = 4.0, 1.25
+_BLUR = 1.5
+POOR_QUALITY = 0.8
+_TRACE = 0.005
+"""A class with less of the pixels counts little for the quality, as it may be absent."""
+_MATCHED, _ANCHORS, _EXAMPLES = 1000, 50, 200
+"""The pixels that a palette is matched with; and of each class, scribbled ones among them and
+those that are kept or learnt from."""
+_DOUBTFUL, _LEAD, _ROUNDS = 0.3, 2.0, 2
+"""A class is learnt anew without this share of its pixels, and from none with a smaller lead."""
+
+
+class FittedModel(NamedTuple):
+    model: TissueModel
+    notes: tuple[str, ...]
+    shading: Shading | None = None
+    """What the image is to be divided by, for the model to apply."""
+    local: TissueModel | None = None
+    """What the model has become for this image, if it was adapted."""
+    quality: float | None = None
+
+
+def adapted(model: TissueModel, source: Bands, name: str, free: bool) -> FittedModel:
+    """`model` for `source`; unless `free`, only for its exposure. Refuses other kinds of image."""
+    if model.channels != source.channels:
+        raise InputError(
+            f"{name} was fitted on {model.channels} channels, but the image has "
+            f"{source.channels}. Classify images with these channels by themselves."
+        )
+    source, scaling = evenly_lit(source) if model.flat_field else source, model.scaling
+    values = (sample := draw_sample([source], seed=0)).gather()
+    peak, pixel_type = peak_of(values[scaling.projection.any(axis=0)]), source.pixel_type
+    other_scale = not scaling.peak / _OTHER_SCALE < peak < scaling.peak * _OTHER_SCALE
+    difference = (
+        f"{name} was fitted on {model.pixel_type} values up to {scaling.peak:.4g}, but the image "
+        f"has {pixel_type} values up to {peak:.4g}."
+    )
+    if other_scale and pixel_type != model.pixel_type:
+        raise InputError(f"{difference} Convert the image, or fit a model on one of its kind.")
+    local, quality, gain = None, None, 1.0
+    if (lessons := model.lessons) is None:
+        source = divided(source, gain := _exposure(model, values))
+    elif lessons.digest == digest_of(values):
+        quality = lessons.quality
+    else:
+        match, scaling = _matched(model, lessons, sample, free)
+        rule, before, after = model.rule, match.chances, match.chances
+        if isinstance(rule, ScribbleRule):
+            unmarked = _described(sample.from_few_tiles(TILES), scaling, rule.surroundings)
+            before = softmax(rule.scores(unmarked))
+            rule = _relearnt(rule, lessons, unmarked) if free else rule
+            after = softmax(rule.scores(unmarked))
+        local = model.model_copy(update={"scaling": scaling, "rule": rule, "lessons": None})
+        quality = _quality(before, after, match.excess)
+        own, known = (
+            np.linalg.norm(s(values).mean(axis=1)) for s in (_own(model, values), scaling)
+        )
+        if max(own, known) > _OTHER_EXPOSURE * min(own, known) > 0:
+            gain = float(own / known)
+    notes = (f"{difference} Check that the exposure is the same.",) * other_scale
+    if gain != 1:
+        notes = (f"Its exposure is {gain:.2f} times the model's, and the classes allow for that.",)
+    return FittedModel(model, notes, source.shading, local, quality)
+
+
+def _exposure(model: TissueModel, values: np.ndarray) -> float:
+    return exposure_of(model.scaling.projection @ values / model.scaling.white, model.kernel.basis)
+
+
+def digest_of(values: np.ndarray) -> str:
+    return hashlib.sha256(values.astype("<f4").tobytes()).hexdigest()[:16]
+
+
+def _own(model: TissueModel, values: np.ndarray) -> Scaling:
+    """The model's scaling, with the range of another image."""
+    features = len(model.scaling.projection)
+    return model.scaling.moved(values, np.eye(features, features + 1))
+
+
+def _colours(places: Sample, scaling: Scaling) -> np.ndarray:
+    """Palettes are of blurred colours, in which noise matters little."""
+    return places.gather(lambda v, usable: Blur(_BLUR, usable)(scaling(v)), reach(_BLUR))
+
+
+def _thinned(colours: np.ndarray) -> np.ndarray:
+    return colours.T[:: -(-colours.shape[1] // _MATCHED)]
+
+
+def _described(places: Sample, scaling: Scaling, surroundings: Surroundings) -> np.ndarray:
+    return places.gather(lambda v, usable: surroundings(scaling(v), usable), surroundings.halo)
+
+
+def _matched(
+    model: TissueModel,
+    lessons: Lessons,
+    sample: Sample,
+    free: bool,
+    anchors: tuple[np.ndarray, np.ndarray] | None = None,
+) -> tuple[Match, Scaling]:
+    """The best match of any palette. `anchors` are colours and the components they may have."""
+    values = sample.gather()
+    colours = _thinned(_colours(sample, _own(model, values)))
+    allowed = np.ones((len(colours), sum(len(entry.components) for entry in model.classes)))
+    if anchors is not None:
+        colours, allowed = np.vstack([anchors[0], colours]), np.vstack([anchors[1], allowed])
+    exposure = _exposure(model, values)
+    matches = (m for p in lessons.palettes for m in p.matches(colours, allowed, exposure, free))
+    best = max(matches, key=lambda match: match.score)
+    return best, model.scaling.moved(values, best.mapping)
+
+
+def _relearnt(rule: ScribbleRule, lessons: Lessons, unmarked: np.ndarray) -> ScribbleRule:
+    """Fitted again on its examples and on the surest pixels of each class that it finds."""
+    for _ in range(0 if lessons.examples is None else _ROUNDS):
+        scores = rule.scores(unmarked)
+        found, lead = scores.argmax(axis=0), np.ptp(np.sort(scores, axis=0)[-2:], axis=0)
+        least = {k: max(np.quantile(lead[found == k], _DOUBTFUL), _LEAD) for k in np.unique(found)}
+        if not len(sure := np.flatnonzero(lead >= [least[k] for k in found])):
+            break
+        sure = sure[some_of_each(found[sure], _EXAMPLES)]
+        examples = np.hstack([lessons.examples, unmarked[:, sure]])
+        members = np.r_[lessons.components, found[sure]]
+        rule = ScribbleRule.fit(rule.surroundings, examples, members, unmarked)
+    return rule
+
+
+def _quality(before: np.ndarray, after: np.ndarray, excess: float = 0) -> float:
+    """The Dice to be expected between classes drawn from two sets of scores, less for a misfit."""
+    shares = np.bincount(np.r_[before.argmax(axis=0), after.argmax(axis=0)], None, len(before))
+    dice = 2 * (before * after).sum(axis=1) / ((before + after).sum(axis=1) + 1e-9)
+    weights = shares / (shares + _TRACE * shares.sum())
+    return round(float(np.average(dice, weights=weights) / (1 + excess)), 3)
+
+
+def lessons_of_clusters(rule: ClusterRule, few: Sample, scaling: Scaling) -> Lessons:
+    scores = few.gather(lambda values, usable: rule(scaling(values), usable), rule.halo)
+    palette = Palette.fit(colours := _colours(few, scaling), scores.argmax(axis=0))
+    match = next(palette.matches(_thinned(colours), np.ones((1, len(scores))), 1, free=False))
+    return Lessons(palettes=(palette,), quality=_quality(match.chances, match.chances))
+
+
+def learnt(
+    marked: Sample,
+    members: np.ndarray,
+    few: Sample,
+    scaling: Scaling,
+    around: Surroundings,
+    seed: int,
+) -> tuple[ScribbleRule, Lessons]:
+    """From the components of the places `marked`. `few` are from across the same images."""
+    examples, unmarked = (_described(places, scaling, around) for places in (marked, few))
+    rule = ScribbleRule.fit(around, examples, members, unmarked, seed)
+    scores = softmax(rule.scores(unmarked))
+    kept, shown = some_of_each(members, _EXAMPLES), some_of_each(members, _ANCHORS)
+    colours = np.hstack([_colours(marked, scaling)[:, shown], _colours(few, scaling)])
+    return rule, Lessons(
+        palettes=(Palette.fit(colours, np.r_[members[shown], scores.argmax(axis=0)]),),
+        examples=examples[:, kept].round(6),
+        components=tuple(members[kept].tolist()),
+        quality=_quality(scores, scores),
+    )
+
+
+def taught(model: TissueModel, source: Bands) -> TissueModel:
+    """`model` once it has also learnt the scribbles of `source`, which may mark a single class."""
+    rule, lessons = model.rule, model.lessons
+    if not (isinstance(rule, ScribbleRule) and lessons and lessons.examples is not None):
+        raise InputError("The model has no scribbles to add to. Fit a new one.")
+    source = evenly_lit(source) if model.flat_field else source
+    sample, (marked, marks) = draw_sample([source], seed=0), scribbled_sample([source], seed=0)
+    owners = {c: entry.id for entry in model.classes for c in entry.components}
+    allowed = marks[:, None] == [owners[c] for c in range(len(owners))]
+    kept, own = some_of_each(marks, _EXAMPLES), _own(model, sample.gather())
+    # A short stroke has as much say as a long one.
+    picks = np.concatenate([np.resize(kept[marks[kept] == n], _ANCHORS) for n in np.unique(marks)])
+    colours = _colours(marked, own)
+    match, scaling = _matched(model, lessons, sample, True, (colours.T[picks], allowed[picks]))
+    few = sample.from_few_tiles(TILES)
+    new, unmarked = (_described(places, scaling, rule.surroundings) for places in (marked, few))
+    members = np.where(allowed.T, rule.evidence(new), -np.inf).argmax(axis=0)
+    examples = np.hstack([lessons.examples, new[:, kept].round(6)])
+    components = np.r_[lessons.components, members[kept]]
+    fitted = ScribbleRule.fit(rule.surroundings, examples, components, unmarked)
+    found = np.r_[members[picks], fitted.scores(unmarked).argmax(axis=0)]
+    colours = np.hstack([colours[:, picks], _colours(few, own)])
+    lessons = Lessons(
+        palettes=(*lessons.palettes, Palette.fit(colours, found, match.mapping)),
+        examples=examples,
+        components=tuple(components.tolist()),
+    )
+    rule = fitted.model_copy(update={"prior": rule.prior})
+    return model.model_copy(update={"rule": rule, "lessons": lessons})
