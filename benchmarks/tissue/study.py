@@ -4,6 +4,7 @@ python -m benchmarks.tissue.study [model] [forest] [absent] [stroke] [redraw]
 """
 
 import sys
+import time
 import timeit
 from collections.abc import Iterator
 from functools import cache, partial
@@ -142,8 +143,10 @@ def redraw() -> None:
     image, scribbles = mosaic((1000, 1000)), np.zeros((1000, 1000), np.uint8)
     for number, tile in enumerate(labelled_set(DATA, SETS[0])[:2]):
         scribbles[:256, 256 * number : 256 * number + 256] = simulate_strokes(tile.truth, 0)
-    seconds = timeit.repeat(lambda: classify(image, scribbles=scribbles).labels, number=1, repeat=6)
-    print(f"A megapixel is redrawn in {np.median(seconds[1:]):.2f} s.")
+    work = partial(classify, image, scribbles=scribbles)
+    for clock, what in ((time.perf_counter, "seconds"), (time.process_time, "seconds of one core")):
+        seconds = timeit.repeat(work, timer=clock, number=1, repeat=6)[1:]
+        print(f"A megapixel is classified from scribbles in {np.median(seconds):.2f} {what}.")
 
 
 if __name__ == "__main__":

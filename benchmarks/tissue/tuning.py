@@ -30,7 +30,7 @@ SCRIBBLES = {
     "scribbles._PRIOR": (0.0, 0.5),
     "scribbles._AGREEMENT": (0.0, 3.0, 6.0),
 }
-STUDY = {"palette._STIFFNESS": (0.05, 0.15), "adapting._ROUNDS": (0, 2, 4)}
+STUDY = {"adapting._ROUNDS": (0, 2, 4)}
 
 
 def leave_one_out(

@@ -134,6 +134,10 @@ def test_saving_replaces_no_file_unasked(image, tmp_path):
         (lambda m: m["rule"]["potts"].update(start=1e9), "damaged"),
         (lambda m: m["classes"][0].update(components=[7]), "damaged"),
         (lambda m: m["scaling"].update(low={}), "damaged"),
+        (lambda m: m["scaling"].update(offset=[1]), "damaged"),
+        (lambda m: m["lessons"].update(examples=[[1]], components=[0]), "damaged"),
+        (lambda m: m["lessons"]["palettes"][0]["shares"].pop(), "damaged"),
+        (lambda m: m["lessons"]["palettes"][0]["scatters"][0].__setitem__(0, -1), "damaged"),
     ],
 )
 def test_a_spoilt_model_is_refused(image, tmp_path, spoil, message):

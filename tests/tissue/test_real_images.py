@@ -8,8 +8,9 @@ import tifffile
 from sklearn.cluster import KMeans
 
 from demarcate import classify
-from training.tissue.images import NUCLEI, SETS, labelled_set
+from training.tissue.images import NUCLEI, SETS, labelled_set, study
 from training.tissue.scoring import dice, scribbled_dice, unaided_dice
+from training.tissue.strokes import simulate_strokes
 
 
 def kmeans(image, classes):
@@ -27,7 +28,7 @@ def test_the_default_beats_kmeans(shared):
     own, peer = (np.array([unaided_dice(method, s) for s in sets]) for method in (ours, kmeans))
     assert own.mean() >= 0.80
     assert (own >= peer - 0.01).all()
-    assert unaided_dice(ours, labelled_set(shared / "data", NUCLEI)) >= 0.70
+    assert unaided_dice(ours, labelled_set(shared / "data", NUCLEI)) >= 0.78
 
 
 def test_scribbles_beat_the_default(shared):
@@ -36,6 +37,14 @@ def test_scribbles_beat_the_default(shared):
 
     sets = [labelled_set(shared / "data", name) for name in SETS]
     assert np.mean([scribbled_dice(learner, images, draws=1) for images in sets]) >= 0.86
+
+
+def test_a_model_holds_in_a_field_of_another_white_balance(shared):
+    """Without adapting, one of the two tissues vanishes."""
+    (own, others), *_ = study(shared / "data", "unstained-darkfield", 3)
+    model = classify(own.image, scribbles=simulate_strokes(own.truth, 0)).model
+    for other in others:
+        assert classify(other.image, model=model).table["fraction"][1:].min() > 0.1
 
 
 def test_very_dark_images_are_classified_as_if_bright(shared):

@@ -97,39 +97,30 @@ def _strokes(verdict: Verdict, settings: RunSettings) -> list[ImagejRoi]:
 
 def _retaught(store: Store, name: str, strokes: list[ImagejRoi]) -> RunSettings:
     """The folder's settings, with a model that has learnt the strokes on one of its images."""
-    from demarcate.tissue.command import imitated, with_strokes
+    from demarcate.tissue.command import imitated, in_place_of_options, with_strokes
     from demarcate.tissue.model import TissueModel
 
     settings, records = store.reopen(), store.current()
     options, decided = ClassifyOptions.parse(settings.options), settings.decided
-    if decided is None or options.method != "auto" or not (options.same_classes or options.model):
+    model = TissueModel.load(store.root / "models" / f"{name}.json")
+    if not (decided and (options.same_classes or options.model)) or model.rule.kind == "kernel map":
         raise InputError("Scribbles need one model of method auto for all images. Remove them.")
     if gone := [record.path for record in records.values() if not record.path.exists()]:
         raise InputError(f"{gone[0]} has gone, and scribbles remake all results. Put it back.")
-    model = TissueModel.load(store.root / "models" / f"{name}.json")
     if model.lessons is None or model.lessons.examples is None:
         best = worst_first({n: r.summary for n, r in records.items()}, defaultdict(list))[::-1]
         shown = (
             next((n for n in best if records[n].summary.facts.get(f"fraction_{entry.id}")), name)
             for entry in model.classes
         )
-        labelled = [
-            Request(
-                read_image(store.overlay(n)),
-                {"scribbles": read_image(store.root / "labels" / f"{n}.tif")},
-            )
-            for n in dict.fromkeys(shown)
-        ]
-        model = imitated(model, labelled, options)
+        labels = {n: read_image(store.root / "labels" / f"{n}.tif") for n in shown}
+        taught = [Request(read_image(store.overlay(n)), {"scribbles": labels[n]}) for n in labels]
+        model = imitated(model, taught, options)
     request = Request(read_image(store.overlay(name)), marks={"scribbles": strokes})
-    spent = dict.fromkeys(("scribbles", "classes", "merge", "names", "colours"))
+    read = [*map(file_digest, options.files().values()), records[name].digests[0]]
     changes = {
-        "options": spent | {"model": with_strokes(model, request, options).text()},
-        "read": [
-            *decided.read,
-            *map(file_digest, options.files().values()),
-            records[name].digests[0],
-        ],
+        "options": in_place_of_options(with_strokes(model, request, options)),
+        "read": [*decided.read, *read],
         "notes": [*decided.notes, f"Scribbles on {name} were added in the review."],
         "outgrown": [*decided.outgrown, records[name].identity],
     }

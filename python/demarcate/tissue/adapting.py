@@ -17,11 +17,11 @@ from demarcate.tissue.scribbles import ScribbleRule
 from demarcate.tissue.source import Bands, Shading
 from demarcate.tissue.surroundings import Surroundings
 
-TILES = 32
+TILES = 24
 """Of a sample: those in which the pixels' surroundings are worked out."""
 _OTHER_SCALE, _OTHER_EXPOSURE = 4.0, 1.25
 _BLUR = 1.5
-POOR_QUALITY = 0.8
+POOR_QUALITY = 0.87
 _TRACE = 0.005
 """A class with less of the pixels counts little for the quality, as it may be absent."""
 _MATCHED, _ANCHORS, _EXAMPLES = 1000, 50, 200
@@ -39,6 +39,11 @@ class FittedModel(NamedTuple):
     local: TissueModel | None = None
     """What the model has become for this image, if it was adapted."""
     quality: float | None = None
+
+    @property
+    def is_poor(self) -> bool:
+        """Whether it was made for another image, and does not fit this one."""
+        return self.local is not None and (self.quality or 0) < POOR_QUALITY
 
 
 def adapted(model: TissueModel, source: Bands, name: str, free: bool) -> FittedModel:
@@ -65,17 +70,14 @@ def adapted(model: TissueModel, source: Bands, name: str, free: bool) -> FittedM
         quality = lessons.quality
     else:
         match, scaling = _matched(model, lessons, sample, free)
-        rule, before, after = model.rule, match.chances, match.chances
+        rule, chances = model.rule, match.chances
         if isinstance(rule, ScribbleRule):
             unmarked = _described(sample.from_few_tiles(TILES), scaling, rule.surroundings)
-            before = softmax(rule.scores(unmarked))
             rule = _relearnt(rule, lessons, unmarked) if free else rule
-            after = softmax(rule.scores(unmarked))
+            chances = softmax(rule.scores(unmarked))
         local = model.model_copy(update={"scaling": scaling, "rule": rule, "lessons": None})
-        quality = _quality(before, after, match.excess)
-        own, known = (
-            np.linalg.norm(s(values).mean(axis=1)) for s in (_own(model, values), scaling)
-        )
+        quality = _quality(chances, match.excess, match.is_moved)
+        own, known = (np.linalg.norm(s(values).mean(1)) for s in (_own(model, values), scaling))
         if max(own, known) > _OTHER_EXPOSURE * min(own, known) > 0:
             gain = float(own / known)
     notes = (f"{difference} Check that the exposure is the same.",) * other_scale
@@ -145,11 +147,14 @@ def _relearnt(rule: ScribbleRule, lessons: Lessons, unmarked: np.ndarray) -> Scr
     return rule
 
 
-def _quality(before: np.ndarray, after: np.ndarray, excess: float = 0) -> float:
-    """The Dice to be expected between classes drawn from two sets of scores, less for a misfit."""
-    shares = np.bincount(np.r_[before.argmax(axis=0), after.argmax(axis=0)], None, len(before))
-    dice = 2 * (before * after).sum(axis=1) / ((before + after).sum(axis=1) + 1e-9)
-    weights = shares / (shares + _TRACE * shares.sum())
+def _quality(chances: np.ndarray, excess: float = 0, is_moved: bool = False) -> float:
+    """The Dice between two draws from (components, pixels) `chances`, less for a misfit.
+
+    A class that is missing from the colours as taught is absent. After a move, it may be lost.
+    """
+    dice = (chances**2).sum(axis=1) / (chances.sum(axis=1) + 1e-9)
+    shares = np.bincount(chances.argmax(axis=0), None, len(chances)) / chances.shape[1]
+    weights = None if is_moved else shares / (shares + _TRACE)
     return round(float(np.average(dice, weights=weights) / (1 + excess)), 3)
 
 
@@ -157,7 +162,7 @@ def lessons_of_clusters(rule: ClusterRule, few: Sample, scaling: Scaling) -> Les
     scores = few.gather(lambda values, usable: rule(scaling(values), usable), rule.halo)
     palette = Palette.fit(colours := _colours(few, scaling), scores.argmax(axis=0))
     match = next(palette.matches(_thinned(colours), np.ones((1, len(scores))), 1, free=False))
-    return Lessons(palettes=(palette,), quality=_quality(match.chances, match.chances))
+    return Lessons(palettes=(palette,), quality=_quality(match.chances))
 
 
 def learnt(
@@ -178,7 +183,7 @@ def learnt(
         palettes=(Palette.fit(colours, np.r_[members[shown], scores.argmax(axis=0)]),),
         examples=examples[:, kept].round(6),
         components=tuple(members[kept].tolist()),
-        quality=_quality(scores, scores),
+        quality=_quality(scores),
     )
 
 
@@ -201,6 +206,8 @@ def taught(model: TissueModel, source: Bands) -> TissueModel:
     members = np.where(allowed.T, rule.evidence(new), -np.inf).argmax(axis=0)
     examples = np.hstack([lessons.examples, new[:, kept].round(6)])
     components = np.r_[lessons.components, members[kept]]
+    kept = some_of_each(components, 3 * _EXAMPLES)
+    examples, components = examples[:, kept], components[kept]
     fitted = ScribbleRule.fit(rule.surroundings, examples, components, unmarked)
     found = np.r_[members[picks], fitted.scores(unmarked).argmax(axis=0)]
     colours = np.hstack([colours[:, picks], _colours(few, own)])

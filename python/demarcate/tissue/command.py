@@ -13,7 +13,7 @@ from demarcate.core.errors import InputError
 from demarcate.core.executor import Chunks, executor_for
 from demarcate.core.options import Decision
 from demarcate.inputs.request import Request
-from demarcate.tissue.adapting import POOR_QUALITY, FittedModel, adapted, taught
+from demarcate.tissue.adapting import FittedModel, adapted, taught
 from demarcate.tissue.fitting import fit_model
 from demarcate.tissue.layout import choose_layout, layout_notes, scribble_rois, tissue_source
 from demarcate.tissue.legend import find_class
@@ -40,8 +40,8 @@ def run(request: Request, options: ClassifyOptions, chunks: Chunks | None = None
     fit = fit._replace(model=fit.model.styled(*request.values.get("style", options.style())))
     executor = executor_for(partial(ClassifyJob, bands=layout.bands, fit=fit), request, chunks)
     notes = [*layout_notes(layout, options.stack), *fit.notes]
-    if fit.quality is not None and fit.quality < POOR_QUALITY:
-        notes.append(f"The classes fit poorly (quality {fit.quality:.2f} of 1). Scribble on them.")
+    if fit.is_poor:
+        notes.append(f"The model fits poorly (quality {fit.quality:.2f}). Scribble on this image.")
     return Tissue.of(executor, notes)
 
 
@@ -53,8 +53,12 @@ def decide(requests: Iterable[Request], options: ClassifyOptions) -> Decision:
         fit = _fit(pool, options)
     else:
         return Decision()
-    spent = dict.fromkeys(("scribbles", "classes", "merge", "names", "colours"))
-    return Decision(spent | {"model": fit.model.styled(*options.style()).text()}, fit.notes)
+    return Decision(in_place_of_options(fit.model.styled(*options.style())), fit.notes)
+
+
+def in_place_of_options(model: TissueModel) -> dict[str, str | None]:
+    spent = ("scribbles", "classes", "merge", "names", "colours")
+    return dict.fromkeys(spent) | {"model": model.text()}
 
 
 def with_strokes(model: TissueModel, request: Request, options: ClassifyOptions) -> TissueModel:

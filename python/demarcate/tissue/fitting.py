@@ -97,9 +97,8 @@ def _pooled(sources: Sequence[Bands], options: ClassifyOptions) -> FittedModel:
         lessons=lessons,
     )
     notes = _shortfall(len(numbers), wanted, values, options) or notes
-    return FittedModel(
-        model, notes, sources[0].shading, quality=lessons.quality if lessons else None
-    )
+    quality = lessons.quality if lessons else None
+    return FittedModel(model, notes, sources[0].shading, quality=quality)
 
 
 def _dark_to_bright(values: np.ndarray, members: np.ndarray, scaling: Scaling) -> np.ndarray:

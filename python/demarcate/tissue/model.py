@@ -21,7 +21,7 @@ from demarcate.tissue.scribbles import ScribbleRule
 
 FORMAT = "demarcate tissue model"
 VERSION = 3
-_LARGEST_FILE = 16 * 2**20
+_LARGEST_FILE = 64 * 2**20
 
 Rule = ClusterRule | KernelRule | ScribbleRule
 
@@ -80,6 +80,7 @@ class TissueModel(StoredPart):
         components = sorted(c for entry in self.classes for c in entry.components)
         if not (
             len(self.scaling.low) == len(self.scaling.high) == channels
+            and self.scaling.offset is None
             and self.kernel.basis.shape[1] == features
             and components == list(range(min(len(components), MAX_CLASSES)))
             and len({entry.id for entry in self.classes}) == len(self.classes)

@@ -15,10 +15,10 @@ from demarcate.core.kmeans import kmeans
 from demarcate.tissue.record import Matrix, StoredPart, Vector
 
 _COLOURS, _ROUNDS, _DEGREES = 4, 15, 6
-_STIFFNESS = 0.05
-"""How firmly a move keeps the palette's shape and size, where the pixels do not decide them."""
-_MOVE_COST, _DISTORTION_COST, _DISTANCE_COST = 0.3, 3.0, 0.1
-"""In log-likelihood for each pixel: what a move, its change of shape and its length must earn."""
+_STIFFNESS, _RIGIDITY = 0.05, 0.5
+"""How firmly a move keeps the palette's shape and size, and how firmly a shift does."""
+_MOVE_COST, _DISTANCE_COST, _ABSENCE_COST = 0.3, 0.1, 0.3
+"""In log-likelihood for each pixel: what a move, its length and a class not found must earn."""
 _FIRST_BLUR, _LAST_BLUR = 0.1, 0.003
 """Added to every colour's variance, as shares of that between the classes."""
 _RARE = 0.01
@@ -33,6 +33,7 @@ class Match(NamedTuple):
     """The scatter that the palette leaves unexplained, over that between its classes."""
     chances: np.ndarray
     """(components, pixels)"""
+    is_moved: bool
 
 
 class Palette(StoredPart):
@@ -66,22 +67,29 @@ class Palette(StoredPart):
         shapes = self.colours.shape, self.scatters.shape, self.shares.shape, self.mapping.shape
         if shapes != ((count, features), (count, features**2), (count,), (features, features + 1)):
             return False
-        least = np.linalg.eigvalsh(self.scatters.reshape(count, features, features)).min()
-        return max(self.components) < components and self.shares.min() > 0 and least > -1e-13
+        scatters = self.scatters.reshape(count, features, features)
+        return (
+            max(self.components) < components
+            and self.shares.min() > 0
+            and np.allclose(scatters, scatters.swapaxes(1, 2), atol=1e-13)
+            and np.linalg.eigvalsh(scatters).min() > -1e-13
+        )
 
     def matches(
         self, colours: np.ndarray, allowed: np.ndarray, exposure: float, free: bool
     ) -> Iterator[Match]:
-        """The palette as it is, at another `exposure` and, if `free`, moved from three starts.
+        """The palette as it is, at another `exposure` and, if `free`, moved from four starts.
 
         `colours` is (pixels, features), and `allowed` tells the components that each may have.
         """
         ones, known, mean = np.ones(colours.shape[1]), self.shares @ self.colours, colours.mean(0)
         for gain in dict.fromkeys([1.0, exposure]):
-            yield self._match(colours, allowed, gain * ones, 0 * ones, free=False)
+            yield self._match(colours, allowed, gain * ones, 0 * ones, None)
         balance = np.divide(mean, known, ones.copy(), where=mean * known > 0).clip(1 / 8, 8)
-        for gains, shift in [(ones, 0 * ones), (ones, mean - known), (balance, 0 * ones)] * free:
-            yield self._match(colours, allowed, gains, shift, free=True)
+        for shift in (0 * ones, mean - known) * free:
+            yield self._match(colours, allowed, ones, shift, _RIGIDITY)
+        for gains in (ones, balance) * free:
+            yield self._match(colours, allowed, gains, 0 * ones, _STIFFNESS)
 
     def _match(
         self,
@@ -89,15 +97,17 @@ class Palette(StoredPart):
         allowed: np.ndarray,
         gains: np.ndarray,
         shift: np.ndarray,
-        free: bool,
+        stiffness: float | None,
     ) -> Match:
-        (count, size), known = pixels.shape, self.colours
+        """From the colours times `gains` plus `shift`, where they stay without a `stiffness`."""
+        (count, size), known, free = pixels.shape, self.colours, stiffness is not None
         owners = np.eye(allowed.shape[1])[list(self.components)]
         kin, scatters = owners @ owners.T, self.scatters.reshape(-1, size, size)
         usual, possible = kin @ self.shares, allowed @ owners.T + 1e-9
         means = (kin * self.shares / usual @ known)[np.unique(self.components, True)[1]]
-        contrast = means.var(axis=0).sum() or np.trace(scatters[0]) or 1e-6
-        stiff, least = _STIFFNESS * contrast, _LAST_BLUR * contrast * (free or gains[0] ** 2)
+        contrast = max(means.var(axis=0).sum() or np.trace(scatters[0]), 1e-9)
+        stiff = (stiffness or 0) * contrast
+        least = _LAST_BLUR * contrast * (free or gains[0] ** 2)
         linear = start = np.diag(gains)
         placed, shares, scale, excess = known * gains + shift, usual, 1.0, _FIRST_BLUR * contrast
         for _ in range(_ROUNDS):
@@ -119,15 +129,20 @@ class Palette(StoredPart):
             explained = (placed * (2 * found - placed)).sum(axis=1) + np.trace(spreads, 0, 1, 2)
             excess = max((held.T @ pixels**2).sum() - sizes @ explained, 0) / count / size
         back, offset, gain = np.diag(1 / gains), np.zeros(size), scale * gains.mean()
-        cost = _DISTANCE_COST * np.log1p(10 * say @ ((placed - known) ** 2).sum(axis=1) / contrast)
+        seen = chances.mean(axis=0) @ owners
+        # One tissue alone can be moved onto any class, so it should go to the nearest.
+        is_alone = seen.max() > 1 - _RARE / 2
+        distance = np.log1p(10 * say @ ((placed - known) ** 2).sum(axis=1) / contrast)
+        cost = (_DISTANCE_COST + is_alone) * distance
+        cost += _ABSENCE_COST * (_RARE / (seen + _RARE)).sum()
         if free:
             back = _regression(new, old, say, stiff * gain**2, back / scale)
             offset = say @ known - back @ (say @ found)
             distortion = size * ((linear - scale * start) ** 2).sum() / (linear**2).sum()
-            cost += _MOVE_COST + np.log1p(_DISTORTION_COST * distortion) + np.log(gain) ** 2
+            cost += _MOVE_COST + np.log1p(3 * distortion) + np.log(gain) ** 2
         mapping = self.mapping @ np.block([[back, offset[:, None]], [np.zeros(size), 1]])
         score = float(np.mean(np.log(total) + top) - cost)
-        return Match(score, mapping, excess / contrast / gain**2, (chances @ owners).T)
+        return Match(score, mapping, excess / contrast / gain**2, (chances @ owners).T, free)
 
 
 def _student(

@@ -45,7 +45,7 @@ def _mix(matrix: np.ndarray, offset: np.ndarray, rows: np.ndarray) -> np.ndarray
                 total[i] = first
             for f in range(len(rows)):
                 weight, row = matrix[k, f], rows[f, start:]
-                for i in range(total.size):
+                for i in range(total.size if weight else 0):
                     total[i] += weight * row[i]
     return out
 

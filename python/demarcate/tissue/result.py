@@ -34,6 +34,8 @@ if TYPE_CHECKING:
 
 R = TypeVar("R")
 
+_WIDE_HALO = 50
+"""Beyond this, the rims of small windows cost more than large windows do."""
 _TILE_VALUES = 2**25
 """A tile's pixels times its channels and classes."""
 
@@ -84,7 +86,7 @@ class ClassifyJob(Job):
         else:
             held = read(stored, field, wide)
         tissue = replace(self.tissue, held=(Rectangle(plane, *slices(wide, ndim=2)), held))
-        tiling = tissue.tiles(256, 512)
+        tiling = tissue.tiles(512 if self.model.halo > _WIDE_HALO else 256, 512)
 
         def run(part: np.ndarray) -> R:
             return work(tissue, Rectangle(plane, *slices(part, ndim=2)), slices(part, box, 2))

@@ -13,9 +13,9 @@ from pydantic import Field
 
 from demarcate.core.kmeans import kmeans
 from demarcate.core.parallel import kernel
+from demarcate.tissue.clustering import Potts
 from demarcate.tissue.ekm import KernelMap
 from demarcate.tissue.planes import floats, mix, winners
-from demarcate.tissue.potts import Potts
 from demarcate.tissue.record import Matrix, StoredPart, Vector
 from demarcate.tissue.surroundings import Surroundings
 

@@ -13,7 +13,6 @@ from demarcate.io.pyramid import channel_attributes, label_attributes
 from demarcate.io.rois import Place, position_fields
 from demarcate.measuring.tables import has_no_depth, presented
 from demarcate.objects.labels import Labels
-from demarcate.tissue.adapting import POOR_QUALITY
 from demarcate.tissue.legend import TissueClass, colour_table
 from demarcate.tissue.result import ClassifyJob, Tissue
 from demarcate.views.objects import TooManyRois
@@ -74,7 +73,7 @@ def tissue_outcome(tissue: Tissue, first: int = 1) -> Outcome:
         notes=tissue.notes,
         facts={} if tissue.quality is None else {"quality": tissue.quality},
         totals=shares,
-        flags=lambda: ["poor fit"] * (tissue.quality is not None and tissue.quality < POOR_QUALITY),
+        flags=lambda: ["poor fit"] * job.fit.is_poor,
     )
 
 
