@@ -60,7 +60,8 @@ def darkest(method: Method, classes: int, image: np.ndarray, _: int) -> np.ndarr
 def nuclei() -> None:
     """Without scribbles, as nuclei against the rest."""
     print_header(sets := (NUCLEI, *OTHER_NUCLEI))
-    for (name, method), classes in product({"k-means": kmeans, "Default": ours}.items(), (2, 3)):
+    methods: dict[str, Method] = {"k-means": kmeans, "Default": ours}
+    for (name, method), classes in product(methods.items(), (2, 3)):
         found = partial(darkest, method, classes)
         print_row(f"{name}, {classes}", [unaided_dice(found, labelled_set(DATA, s)) for s in sets])
 

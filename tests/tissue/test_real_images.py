@@ -47,6 +47,14 @@ def test_a_model_holds_in_a_field_of_another_white_balance(shared):
         assert classify(other.image, model=model).table["fraction"][1:].min() > 0.1
 
 
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_section_of_any_size_gets_its_nuclei_as_class_1(shared, classes):
+    _, image, truth = labelled_set(shared / "data", NUCLEI)[0]
+    result = classify(image[:131, :259], classes=classes)
+    assert dice(truth[:131, :259], 1 + (result.labels == 1), rename=False) > 0.75
+    assert len(result.table) == classes and "nuclei" in result.notes[0]
+
+
 def test_very_dark_images_are_classified_as_if_bright(shared):
     paths = sorted((shared / "data/tissue/unstained-unlabelled/images").glob("*.tif"))
     assert paths

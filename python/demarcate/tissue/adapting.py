@@ -134,7 +134,9 @@ def _matched(
 
 def _relearnt(rule: ScribbleRule, lessons: Lessons, unmarked: np.ndarray) -> ScribbleRule:
     """Fitted again on its examples and on the surest pixels of each class that it finds."""
-    for _ in range(0 if lessons.examples is None else _ROUNDS):
+    if lessons.examples is None:
+        return rule
+    for _ in range(_ROUNDS):
         scores = rule.scores(unmarked)
         found, lead = scores.argmax(axis=0), np.ptp(np.sort(scores, axis=0)[-2:], axis=0)
         least = {k: max(np.quantile(lead[found == k], _DOUBTFUL), _LEAD) for k in np.unique(found)}

@@ -36,7 +36,7 @@ class Lessons(StoredPart):
     """Those of the examples."""
     digest: str | None = None
     """Of a sample of the one image that it was fitted on, which needs no adapting."""
-    quality: float | None = Field(None, ge=0, le=1)
+    quality: float | None = Field(default=None, ge=0, le=1)
     """In that image."""
 
     def suits(self, rule: Rule, features: int, components: int) -> bool:

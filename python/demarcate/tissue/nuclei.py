@@ -4,11 +4,15 @@ Only a fit asks the network. The tissue model learns from its answer as it would
 it holds nothing of the network and is applied without it.
 """
 
+from collections import defaultdict
+from typing import Any
+
 import numpy as np
 
 from demarcate.models.intensity import NUCLEI, Levels, Prompts, network_inputs
 from demarcate.models.model import as_model
 from demarcate.tissue.sample import Sample
+from demarcate.tissue.source import Bands, Rectangle
 
 _MARGIN = 24
 _SURE = 1.0
@@ -26,21 +30,24 @@ def stained_nuclei(sample: Sample) -> np.ndarray | None:
     dark, *_, bright = (values[:, part].mean(axis=1) for part in np.array_split(order, 20))
     if dark[2] <= 1.05 * dark[1] or bright[0] < 0.9 * bright.max():
         return None
-    levels = {}
-    for source in {patch.source for patch in sample.patches}:
-        windows = (patch.window for patch in sample.patches if patch.source is source)
-        levels[source] = Levels.of([_gapped(*source.read(window)) for window in windows])
-    odds, runtime = [], as_model("fast").runtime
+    seen, odds = defaultdict(list), []
+    for source, tile, _ in sample.patches:
+        seen[source].append(_around(source, tile)[0])
+    levels = {source: Levels.of(planes) for source, planes in seen.items()}
     for source, tile, offsets in sample.patches:
-        window, inner = tile.widened(_MARGIN, source.shape)
-        planes = levels[source].scaled(_gapped(*source.read(window)))
-        inputs = network_inputs(planes[None], levels[source], Prompts(NUCLEI))
-        odds.append(runtime.pixels(inputs[None])[0, 0][inner].ravel()[offsets])
+        pixels, inner = _around(source, tile)
+        inputs = network_inputs(
+            levels[source].scaled(pixels)[None], levels[source], Prompts(NUCLEI)
+        )
+        odds.append(as_model("fast").runtime.pixels(inputs[None])[0, 0][inner].ravel()[offsets])
     found = np.concatenate(odds) > _SURE
     count = int(found.sum())
     is_enough = _FEWEST <= count <= len(found) - _FEWEST
     return found if is_enough and found[order[:count]].mean() >= _OVERLAP else None
 
 
-def _gapped(values: np.ndarray, usable: np.ndarray) -> np.ndarray:
-    return np.where(usable, values, np.float32("nan"))
+def _around(source: Bands, tile: Rectangle) -> tuple[np.ndarray, tuple[Any, ...]]:
+    """With NaN where there is nothing to see, and the index of the tile itself."""
+    window, inner = tile.widened(_MARGIN, source.shape)
+    values, usable = source.read(window)
+    return np.where(usable, values, np.float32("nan")), inner

@@ -26,7 +26,7 @@ class Scaling(StoredPart):
     """The value that the brightest thousandth of the pixels reach."""
     projection: Matrix
     """(features, channels)"""
-    offset: Vector | None = Field(None, exclude=True)
+    offset: Vector | None = Field(default=None, exclude=True)
     """Added last, once the scaling has been `moved` to another image."""
 
     @classmethod
