@@ -479,7 +479,8 @@ def classify(
     Returns
     -------
     TissueResult
-        With `.labels`, `.table`, `.stained`, `.scores`, `.spectra`, `.model` and `.notes`.
+        With `.labels`, `.table`, `.stained`, `.scores`, `.spectra`, `.model`, `.quality` and
+        `.notes`.
 
     Raises
     ------

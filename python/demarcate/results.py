@@ -516,6 +516,11 @@ class TissueResult(_Shown):
         return self._result.model
 
     @property
+    def quality(self) -> float | None:
+        """From 0 to 1, how well the model fits this image. A note tells of a poor fit."""
+        return self._result.quality
+
+    @property
     def spacing(self) -> tuple[float, ...]:
         return self._result.executor.job.image.calibration.spacing(self._result.ndim)
 

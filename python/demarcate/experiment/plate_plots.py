@@ -71,7 +71,8 @@ def draw_timecourse(figure: Figure, plates: Plates) -> None:
     course = plates.sound_timecourse
     course = course[course["time_unit"] == plates.clock_unit]
     cover = "confluence" if "confluence" in course else "percent_covered"
-    columns = list(course.filter(dict.fromkeys([plates.readout, "count_per_image", cover])))
+    others = ["count_per_image", cover] * (not plates.readout.startswith("fraction_"))
+    columns = list(course.filter(dict.fromkeys([plates.readout, *others])))
     names = plates.layout.captions(course) if plates.condition else words_of(course, plates.place)
     groups = list(course.groupby(names.replace("", "not in the map"), sort=False))
     few = len(groups) <= 10

@@ -333,6 +333,8 @@ class Plates:
     def label(self, column: str) -> str:
         """A column's meaning in words, with its unit."""
         name, length = self.declared_as.get(column, column), self.units.length
+        if name.startswith("fraction_"):
+            return f"share of {re.sub(r'^(?=[0-9]+$)', 'class ', name.removeprefix('fraction_'))}"
         found, is_median = declared(name), name.startswith("median_")
         cube = "³" if any("volume" in c for c in self.measures) else "²"
         units = {"length": length, "size": length + cube, "surface": f"{length}²"}

@@ -84,7 +84,7 @@ OF_IMAGES = (
     Column("percent_searched", "percent of the image in which cells were looked for"),
     Column("h_score", "H-score", over_images="weighted"),
     Column("mean_spots_.+", "spots in each object", over_images="weighted", readout=3),
-    Column(r"fraction(_\d+)?", "share of the tissue", readout=2),
+    Column("fraction(_.+)?", "share of the tissue", readout=2),
     Column("count_per_image", "objects in each image"),
     Column("confluence", "percent covered by unstained cells"),
     Column("open_area", "open area", "size"),

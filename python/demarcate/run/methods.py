@@ -33,6 +33,8 @@ def methods_text(settings: RunSettings, plates: Plates) -> str:
         sentences.append(f"Each stack was reduced to its {kind}.")
     if command.gives == "classes":
         sentences += _tissue_model(options, decided)
+        notes = settings.decided.notes if settings.decided else []
+        sentences += [note for note in notes if note.endswith("in the review.")]
     elif names := {str(each.facts["model"]) for each in summaries if "model" in each.facts}:
         sentences += _cell_model(options, names)
     values = list(_values(options, decided, summaries, plates.units.length))

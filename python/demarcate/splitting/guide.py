@@ -78,15 +78,16 @@ class Guide:
             seen = replace(seen, find=0)
         return View(seen, levels_of(sample, seen.channels, model), irregular)
 
+    def is_asked(self, view: View) -> bool:
+        """An outline tells the model no more of convex cells, and nothing of a given size."""
+        by_outline = view.irregular and self.field.ndim == 2 and not self.settings.diameter
+        return self.model is not None or by_outline
+
     def revised(
         self, found: ClumpObjects, inside: np.ndarray, box: np.ndarray, view: View
     ) -> ClumpObjects:
         """The objects of the clump that fills `inside` of `box`, given those `found` by shape."""
-        if self.model is not None:
-            asked = view.irregular or found.confidence.min() < _SURE
-        else:  # an outline tells the model no more of convex cells, and nothing of a given size
-            asked = view.irregular and self.field.ndim == 2 and not self.settings.diameter
-        if not asked:
+        if not view.irregular and found.confidence.min() >= _SURE:
             return found
         return self._divided(inside, box, view, len(found.confidence)) or found
 

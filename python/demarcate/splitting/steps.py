@@ -110,9 +110,6 @@ def _divide(job: MaskJob, order: _Order, grid: Grid) -> KeptPartition:
         box = clumps.boxes[index] + batch.box[:, :1]
         return guide.revised(found, clumps.crop(index), box, view)
 
-    # Without an image, the model is asked only about masks whose lone cells are not convex.
-    asks = view is not None and (guide.model is not None or view.irregular)
-
     with grid.locating(batch.field, job.image):
         weights = weights_of(job, grid, batch, clumps)
         labels, counts, confidence, fitted = divide(
@@ -120,7 +117,7 @@ def _divide(job: MaskJob, order: _Order, grid: Grid) -> KeptPartition:
             order.rows,
             order.population,
             settings,
-            revise=revise if asks else None,
+            revise=revise if view is not None and guide.is_asked(view) else None,
             weights=weights,
             given=given,
         )
