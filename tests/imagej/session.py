@@ -2,11 +2,10 @@
 
 import json
 import time
+from contextlib import contextmanager
 
 import numpy as np
 from jpype import JArray, JByte, JClass, JFloat, JObject, JProxy, JShort
-
-from demarcate.catalogue import commands
 
 
 def wait_for(condition, seconds=120):
@@ -41,14 +40,16 @@ class Session:
         self.windows.setTempCurrentImage(None)
         JClass("ij.plugin.filter.Analyzer").setResultsTable(None)
         JClass("ij.Prefs").blackBackground = True
-        for name in (*commands(), "folder"):
-            for key in (name, f"folder.{name}", f"{name}.cutoff", f"{name}.files"):
-                JClass("ij.Prefs").set(f"demarcate.{key}", "")
+        preferences = JClass("ij.Prefs").getControlPanelProperties()
+        for key in list(preferences.keySet()):
+            if str(key).startswith(".demarcate."):
+                preferences.remove(key)
         if not self.has_window:
             self._printed.reset()
             return
         JClass("ij.macro.Interpreter").batchMode = False
         self.IJ.log("\\Clear")
+        self.IJ.setTool("rectangle")
         for dialog in self.dialogs():
             self.press(dialog, None)
         tables = [
@@ -202,7 +203,9 @@ class Session:
         lines = label.class_.getDeclaredField("lines")
         lines.setAccessible(True)
         found = (part for part in self.parts(dialog) if isinstance(part, label))
-        return " ".join(str(line).strip() for part in found for line in lines.get(part))
+        texts = [line for part in found for line in lines.get(part)]
+        texts += [p.getText() for p in self.parts(dialog) if p.getName() in ("note", "error")]
+        return " ".join(str(text).strip() for text in texts)
 
     def enter(self, dialog, **values):
         event = JClass("java.awt.event.ItemEvent")
@@ -222,9 +225,9 @@ class Session:
             self.on_screen(lambda: dialog.dispatchEvent(event(dialog, event.WINDOW_CLOSING)))
             return
         buttons = (p for p in self.parts(dialog) if isinstance(p, JClass("java.awt.Button")))
-        self._fire(next(b for b in buttons if b.getLabel().strip() == label), label)
+        self._fire(next(b for b in buttons if label in (b.getLabel().strip(), b.getName())), label)
 
-    def point(self, imp, x, y):
+    def point(self, imp, x, y, settled=False):
         """Move the real pointer over a pixel."""
         robot, canvas = JClass("java.awt.Robot")(), imp.getCanvas()
 
@@ -239,7 +242,8 @@ class Session:
                     return False
             return True
 
-        wait_for(keeps_focus, 30)
+        if not canvas.hasFocus() or not settled:
+            wait_for(keeps_focus, 30)
 
         def arrived():
             corner = canvas.getLocationOnScreen()
@@ -264,3 +268,44 @@ class Session:
         robot.keyPress(code)
         robot.keyRelease(code)
         robot.waitForIdle()
+
+    def gesture(self, imp, points, *keys):
+        """Drag the real mouse through these (x, y), or click at one, and wait for the answer."""
+        robot, canvas = self.point(imp, *points[0], settled=True), imp.getCanvas()
+        corner, button = canvas.getLocationOnScreen(), JClass("java.awt.event.InputEvent")
+        with self.holding(robot, keys):
+            robot.mousePress(button.BUTTON1_DOWN_MASK)
+            for x, y in points[1:]:
+                robot.mouseMove(corner.x + canvas.screenX(x), corner.y + canvas.screenY(y))
+                robot.waitForIdle()
+            robot.mouseRelease(button.BUTTON1_DOWN_MASK)
+        self.settle(robot)
+
+    def keys(self, *keys):
+        robot = JClass("java.awt.Robot")()
+        with self.holding(robot, keys):
+            robot.waitForIdle()
+        self.settle(robot)
+
+    @contextmanager
+    def holding(self, robot, keys):
+        codes = [getattr(JClass("java.awt.event.KeyEvent"), f"VK_{key}") for key in keys]
+        for code in codes:
+            robot.keyPress(code)
+        yield
+        for code in reversed(codes):
+            robot.keyRelease(code)
+
+    def private(self, holder, name, of=None):
+        """A field of the plugin's class `holder`."""
+        field = self.IJ.getClassLoader().loadClass(f"org.demarcate.{holder}").getDeclaredField(name)
+        field.setAccessible(True)
+        return field.get(of)
+
+    def settle(self, robot):
+        """Wait until the Demarcate Tool has nothing left to do."""
+        robot.waitForIdle()
+        self.idle("Undo")
+        if (tool := self.private("Tool", "instance")) is not None:
+            nothing = JProxy("java.lang.Runnable", {"run": lambda: None})
+            self.private("Tool", "queue", tool).submit(nothing).get()

@@ -61,16 +61,80 @@ def test_an_area_means_the_objects_mostly_inside_it():
     assert labels_of(corrected(image, box(99, 29, 101, 31), action="delete")).max() == 2
 
 
-def test_a_drawn_object_takes_no_pixels_from_others():
+def line(*xy, width=0):
+    roi = ImagejRoi.frompoints(xy)
+    roi.roitype, roi.stroke_width = ROI_TYPE.FREELINE, width
+    return roi
+
+
+def test_a_drawn_object_takes_no_pixels_from_those_that_it_grazes():
     image = found(pair_and_single())
-    before, after = (
-        labels_of(image),
-        labels_of(corrected(image, box(90, 20, 125, 60), action="add")),
-    )
+    before = labels_of(image)
+    after = labels_of(corrected(image, box(108, 20, 125, 60), action="add"))
     assert np.array_equal(after[before > 0], before[before > 0])
-    assert (after[0, 20:60, 90:125] > 0).all() and after.max() == 4
+    assert (after[0, 20:60, 108:125] > 0).all() and after.max() == 4
     with pytest.raises(InputError, match="no free pixels"):
-        corrected(image, box(99, 29, 101, 31), action="add")
+        corrected(image, box(99, 29, 101, 31), action="add", objects="1")
+
+
+@given(st.integers(9, 20), st.integers(-2, 2))
+def test_a_drawing_replaces_the_outline_that_it_is_around_or_inside(reach, shift):
+    drawn = box(100 + shift - reach, 30 - reach, 100 + shift + reach, 30 + reach)
+    after = labels_of(corrected(found(pair_and_single()), drawn, action="add"))[0]
+    assert after.max() == 3 and (after == 3).sum() == 4 * reach**2
+
+
+def test_a_drawing_around_one_of_two_merged_cells_leaves_the_other():
+    image = corrected(found(pair_and_single(), count=1), box(9, 14, 37, 46), action="add")
+    assert labels_of(image)[0, 30, [25, 49, 100]].tolist() == [3, 1, 2]
+
+
+def test_a_drawing_in_a_stack_replaces_one_section():
+    image = found(balls((12, 30, 30), (5, 15, 15), radius=4))
+    before = labels_of(image)
+    after = labels_of(corrected(image, box(8, 8, 23, 23), action="add", slice=6))
+    before[5, 8:23, 8:23] = 1
+    assert np.array_equal(after, before)
+
+
+@given(
+    st.floats(0, np.pi), st.integers(-7, 7), st.integers(5, 20), st.sampled_from(["split", "line"])
+)
+def test_a_cut_follows_its_line_even_if_that_stops_short(angle, offset, reach, action):
+    along, across = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+    ends = [(100, 30) + offset * across + side * reach * along for side in (-1, 1)]
+    before = labels_of(image := found(pair_and_single()))[0]
+    after = labels_of(corrected(image, line(*ends), action=action))[0]
+    assert np.array_equal(after > 0, before > 0)
+    places = np.argwhere(before == 3)
+    side = (places[:, ::-1] - (100, 30)) @ across - offset
+    pieces = [set(after[*places[chosen].T]) for chosen in (side < -3, side > 3)]
+    assert sorted(map(sorted, pieces)) == [[3], [4]]
+
+
+def test_among_touching_cells_a_line_cuts_what_it_crosses_and_merges_its_ends():
+    image = found(balls((70, 130), (30, 25), (30, 49), (30, 73)), count=3)
+    ids = labels_of(image)[0, 30, [25, 49, 73]].tolist()
+    merged = labels_of(corrected(image, line((25, 30), (49, 30)), action="line"))
+    assert merged[0, 30, [25, 49, 73]].tolist() == [min(ids[:2])] * 2 + ids[2:]
+    cut = labels_of(corrected(image, line((33, 30), (65, 30)), action="line"))
+    assert set(cut[0, [22, 38], 49]) == {ids[1], 4} and cut.max() == 4
+
+
+def test_the_brush_and_the_eraser_move_outlines():
+    image = found(pair_and_single())
+    before = labels_of(image)[0]
+    after = labels_of(corrected(image, line((25, 30), (45, 30), width=5), action="brush"))[0]
+    assert (after[29:32, 26:45] == before[30, 25]).all() and np.array_equal(after > 0, before > 0)
+    after = labels_of(corrected(image, box(0, 0, 130, 25), action="erase"))[0]
+    assert not after[:25].any() and np.array_equal(after[25:], before[25:])
+
+
+def test_a_corrected_outline_looks_different():
+    image = corrected(found(pair_and_single()), action="merge", objects="1,2")
+    merged, untouched = sorted(image.overlay, key=lambda roi: roi.name)
+    assert merged.stroke_width > untouched.stroke_width
+    assert merged.stroke_color != untouched.stroke_color
 
 
 def test_areas_in_several_slices_make_or_extend_one_object():

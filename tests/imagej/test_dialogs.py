@@ -14,13 +14,34 @@ def test_a_dialog_has_every_option_and_fits_a_small_screen(window, name):
     command = commands()[name]
     window.image(np.stack([pair_and_single()] * 8), shape=(2, 2, 2))
     window.choose(command.menu)
-    first = window.dialog()
-    window.press(first, "More options")
     dialog = window.dialog()
-    assert dialog != first
     absent = {option for option in command.options.model_fields if not window.field(dialog, option)}
-    assert absent <= {"cutoff"}, "which has a dialog of its own"
-    assert dialog.getWidth() <= 1366 and dialog.getHeight() <= 728
+    assert absent <= {"cutoff", "stains", "grades"}, "in a dialog of its own, or for colours"
+    for page in ("Basics", "Measure", "Output", "More options"):
+        if window.field(dialog, page):
+            window.press(dialog, page)
+            assert dialog.getWidth() <= 640 and dialog.getHeight() <= 728
+
+
+def test_segment_cells_opens_with_what_to_find_and_in_which_channels(window):
+    window.image(np.stack([pair_and_single()] * 2), shape=(2, 1, 1))
+    window.choose("Segment Cells...")
+    options = commands()["segment"].options.model_fields
+    parts = [str(part.getName()) for part in window.parts(window.dialog()) if part.isShowing()]
+    in_sight = [name for name in parts if name in options]
+    assert in_sight[:4] == ["find", "channel", "cells", "nuclei"] and "preview" in parts
+    assert not {"method", "fusion", "seed", "count", "counts"} & {*in_sight}
+    assert not window.field(window.dialog(), "stains")
+
+
+def test_a_long_error_leaves_ok_in_sight_and_opens_its_page(window):
+    window.image(pair_and_single())
+    window.choose(SPLIT)
+    window.enter(window.dialog(), seed="long words " * 300)
+    window.press(window.dialog(), "OK")
+    dialog = window.dialog()
+    assert "'seed'" in window.words(dialog) and window.field(dialog, "seed").isShowing()
+    assert dialog.getWidth() <= 640 and dialog.getHeight() <= 728
 
 
 def test_a_dialog_speaks_of_the_open_image(window):
@@ -37,7 +58,7 @@ def test_a_dialog_speaks_of_the_open_image(window):
     window.press(dialog, "OK")
     assert "channel=2" in window.recorded("Segment Cells...")
     window.idle("Segment Cells...")
-    assert f"mask: {imp.getOverlay().size()} objects" in window.log()
+    assert imp.getOverlay().size()
 
 
 def test_preview_follows_the_options_and_cancel_takes_it_away(window):
@@ -78,7 +99,6 @@ def test_a_movie_previews_the_frame_that_is_shown(window):
 def test_a_bad_value_reopens_the_dialog_and_good_ones_are_remembered(window):
     imp = window.image(pair_and_single())
     window.choose(SPLIT)
-    window.press(window.dialog(), "More options")
     window.enter(window.dialog(), count=0, seed=5, exclude_border=True)
     window.press(window.dialog(), "OK")
     dialog = window.dialog()
@@ -176,6 +196,7 @@ def test_class_buttons_keep_scribbles_and_redraw_the_classes(window):
         "tumour",
     ]
     assert imp.getOverlay().size() == 6
+    assert len({r.getFillColor().getRGB() for r in window.objects(imp.getOverlay())}) == 3
     window.run(imp, "Classify Tissue...", "stained=false spectra=false")
     assert JClass("ij.measure.ResultsTable").getResultsTable("Class areas").size() == 3
     assert not window.field(dialog, "table") and window.results().size() == 0

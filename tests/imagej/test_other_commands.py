@@ -118,7 +118,7 @@ def test_process_folder_from_its_dialogs_then_resumed_by_its_recorded_line(windo
     source, out = masks_folder(tmp_path / "my masks"), tmp_path / "out"
     window.recorder()
     window.choose("Process Folder...")
-    window.enter(window.dialog(), input=source, output=out, command="split")
+    window.enter(window.dialog(), input=source, output=out, command=SPLIT.rstrip("."))
     window.press(window.dialog(), "OK")
     window.enter(window.dialog(), count=2)
     window.press(window.dialog(), "OK")
@@ -144,7 +144,7 @@ def test_the_shown_channel_is_recorded_and_handed_to_process_folder(window, tmp_
     window.idle(SPLIT)
 
     window.choose("Process Folder...")
-    window.enter(window.dialog(), input=source, output=out, command="split")
+    window.enter(window.dialog(), input=source, output=out, command=SPLIT.rstrip("."))
     window.press(window.dialog(), "OK")
     window.press(window.dialog(), "OK")
     assert {"channel=2", "count=2"} <= set(

@@ -10,13 +10,12 @@ from demarcate.core.errors import InputError
 from demarcate.core.fields import Field
 from demarcate.core.grid import widened
 from demarcate.core.progress import listening
-from demarcate.correction.outlines import labels_at, made
+from demarcate.correction.outlines import labels_at, put_in
 from demarcate.geometry.moments import as_volume
 from demarcate.models.confidence import LEAST_CONFIDENCE
 from demarcate.models.model import Model, as_model, is_fast
 from demarcate.models.tiles import TilePredictor
-from demarcate.objects.edits import edited
-from demarcate.objects.store import Cell, Edit, Objects, Part
+from demarcate.objects.store import Objects, Part
 from demarcate.segmentation.options import SegmentOptions
 from demarcate.segmentation.segmenter import Segmenter
 
@@ -26,10 +25,6 @@ _REACH = 3.0
 """In diameters: how far around the click the model looks."""
 _SAME = 0.75
 """With this IoU, an outline is the one that the user has just called wrong."""
-_GRAZED = 0.3
-"""An object of which the new cell covers less keeps all its pixels."""
-_LEFT_OVER = 0.35
-"""Of the new cell's size: a smaller rest of the object that it replaces is no cell."""
 
 
 def clicked(objects: Objects, field: Field, point: np.ndarray) -> Objects:
@@ -43,7 +38,7 @@ def clicked(objects: Objects, field: Field, point: np.ndarray) -> Objects:
     with listening(None):
         predictor = _predictor(objects, part, model)
         voxels = _outline(objects, part, model, predictor, point)
-    return edited(objects, _put_in(objects, part, voxels, point))
+    return put_in(objects, part, voxels, labels_at(part, point[None])[0])
 
 
 def _predictor(objects: Objects, part: Part, model: Model) -> TilePredictor:
@@ -108,34 +103,3 @@ def _cell_at(
         if votes.argmax():
             cell |= volume == votes.argmax()
     return np.argwhere(cell) + window[:, 0], float(confidence[label])
-
-
-def _put_in(objects: Objects, part: Part, voxels: np.ndarray, point: np.ndarray) -> Edit:
-    """The cell takes its pixels from the objects that it lies on. A thin rest of one goes too."""
-    owners, (under,) = labels_at(part, voxels), labels_at(part, point[None])
-    removed, rests, origin = list[Cell](), list[Cell](), None
-    for label in np.unique(owners[owners > 0]).tolist():
-        cell, taken = part.cell(label), owners == label
-        if label != under and taken.sum() < _GRAZED * len(cell.voxels):
-            voxels, owners = voxels[~taken], owners[~taken]
-            continue
-        removed.append(cell)
-        rest = _largest_rest(cell.voxels, voxels[taken])
-        if len(rest) >= _LEFT_OVER * len(voxels):
-            rests.append(made(objects, part.field, rest, label, cell))
-        elif origin is None or label == under:
-            origin = cell
-    label = origin.id if origin else objects.highest_id + 1
-    return Edit(removed, [*rests, made(objects, part.field, voxels, label, origin)])
-
-
-def _largest_rest(voxels: np.ndarray, taken: np.ndarray) -> np.ndarray:
-    """The largest piece of what is left, without the thin rim around what was taken."""
-    low = voxels.min(axis=0)
-    left, gone = np.zeros((2, *(voxels.max(axis=0) - low + 1)), bool)
-    left[*(voxels - low).T], gone[*(taken - low).T] = True, True
-    width = max(round(np.sqrt(gone.sum(axis=(1, 2)).max()) / 5), 1)
-    pieces, count = ndimage.label(ndimage.binary_opening(left & ~gone, np.ones((1, width, width))))
-    if not count:
-        return voxels[:0]
-    return np.argwhere(pieces == np.bincount(pieces.ravel())[1:].argmax() + 1) + low

@@ -1,5 +1,6 @@
 """The correct command: change the objects that the user points out, and no others."""
 
+from collections import Counter
 from typing import cast
 
 import numpy as np
@@ -12,11 +13,14 @@ from demarcate.correction.picking import Plane, marked_cells
 from demarcate.inputs.request import Request
 from demarcate.io.raster import is_area
 from demarcate.io.rois import place_of
-from demarcate.objects.edits import undone
+from demarcate.objects.edits import redone, undone
 from demarcate.objects.link_edits import Action
-from demarcate.objects.overlay import read_objects
+from demarcate.objects.overlay import read_objects, undone_edit
 from demarcate.objects.store import Edit, Objects
 from demarcate.objects.tracks import check_tracked, edit_tracks
+
+_CROSSED = 0.15
+"""A drag between two objects that cuts less than this share off a third only passes it."""
 
 
 def run(request: Request, options: CorrectOptions, chunks: None = None) -> Objects:
@@ -30,15 +34,16 @@ def corrected(objects: Objects, request: Request, options: CorrectOptions) -> tu
         raise InputError("The action 'next' moves about in ImageJ, and changes nothing.")
     if options.action == "undo":
         return undone(objects)
+    if options.action == "redo":
+        return redone(objects, undone_edit(objects))
     if options.action != "add" and not any(len(part.ids) for part in objects.parts):
         raise InputError(
             "This image's overlay has no objects. "
             "Run Split Touching Objects or Segment Cells on it first."
         )
     plane = Plane.numbered(objects, options.frame, options.slice, request.channel or 0)
-    correct = (
-        _relink if options.action in TRACK_ACTIONS else _add if options.action == "add" else _redraw
-    )
+    special = {"add": _add, "line": _cut_or_merge, "brush": _paint, "erase": _paint}
+    correct = _relink if options.action in TRACK_ACTIONS else special.get(options.action, _redraw)
     result = correct(plane, request, options)
     return result, result.edits[-1]
 
@@ -50,9 +55,39 @@ def _redraw(plane: Plane, request: Request, options: CorrectOptions) -> Objects:
         )
     if options.action == "split":
         points = plane.points(request.selection)
-        return outlines.split(plane.objects, plane.field, ids, options.count, points)
+        line = plane.line(request.selection) if options.count == 2 else None
+        return outlines.split(plane.objects, plane.field, ids, options.count, points, line)
     change = outlines.merge if options.action == "merge" else outlines.delete
     return change(plane.objects, plane.field, ids)
+
+
+def _cut_or_merge(plane: Plane, request: Request, options: CorrectOptions) -> Objects:
+    """Among touching cells, a cut too begins in one and ends in another. So crossing decides."""
+    line = plane.line(request.selection)
+    if line is None or not (owners := outlines.labels_at(plane.part, line)).any():
+        raise InputError("Draw a line through an object, or from one object to another.")
+    ends, shares = {int(owners[0]), int(owners[-1])}, {}
+    for label, _ in Counter(owners[owners > 0].tolist()).most_common():
+        voxels = plane.part.cell(label).voxels
+        shares[label] = 1 - len(outlines.cut(voxels, line)[0]) / len(voxels)
+    crossed = [label for label, share in shares.items() if share >= _CROSSED and label not in ends]
+    if not crossed and len(ends - {0}) == 2:
+        return outlines.merge(plane.objects, plane.field, list(ends))
+    if not (divided := crossed or [label for label, share in shares.items() if share]):
+        raise InputError("The line only grazes an object. Draw it right through.")
+    return outlines.split(plane.objects, plane.field, divided[:1], 2, line[:0], line)
+
+
+def _paint(plane: Plane, request: Request, options: CorrectOptions) -> Objects:
+    if (selection := request.selection) is None:
+        raise InputError(f"'{options.action}' needs a selection: an area or a wide line.")
+    ids = [0]
+    if options.action == "brush":
+        line = plane.line(selection)
+        along = [] if line is None else list(filter(None, outlines.labels_at(plane.part, line)))
+        if not (ids := options.ids() or along or plane.selected(selection)):
+            raise InputError("The brush enlarges an object. Start inside one.")
+    return outlines.paint(plane.objects, plane.field, plane.voxels(selection), int(ids[0]))
 
 
 def _add(plane: Plane, request: Request, options: CorrectOptions) -> Objects:

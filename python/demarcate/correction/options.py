@@ -17,7 +17,11 @@ class CorrectOptions(Options):
         "merge",
         "delete",
         "add",
+        "line",
+        "brush",
+        "erase",
         "undo",
+        "redo",
         "link",
         "unlink",
         "parent",
@@ -26,8 +30,10 @@ class CorrectOptions(Options):
     ] = option(
         "split",
         "Action",
-        "Split the selected object (at the points, if two or more are in it), merge or delete "
-        "the selected objects, add the drawn area, or take back the last correction. In tracks: "
+        "Split the selected object (along a line, or at several points), merge or delete "
+        "objects, or add the cell at a point or in an area. 'line' cuts the object that a line "
+        "crosses, or merges those at its ends. 'brush' gives the selection to the object in which "
+        "it begins, and 'erase' clears it. In tracks: "
         "link two cells, unlink one from its past, make the first the parent of the second, "
         "delete a track, or go to the next doubtful object or link.",
     )
@@ -42,7 +48,7 @@ class CorrectOptions(Options):
     objects: str | None = option(
         None,
         "Object IDs",
-        "IDs, as in 4,17, in place of a selection. With 'add', the object that the area joins. "
+        "IDs, as in 4,17, in place of a selection. With 'add' and 'brush', the object that grows. "
         "With 'link' and 'parent', the earlier track and then the later.",
         advanced=True,
     )

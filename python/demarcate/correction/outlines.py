@@ -1,17 +1,27 @@
-"""Split, merge, delete and add objects. Each gives new objects, with the edit in their log."""
+"""Split, merge, delete, add and paint objects. Each gives new ones, with the edit in their log."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import ndimage
 
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Field
 from demarcate.core.grid import extent, widened
 from demarcate.geometry.moments import as_volume
 from demarcate.objects.edits import edited
+from demarcate.objects.overlay import drawing_of
 from demarcate.objects.store import Cell, Edit, Objects, Part
 from demarcate.splitting.command import split_mask
+
+_GRAZED = 0.3
+"""An object of which a new cell covers less keeps all its pixels."""
+_LEFT_OVER = 0.35
+"""Of a new cell's size: a smaller rest of the object that it replaces is no cell."""
+_CRUMB = 0.03
+"""Of an object's size: a smaller piece that a line cuts off stays with its neighbour."""
 
 
 def delete(objects: Objects, field: Field, ids: Sequence[int]) -> Objects:
@@ -28,18 +38,25 @@ def merge(objects: Objects, field: Field, ids: Sequence[int]) -> Objects:
 
 
 def split(
-    objects: Objects, field: Field, ids: Sequence[int], count: int, points: np.ndarray
+    objects: Objects,
+    field: Field,
+    ids: Sequence[int],
+    count: int,
+    points: np.ndarray,
+    line: np.ndarray | None = None,
 ) -> Objects:
-    """Each object into `count` or, if two or more of `points` lie in it, into one for each.
+    """Each object along `line`, or into one for each of several `points` in it, or into `count`.
 
-    The largest piece keeps the ID. `points` are rows of z, y and x.
+    The largest piece keeps the ID. `points` and `line` are rows of z, y and x.
     """
     part, highest = objects.part(field), objects.highest_id
     owners, removed, added = labels_at(part, points), [part.cell(label) for label in ids], []
     spacing = objects.image.calibration.spacing(field.ndim)
     for cell in removed:
         seeds = np.unique(points[owners == cell.id], axis=0)
-        largest, *others = _divided(cell.voxels, count, seeds, part.box, spacing)
+        largest, *others = [cell.voxels] if line is None else cut(cell.voxels, line)
+        if not others:
+            largest, *others = _divided(cell.voxels, count, seeds, part.box, spacing)
         labels = [cell.id, *range(highest + 1, highest + 1 + len(others))]
         pieces = zip((largest, *others), labels, strict=True)
         added += [made(objects, field, *piece, cell, len(labels)) for piece in pieces]
@@ -47,16 +64,97 @@ def split(
     return edited(objects, Edit(removed, added))
 
 
+def cut(voxels: np.ndarray, line: np.ndarray) -> list[np.ndarray]:
+    """The pieces, largest first. The line goes through all slices, and on to the object's edge."""
+    pixels, path = (each[:, 1:] - voxels[:, 1:].min(axis=0) for each in (voxels, line))
+    inside = np.zeros(pixels.max(axis=0) + 1, bool)
+    inside[*pixels.T] = True
+
+    def holds(points: np.ndarray) -> np.ndarray:
+        near = ((points >= 0) & (points < inside.shape)).all(axis=1)
+        return near & inside[*(points * near[:, None]).T]
+
+    for tail in (path[:8][::-1], path[-8:]) if len(path) > 1 else ():
+        step = (tail[-1] - tail[0]) / max(np.abs(tail[-1] - tail[0]).max(), 1)
+        ray = np.rint(tail[-1] + np.outer(np.arange(max(inside.shape)), step)).astype(int)
+        path = np.concatenate([path, ray[np.logical_and.accumulate(holds(ray))]])
+    inside[*path[holds(path)].T] = False
+    pieces = ndimage.label(inside)[0]
+    pieces[np.bincount(pieces.ravel())[pieces] < _CRUMB * inside.sum()] = 0
+    nearest = ndimage.distance_transform_edt(pieces == 0, return_indices=True)[1]
+    return _by_size(voxels, pieces[*nearest][*pixels.T])
+
+
 def add(objects: Objects, field: Field, voxels: np.ndarray, joined: int | None = None) -> Objects:
-    """Those of `voxels` that no object has become a new one, or go to the object `joined`."""
+    """`voxels` become an object, in place of the one that they cover. `joined` gets free ones."""
     part = objects.part(field)
-    earlier = None if joined is None else part.cell(joined)
-    if not len(free := voxels[labels_at(part, voxels) == 0]):
+    owners = labels_at(part, voxels)
+    if joined is None and len(voxels):
+        return put_in(objects, part, voxels, int(np.bincount(owners).argmax()))
+    if joined is None or owners.all():
         raise InputError("The drawn area has no free pixels. Delete or split what is there.")
-    if earlier is None:
-        return edited(objects, Edit((), [made(objects, field, free, objects.highest_id + 1)]))
-    whole = np.concatenate([earlier.voxels, free])
-    return edited(objects, Edit([earlier], [made(objects, field, whole, earlier.id, earlier)]))
+    return paint(objects, field, voxels[owners == 0], part.cell(joined).id)
+
+
+def paint(objects: Objects, field: Field, voxels: np.ndarray, label: int) -> Objects:
+    """Give `voxels` to the object `label`, whoever had them, or with 0 to the background."""
+    part, added = objects.part(field), []
+    owners = labels_at(part, voxels)
+    if (owners == label).all():
+        raise InputError("That moves no outline. Go across the edge of an object.")
+    removed = [part.cell(owner) for owner in sorted({*owners.tolist(), label} - {0})]
+    for cell in removed:
+        now = _without(cell.voxels, voxels)
+        now = np.concatenate([now, voxels]) if cell.id == label else now
+        added += [made(objects, field, now, cell.id, cell)] if len(now) else []
+    return edited(objects, Edit(removed, added))
+
+
+def put_in(objects: Objects, part: Part, voxels: np.ndarray, under: int) -> Objects:
+    """A new cell takes its pixels from `under` and from others that it more than grazes.
+
+    It replaces one of which no cell is left. Drawn in one slice, it replaces only that section.
+    """
+    owners, is_flat = labels_at(part, voxels), not np.ptp(voxels[:, 0])
+    removed, rests, origin = list[Cell](), list[Cell](), None
+    for label in sorted(set(owners.tolist()) - {0}, key=lambda label: (label != under, label)):
+        cell, taken = part.cell(label), labels_at(part, voxels) == label
+        apart = is_flat & (cell.voxels[:, 0] != voxels[0, 0])
+        here, rest = cell.voxels[~apart], cell.voxels[apart]
+        if label != under and taken.sum() < _GRAZED * len(here):
+            voxels = voxels[~taken]
+            continue
+        removed.append(cell)
+        if len(left := _largest_rest(here, voxels[taken])) >= _LEFT_OVER * len(voxels):
+            rest = np.concatenate([rest, left])
+        elif origin is None:
+            origin, sections, rest = cell, rest, rest[:0]
+        rests += [made(objects, part.field, rest, label, cell)] if len(rest) else []
+    voxels = np.concatenate([voxels, sections]) if origin else voxels
+    cell = made(
+        objects, part.field, voxels, origin.id if origin else objects.highest_id + 1, origin
+    )
+    return edited(objects, Edit(removed, [*rests, cell]))
+
+
+def _largest_rest(voxels: np.ndarray, taken: np.ndarray) -> np.ndarray:
+    """The largest piece of what is left, unless it is only a rim around what was taken."""
+    low = voxels.min(axis=0)
+    left, gone = np.zeros((2, *(voxels.max(axis=0) - low + 1)), bool)
+    left[*(voxels - low).T], gone[*(taken - low).T] = True, True
+    width = max(round(np.sqrt(gone.sum(axis=(1, 2)).max()) / 5), 1)
+    pieces, count = ndimage.label(ndimage.binary_opening(left & ~gone, np.ones((1, width, width))))
+    if not count:
+        return voxels[:0]
+    rest = np.argwhere(pieces == np.bincount(pieces.ravel())[1:].argmax() + 1)
+    surrounds = gone[*np.rint(rest.mean(axis=0)).astype(int)]
+    return voxels[:0] if surrounds and len(taken) >= _GRAZED * len(voxels) else rest + low
+
+
+def _without(voxels: np.ndarray, others: np.ndarray) -> np.ndarray:
+    shape = np.maximum(voxels.max(axis=0), others.max(axis=0)) + 1
+    ours, theirs = (np.ravel_multi_index(tuple(each.T), shape) for each in (voxels, others))
+    return voxels[~np.isin(ours, theirs)]
 
 
 def labels_at(part: Part, voxels: np.ndarray) -> np.ndarray:
@@ -87,7 +185,9 @@ def made(
         known |= {"link_confidence": links.get("link_confidence", np.nan)}
     elif origin and "clump" in origin.known:
         known["clump"] = origin.known["clump"]
-    return Cell.at(field, known, voxels)
+    cell = Cell.at(field, known, voxels)
+    drawing = replace(drawing_of(objects), corrected=True)
+    return replace(cell, rois=drawing.cell(cell, bool(objects.shown.get("ellipses"))))
 
 
 def _divided(
@@ -107,6 +207,10 @@ def _divided(
         labels = split_mask(mask, spacing, seeds=local).labels
         seeded = labels[tuple(local.T)]
         owners = np.where(np.isin(labels[index], seeded), labels[index], seeded[0])
+    return _by_size(voxels, owners)
+
+
+def _by_size(voxels: np.ndarray, owners: np.ndarray) -> list[np.ndarray]:
     return sorted((voxels[owners == owner] for owner in np.unique(owners)), key=len, reverse=True)
 
 

@@ -1,6 +1,7 @@
 """Which objects the user means by a selection."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 from roifile import ImagejRoi
@@ -39,6 +40,12 @@ class Plane:
         rows, columns = roi_pixels(roi, self.objects.image.pixels.shape)
         depth = 0 if self.field.ndim == 2 else self.z if z is None else z
         return np.column_stack([np.full_like(rows, depth), rows, columns])
+
+    def line(self, selection: ImagejRoi | None) -> np.ndarray | None:
+        """If the selection is a line, the rows of z, y and x along its middle, in order."""
+        if selection is None or is_area(selection) or is_points(selection):
+            return None
+        return self.voxels(replace(selection, stroke_width=0, float_stroke_width=0))
 
     def points(self, selection: ImagejRoi | None) -> np.ndarray:
         """Those of the selection's points that lie in this field, as rows of z, y and x."""

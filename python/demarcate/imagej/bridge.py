@@ -3,22 +3,28 @@
 import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
 import jpype
+import numpy as np
 from jpype import JClass
 
 from demarcate.core.errors import InputError
+from demarcate.core.image import Image
 from demarcate.core.progress import listening
-from demarcate.imagej import convert, wire
-from demarcate.imagej.handler import handle, task_for
+from demarcate.imagej import settings, wire
+from demarcate.imagej.dialog import task_for
+from demarcate.imagej.handler import handle
 from demarcate.imagej.host import Host
 from demarcate.imagej.macro import show
 from demarcate.imagej.menu import entries
 from demarcate.imagej.plugin import JAR_NAME, build, plugin_version
+from demarcate.imagej.window import temporary_tiff
+from demarcate.inputs.arrays import as_image, has_named_axes
 
 
 @cache
@@ -98,11 +104,6 @@ def _lend_loader_to_threads() -> None:
                 thread.setContextClassLoader(_loader())
 
 
-def imageplus(image: Any) -> Any:
-    _loader()  # it says so if Java or ImageJ is missing
-    return convert.to_imageplus(image)
-
-
 def run(name: str, image: Any, options: Mapping[str, Any]) -> Any:
     """Run a command on an image, and return its overlay. Errors stay Python's own."""
     imp = imageplus(image)
@@ -112,7 +113,7 @@ def run(name: str, image: Any, options: Mapping[str, Any]) -> Any:
     JClass("ij.IJ").resetEscape()
     try:
         with listening(host.progress):
-            task_for(name, host).run(values)
+            task_for(name, host).run(settings.with_loaded(name, values))
     finally:
         JClass("ij.IJ").showProgress(1.0)
     return imp.getOverlay()
@@ -121,8 +122,8 @@ def run(name: str, image: Any, options: Mapping[str, Any]) -> Any:
 def _text(java_host: Any, name: str, value: Any) -> str:
     if isinstance(value, PathLike):
         return str(fspath(value))
-    if convert.is_image(value):
-        value = convert.to_imageplus(value)
+    if _is_image(value):
+        value = imageplus(value)
     if isinstance(value, list | tuple):
         if not value or not all(isinstance(item, JClass("ij.gui.Roi")) for item in value):
             return ",".join(map(str, value))
@@ -130,3 +131,51 @@ def _text(java_host: Any, name: str, value: Any) -> str:
     if isinstance(value, jpype.JObject):
         return str(java_host.give(name, value))
     return show(value.item() if hasattr(value, "item") else value)
+
+
+def _is_image(value: Any) -> bool:
+    """Whether an option's value is pixels, and no name, number or ROIs."""
+    if isinstance(value, jpype.JObject):
+        return _is_dataset(value)
+    return isinstance(value, Image) or getattr(value, "ndim", 0) >= 2
+
+
+def imageplus(data: Any) -> Any:
+    """Whatever a pyimagej user holds, as an ImagePlus."""
+    _loader()  # it says so if Java or ImageJ is missing
+    if isinstance(data, JClass("ij.ImagePlus")):
+        return data
+    if _is_dataset(data):
+        return _of_dataset(data)
+    if isinstance(data, jpype.JObject) or not (_is_image(data) or has_named_axes(data)):
+        raise InputError(
+            "The image must be an ImagePlus, a Dataset, an xarray, an array or a path, "
+            f"not {type(data).__name__}."
+        )
+    rgb = not has_named_axes(data) and data.ndim > 2 and data.shape[-1] == 3
+    image = replace(as_image(data, -1), rgb=True) if rgb else as_image(data)
+    if image.pixels.dtype.kind in "iu" and np.asarray(image.pixels.max()) > 2**24:
+        raise InputError("ImageJ has no pixel type for whole numbers above 16,777,216.")
+    with temporary_tiff(image) as path:
+        imp = JClass("ij.io.Opener")().openImage(str(path))
+    imp.setFileInfo(None)
+    imp.setTitle(image.name)
+    return imp
+
+
+def _is_dataset(value: Any) -> bool:
+    """Plain ImageJ has no such class to ask."""
+    return any(kind.__name__ == "net.imagej.Dataset" for kind in type(value).__mro__)
+
+
+def _of_dataset(dataset: Any) -> Any:
+    """ImageJ2 takes an axis with no name for channels. Here it is depth, as in an array."""
+    converter = dataset.context().service(JClass("org.scijava.convert.ConvertService"))
+    imp = converter.convert(dataset, JClass("ij.ImagePlus"))
+    axes = {str(dataset.axis(index).type()) for index in range(dataset.numDimensions())}
+    if imp.getNChannels() == 1 or axes & {"Channel", "Z"}:
+        return imp
+    volume = JClass("ij.ImagePlus")(imp.getTitle(), imp.getStack())
+    volume.setDimensions(1, imp.getNChannels(), imp.getNFrames())
+    volume.setCalibration(imp.getCalibration())
+    return volume

@@ -1,9 +1,13 @@
 """Correct Objects in ImageJ: the overlay changes, and the other results follow it."""
 
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any, cast
 
+from demarcate.core.errors import InputError
 from demarcate.core.options import Options
+from demarcate.correction.clicking import clicked
 from demarcate.correction.command import corrected
 from demarcate.correction.options import CorrectOptions
 from demarcate.correction.picking import Plane, marked_cells
@@ -20,14 +24,19 @@ from demarcate.imagej.window import Window
 from demarcate.inputs.request import Request
 from demarcate.io.outlines import is_object, roi_properties
 from demarcate.io.rois import place_of, same_shape
+from demarcate.models.model import as_model
 from demarcate.objects.columns import DOUBTFUL_OBJECT
 from demarcate.objects.link_edits import DOUBTFUL_LINK
-from demarcate.objects.overlay import has_objects, read_objects
-from demarcate.objects.store import Cell, Edit, Objects
+from demarcate.objects.overlay import CORRECTIONS, UNDONE, read_objects
+from demarcate.objects.store import Cell, Edit, Objects, Specimen
 from demarcate.objects.tracks import check_tracked
 
 _KEYS = ", ".join(f"{key} {action}" for action, (_, key) in KEYSTROKES.items())
 _OF_ONE_OBJECT = ("split", "delete", "unlink", "delete-track", "next")
+_LAST: list[Any] = []
+"""The objects that were read last, after what they were read from."""
+_WARM: set[Any] = set()
+"""The models that have answered a click."""
 
 
 def pointed_at(host: Host, action: str) -> dict[str, str] | None:
@@ -35,10 +44,22 @@ def pointed_at(host: Host, action: str) -> dict[str, str] | None:
     window = Window.active(host)
     if action not in _OF_ONE_OBJECT or action == "next" or window.selection or not window.pointer:
         return {}
-    if not has_objects(image := window.layout()):
+    objects = _objects(window)
+    if not any(len(part.ids) for part in objects.parts):
         return {}
-    label = _shown_plane(window, read_objects(Request(image))).at(*window.pointer)
+    label = _shown_plane(window, objects).at(*window.pointer)
     return {"objects": str(label)} if label else None
+
+
+def _objects(window: Window) -> Objects:
+    """On a blank image. They are read again only if the overlay or what goes with it differs."""
+    facts = (window.size, window.rgb, *map(window.number, ("channels", "channel")))
+    key = (facts, window.properties, window.encoded_overlay)
+    if not _LAST or _LAST[0] != key:
+        _LAST[:] = key, read_objects(Request(window.layout(), channel=window.channel))
+    objects: Objects = _LAST[1]
+    window.overlay = list(objects.image.overlay)
+    return objects
 
 
 def _shown_plane(window: Window, objects: Objects) -> Plane:
@@ -67,7 +88,7 @@ class CorrectionTask(ImageTask):
 
     def _marked_cells(self) -> dict[str, Any]:
         """The options that name the two cells that the selection marks, if it does."""
-        check_tracked(objects := read_objects(Request(self.window.layout())))
+        check_tracked(objects := _objects(self.window))
         marked = marked_cells(_shown_plane(self.window, objects), self.window.selection)
         if len(marked) != 2:
             return {}
@@ -77,7 +98,7 @@ class CorrectionTask(ImageTask):
 
     def _go_to_doubtful(self, options: CorrectOptions) -> str:
         """Select the next cell, after the selected one, whose outline or link is worth a look."""
-        objects = read_objects(Request(self.window.layout()))
+        objects = _objects(self.window)
         t = Plane.numbered(objects, options.frame, options.slice, 0).t
         cell, status = _next_doubtful(objects, t, max(options.ids(), default=0))
         if cell is not None:
@@ -92,17 +113,35 @@ class CorrectionTask(ImageTask):
         selection = self.window.selection
         if selection is None or not is_object(selection):
             return None
-        twins = (
-            roi for roi in self.window.overlay if is_object(roi) and same_shape(roi, selection)
-        )
+        twins = (r for r in self.window.overlay if is_object(r) and same_shape(r, selection))
         label = roi_properties(selection)["id"]
         return label if any(roi_properties(roi)["id"] == label for roi in twins) else None
 
+    def _opened(self, options: Options) -> tuple[Objects, Request]:
+        """The objects on the image as it is now, with the model that found them."""
+        objects, inputs = _objects(self.window), Inputs(self.window, self.command)
+        request = out.with_sources(self.window, inputs.request(options, None))
+        turned = request.with_slices_as_time() if objects.image.time_as_slices else request
+        specimen = Specimen.of(turned, None, objects.specimen.measures)
+        specimen = replace(specimen, regions=specimen.regions or objects.specimen.regions)
+        with suppress(InputError):  # its file has gone, so the general model answers
+            path = self.host.text("recall", name := objects.facts.get("model"))
+            if path and as_model(path).name == name:
+                specimen = replace(specimen, model=path)
+        return replace(objects, specimen=specimen), request
+
+    def prepare(self) -> None:
+        """Do beforehand what the tool's next click would have to wait for."""
+        if (model := _objects(self.window).facts.get("model")) not in _WARM:
+            objects, _ = self._opened(CorrectOptions())
+            part = _shown_plane(self.window, objects).part
+            _WARM.add(model)
+            with suppress(InputError):
+                clicked(objects, part.field, part.box[:, 1] // 2)
+
     def _correct(self, options: Options) -> Following:
         """Work out the correction, and change nothing yet."""
-        request = Inputs(self.window, self.command).request(options, None)
-        request = out.with_sources(self.window, request)
-        result = corrected(read_objects(request), request, cast(CorrectOptions, options))
+        result = corrected(*self._opened(options), cast(CorrectOptions, options))
         return Following(self.window, *result)
 
     def preview(self, values: Mapping[str, Any]) -> str:
@@ -122,7 +161,10 @@ class CorrectionTask(ImageTask):
         if saver:
             saver.save(following.whole)
         self.host.call("corrected", window.handle)
+        longest = window.properties.get(UNDONE) or window.properties.get(CORRECTIONS, "")
         has_labels, has_rows, has_entries = following.everywhere()
+        if cast(CorrectOptions, options).action in ("undo", "redo"):
+            window.set_property(UNDONE, longest)
         if outputs.label_image and not has_labels:
             window.show("labels", following.whole.labels)
         if outputs.table and not has_rows:

@@ -33,7 +33,7 @@ def doctor(imagej_dir: Path | None = None) -> tuple[bool, str]:
 
 def check_from_inside(host: "Host") -> tuple[bool, str]:
     """For Check Installation. That this runs shows that the plugin reaches its Python."""
-    imagej, java, has_display, _ = host.about
+    imagej, java, has_display, *_ = host.about
     bridge = "in ImageJ's own process" if host.in_process else "as a worker"
     findings = [
         Finding(f"ImageJ {imagej} on Java {java} reaches Python, which runs {bridge}."),

@@ -1,33 +1,23 @@
 """Process Folder: the shell's folder run, with Bio-Formats for microscopes' own files."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from demarcate.catalogue import Command, commands
 from demarcate.core.errors import InputError
-from demarcate.core.image import Image
 from demarcate.core.options import Options
 from demarcate.core.progress import listening
-from demarcate.imagej import grouping, macro, settings, summary
-from demarcate.imagej.forms import Form, Row
+from demarcate.imagej import grouping, settings
+from demarcate.imagej.forms import SETTINGS, Form, Row
 from demarcate.imagej.host import Host
 from demarcate.imagej.menu import FOLDER, FOLDER_MENU, REVIEW
 from demarcate.imagej.options import folder_options
+from demarcate.imagej.review import show_summary
 from demarcate.imagej.settings import choices_of
-from demarcate.imagej.subject import Subject
-from demarcate.imagej.window import Window
 from demarcate.run.folder import run_batch
 from demarcate.run.options import RunOptions
 from demarcate.run.overview import SHEET
-from demarcate.run.sources import Reader, image_suffixes
-
-_IMAGE_FORMATS = (
-    "czi nd2 lif lof lsm zvi oib oif oir vsi ims dv r3d stk ics ome nrrd mrc dm3 dm4 dcm pic ipl "
-    "flex sld svs ndpi scn"
-)
-"""Bio-Formats also claims .txt, .csv, .xml and the like, which in most folders are no images."""
 
 _FIRST = ("input", "output", "command")
 _READOUTS = ("count", "percent_covered", "percent_positive", "per_mm2", "area", "mean_c1")
@@ -42,36 +32,34 @@ class FolderTask:
 
     def forms(self, values: Mapping[str, Any]) -> dict[str, Form]:
         fields = folder_options().model_fields
-        command = commands()[values.get("command", "split")]
+        command = commands()[values.get("command", "segment")]
         menus = {name: commands()[name].menu.rstrip(".") for name in choices_of(fields["command"])}
-        unit = "µm" if values.get("voxel_size") else grouping.unit_of(self._files(values))
         return {
             FOLDER: Form(
                 "Process Folder",
                 "Run a command on every image of a folder. An interrupted run goes on from where "
                 "it stopped. The command's own options come next.",
-                {"": {name: fields[name] for name in [*_FIRST, *fields]}},
+                {"": fields},
                 lists={"command": menus},
                 suggestions={"readout": _READOUTS},
-                bottom=[Row("advice", "Use the Suggested Pattern", "pattern")],
+                bottom=[Row("advice", "Use the Suggested Pattern", "pattern"), SETTINGS],
+                defaults={"command": "segment"},
             ),
             f"{FOLDER}.{command.name}": Form(
                 f"Process Folder: {menus[command.name]}",
                 command.summary,
                 {"": command.options.model_fields},
-                Subject(unit or Subject.unit),
+                grouping.subject_of(self.host, values),
                 tips=["Folders of images and ROIs pair with the inputs by file name."],
+                bottom=[SETTINGS],
+                basics=("find", "cells", "nuclei")
+                if "find" in command.options.model_fields
+                else (),
             ),
         }
 
     def advise(self, values: Mapping[str, Any]) -> list[Any]:
-        return grouping.advice(self._files(values), values["pattern"].strip())
-
-    def _files(self, values: Mapping[str, Any]) -> list[Path]:
-        if not values.get("input"):
-            return []
-        recursive, suffixes = values.get("recursive") == "true", image_suffixes(self._reader())
-        return grouping.files_in(Path(values["input"]), recursive, suffixes)
+        return grouping.advice(grouping.files_in(self.host, values), values["pattern"].strip())
 
     def _parse(self, values: Mapping[str, Any]) -> tuple[Any, Command, Options]:
         folder: Any = settings.check(folder_options(), values)
@@ -88,9 +76,6 @@ class FolderTask:
         folder, _, options = self._parse(values)
         return {name: getattr(folder, name) for name in _FIRST} | settings.changed(folder, options)
 
-    def preview(self, values: Mapping[str, Any]) -> str:
-        raise InputError("A folder has no preview. Try the command on one of its images.")
-
     def run(self, values: Mapping[str, Any]) -> str:
         folder, command, options = self._parse(values)
         run = RunOptions.parse(folder.model_dump(include=set(RunOptions.model_fields)))
@@ -104,7 +89,7 @@ class FolderTask:
                 Path(folder.output),
                 options,
                 run,
-                reader=self._reader(),
+                reader=grouping.reader_of(self.host),
                 log=self.host.log,
             )
         tally = (
@@ -121,26 +106,10 @@ class FolderTask:
 
     def _show(self, root: Path, tally: str) -> None:
         """The summary and the plot open in ImageJ, and the page is offered."""
-        summary.show(self.host, root)
-        self.host.call("remember", REVIEW, macro.compose({"input": root}))
+        show_summary(self.host, root)
+        self.host.remember(REVIEW, {"input": root})
         page = "The report shows every image with its outlines, the most doubtful first."
         self.host.call("offer_report", "Process Folder", f"{tally}\n{page}", root / SHEET)
-
-    def _reader(self) -> Reader | None:
-        """None where Bio-Formats is not installed."""
-        readable = set(self.host.texts("formats"))
-        suffixes = tuple(f".{kind}" for kind in _IMAGE_FORMATS.split() if kind in readable)
-        return Reader(suffixes, self._count_series, self._read) if suffixes else None
-
-    def _count_series(self, path: Path) -> int:
-        return int(self.host.texts("count_series", path)[0])
-
-    def _read(self, path: Path, series: int) -> Image:
-        window = Window(self.host, self.host.texts("open_series", path, series)[0])
-        try:
-            return replace(window.image(), name=path.stem)
-        finally:
-            self.host.call("release", window.handle)
 
 
 class _FileProgress:

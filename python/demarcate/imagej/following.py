@@ -148,7 +148,7 @@ class Following:
                     self.host.log(f"{title} no longer holds. Run Measure Objects for a new one.")
         for kind in ("lineages", "trajectories", "plots", "histograms"):
             if (earlier := window.linked(f"demarcate.{kind}")) and kind in self.whole.pictures:
-                out.redraw_picture(window, earlier, kind, self.whole.pictures[kind]())
+                earlier.redraw(out.as_picture(self.whole.pictures[kind]()))
 
     def in_manager(self) -> bool:
         entries, listed = self.host.manager(), dict[Any, list[ImagejRoi]]()

@@ -1,7 +1,6 @@
 """Dialogs, made from the declaration of the options. Form.java draws them."""
 
 import html
-import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -18,7 +17,12 @@ from demarcate.imagej.subject import Subject
 from demarcate.measuring.options import MeasuringOptions
 
 _FOLDERS = {"input", "output", "save"}
-_LINE_WIDTH = 76
+_BASICS, _MEASURE, _OUTPUT, _MORE = _PAGES = ("Basics", "Measure", "Output", "More options")
+FURTHER = "Also give"
+"""The heading of the results besides the overlay."""
+_LEADING = ("input", "output", "command", "find", "channel", "cells", "nuclei")
+_RARELY_GIVEN = ("replace", "ellipses", "cut_mask")
+_OF_STAINS = ("stains", "grades")
 
 
 class Row(NamedTuple):
@@ -29,7 +33,7 @@ class Row(NamedTuple):
     choices: Sequence[str] = ()
 
 
-_COLUMN, PREVIEW = Row("column", ""), Row("preview", "Preview")
+PREVIEW, SETTINGS = Row("preview", "Preview"), Row("settings", "")
 
 
 @dataclass(frozen=True)
@@ -54,22 +58,29 @@ class Form:
     bottom: Sequence[Row] = ()
     whole: bool = False
     """No option is set apart as advanced."""
+    basics: Sequence[str] = ()
+    """Advanced options that are on the first page all the same."""
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    """What it starts with, where that is not what a macro gets by leaving the option out."""
 
     @cached_property
     def fields(self) -> dict[str, FieldInfo]:
         """Without those that the image has no use for."""
-        every = (item for part in self.sections.values() for item in part.items())
-        return {name: info for name, info in every if traits(info).needs not in self.subject.lacks}
+        every = {name: info for part in self.sections.values() for name, info in part.items()}
+        stains = () if "image" in every else _OF_STAINS  # a second image may be in colour
+        return {
+            name: every[name]
+            for name in dict.fromkeys([*filter(every.__contains__, _LEADING), *every])
+            if ("colour" if name in stains else traits(every[name]).needs) not in self.subject.lacks
+        }
 
-    def needs_more(self, values: Mapping[str, Any]) -> bool:
-        """Whether an advanced option is set. One that acts is never out of sight."""
-        return any(
-            self._is_advanced(name) and show(values.get(name, info.default)) != show(info.default)
-            for name, info in self.fields.items()
-        )
-
-    def _is_advanced(self, name: str) -> bool:
-        return traits(self.fields[name]).advanced and not self.whole
+    def _page(self, name: str) -> str:
+        is_advanced = traits(self.fields[name]).advanced or name in _RARELY_GIVEN
+        if self.whole or name in self.basics or not is_advanced:
+            return _BASICS
+        if name in self.sections.get(FURTHER, ()):
+            return _OUTPUT
+        return _MEASURE if name in MeasuringOptions.model_fields else _MORE
 
     def given(self, answers: Mapping[str, str]) -> dict[str, str]:
         """The answers as options, with "" for one that is left out."""
@@ -80,23 +91,24 @@ class Form:
 
         return {name: value_of(name, answer) for name, answer in answers.items()}
 
-    def describe(self, state: str, values: Mapping[str, Any], more: bool, error: str) -> list[Any]:
-        """The fields of an `ask` message."""
-        rows = [Row("note", "\n".join([_wrapped(self.summary), *self.tips]))]
-        if error:
-            rows.append(Row("error", _wrapped(error)))
-        rows += [*self.top, _COLUMN]
-        field_rows = {name: self._row(name, values) for name in self.fields}
-        advanced = [field_rows.pop(name) for name in self.fields if self._is_advanced(name)]
-        for heading, part in self.sections.items():
-            rows += _section(heading, [field_rows[name] for name in part if name in field_rows])
-        if more:
-            measuring = [row for row in advanced if row.name in MeasuringOptions.model_fields]
-            others = [row for row in advanced if row not in measuring]
-            for heading, column in (("More options", others), ("Measure", measuring)):
-                rows += [_COLUMN, *_section(heading, column)] if column else []
-        elif advanced:
-            rows.append(Row("button", "More options"))
+    def describe(self, state: str, values: Mapping[str, Any], error: str) -> list[Any]:
+        """The fields of an `ask` message. It opens at the page of the option that `error` names."""
+        values, further = {**self.defaults, **values}, self.sections.get(FURTHER, ())
+        rows = [Row("note", " ".join([self.summary, *self.tips]))]
+        rows += [Row("error", error), *self.top] if error else self.top
+        for page in _PAGES:
+            if not (names := [name for name in self.fields if self._page(name) == page]):
+                continue
+            # An option that acts is never out of sight: its page's tab counts it.
+            acting = sum(
+                show(values[n]) != show(self.fields[n].default) for n in names if n in values
+            )
+            caption = f"{page} ({acting} set)" if acting and page != _BASICS else page
+            rows.append(Row("page", caption, page, show(any(f"'{n}'" in error for n in names))))
+            for heading in ("", FURTHER):
+                part = [self._row(n, values) for n in names if (n in further) == bool(heading)]
+                rows += [Row("heading", heading)] if heading and part and page == _BASICS else []
+                rows += sorted(part, key=lambda row: row.kind == "tick")  # ticks sit side by side
         fields = [self.title, state, self._help()]
         for row in (*rows, *self.bottom):
             fields += [row.kind, row.name, row.label, row.value, *wire.counted(row.choices)]
@@ -164,13 +176,3 @@ def _range(info: FieldInfo) -> list[str]:
     ends = [getattr(m, end) for end in ("ge", "le") for m in info.metadata if hasattr(m, end)]
     is_dial = not traits(info).unit and types_of(info) == (float,) and len(ends) == 2
     return [f"{end:g}" for end in ends] if is_dial else []
-
-
-def _section(heading: str, rows: list[Row]) -> list[Row]:
-    """Ticks go last, where they sit side by side."""
-    title = [Row("heading", heading)] if heading and rows else []
-    return title + sorted(rows, key=lambda row: row.kind == "tick")
-
-
-def _wrapped(text: str) -> str:
-    return textwrap.fill(text, _LINE_WIDTH)

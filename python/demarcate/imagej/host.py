@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -21,6 +21,7 @@ class About(NamedTuple):
     has_display: bool
     is_person: bool
     """The command was chosen from the menu or by its key, not run by a macro or a script."""
+    has_log: bool
 
 
 class Host:
@@ -52,18 +53,22 @@ class Host:
 
     @cached_property
     def about(self) -> About:
-        imagej, java, display, person = self.texts("about")
-        return About(imagej, java, display == "true", person == "true")
+        imagej, java, *flags = self.texts("about")
+        return About(imagej, java, *(flag == "true" for flag in flags))
 
     def log(self, line: str) -> None:
         self.call("log", line)
 
-    def recall(self, dialog: str) -> dict[str, Any]:
-        """The values that a dialog opens with."""
+    def recall(self, dialog: str, kind: str = "") -> dict[str, Any]:
+        """A dialog's last values: for images of this kind, or else for any."""
         try:
-            return macro.parse(self.text("recall", dialog) or "")
+            return macro.parse(self.text("recall", dialog + kind) or "")
         except InputError:
             return {}
+
+    def remember(self, dialog: str, values: Mapping[str, Any], kind: str = "") -> None:
+        for key in {dialog, dialog + kind}:
+            self.call("remember", key, macro.compose(values))
 
     def progress(self, task: str, done: int, total: int) -> None:
         """A progress listener. It raises `Cancelled` after Esc."""

@@ -56,7 +56,7 @@ class Inputs:
             marks,
             selection,
             self.window.threshold,
-            None if self.window.rgb else self.window.number("channel") - 1,
+            self.window.channel,
         )
         return request if rois is None else self._with_rois(request, rois)
 

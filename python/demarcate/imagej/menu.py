@@ -24,7 +24,7 @@ KEYSTROKES = {
 }
 """The corrections that need no dialog."""
 
-_FIRST = ("split", "segment", "correct", "measure", "track", "classify")
+_FIRST = ("segment", "split", "correct", "measure", "track", "classify")
 
 
 class Entry(NamedTuple):
@@ -43,6 +43,7 @@ def entries() -> list[Entry]:
     names = [name for name in dict.fromkeys([*_FIRST, *commands()]) if name in commands()]
     return [
         *(Entry(commands()[name].menu, name) for name in names),
+        Entry("Demarcate Tool", "tool"),
         Entry(FOLDER_MENU, FOLDER),
         Entry(REVIEW_MENU, REVIEW),
         Entry("Accept Image [F1]", f"{REVIEW}:accept", "Demarcate>Correct by Key"),
@@ -51,6 +52,7 @@ def entries() -> list[Entry]:
             Entry(f"{label} [{key}]", f"correct:{action}", "Demarcate>Correct by Key")
             for action, (label, key) in KEYSTROKES.items()
         ),
+        Entry("Redo Correction", "correct:redo", "Demarcate>Correct by Key"),
         *(Entry(label, name) for name, label in HELPERS.items()),
     ]
 

@@ -112,19 +112,15 @@ def show_images(window: Window, outcome: Outcome, outputs: ImageJOptions, labels
     for key in outcome.rasters:
         if key != "labels" and is_wanted(key, outputs):
             window.show(key, outcome.image(key))
+    for key, make_picture in outcome.pictures.items():
+        # A person has just seen the histogram in its dialog.
+        if is_wanted(key, outputs) and not (key == "histograms" and window.host.about.is_person):
+            window.show(key, as_picture(make_picture()))
     for key, make_table in outcome.tables.items():
         if is_wanted(key, outputs):
             title = f"{window.name}-{key}"
             results.show(window.host, title, results.cell(window.title), make_table())
-    for key, make_picture in outcome.pictures.items():
-        if is_wanted(key, outputs):
-            _show_picture(window, key, make_picture())
 
 
-def _show_picture(window: Window, key: str, picture: np.ndarray) -> None:
-    window.show(key, Image(np.moveaxis(picture, -1, 0)[None, None], rgb=True))
-
-
-def redraw_picture(window: Window, earlier: Window, key: str, picture: np.ndarray) -> None:
-    window.host.call("close", earlier.handle)
-    _show_picture(window, key, picture)
+def as_picture(pixels: np.ndarray) -> Image:
+    return Image(np.moveaxis(pixels, -1, 0)[None, None], rgb=True)

@@ -110,6 +110,8 @@ def jar_contents(ij_jar: Path, *java_homes: Path, **facts: str) -> dict[str, byt
     # Java's properties have the same escapes as JSON.
     properties = "".join(f"{key}={json.dumps(text)[1:-1]}\n" for key, text in facts.items())
     return {
+        # The Script Editor asks the class loader for this folder, so it needs an entry.
+        **dict.fromkeys(("script_templates/", "script_templates/Demarcate/"), b""),
         "plugins.config": plugins_config().encode(),
         _FACTS: properties.encode(),
         **_compile(javac, ij_jar),

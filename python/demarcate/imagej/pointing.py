@@ -1,4 +1,4 @@
-"""Bring an object into view: that of a table's row, or the next doubtful one."""
+"""Bring an object into view: that of a table's row or a lineage, or the next doubtful one."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,8 +8,11 @@ from roifile import ImagejRoi
 from demarcate.imagej import results
 from demarcate.imagej.host import Host
 from demarcate.imagej.window import Window
+from demarcate.inputs.request import Request
 from demarcate.io.outlines import roi_properties
 from demarcate.io.rois import place_of
+from demarcate.objects.overlay import read_objects
+from demarcate.objects.tracks import check_tracked
 
 _SHOWN = "shown"
 """The property of a selection that was made to show an object, and so limits no command."""
@@ -29,8 +32,22 @@ def show_row(host: Host, label: str, row: Mapping[str, str]) -> None:
     # A spot's row has no ID of its own. A missing number is NaN, which equals no ID.
     wanted = float(row.get("id", row.get("parent", "nan")))
     window = _window_of(host, label) if wanted.is_integer() else None
-    if window is None:
-        return
+    if window is not None:
+        _show(window, wanted, row)
+
+
+def show_lineage_cell(host: Host, _: str, click: Mapping[str, str]) -> None:
+    """Select the cell at a pixel of the lineage picture, in the frame that this stands for."""
+    from demarcate.views.lineage import Tree
+
+    window = Window.active(host)
+    check_tracked(objects := read_objects(Request(window.layout())))
+    label, frame = Tree(objects).cell_at(int(click["x"]), int(click["y"]))
+    _show(window, label, {"frame": str(frame)})
+    host.call("status", f"Cell {label} in frame {frame}")
+
+
+def _show(window: Window, wanted: float, row: Mapping[str, str]) -> None:
     image, found = window.layout(), {}
     for roi in window.overlay:
         properties = roi_properties(roi)
@@ -40,7 +57,7 @@ def show_row(host: Host, label: str, row: Mapping[str, str]) -> None:
             if not any(0 < float(row.get(axis, "nan")) != at for axis, at in place.items()):
                 found[t, z] = roi
     if not found:
-        host.call("status", f"'{window.title}' no longer has object {wanted:.0f}")
+        window.host.call("status", f"'{window.title}' no longer has object {wanted:.0f}")
         return
     t = min(found)[0]  # a track's row names no frame
     depths = sorted(z for frame, z in found if frame == t)

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 RESULTS = "Results"
 LABEL = "demarcate.results"
 """The image's property that says which rows of the Results table are its own."""
+_BOOKKEEPING = ("confidence", "pixels", "channel", "clump", "k")
+"""These columns come last, so that the window opens on the measurements."""
 
 
 def cell(text: Any) -> str:
@@ -35,6 +37,9 @@ def edit(
     host: Host, removed: Sequence[int], label: str, table: "pd.DataFrame", title: str = RESULTS
 ) -> None:
     """Delete rows by index, and append those of `table`."""
+    last = [name for name in _BOOKKEEPING if name in table]
+    last += ["frame"] if "frame" in table and not (table["frame"] > 1).any() else []
+    table = table[[*table.columns.drop(last), *last]]
     host.call("edit_results", title, *wire.counted(sorted(removed)), *_fields(label, table))
 
 

@@ -6,15 +6,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
+import pandas as pd
+
 from demarcate.core.errors import InputError
 from demarcate.core.options import Options, option
-from demarcate.imagej import settings, summary
+from demarcate.imagej import results, settings
 from demarcate.imagej.forms import Form
 from demarcate.imagej.host import Host
 from demarcate.imagej.menu import REVIEW, REVIEW_MENU
 from demarcate.imagej.window import Window, temporary_tiff
 from demarcate.io.guard import fingerprint
 from demarcate.io.read import read_image
+from demarcate.run.overview import PLOT, SUMMARY, TIME_PLOT
 from demarcate.run.review import Verdict, review
 
 _PROPERTY = "demarcate.review"
@@ -52,9 +55,6 @@ class ReviewTask:
     def check(self, values: Mapping[str, Any]) -> dict[str, Any]:
         return settings.changed(self._parse(values))
 
-    def preview(self, values: Mapping[str, Any]) -> str:
-        raise InputError(f"{self.menu} has no preview.")
-
     def run(self, values: Mapping[str, Any]) -> str:
         options = self._parse(values)
         if options.action == "open":
@@ -69,7 +69,7 @@ class ReviewTask:
             verdict = Verdict(name, _VERDICTS[options.action], window.image(lazy=True), opened)
             waiting = review(root := Path(folder), verdict, self.host.log)
             self.host.call("close", window.handle)
-            summary.show(self.host, root, only_open=True)
+            show_summary(self.host, root, only_open=True)
         if not waiting.names:
             self.host.log(line := f"All {waiting.total} images of {root} have a verdict.")
             return line
@@ -83,3 +83,16 @@ class ReviewTask:
         ) as copy:
             self.host.call("show", copy, path.name, waiting.channel)
         return f"{len(waiting.names)} of {waiting.total} to go. F2 to F6 correct, F1 accepts."
+
+
+def show_summary(host: Host, root: Path, only_open: bool = False) -> None:
+    """A folder's table and plots, in place of earlier ones. With `only_open`, no new window."""
+    for title, file in ((f"Plot of {root.name}", PLOT), (f"Time course of {root.name}", TIME_PLOT)):
+        if earlier := Window.find(host, title):
+            host.call("close", earlier.handle)
+        if (earlier or not only_open) and (root / file).exists():
+            host.call("show", root / file, title)
+    table = f"Summary of {root.name}"
+    if not only_open or results.rows(host, title=table):
+        rows = pd.read_csv(root / SUMMARY, dtype={"file": str}).dropna(axis=1, how="all")
+        results.show(host, table, "", rows)

@@ -1,16 +1,27 @@
-"""Between the text of dialogs and macros, and checked options."""
+"""Between the text of dialogs and macros, checked options, and `settings.json`."""
 
 import re
+import zlib
 from collections.abc import Collection, Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
+from demarcate import __version__
+from demarcate.catalogue import commands
 from demarcate.core.errors import InputError
-from demarcate.core.options import Options
+from demarcate.core.options import Options, traits
+from demarcate.imagej.host import Host
 from demarcate.imagej.macro import show
+from demarcate.imagej.menu import FOLDER
+from demarcate.run.options import RunOptions
 
 Model = TypeVar("Model", bound=Options)
+
+MODELS = "Demarcate models"
+"""The folder for them in the user's home."""
 
 _DECIMAL_COMMA = re.compile(r"(?![-+]?[1-9]\d{0,2},\d{3}$)[-+]?\d*,\d+")
 """Not 1,000, which may be a thousand."""
@@ -57,3 +68,60 @@ def changed(*options: Options) -> dict[str, Any]:
         for each in options
         for name, value in each.model_dump(exclude_defaults=True).items()
     }
+
+
+def with_loaded(name: str, values: Mapping[str, Any]) -> dict[str, Any]:
+    """`values`, and for those left out, what the file in their option `settings` has."""
+    given = dict(values)
+    if (named := given.pop("settings", None)) is None:
+        return given
+    from demarcate.run.decisions import applied
+    from demarcate.run.settings import RunSettings
+
+    path = Path(str(named)).expanduser()
+    saved = RunSettings.read(path / "settings.json" if path.is_dir() else path)
+    if name not in (FOLDER, saved.command):
+        raise InputError(f"{path} has the settings of {commands()[saved.command].menu}")
+    options, decided = saved.parsed_options(), saved.decided.options if saved.decided else {}
+    folder = Path.home() / MODELS / f"from-settings-{zlib.crc32(repr(decided).encode()):x}"
+    if any(traits(type(options).model_fields[option]).role == "file" for option in decided):
+        folder.mkdir(parents=True, exist_ok=True)
+    loaded = changed(applied(options, decided, folder))
+    if name == FOLDER:
+        run = RunOptions.parse(saved.model_dump(include=set(RunOptions.model_fields)))
+        loaded |= {"command": saved.command, **changed(run)}
+    return {option: show(value) for option, value in loaded.items()} | given
+
+
+def save(host: Host, path: Path, name: str, values: Mapping[str, Any]) -> None:
+    """As Process Folder would write them. Windows and their ROIs belong to no protocol."""
+    from demarcate.io.guard import Guard
+    from demarcate.run.settings import RunSettings
+
+    command = commands()[values["command"] if name == FOLDER else name]
+    options = check(command.options, values if name == FOLDER else lasting(command.options, values))
+    files = {option: str(file.expanduser().absolute()) for option, file in options.files().items()}
+    run = check(RunOptions, values if name == FOLDER else {})
+    saved = RunSettings(
+        version=__version__,
+        command=command.name,
+        options=options.model_dump(exclude=options.saving()) | files,
+        inputs=[],
+        **run.model_dump(include=set(RunSettings.model_fields)),
+    )
+    Guard(path.parent, [], host.log).write(path, saved.model_dump_json(indent=2).encode())
+
+
+def lasting(options: type[Options], values: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of `options` that hold for other images too."""
+    fields = options.model_fields
+    names = (fields.keys() - options.saving()) & values.keys()
+    return {n: values[n] for n in sorted(names) if traits(fields[n]).role in ("value", "file")}
+
+
+def note_model(host: Host, path: str) -> None:
+    """Objects name their model by its digest. This lets a click find its file again."""
+    from demarcate.models.model import as_model
+
+    with suppress(InputError):  # it is a tissue model
+        host.call("remember", as_model(path).name, Path(path).expanduser().absolute())

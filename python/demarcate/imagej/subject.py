@@ -1,15 +1,24 @@
-"""What a dialog knows of the image that it is about: its unit, its axes and its channels."""
+"""What a dialog knows of the image that it is about: its unit, axes, channels and kind."""
 
-from collections.abc import Sequence
+import zlib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
+import numpy as np
+
 from demarcate.core.channels import labelled
+from demarcate.core.fields import Field
+from demarcate.core.image import Image
 from demarcate.imagej.window import Window
 
 _COLOURS = ("black", "blue", "green", "cyan", "red", "magenta", "yellow", "grey")
 """By which of red, green and blue are lit, as the three bits of the index."""
 _MICRONS = ("um", "micron", "microns", "micrometer")
+_DARK_GROUND = 0.3
+"""In fluorescence the median lies below this share of the range, and in transmitted light above."""
+_SAMPLE_SIDE = 1024
 
 
 @dataclass(frozen=True)
@@ -18,12 +27,17 @@ class Subject:
 
     unit: str = "image's unit"
     lacks: Sequence[str] = ()
-    """Those of "slices", "channels" and "frames" of which it has only one."""
+    """Those of "slices", "channels" and "frames" of which it has only one, and "colour"."""
     channels: Sequence[str] = ()
     """Their captions, which start with their numbers."""
     rgb: bool = False
     names: Sequence[str] = ()
     """Of the channels, if their labels are such."""
+    name: str = ""
+    channel: int | None = None
+    """The one that is shown, from 0, unless they are colours."""
+    kind: Callable[[], str] = str
+    """As `kind_of` gives it. It reads pixels, so it is asked only when needed."""
 
     @classmethod
     def of(cls, window: Window) -> Self:
@@ -33,7 +47,9 @@ class Subject:
         captions = [f"{number}: {name}" for number, name in enumerate(names, 1)]
         labels = window.host.texts("channels", window.handle)[::2]
         named = labelled(labels, (*sizes.values(), len(names)))
-        return cls(window.unit, lacks, captions, window.rgb, named)
+        lacks += [] if window.rgb else ["colour"]
+        kind = cache(lambda: kind_of(window.image(lazy=True)))
+        return cls(window.unit, lacks, captions, window.rgb, named, window.title, window.channel, kind)
 
     def units(self) -> dict[str, str]:
         """What a dialog writes for the units that depend on the image."""
@@ -51,6 +67,21 @@ class Subject:
         stains = ["mean_dab", "mean_haematoxylin"] * (self.rgb or not self.channels)
         means = [f"mean_c{number + 1}" for number in range(len(self.channels) or 3)]
         return [*self.names, *stains, *means, "area" if "slices" in self.lacks else "volume"]
+
+
+def kind_of(image: Image) -> str:
+    """The same for images that settings may pass between: by their format, scale and ground."""
+    t, z, channels, *sides = image.pixels.shape
+    box = tuple(
+        slice(max((n - _SAMPLE_SIDE) // 2, 0), min((n + _SAMPLE_SIDE) // 2, n)) for n in sides
+    )
+    sample = Field(t // 2, z // 2, 0).channels(image, box).reshape(channels, -1).astype(float)
+    low, median, high = np.percentile(np.nan_to_num(sample[:, ::7]), [0.5, 50, 99.5], axis=1)
+    # One dark ground is enough: a marker's channel may be empty, or full.
+    is_dark = bool((median - low <= _DARK_GROUND * (high - low)).any())
+    unit = "µm" if image.calibration.unit in _MICRONS else image.calibration.unit
+    facts = (image.pixels.dtype.name, channels, image.rgb, f"{image.calibration.x:.2g} {unit}")
+    return f".{zlib.crc32(repr((facts, is_dark)).encode()):x}"
 
 
 def _channel_names(window: Window) -> list[str]:

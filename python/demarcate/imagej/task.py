@@ -1,6 +1,6 @@
 """A command that is run on one open image."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -11,18 +11,20 @@ from roifile import ImagejRoi
 
 from demarcate.catalogue import Command
 from demarcate.core.errors import InputError
+from demarcate.core.image import Image
 from demarcate.core.options import Options, traits
 from demarcate.imagej import cutoff, results, settings
 from demarcate.imagej import outputs as out
-from demarcate.imagej.forms import PREVIEW, Form
+from demarcate.imagej.forms import FURTHER, PREVIEW, SETTINGS, Form
 from demarcate.imagej.host import Host
 from demarcate.imagej.inputs import Inputs
 from demarcate.imagej.options import ImageJOptions, offered_outputs, output_options
-from demarcate.imagej.preview import shown_part
 from demarcate.imagej.subject import Subject
 from demarcate.imagej.window import Window
 from demarcate.inputs.request import Request
 from demarcate.io.outlines import roi_properties
+from demarcate.io.raster import is_points
+from demarcate.io.rois import place_of, position_fields
 from demarcate.objects.overlay import read_objects, stored_edits, without_objects
 from demarcate.run.new_files import NewFile, new_files
 from demarcate.views.outcome import Outcome
@@ -31,7 +33,7 @@ from demarcate.views.outcome import Outcome
 class ImageTask:
     """Finds objects or classes, and puts them in the image's overlay."""
 
-    tips: tuple[str, ...] = ("Any field may stay empty.",)
+    tips: tuple[str, ...] = ()
 
     def __init__(self, command: Command, host: Host) -> None:
         self.command, self.host, self.menu = command, host, command.menu
@@ -52,20 +54,23 @@ class ImageTask:
         further |= {name: declared[name] for name in ("cut_mask", "ellipses") if name in declared}
         picked = {} if self.command.movie else {traits(i).picks: n for n, i in declared.items()}
         first = {n: declared[n] for n in declared if n not in further and n != picked.get("cutoff")}
+        in_channels = "find" in first and "channels" not in self.subject.lacks
         forms = {
             self.command.name: Form(
                 self.menu.rstrip("."),
                 self.command.summary,
-                {"": first, "Further results": further},
+                {"": first, FURTHER: further},
                 self.subject,
                 list(dict.fromkeys(self.host.texts("titles"))),
                 tips=self.tips,
-                bottom=[] if self.command.movie else [PREVIEW],
+                bottom=[PREVIEW] * (not self.command.movie)
+                + [SETTINGS] * self.command.gives_labels,
+                basics=("find", "cells", "nuclei") if in_channels else ("find",),
             )
         }
         if "cutoff" in picked and (chosen := values.get(picked["column"])):
             second = cutoff.form(declared, picked["column"], picked["cutoff"], chosen.strip())
-            forms[f"{self.command.name}.cutoff"] = second
+            forms[f"{self.command.name}.cutoff"] = replace(second, subject=self.subject)
         return forms
 
     @cached_property
@@ -108,7 +113,9 @@ class ImageTask:
         if outputs.table and not self.finds_classes and results.LABEL in window.properties:
             parts = read_objects(Request(without_objects(window.layout()))).parts
             stale = out.rows_of(window, (p.cell(n) for p in parts for n in p.ids.tolist()))
-        out.replace_overlay(window, rois + drawn, self.finds_classes, outputs.replace)
+        out.replace_overlay(
+            window, [*map(self.styled, rois), *drawn], self.finds_classes, outputs.replace
+        )
         if not self.finds_classes:
             out.remember(window, outcome, inputs.windows)
             window.set_property(results.LABEL, results.cell(window.title) * outputs.table)
@@ -121,7 +128,8 @@ class ImageTask:
             out.add_to_results(window, outcome, outputs.replace, stale)
         for note in outcome.notes:
             self.host.log(f"{window.title}: {note}")
-        return self.reported(self.describe(outcome, rois))
+        line = self.describe(outcome, rois)  # a count alone is not worth a new window
+        return self.reported(line) if self.host.about.has_log or cutoff.share(outcome) else line
 
     def reported(self, line: str) -> str:
         """The status bar lasts only until the mouse moves, so a person's Log gets the line too."""
@@ -132,8 +140,8 @@ class ImageTask:
     def show_further(self, outcome: Outcome, outputs: ImageJOptions) -> None:
         out.show_images(self.window, outcome, outputs, "labels")
 
-    def previewed(self, roi: ImagejRoi) -> ImagejRoi:
-        """A ROI as the preview shows it."""
+    def styled(self, roi: ImagejRoi) -> ImagejRoi:
+        """A ROI as the overlay shows it."""
         return roi
 
     def _find(
@@ -177,10 +185,10 @@ class ImageTask:
         request = Inputs(self.window, self.command).request(options, outputs.rois)
         if not self.command.movie:
             request = replace(request, image=without_objects(request.image))
-        part, put_back = shown_part(request, self.window.number("frame") - 1)
+        part, put_back = _shown_part(request, self.window.number("frame") - 1)
         outcome = self.command.run(part, options)
         rois = list(outcome.rois())
-        drawn = map(put_back, [*map(self.previewed, rois), *out.drawings(outcome, outputs)])
+        drawn = map(put_back, [*map(self.styled, rois), *out.drawings(outcome, outputs)])
         out.replace_overlay(self.window, drawn, self.finds_classes, outputs.replace)
         return outcome, rois
 
@@ -194,3 +202,27 @@ def _shown_channel(request: Request, outcome: Outcome) -> dict[str, Any]:
     """The option that names the channel which was worked on, where it was one of several."""
     channel, several = outcome.facts.get("channel"), request.image.channels > 1
     return {"channel": channel} if channel and several and not request.image.rgb else {}
+
+
+def _shown_part(request: Request, t: int) -> tuple[Request, Callable[[ImagejRoi], ImagejRoi]]:
+    """The request for frame `t` alone, and a function that puts a ROI of it in that frame.
+
+    Marks may lie in any frame, so a request that has some stays whole.
+    """
+    whole = request.image
+    has_points = request.selection is not None and is_points(request.selection)
+    if whole.frames == 1 or request.marks or has_points:
+        return request, lambda roi: roi
+
+    def frame_of(image: Image) -> Image:
+        fits = image.frames == whole.frames
+        return replace(image, pixels=image.pixels[t : t + 1]) if fits else image
+
+    part = frame_of(whole)
+
+    def put_back(roi: ImagejRoi) -> ImagejRoi:
+        position: dict[str, Any] = position_fields(place_of(roi, part)._replace(t=t), whole)
+        return replace(replace(roi, position=0), **position)
+
+    images = {name: frame_of(image) for name, image in request.images.items()}
+    return replace(request, image=part, images=images), put_back

@@ -21,7 +21,7 @@ from demarcate.views.outcome import Outcome
 
 _BUTTONS = 6
 _UNDO = "Undo"
-_OPACITY = 90
+_OPACITY = 80
 
 
 class TissueTask(ImageTask):
@@ -47,14 +47,20 @@ class TissueTask(ImageTask):
 
     def check(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """The scribbles belong to this image, so they are not remembered for the next."""
-        return settings.changed(*super().parse(values))
+        return dict(values) if "scribble" in values else settings.changed(*super().parse(values))
 
-    def press(self, button: str) -> None:
-        window = self.window
+    def run(self, values: Mapping[str, Any]) -> str:
+        """The option `scribble` stands for one of the dialog's buttons, and does no more."""
+        if "scribble" not in values:
+            return super().run(values)
+        settings.refuse_unknown(values, ["scribble"])
+        window, button = self.window, values["scribble"]
+        if button not in (_UNDO, *map(str, range(1, _BUTTONS + 1))):
+            raise InputError(f"Option 'scribble' is a class from 1 to {_BUTTONS}, or {_UNDO}.")
         if button == _UNDO:
             last = [index for index, roi in enumerate(window.overlay) if button_of(roi)][-1:]
             window.edit_overlay(last, [])
-            return
+            return "Removed the last scribble"
         if window.selection is None:
             raise InputError("Draw on the tissue first, with a line, point or area tool.")
         place = Place(window.number("frame") - 1, window.number("slice") - 1)
@@ -63,6 +69,7 @@ class TissueTask(ImageTask):
         colour = bytes.fromhex(f"ff{_colour(int(button))[1:]}")
         window.edit_overlay([], [replace(window.selection, stroke_color=colour, **drawn)])
         self.host.call("corrected", window.handle)
+        return f"Added a scribble of class {button}"
 
     def preview(self, values: Mapping[str, Any]) -> str:
         if self._scribbled() and _named(values):
@@ -71,8 +78,8 @@ class TissueTask(ImageTask):
             return "Now scribble on another class."
         return super().preview(values)
 
-    def previewed(self, roi: ImagejRoi) -> ImagejRoi:
-        """Tinted, since an outline does not show on which side its class lies."""
+    def styled(self, roi: ImagejRoi) -> ImagejRoi:
+        """Tinted, since classes share their outlines, and the last one drawn hides the others."""
         return replace(roi, fill_color=bytes([_OPACITY]) + (roi.stroke_color or bytes(4))[1:])
 
     def show_further(self, outcome: Outcome, outputs: ImageJOptions) -> None:

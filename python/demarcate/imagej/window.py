@@ -37,7 +37,9 @@ class Window:
         fields = host.call("describe", handle)
         self._facts = dict(zip((key.decode() for key in fields[::2]), fields[1::2], strict=True))
         self.title = self._text("title")
-        self.rgb = self.number("bits") == 24
+        self._is_packed = self.number("bits") == 24
+        self.rgb = self._is_packed or "in_colour" in self._facts
+        """Bio-Formats gives a colour picture as three channels."""
 
     @classmethod
     def find(cls, host: Host, title: str) -> Self | None:
@@ -66,6 +68,11 @@ class Window:
     def number(self, key: str) -> int:
         """One of the sizes, or the "channel", "slice" or "frame" (from 1) that is shown."""
         return int(self._facts[key])
+
+    @property
+    def channel(self) -> int | None:
+        """The one that is shown, from 0, unless they are colours."""
+        return None if self.rgb else self.number("channel") - 1
 
     @property
     def name(self) -> str:
@@ -117,6 +124,9 @@ class Window:
 
     @cached_property
     def calibration(self) -> Calibration:
+        if "scale_from_tags" in self._facts and self.file:  # which may hold the camera's pixel
+            with suppress(InputError):
+                return read_image(self.file, lazy=True).calibration
         z, y, x = (abs(float(self._facts[axis])) or 1.0 for axis in "zyx")
         if self.number("slices") > 1:
             z = convert(z, self._text("z_unit"), self._text("unit"))
@@ -146,8 +156,12 @@ class Window:
         return ImagejRoi.frombytes(data) if data else None
 
     @cached_property
+    def encoded_overlay(self) -> list[bytes]:
+        return self.host.call("overlay", self.handle)
+
+    @cached_property
     def overlay(self) -> list[ImagejRoi]:
-        return self.host.rois("overlay", self.handle)
+        return list(map(ImagejRoi.frombytes, self.encoded_overlay))
 
     @property
     def properties(self) -> dict[str, str]:
@@ -169,7 +183,7 @@ class Window:
     def image(self, lazy: bool = False) -> Image:
         """If `lazy`, each plane crosses the bridge when it is used."""
         t, z, *_ = shape = self._shape
-        if self.rgb and self.number("channels") > 1:
+        if self._is_packed and self.number("channels") > 1:
             raise InputError(f"'{self.title}' has several RGB channels. Split its channels first.")
         check_size("TZCYX", shape, lazy)
         return Image(
@@ -213,7 +227,7 @@ class Window:
         first = (t * self.number("slices") + z) * channels + 1
         planes = [self.host.call("plane", self.handle, first + c)[0] for c in range(channels)]
         stored = np.frombuffer(b"".join(planes), _STORED_TYPES[self.number("bits")])
-        if self.rgb:
+        if self._is_packed:
             return np.moveaxis(stored.reshape(height, width, 4)[..., 2::-1], -1, 0).copy()
         return measured(stored, self._table).reshape(channels, height, width).copy()
 
@@ -226,6 +240,12 @@ class Window:
         """An empty value removes the property."""
         if self.properties.get(key, "") != value:
             self.host.call("set_property", self.handle, key, value)
+            self._facts[f"property {key}"] = value.encode()
+
+    def redraw(self, image: Image) -> None:
+        """Show `image` in this window, which stays where it is."""
+        with temporary_tiff(image) as path:
+            self.host.call("redraw", self.handle, path)
 
     def show(self, kind: str, image: Image) -> None:
         """Open `image` beside this one, which stays active and links to it as "demarcate.KIND"."""

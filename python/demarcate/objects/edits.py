@@ -84,13 +84,25 @@ def undone(objects: Objects) -> tuple[Objects, Edit]:
     if not objects.edits:
         raise InputError("There is no correction to undo.")
     *earlier, (removed, added, _) = objects.edits
-    now = _present(objects, added)
-    taken = {cell.key for cell in _present(objects, removed)} - {cell.key for cell in added}
-    if taken or len(now) < len(added) or not all(map(_same, now, added)):
+    if (change := _as_now(objects, added, removed)) is None:
         notes = (*objects.notes, _WITHDRAWN)
         return objects.with_parts(objects.parts, edits=earlier, notes=notes), Edit()
-    change = Edit(now, removed)
     return changed(objects, change, edits=earlier), change
+
+
+def redone(objects: Objects, edit: Edit | None) -> tuple[Objects, Edit]:
+    """With an edit that was undone made again, and the change that this was."""
+    if edit is None or (change := _as_now(objects, edit.removed, edit.added)) is None:
+        raise InputError("There is no correction to redo.")
+    return changed(objects, change, edits=(*objects.edits, edit)), change
+
+
+def _as_now(objects: Objects, going: Sequence[Cell], coming: Sequence[Cell]) -> Edit | None:
+    """The exchange of these cells, unless the objects have changed too much for it."""
+    now = _present(objects, going)
+    taken = {cell.key for cell in _present(objects, coming)} - {cell.key for cell in going}
+    fits = not taken and len(now) == len(going) and all(map(_same, now, going))
+    return Edit(now, coming) if fits else None
 
 
 def _present(objects: Objects, cells: Iterable[Cell]) -> list[Cell]:

@@ -30,7 +30,9 @@ from demarcate.objects.rois import (
 from demarcate.objects.store import Cell, Edit, Objects, Part, Specimen
 
 CORRECTIONS, MEASURES, ABOUT = "demarcate.corrections", "demarcate.measures", "demarcate.objects"
-PROPERTIES = (CORRECTIONS, MEASURES, ABOUT)
+UNDONE = "demarcate.undone"
+"""For redo: the corrections as they were before any was undone. Any other change removes it."""
+PROPERTIES = (CORRECTIONS, MEASURES, ABOUT, UNDONE)
 
 
 class _Stored(BaseModel):
@@ -96,6 +98,16 @@ def stored_edits(image: Image) -> list[_StoredEdit]:
         return []
     removed = record.has_objects and not has_objects(image)
     return [] if removed or record.size != _size(image) else record.edits
+
+
+def undone_edit(objects: Objects) -> Edit | None:
+    """The edit that followed the last one of objects that were read from an overlay."""
+    image, record = objects.image, _stored(objects.image, UNDONE, _Corrections)
+    if record is None or record.size != _size(image) or len(record.edits) <= len(objects.edits):
+        return None
+    edit, place = record.edits[len(objects.edits)], (image, objects.ndim, objects.channels[0])
+    before, after = (list(read_cells(_decoded(r), *place)) for r in (edit.before, edit.after))
+    return Edit(before, after, edit.track)
 
 
 def has_objects(image: Image) -> bool:
@@ -207,4 +219,5 @@ def properties_of(objects: Objects, measures: Measures) -> dict[str, str]:
         CORRECTIONS: record.model_dump_json() if edits else "",
         MEASURES: _StoredMeasures(measures=measures).model_dump_json() * (measures != Measures()),
         ABOUT: _About(**about).model_dump_json(),
+        UNDONE: "",
     }

@@ -25,6 +25,8 @@ STATED = ("clump", "k", "confidence")
 STATED_OF_TRACKS = ("k", "parent", "link_confidence")
 """What an object's ROI carries of `Known`."""
 
+_CORRECTED = (0, 255, 0)
+
 Placed = tuple[tuple[int, int, int, int], ImagejRoi]
 """A ROI after its frame, slice, channel and ID, by which ROIs are put in order."""
 
@@ -35,6 +37,8 @@ class Drawing:
 
     on: Image
     channels: int
+    corrected: bool = False
+    """The user has made these outlines, so they are bold, and green unless coloured by ID."""
 
     def place(self, field: Field, z: int = 0) -> Place:
         """Of a slice of `field`."""
@@ -51,7 +55,10 @@ class Drawing:
             for label, loops in outlines(plane, left, top).items():
                 if label in rows:
                     known = {name: values[rows[label]] for name, values in stated.items()}
-                    roi = label_roi(label, loops, _style(label, known, field), position)
+                    roi = label_roi(
+                        label, loops, _style(label, known, field, self.corrected), position
+                    )
+                    roi.stroke_width = 3 if self.corrected else 2 if self.on.rgb else 0
                     found.append(((field.t, place.z or 0, field.c, label), roi))
         return found
 
@@ -99,7 +106,7 @@ def _stated(known: Mapping[str, Any]) -> list[str]:
     return [name for name in (STATED_OF_TRACKS if "parent" in known else STATED) if name in known]
 
 
-def _style(label: int, known: Mapping[str, float], field: Field) -> Style:
+def _style(label: int, known: Mapping[str, float], field: Field, corrected: bool) -> Style:
     """An object's ROI has its ID as name."""
     stated: dict[str, Any] = {
         name: round(value, 4) if name.endswith("confidence") else int(value)
@@ -110,6 +117,8 @@ def _style(label: int, known: Mapping[str, float], field: Field) -> Style:
         stated["frame"] = field.t + 1
     sure = known["confidence"] if "confidence" in stated else None
     colour = label_colour(label) if sure is None else object_colour(label, sure, field.ndim)
+    if corrected and field.ndim == 2 and "parent" not in stated:
+        colour = _CORRECTED
     return Style(str(label), colour, stated)
 
 

@@ -1,6 +1,7 @@
 """The jar for an update site, which carries Demarcate's wheel and names no Python."""
 
 import hashlib
+import re
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -27,7 +28,7 @@ def package(out: Path, offline: Sequence[str] = ()) -> list[Path]:
     """
     if unknown := sorted(set(offline) - set(PLATFORMS)):
         raise InputError(f"There is no platform {unknown[0]}. Choose from {', '.join(PLATFORMS)}.")
-    jar = out / "plugins" / f"Demarcate_-{__version__}.jar"
+    jar = out / "plugins" / jar_name(__version__)
     data = zipped(packaged_contents(maven.jar(_OLDEST_IMAGEJ)))
     with atomically(jar) as draft:
         draft.write_bytes(data)
@@ -41,6 +42,12 @@ def package(out: Path, offline: Sequence[str] = ()) -> list[Path]:
         for path in dict.fromkeys(files):
             bundle.write(path, path.relative_to(out))
     return [jar, archive]
+
+
+def jar_name(version: str) -> str:
+    """Fiji's updater knows a jar without its version, which it finds only if spelled as Maven's."""
+    numbers, rest = re.split(r"(?<=\d)(?!\.?\d)", version, maxsplit=1)
+    return f"Demarcate_-{'-'.join([numbers, *re.findall(r'[A-Za-z0-9]+', rest)])}.jar"
 
 
 def packaged_contents(ij_jar: Path) -> dict[str, bytes]:

@@ -11,6 +11,7 @@ from roifile import ImagejRoi
 from demarcate.io.graphs import TrackGraph, write_geff, write_trackmate
 from demarcate.io.rois import Place
 from demarcate.io.tracks import track_rois, write_challenge
+from demarcate.io.write import write_image
 from demarcate.measuring.tables import measured
 from demarcate.measuring.tracks import edges_of, founders_of
 from demarcate.objects.labels import renumbered
@@ -19,6 +20,7 @@ from demarcate.objects.store import Objects
 from demarcate.objects.tracks import lineage_of
 from demarcate.tracking.challenge import break_at_gaps
 from demarcate.views import plots
+from demarcate.views.lineage import Tree
 from demarcate.views.objects import objects_outcome, table_of
 from demarcate.views.outcome import Outcome
 
@@ -38,17 +40,19 @@ def tracks_outcome(objects: Objects) -> Outcome:
 
     if plotted != "speed":
         plots.check_column(measured(objects).objects, plotted)
+    movies = "" if objects.image.time_as_slices else "../overlays/"
     files: dict[str, Callable[[Path], None]] = {
         "ctc": partial(_write_challenge, objects),
-        "trackmate.xml": lambda path: write_trackmate(
-            path, graph(), f"../overlays/{path.stem}.tif"
-        ),
+        "trackmate.xml": lambda path: write_trackmate(path, graph(), f"{movies}{path.stem}.tif"),
         "geff.geff": lambda path: write_geff(path, graph()),
     }
+    if not movies:  # TrackMate needs frames, and the overlay's file keeps the input's slices
+        frames = replace(objects.image, time_as_slices=False, overlay=(), properties={})
+        files["trackmate.tif"] = lambda path: write_image(path, frames)
     if edits := tuple(edit.track for edit in objects.edits if edit.track):
         files["edits.json"] = lambda path: write_edits(path, edits)
     pictures = {
-        "lineages": lambda: plots.lineage_picture(table_of(objects, "tracks")),
+        "lineages": lambda: Tree(objects).picture(),
         "trajectories": lambda: plots.picture_of(
             plots.draw_trajectories, measured(objects).objects, calibration
         ),

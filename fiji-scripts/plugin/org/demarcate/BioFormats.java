@@ -2,12 +2,18 @@ package org.demarcate;
 
 import ij.IJ;
 import ij.ImagePlus;
+import ij.Prefs;
+import ij.io.FileInfo;
 import java.io.Closeable;
+import java.io.File;
 import java.io.IOException;
 import java.lang.reflect.InvocationTargetException;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
+import java.util.Properties;
 
 /** Opens files through Bio-Formats. It is optional, so it is reached by reflection. */
 final class BioFormats {
@@ -17,8 +23,11 @@ final class BioFormats {
     private static final String[] TURNED_OFF = {
         "GroupFiles", "Crop", "SpecifyRanges", "SplitChannels", "SplitFocalPlanes", "SplitTimepoints",
         "SwapDimensions", "Concatenate", "OpenAllSeries", "StitchTiles", "ShowMetadata", "ShowOMEXML",
-        "ShowROIs", "Virtual"
+        "ShowROIs"
     };
+    /** What slide scanners call the pictures that are no specimen. */
+    private static final String NO_SPECIMEN = "(?i)(.* )?(label image|macro image)|label|overview";
+    private static final String IN_COLOUR = "demarcate.colour";
 
     private BioFormats() {}
 
@@ -43,15 +52,24 @@ final class BioFormats {
         try (Closeable reader = (Closeable) create(READER)) {
             set(reader, "setGroupFiles", boolean.class, needsGrouping(path));
             set(reader, "setFlattenedResolutions", boolean.class, false);
+            Object names = load("loci.formats.MetadataTools").getMethod("createOMEXMLMetadata").invoke(null);
+            set(reader, "setMetadataStore", load("loci.formats.meta.MetadataStore"), names);
+            // A VSI that lacks its folder of .ets files would else pass its preview off as the image.
+            Object strict = create("loci.formats.in.DynamicMetadataOptions");
+            strict.getClass().getMethod("set", String.class, String.class).invoke(strict, "cellsens.fail_on_missing_ets", "true");
+            set(reader, "setMetadataOptions", load("loci.formats.in.MetadataOptions"), strict);
             set(reader, "setId", String.class, path);
-            List<Integer> found = new ArrayList<>();
+            List<Integer> found = new ArrayList<>(), others = new ArrayList<>();
             int count = (Integer) call(reader, "getSeriesCount");
             for (int series = 0, number = 0; series < count; series++) {
                 set(reader, "setSeries", int.class, series);
-                if (series == 0 || !(Boolean) call(reader, "isThumbnailSeries")) found.add(number);
+                Object name = names.getClass().getMethod("getImageName", int.class).invoke(names, series);
+                boolean isThumbnail = series > 0 && (Boolean) call(reader, "isThumbnailSeries");
+                if (!isThumbnail && !String.valueOf(name).matches(NO_SPECIMEN)) found.add(number);
+                else others.add(number);
                 number += (Integer) call(reader, "getResolutionCount");
             }
-            return found;
+            return found.isEmpty() ? others.subList(0, 1) : found;
         } catch (ReflectiveOperationException error) {
             throw failure(error);
         }
@@ -63,12 +81,17 @@ final class BioFormats {
     }
 
     /** One series (from 0), not shown. */
-    static ImagePlus open(String path, int series) throws IOException {
+    static ImagePlus open(String path, int series, boolean virtual) throws IOException {
+        // The importer saves the options that it is given as the user's.
+        Properties preferences = Prefs.getControlPanelProperties();
+        Map<Object, Object> theirs = new HashMap<>(preferences);
+        theirs.keySet().removeIf(key -> !isOfImporter(key));
         try {
             Object options = create("loci.plugins.in.ImporterOptions");
             Class<?> type = options.getClass();
             for (String choice : TURNED_OFF) set(options, "set" + choice, boolean.class, false);
             set(options, "setUngroupFiles", boolean.class, !needsGrouping(path));
+            set(options, "setVirtual", boolean.class, virtual);
             set(options, "setQuiet", boolean.class, true);
             set(options, "setStackFormat", String.class, "Hyperstack");
             set(options, "setStackOrder", String.class, "XYCZT");
@@ -78,7 +101,36 @@ final class BioFormats {
             return ((ImagePlus[]) load(IMPORTER).getMethod("openImagePlus", type).invoke(null, options))[0];
         } catch (ReflectiveOperationException error) {
             throw failure(error);
+        } finally {
+            preferences.keySet().removeIf(BioFormats::isOfImporter);
+            preferences.putAll(theirs);
         }
+    }
+
+    private static boolean isOfImporter(Object key) {
+        return key.toString().startsWith(".bioformats.");
+    }
+
+    /**
+     * Whether an image's three channels were the colours of its file. The importer leaves no trace
+     * of that, so the file is asked once, and the image keeps the answer.
+     */
+    static boolean isInColour(ImagePlus image) {
+        if (image.getNChannels() != 3) return false;
+        FileInfo file = image.getOriginalFileInfo();
+        Object series = image.getProperty("Series");
+        if (image.getProp(IN_COLOUR) == null && series instanceof Integer && file != null && file.fileName != null) {
+            String path = new File(file.directory, file.fileName).getPath();
+            try (Closeable reader = (Closeable) create(READER)) {
+                set(reader, "setGroupFiles", boolean.class, needsGrouping(path));
+                set(reader, "setId", String.class, path);
+                set(reader, "setSeries", int.class, series);
+                image.setProp(IN_COLOUR, String.valueOf(call(reader, "getRGBChannelCount").equals(3)));
+            } catch (ReflectiveOperationException | IOException moved) {
+                return false;
+            }
+        }
+        return "true".equals(image.getProp(IN_COLOUR));
     }
 
     private static Class<?> load(String name) throws ClassNotFoundException {

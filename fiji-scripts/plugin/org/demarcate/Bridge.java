@@ -21,13 +21,27 @@ public final class Bridge {
 
     /** Sends a request, lets {@code host} answer Python's calls, and returns the last message. */
     static Message converse(Message request, Host host) {
+        Recording.hold(host.isRecorded());
         try {
             return converseInTurn(request, host);
         } catch (InterruptedException interruption) {
             Thread.currentThread().interrupt();
             return cancelled();
         } finally {
+            Recording.release(host.isRecorded());
             IJ.showProgress(1.0);
+        }
+    }
+
+    /** For a click, whose failure goes to the status bar. Returns whether it was done. */
+    static boolean quietly(Message request, Host host) {
+        try {
+            Message reply = converse(request, host);
+            if (reply.text().equals("done")) return true;
+            throw new Failure(reply.text());
+        } catch (Failure failure) {
+            IJ.showStatus("Demarcate: " + failure.getMessage());
+            return false;
         }
     }
 

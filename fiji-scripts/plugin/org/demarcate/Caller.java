@@ -20,7 +20,7 @@ final class Caller {
             options == null && macro == null && !onStack("ij.IJ", "run") && !GraphicsEnvironment.isHeadless();
 
     /** Fiji's search bar runs a plugin without telling the recorder. */
-    private final boolean recording = Recorder.record && (isPerson || Recorder.getCommand() != null);
+    final boolean recording = Recorder.record && (isPerson || Recorder.getCommand() != null);
 
     private static boolean onStack(String type, String method) {
         for (StackTraceElement frame : new Throwable().getStackTrace()) {
@@ -32,12 +32,6 @@ final class Caller {
     /** The value of a variable of the calling macro, or null. */
     String variable(String name) {
         return macro == null ? null : macro.getVariableAsString(name);
-    }
-
-    /** Takes the arguments of run(), already quoted. */
-    void record(String arguments) {
-        if (!recording) return;
-        Recorder.recordString((Recorder.scriptMode() ? "IJ.run(imp, " : "run(") + arguments + ");\n");
     }
 
     /** Shows the message and stops the caller. Only a person gets a box that waits for a click. */

@@ -16,6 +16,8 @@ public final class Demarcate implements PlugIn {
     public void run(String entry) {
         Caller caller = new Caller();
         Recorder.disableCommandRecording();
+        if (caller.isPerson || entry.equals("tool")) Tool.install(entry.equals("tool"));
+        if (entry.equals("tool")) return;
         if (IJ.getInstance() != null) Sections.watch();
         Host host = new Host(WindowManager.getCurrentImage(), caller);
         Message request = caller.isPerson ? new Message("menu", entry) : new Message("macro", entry, caller.options);
@@ -24,6 +26,7 @@ public final class Demarcate implements PlugIn {
                 IJ.resetEscape();
                 request = follow(Bridge.converse(request, host), host, caller);
             }
+            if (entry.startsWith("correct")) Tool.corrected();
         } catch (Failure failure) {
             caller.fail(failure.getMessage());
         }
@@ -50,7 +53,11 @@ public final class Demarcate implements PlugIn {
     private static Message follow(Message reply, Host host, Caller caller) {
         switch (reply.text()) {
             case "ask":
-                return new Form(reply, host.image).ask();
+                Message answers = new Form(reply, host.image, caller).ask();
+                // The user may have looked at another image meanwhile. ImageJ records the way back.
+                boolean isOpen = host.image != null && host.image.getWindow() != null;
+                if (answers != null && isOpen && WindowManager.getCurrentImage() != host.image) IJ.selectWindow(host.image.getID());
+                return answers;
             case "failed":
                 throw new Failure(reply.text());
             case "cancelled":

@@ -4,7 +4,6 @@ import ij.IJ;
 import ij.ImagePlus;
 import ij.gui.GenericDialog;
 import ij.gui.HTMLDialog;
-import ij.gui.MultiLineLabel;
 import ij.gui.NonBlockingGenericDialog;
 import java.awt.BorderLayout;
 import java.awt.Button;
@@ -13,9 +12,10 @@ import java.awt.Choice;
 import java.awt.Color;
 import java.awt.Component;
 import java.awt.Dimension;
+import java.awt.FileDialog;
+import java.awt.FlowLayout;
 import java.awt.Font;
 import java.awt.GridBagConstraints;
-import java.awt.GridBagLayout;
 import java.awt.Insets;
 import java.awt.Label;
 import java.awt.Panel;
@@ -28,13 +28,14 @@ import java.util.function.Supplier;
 
 /** A dialog that Python has described (demarcate/imagej/forms.py). It leaves ImageJ usable. */
 final class Form {
-    private static final int LONG_FIELD = 18;
+    private static final int LONG_FIELD = 24;
 
     private final Map<String, Supplier<Object>> values = new LinkedHashMap<>();
     private final Map<String, Component> fields = new LinkedHashMap<>();
-    private final Panel columns = new Panel(new GridBagLayout());
+    private final Pages pages = new Pages();
     private final GenericDialog dialog;
     private final ImagePlus image;
+    private final Caller caller;
     /** Python's own note of what it asked, which goes back with the answers. */
     private final String state;
 
@@ -44,9 +45,12 @@ final class Form {
     private Buttons buttonRow;
     private String captions;
     private Runnable onChange = () -> {};
+    /** What a button that has closed the dialog asks for, in place of OK or Cancel. */
+    private volatile Message instead;
 
-    Form(Message description, ImagePlus image) {
+    Form(Message description, ImagePlus image, Caller caller) {
         this.image = image;
+        this.caller = caller;
         String title = description.text();
         state = description.text();
         String help = description.text();
@@ -62,11 +66,6 @@ final class Form {
         while (description.hasMore()) {
             add(description.text(), description.text(), description.text(), description.text(), description.texts());
         }
-        // A single column leaves room for long paths.
-        for (Component field : fields.values()) {
-            boolean isLong = field instanceof TextField && ((TextField) field).getColumns() == LONG_FIELD;
-            if (isLong && columns.getComponentCount() == 1) ((TextField) field).setColumns(LONG_FIELD + 10);
-        }
     }
 
     /** Waits for the user, and returns the request to send, or null after Cancel. */
@@ -74,7 +73,7 @@ final class Form {
         IJ.showStatus("");
         dialog.showDialog();
         if (preview != null) preview.close();
-        return dialog.wasCanceled() ? null : answers(dialog.wasOKed() ? "ok" : "other");
+        return dialog.wasOKed() ? answers("ok") : instead;
     }
 
     private Message answers(String button) {
@@ -85,14 +84,14 @@ final class Form {
 
     private void add(String kind, String name, String label, String value, String[] choices) {
         switch (kind) {
-            case "note": addAcross(new MultiLineLabel(label)); break;
-            case "error": addAcross(bold(new MultiLineLabel(label))).setForeground(Color.RED.darker()); break;
-            case "button": dialog.enableYesNoCancel("  OK  ", label); break;
+            case "note": addAcross(new Words("note", label, Color.BLACK, 0)); break;
+            case "error": addAcross(new Words("error", label, Color.RED.darker(), 0)); break;
+            case "settings": addSettings(); break;
             case "preview": addPreview(label); break;
             case "cutoff": addCutoff(name, value, choices); break;
             case "advice": addAdvice(label, name); break;
             case "buttons": addButtons(label, name, choices); break;
-            case "column": addColumn(); break;
+            case "page": addPage(name, label, Boolean.parseBoolean(value)); break;
             case "heading": column.addHeading(bold(new Label(label))); break;
             case "tick": column.addTick(tick(name, label, value)); break;
             case "choice": column.addField(label, choice(name, value, choices)); break;
@@ -110,13 +109,27 @@ final class Form {
         return component;
     }
 
-    private void addColumn() {
-        GridBagConstraints place = new GridBagConstraints();
-        place.anchor = GridBagConstraints.NORTH;
-        if (column == null) addAcross(columns);
-        else place.insets.left = 20;
+    private void addPage(String name, String caption, boolean isShown) {
+        if (column == null) addAcross(pages);
         column = new Column();
-        columns.add(column.panel, place);
+        pages.addPage(name, caption, column.panel, isShown);
+    }
+
+    private void addSettings() {
+        Panel row = new Panel(new FlowLayout(FlowLayout.LEFT, 3, 0));
+        for (String verb : new String[] {"Load", "Save"}) {
+            Button button = new Button(verb + " Settings...");
+            button.addActionListener(event -> {
+                FileDialog chooser = new FileDialog(dialog, verb + " Settings", verb.equals("Load") ? FileDialog.LOAD : FileDialog.SAVE);
+                chooser.setFile("settings.json");
+                chooser.setVisible(true);
+                if (chooser.getFile() == null) return;
+                instead = answers(verb.equals("Load") ? "load" : "save").add("settings", chooser.getDirectory() + chooser.getFile());
+                dialog.windowClosing(null);
+            });
+            row.add(button);
+        }
+        addAcross(row);
     }
 
     /** Each button tells Python, and turns the preview on. The field {@code captions} names them. */
@@ -124,7 +137,7 @@ final class Form {
         this.captions = captions;
         buttonRow = new Buttons(label, buttons, pressed -> {
             previewTick.setState(true);
-            preview.show(answers("preview"), new Message("press", state, "button", pressed));
+            preview.show(answers("preview"), new Message("values", "classify", "scribble", pressed), caller);
         });
         addAcross(buttonRow);
     }
@@ -132,11 +145,9 @@ final class Form {
     private void addPreview(String label) {
         previewTick = watched("preview", new Checkbox(label));
         previewTick.addItemListener(event -> onChange.run());
-        // An empty label would get no width.
-        Label status = new Label(String.format("%90s", ""));
-        status.setName("status");
-        Panel row = new Panel(new BorderLayout(8, 0));
-        row.add(previewTick, BorderLayout.WEST);
+        Words status = new Words("status", "", Color.BLACK, 2);
+        Panel row = new Panel(new BorderLayout());
+        row.add(previewTick, BorderLayout.NORTH);
         row.add(status);
         addAcross(row);
         preview = new Preview(image, dialog, (line, more, drawn) -> status.setText(line));
@@ -161,7 +172,7 @@ final class Form {
         Panel row = new Panel(new BorderLayout(0, 4));
         row.add(lines);
         row.add(accept, BorderLayout.SOUTH);
-        addAcross(row).setPreferredSize(new Dimension(500, 120));
+        addAcross(row).setPreferredSize(new Dimension(Words.width(), 120));
         preview = new Preview(null, dialog, (line, more, drawn) -> {
             lines.setText(line);
             accept.setEnabled(more.hasMore());

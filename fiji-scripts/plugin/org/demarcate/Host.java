@@ -19,10 +19,10 @@ public final class Host implements UnaryOperator<byte[]> {
     /** The image that the command works on, or null. */
     final ImagePlus image;
     final Rois rois = new Rois();
+    final Images images;
 
     private final Caller caller;
     private final Map<String, Object> given = new HashMap<>();
-    private final Images images;
     private volatile boolean superseded;
 
     /** For a call that is not recorded. */
@@ -47,6 +47,10 @@ public final class Host implements UnaryOperator<byte[]> {
     /** Cancels the command at its next report, as a preview is when the options change. */
     void supersede() {
         superseded = true;
+    }
+
+    boolean isRecorded() {
+        return caller != null && caller.recording;
     }
 
     boolean isEscaped() {
@@ -80,7 +84,7 @@ public final class Host implements UnaryOperator<byte[]> {
         switch (verb) {
             case "about":
                 result.add(ImageJ.VERSION, System.getProperty("java.version"), !GraphicsEnvironment.isHeadless());
-                result.add(isPerson());
+                result.add(isPerson(), IJ.getLog() != null);
                 break;
             case "progress":
                 IJ.showStatus("Demarcate: " + call.text());
@@ -92,7 +96,7 @@ public final class Host implements UnaryOperator<byte[]> {
             case "recall": result.add(Prefs.get("demarcate." + call.text(), "")); break;
             case "remember": Prefs.set("demarcate." + call.text(), call.text()); break;
             case "offer_report": Report.offer(call.text(), call.text(), call.text()); break;
-            case "record": if (caller != null) caller.record(call.text()); break;
+            case "record": if (isRecorded()) Recording.write(call.text(), images.selection); break;
             case "variable": addIfPresent(result, caller == null ? null : caller.variable(call.text())); break;
 
             case "titles": Images.listTitles(result); break;
@@ -111,6 +115,7 @@ public final class Host implements UnaryOperator<byte[]> {
             case "show_beside":
                 Images.showBeside(images.get(call), call.text(), Images.open(call.text(), call.text()));
                 break;
+            case "redraw": Images.redraw(image, images.get(call), Images.open(call.text(), "")); break;
             case "link": images.get(call).setProperty(call.text(), call.hasMore() ? images.get(call) : null); break;
             case "release": images.release(call.integer()); break;
 
@@ -127,7 +132,7 @@ public final class Host implements UnaryOperator<byte[]> {
 
             case "formats": result.add((Object[]) BioFormats.suffixes()); break;
             case "count_series": result.add(BioFormats.countSeries(call.text())); break;
-            case "open_series": result.add(images.keep(BioFormats.open(call.text(), call.integer()))); break;
+            case "open_series": result.add(images.keep(BioFormats.open(call.text(), call.integer(), call.flag()))); break;
             default: throw new Failure("This plugin is too old for its Python. " + Installation.REMEDY);
         }
     }
@@ -145,6 +150,7 @@ public final class Host implements UnaryOperator<byte[]> {
     /** At the channel that the call goes on to name, if any. */
     private static void show(ImagePlus image, Message call) {
         image.show();
+        Images.awaitFocus(image);
         if (call.hasMore()) image.setC(call.integer());
     }
 

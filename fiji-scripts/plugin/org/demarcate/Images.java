@@ -3,6 +3,7 @@ package org.demarcate;
 import ij.IJ;
 import ij.ImagePlus;
 import ij.WindowManager;
+import ij.gui.GUI;
 import ij.gui.ImageCanvas;
 import ij.gui.Roi;
 import ij.io.FileInfo;
@@ -15,6 +16,7 @@ import ij.process.LUT;
 import java.awt.EventQueue;
 import java.awt.KeyboardFocusManager;
 import java.awt.Point;
+import java.awt.Rectangle;
 import java.awt.Window;
 import java.io.File;
 import java.util.ArrayList;
@@ -23,17 +25,28 @@ import java.util.Map;
 
 /** The images that one command has asked for. Python knows each by its index here. */
 final class Images {
+    private static final int CASCADE = 30;
+
     private final List<ImagePlus> known = new ArrayList<>();
     private final ImagePlus target;
     private final Map<String, Object> given;
     /** Where the mouse was when the command was called: it may move while Python starts. */
     private final Point pointer;
+    /** The target's selection, as Python last saw it. */
+    Roi selection;
+    private boolean isSelectionGiven;
 
     Images(ImagePlus target, Map<String, Object> given) {
         this.target = target;
         this.given = given;
         ImageCanvas canvas = target == null ? null : target.getCanvas();
         pointer = canvas != null && canvas.cursorOverImage() ? canvas.getCursorLoc() : null;
+    }
+
+    /** In place of the target's own, which the next gesture may have changed by now. */
+    void useSelection(Roi given) {
+        selection = given;
+        isSelectionGiven = true;
     }
 
     /** The command's own image for an empty name, or else a given or open one, or null. */
@@ -61,7 +74,9 @@ final class Images {
     }
 
     void release(int handle) {
-        known.set(handle, null).flush();
+        ImagePlus image = known.set(handle, null);
+        image.close(); // a virtual stack holds its file open
+        image.flush();
     }
 
     private static boolean isClosed(ImagePlus image) {
@@ -96,6 +111,10 @@ final class Images {
         result.add("x", scale.pixelWidth, "y", scale.pixelHeight, "z", scale.pixelDepth);
         result.add("unit", scale.getUnit(), "y_unit", scale.getYUnit(), "z_unit", scale.getZUnit());
         result.add("interval", scale.frameInterval, "time_unit", scale.getTimeUnit());
+        boolean hasTags = file != null && file.fileFormat == FileInfo.TIFF && "cm".equals(file.unit);
+        if (hasTags && (file.description == null || !file.description.startsWith("ImageJ")) && isAsOpened(scale, file)) {
+            result.add("scale_from_tags", true);
+        }
         if (scale.calibrated()) {
             result.add("function", scale.getFunction());
             double[] terms = scale.getCoefficients();
@@ -107,18 +126,26 @@ final class Images {
             result.add("lowest", processor.getMinThreshold(), "highest", processor.getMaxThreshold());
         }
 
+        if (processor.getMinThreshold() == ImageProcessor.NO_THRESHOLD && BioFormats.isInColour(image)) result.add("in_colour", true);
         if (image.getBitDepth() == 8 && image.getNChannels() == 1) {
             result.add("colours", processor.getLut().getBytes());
         }
 
-        Roi selection = image.getRoi();
-        if (selection != null) result.add("selection", RoiEncoder.saveAsByteArray(selection));
+        if (image == target && !isSelectionGiven) selection = image.getRoi();
+        Roi selected = image == target ? selection : image.getRoi();
+        if (selected != null) result.add("selection", RoiEncoder.saveAsByteArray(selected));
         if (image == target && pointer != null) result.add("pointer_x", pointer.x, "pointer_y", pointer.y);
 
         String[] properties = image.getPropertiesAsArray();
         for (int i = 0; properties != null && i < properties.length; i += 2) {
             result.add("property " + properties[i], properties[i + 1]);
         }
+    }
+
+    /** ImageJ may have turned the file's centimetres into microns. */
+    private static boolean isAsOpened(Calibration scale, FileInfo file) {
+        double centimetres = scale.pixelWidth / (scale.getUnit().equals("cm") ? 1 : 1e4);
+        return Math.abs(centimetres / file.pixelWidth - 1) < 1e-9 && scale.pixelDepth == 1 && scale.frameInterval == 0;
     }
 
     /** Reads a temporary TIFF, and forgets where it was. */
@@ -137,15 +164,37 @@ final class Images {
 
         ImagePlus pinned = WindowManager.getTempCurrentImage();
         image.show();
+        if (image.getWindow() != null && source.getWindow() != null) place(image.getWindow(), source.getWindow());
+        Pointers.watchPicture(source, image);
         awaitFocus(image);
         if (source.getWindow() != null) IJ.selectWindow(source.getID());
         else Interpreter.activateImage(source);
         if (image.getWindow() != null) awaitFocus(source);
         if (pinned != null || source.getWindow() == null) WindowManager.setTempCurrentImage(source);
+        if (image.getWindow() == null) return;
+        image.getWindow().setAutoRequestFocus(false);
+        image.getWindow().toFront();
+        image.getWindow().setAutoRequestFocus(true);
+    }
+
+    /** On the side of {@code source} that has more room, and a little below the one before. */
+    private static void place(Window window, Window source) {
+        Rectangle screen = GUI.getMaxWindowBounds(source), taken = source.getBounds();
+        int x = taken.getCenterX() <= screen.getCenterX() ? taken.x + taken.width : taken.x - window.getWidth();
+        int y = taken.y + CASCADE * Math.floorMod(WindowManager.getWindowCount() - 2, 5);
+        window.setLocation(
+                Math.max(screen.x, Math.min(x, screen.x + screen.width - window.getWidth())),
+                Math.max(screen.y, Math.min(y, screen.y + screen.height - window.getHeight())));
+    }
+
+    /** Puts the pixels of {@code fresh} into a plot of {@code source}. A new size brings a new canvas. */
+    static void redraw(ImagePlus source, ImagePlus plot, ImagePlus fresh) {
+        plot.setProcessor(fresh.getProcessor());
+        Pointers.watchPicture(source, plot);
     }
 
     /** A window that got the focus late would become the active image in the middle of a macro. */
-    private static void awaitFocus(ImagePlus image) {
+    static void awaitFocus(ImagePlus image) {
         Window window = image.getWindow();
         if (window == null || EventQueue.isDispatchThread()) return;
         KeyboardFocusManager focus = KeyboardFocusManager.getCurrentKeyboardFocusManager();

@@ -58,6 +58,26 @@ final class Lock {
         return entries.stream().mapToLong(entry -> entry.size).sum();
     }
 
+    /** What to tell a Mac's user before the download, or "". The wheels' names promise too much. */
+    static String limitsOf(String platform, String version) {
+        String[] numbers = (version + ".0").split("\\.");
+        if (!platform.startsWith("osx") || !version.matches("\\d+(\\.\\d+)*")) return "";
+        int release = 100 * Integer.parseInt(numbers[0]) + Integer.parseInt(numbers[1]);
+        if (release < 1304) throw new Failure("Demarcate needs macOS 13.4 or later, and this is " + version + ". Nothing was downloaded.");
+        if (platform.equals("osx-64")) return "On an Intel Mac, everything works but Train on My Cells.";
+        return release < 1400 ? "Train on My Cells needs macOS 14. Everything else works on this " + version + "." : "";
+    }
+
+    /** An older Java calls every recent macOS 10.16, so the system itself is asked. */
+    String limits() throws IOException {
+        if (!platform.startsWith("osx")) return "";
+        ProcessBuilder question = new ProcessBuilder("/usr/bin/sw_vers", "-productVersion");
+        question.environment().put("SYSTEM_VERSION_COMPAT", "0");
+        try (BufferedReader answer = new BufferedReader(new InputStreamReader(question.start().getInputStream(), StandardCharsets.UTF_8))) {
+            return limitsOf(platform, String.valueOf(answer.readLine()).trim());
+        }
+    }
+
     private static String platform() throws IOException, InterruptedException {
         String system = System.getProperty("os.name");
         String processor = System.getProperty("os.arch");

@@ -39,7 +39,12 @@ final class Preview {
     }
 
     /** Replaces the preview by that of {@code request}, or by none for null. What {@code first} changes stays. */
-    synchronized void show(Message request, Message first) {
+    void show(Message request, Message first) {
+        show(request, first, null);
+    }
+
+    /** {@code first} is recorded for {@code caller}. */
+    synchronized void show(Message request, Message first, Caller caller) {
         if (queue.isShutdown()) return;
         if (latest != null) latest.supersede();
         Host host = new Host(image);
@@ -47,7 +52,7 @@ final class Preview {
         IJ.resetEscape();
         queue.execute(() -> {
             restore();
-            if (first != null && !succeeds(first)) return;
+            if (first != null && !succeeds(first, caller)) return;
             say(request == null ? "" : "Working...");
             if (request != null && !host.isCancelled()) run(request, host);
         });
@@ -66,9 +71,9 @@ final class Preview {
         }
     }
 
-    private boolean succeeds(Message request) {
+    private boolean succeeds(Message request, Caller caller) {
         try {
-            Message reply = Bridge.converse(request, new Host(image));
+            Message reply = Bridge.converse(request, new Host(image, caller));
             if (reply.text().equals("done")) return true;
             say(reply.text());
         } catch (Failure failure) {

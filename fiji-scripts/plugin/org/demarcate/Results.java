@@ -64,7 +64,7 @@ final class Results {
     private static void show(ResultsTable table, String title) {
         if (IJ.getInstance() == null) return;
         table.show(title);
-        RowClicks.watch(title);
+        Pointers.watchTable(title);
     }
 
     private static void append(ResultsTable table, Message call) {

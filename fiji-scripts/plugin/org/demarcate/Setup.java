@@ -5,8 +5,10 @@ import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.channels.FileChannel;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.Paths;
 import java.nio.file.StandardCopyOption;
 import java.nio.file.StandardOpenOption;
 import java.util.ArrayList;
@@ -28,6 +30,7 @@ final class Setup {
     static final String READY = "ready";
     private static final String HAS_PYTHON = "has-python";
     private static final Pattern CHANNEL = Pattern.compile("\"([^\"]+)/noarch\"");
+    private static final Pattern SETTINGS_FILE = Pattern.compile("(?m)^\\s*((?:[~/]|\\w:)[^\\r\\n]*?)\\s*$");
     private static final Pattern COMPILED = Pattern.compile("(?s).*Compiling (\\d+)/(\\d+)");
 
     private final Path jar;
@@ -101,11 +104,17 @@ final class Setup {
 
     /** Where ImageJ has no window there is nobody to ask, and running a command is the consent. */
     private boolean agreed() {
+        String limits;
+        try {
+            limits = lock.limits();
+        } catch (IOException error) {
+            throw failure(error);
+        }
         if (IJ.getInstance() == null) return true;
         long megabytes = (Lock.bytes(lock.conda) + Lock.bytes(lock.wheels)) / 1000000;
         String question = "Demarcate needs a Python of its own, which it sets up once.\n"
                 + (isOffline() ? "" : "It downloads " + megabytes + " MB. ")
-                + "This takes a few minutes, and about 2 GB in\n" + home + "\n\nAfter that, it needs no network.";
+                + "This takes a few minutes, and about 2 GB in\n" + home + "\n\nAfter that, it needs no network.\n" + limits;
         // ImageJ's GenericDialog would answer by itself when a macro is running.
         String[] answers = {"Set Up", "Not Now"};
         return JOptionPane.showOptionDialog(null, question, "Set up Demarcate", JOptionPane.DEFAULT_OPTION,
@@ -147,6 +156,7 @@ final class Setup {
         if (Files.exists(libraries.resolve(HAS_PYTHON))) return;
         Folders.discard(libraries);
         List<String> lines = new ArrayList<>(Arrays.asList("@EXPLICIT"));
+        if (!isOffline()) channel = withLogin(channel, micromamba);
         for (Lock.Entry entry : lock.conda) lines.add(channel + "/" + entry.path + "#sha256:" + entry.sha256);
         Path listing = Files.write(scratch.resolve("python.txt"), lines);
         runner.watch(output -> archived(scratch.resolve("p").toFile(), 5) / Lock.bytes(lock.conda),
@@ -167,6 +177,27 @@ final class Setup {
         Matcher channel = CHANNEL.matcher(runner.run(micromamba, "info", "--json"));
         if (!channel.find()) throw new Failure("micromamba finds no conda-forge. Check your .condarc file.");
         return channel.group(1);
+    }
+
+    /** micromamba reports a mirror without its password or token, so those come from its settings. */
+    private String withLogin(String channel, Path micromamba) throws IOException, InterruptedException {
+        StringBuilder settings = new StringBuilder();
+        for (String name : new String[] {"MAMBA_CHANNEL_ALIAS", "CONDA_CHANNEL_ALIAS"}) {
+            settings.append(System.getenv().getOrDefault(name, "")).append('\n');
+        }
+        Matcher file = SETTINGS_FILE.matcher(runner.run(micromamba, "config", "sources"));
+        while (file.find()) {
+            Path path = Paths.get(file.group(1).replaceFirst("^~", Matcher.quoteReplacement(System.getProperty("user.home"))));
+            if (Files.isRegularFile(path)) settings.append(new String(Files.readAllBytes(path), StandardCharsets.UTF_8)).append('\n');
+        }
+        Matcher parts = Pattern.compile("(https?://)([^/]+)(.*)").matcher(channel);
+        if (!parts.matches()) return channel;
+        String server = Pattern.quote(parts.group(1)) + "([^\\s/@]+@)?" + Pattern.quote(parts.group(2)) + "(?![\\w.:@-])(/t/[\\w-]+)?";
+        Matcher stated = Pattern.compile(server).matcher(settings.toString().replaceAll("(?m)^\\s*#.*", ""));
+        while (stated.find()) {
+            if (stated.group(1) != null || stated.group(2) != null) return stated.group() + parts.group(3);
+        }
+        return channel;
     }
 
     /** The copy has a path that micromamba can use. */

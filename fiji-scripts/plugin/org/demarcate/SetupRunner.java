@@ -34,6 +34,7 @@ final class SetupRunner {
             "The server's certificate is not trusted, as happens behind a firewall that inspects downloads."},
         {"resolve host|(could not|couldn't|failed to) connect|newconnectionerror|nameresolution|timed out"
                 + "|connection (reset|broken|aborted)", NO_NETWORK},
+        {"(error|status):? 401", "The mirror wants a login. Put it in its address, as in https://NAME:PASSWORD@HOST."},
         {"(error|status):? 40[34]|no matching distribution",
             "The server or mirror lacks a file, or has none for so old a system."},
     };
