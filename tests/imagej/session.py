@@ -2,7 +2,7 @@
 
 import json
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 from jpype import JArray, JByte, JClass, JFloat, JObject, JProxy, JShort
@@ -250,7 +250,8 @@ class Session:
             for shift in (1, 0):
                 robot.mouseMove(corner.x + canvas.screenX(x) + shift, corner.y + canvas.screenY(y))
             robot.waitForIdle()
-            return canvas.cursorOverImage() and canvas.getCursorLoc().distance(x, y) < 2
+            away = canvas.getCursorLoc().distance(x, y) * min(canvas.getMagnification(), 1)
+            return canvas.cursorOverImage() and away < 2
 
         wait_for(arrived, 20)
         return robot
@@ -269,23 +270,20 @@ class Session:
         robot.keyRelease(code)
         robot.waitForIdle()
 
-    def gesture(self, imp, points, *keys):
-        """Drag the real mouse through these (x, y), or click at one, and wait for the answer."""
+    def gesture(self, imp, points, *keys, answered=True):
+        """Drag the real mouse through these (x, y), or click at one."""
         robot, canvas = self.point(imp, *points[0], settled=True), imp.getCanvas()
         corner, button = canvas.getLocationOnScreen(), JClass("java.awt.event.InputEvent")
-        with self.holding(robot, keys):
+        with self.answering() if answered else nullcontext(), self.holding(robot, keys):
             robot.mousePress(button.BUTTON1_DOWN_MASK)
             for x, y in points[1:]:
                 robot.mouseMove(corner.x + canvas.screenX(x), corner.y + canvas.screenY(y))
-                robot.waitForIdle()
             robot.mouseRelease(button.BUTTON1_DOWN_MASK)
-        self.settle(robot)
 
     def keys(self, *keys):
         robot = JClass("java.awt.Robot")()
-        with self.holding(robot, keys):
+        with self.answering(), self.holding(robot, keys):
             robot.waitForIdle()
-        self.settle(robot)
 
     @contextmanager
     def holding(self, robot, keys):
@@ -296,16 +294,16 @@ class Session:
         for code in reversed(codes):
             robot.keyRelease(code)
 
-    def private(self, holder, name, of=None):
-        """A field of the plugin's class `holder`."""
-        field = self.IJ.getClassLoader().loadClass(f"org.demarcate.{holder}").getDeclaredField(name)
-        field.setAccessible(True)
-        return field.get(of)
+    @contextmanager
+    def answering(self):
+        """Ends once the Demarcate Tool has answered, and has nothing left to do."""
 
-    def settle(self, robot):
-        """Wait until the Demarcate Tool has nothing left to do."""
-        robot.waitForIdle()
-        self.idle("Undo")
-        if (tool := self.private("Tool", "instance")) is not None:
-            nothing = JProxy("java.lang.Runnable", {"run": lambda: None})
-            self.private("Tool", "queue", tool).submit(nothing).get()
+        def private(name, of=None):
+            field = self.IJ.getClassLoader().loadClass("org.demarcate.Tool").getDeclaredField(name)
+            field.setAccessible(True)
+            return field.get(of)
+
+        before = private("answered", tool := private("instance"))
+        yield
+        wait_for(lambda: private("answered", tool) != before)
+        private("queue", tool).submit(JProxy("java.lang.Runnable", {"run": lambda: None})).get()

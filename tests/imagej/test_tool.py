@@ -82,7 +82,8 @@ def test_the_lineage_shows_the_cell_that_is_clicked_and_follows_the_tool(window)
     for label, t in ((2, 3), (1, 2)):
         drawn = (np.array(lineage.getProcessor().getPixels()) & 0xFFFFFF).reshape(600, -1)
         rows, columns = np.nonzero(drawn == int.from_bytes(bytes(label_colour(label))))
-        window.gesture(lineage, [(int(columns.mean()), int(np.quantile(rows, (t - 0.5) / 4)))])
+        place = int(columns.mean()), int(np.quantile(rows, (t - 0.5) / 4))
+        window.gesture(lineage, [place], answered=False)
         wait_for(lambda label=label: imp.getRoi() and imp.getRoi().getName() == str(label), 30)
         assert imp.getSlice() == t
 

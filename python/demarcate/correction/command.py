@@ -35,7 +35,7 @@ def corrected(objects: Objects, request: Request, options: CorrectOptions) -> tu
     if options.action == "undo":
         return undone(objects)
     if options.action == "redo":
-        return redone(objects, undone_edit(objects))
+        return redone(objects, undone_edit(objects, request.image))
     if options.action != "add" and not any(len(part.ids) for part in objects.parts):
         raise InputError(
             "This image's overlay has no objects. "

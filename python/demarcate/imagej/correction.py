@@ -196,5 +196,5 @@ def _next_doubtful(objects: Objects, t: int, label: int) -> tuple[Cell | None, s
 def _describe(change: Edit) -> str:
     before, after = (", ".join(map(str, sorted({c.id for c in side}))) for side in change[:2])
     if before and after:
-        return f"{before} became {after}"
+        return f"Changed {before}" if before == after else f"{before} became {after}"
     return f"Deleted {before}" if before else f"Added {after}" if after else "Nothing changed"

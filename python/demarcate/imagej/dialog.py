@@ -124,7 +124,7 @@ class Dialog:
         return ["ask", *self.forms[self.step][1].describe(json.dumps(state), values, error)]
 
     def answered(self, button: str, answers: Mapping[str, str]) -> list[Any]:
-        answers = self.forms[self.step][1].given(answers)
+        answers = (form := self.forms[self.step][1]).given(answers)
         file, values = answers.pop("settings", ""), self.earlier | answers
         if button == "advice":
             return ["done", *cast(Previewing, self.task).advise(values)]
@@ -142,7 +142,7 @@ class Dialog:
             checked = self.task.check(values)
         except (InputError, OSError) as error:
             return self._ask(answers, str(error))
-        self._remember(checked)
+        self._remember({name: values[name] for name in form.defaults} | checked)
         if self.step + 1 < len(self.task.forms(values)):
             return replace(self, step=self.step + 1, earlier=values).opened()
         reply = run(self.task, values, self.host)

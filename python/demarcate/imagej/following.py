@@ -143,7 +143,8 @@ class Following:
         for kind in ("tracks", "spots", "regions", "phenotypes"):
             if results.rows(self.host, title=(title := f"{window.name}-{kind}")):
                 table = self.whole.tables.get(kind)
-                results.show(self.host, title, label, table() if table else self.whole.table()[:0])
+                rows = table() if table else self.whole.table()[:0]
+                results.show(self.host, title, label, rows, behind=True)
                 if table is None:
                     self.host.log(f"{title} no longer holds. Run Measure Objects for a new one.")
         for kind in ("lineages", "trajectories", "plots", "histograms"):

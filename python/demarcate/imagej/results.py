@@ -38,7 +38,7 @@ def edit(
 ) -> None:
     """Delete rows by index, and append those of `table`."""
     last = [name for name in _BOOKKEEPING if name in table]
-    last += ["frame"] if "frame" in table and not (table["frame"] > 1).any() else []
+    last += [axis for axis in ("frame", "slice") if axis in table and (table[axis] <= 1).all()]
     table = table[[*table.columns.drop(last), *last]]
     host.call("edit_results", title, *wire.counted(sorted(removed)), *_fields(label, table))
 
@@ -58,9 +58,9 @@ def update(host: Host, label: str, table: "pd.DataFrame", keys: Sequence[str]) -
     host.call("update_results", *listed, *_columns(numbers))
 
 
-def show(host: Host, title: str, label: str, table: "pd.DataFrame") -> None:
-    """Show `table` in a window of its own."""
-    host.call("show_table", title, *_fields(label, table))
+def show(host: Host, title: str, label: str, table: "pd.DataFrame", behind: bool = False) -> None:
+    """Show `table` in a window of its own. With `behind`, an open one does not come to the front."""
+    host.call("show_table", title, behind, *_fields(label, table))
 
 
 def _fields(label: str, table: "pd.DataFrame") -> list[Any]:

@@ -100,9 +100,9 @@ def stored_edits(image: Image) -> list[_StoredEdit]:
     return [] if removed or record.size != _size(image) else record.edits
 
 
-def undone_edit(objects: Objects) -> Edit | None:
-    """The edit that followed the last one of objects that were read from an overlay."""
-    image, record = objects.image, _stored(objects.image, UNDONE, _Corrections)
+def undone_edit(objects: Objects, holder: Image) -> Edit | None:
+    """The edit that followed the last one of objects that were read from `holder`."""
+    image, record = objects.image, _stored(holder, UNDONE, _Corrections)
     if record is None or record.size != _size(image) or len(record.edits) <= len(objects.edits):
         return None
     edit, place = record.edits[len(objects.edits)], (image, objects.ndim, objects.channels[0])

@@ -146,10 +146,12 @@ final class Form {
         previewTick = watched("preview", new Checkbox(label));
         previewTick.addItemListener(event -> onChange.run());
         Words status = new Words("status", "", Color.BLACK, 2);
-        Panel row = new Panel(new BorderLayout());
-        row.add(previewTick, BorderLayout.NORTH);
+        Panel row = new Panel(new BorderLayout(8, 0));
+        Panel corner = new Panel(new FlowLayout(FlowLayout.LEFT, 0, 0));
+        corner.add(previewTick);
+        row.add(corner, BorderLayout.WEST);
         row.add(status);
-        addAcross(row);
+        addAcross(row).setPreferredSize(status.getPreferredSize());
         preview = new Preview(image, dialog, (line, more, drawn) -> status.setText(line));
         onChange = () -> preview.show(previewTick.getState() ? answers("preview") : null, null);
     }

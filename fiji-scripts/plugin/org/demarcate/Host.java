@@ -20,6 +20,8 @@ public final class Host implements UnaryOperator<byte[]> {
     final ImagePlus image;
     final Rois rois = new Rois();
     final Images images;
+    /** For work that nobody has asked for, which leaves the status bar alone. */
+    boolean isSilent;
 
     private final Caller caller;
     private final Map<String, Object> given = new HashMap<>();
@@ -87,8 +89,10 @@ public final class Host implements UnaryOperator<byte[]> {
                 result.add(isPerson(), IJ.getLog() != null);
                 break;
             case "progress":
-                IJ.showStatus("Demarcate: " + call.text());
-                IJ.showProgress(Double.parseDouble(call.text()));
+                if (!isSilent) {
+                    IJ.showStatus("Demarcate: " + call.text());
+                    IJ.showProgress(Double.parseDouble(call.text()));
+                }
                 result.add(isCancelled());
                 break;
             case "status": IJ.showStatus("Demarcate: " + call.text()); break;

@@ -1,8 +1,12 @@
 package org.demarcate;
 
 import ij.IJ;
+import ij.WindowManager;
 import ij.measure.ResultsTable;
 import ij.plugin.filter.Analyzer;
+import ij.text.TextPanel;
+import ij.text.TextWindow;
+import java.awt.Window;
 import java.nio.ByteBuffer;
 import java.nio.DoubleBuffer;
 import java.util.Arrays;
@@ -53,12 +57,22 @@ final class Results {
         show(table, "Results");
     }
 
-    /** Shows rows in a window of their own, which replaces one of the same title. */
+    /** Shows rows in a window of their own, which replaces one of the same title, in front or where that is. */
     static void show(Message call) {
         String title = call.text();
+        boolean staysBehind = call.flag();
         ResultsTable table = new ResultsTable();
         append(table, call);
-        show(table, title);
+        Window window = WindowManager.getWindow(title);
+        if (!staysBehind || !(window instanceof TextWindow)) {
+            show(table, title);
+            return;
+        }
+        TextPanel panel = ((TextWindow) window).getTextPanel();
+        panel.setColumnHeadings(table.getColumnHeadings());
+        panel.setResultsTable(table);
+        for (int row = 0; row < table.size(); row++) panel.appendWithoutUpdate(table.getRowAsString(row));
+        panel.updateDisplay();
     }
 
     private static void show(ResultsTable table, String title) {

@@ -36,7 +36,7 @@ final class Tool extends PlugInTool {
 
     /** One thread, so that quick gestures keep their order. */
     private final ExecutorService queue = Executors.newSingleThreadExecutor(job -> {
-        Thread thread = new Thread(job, NAME);
+        Thread thread = new Thread(job, "Demarcate gestures");
         thread.setDaemon(true);
         return thread;
     });
@@ -175,7 +175,9 @@ final class Tool extends PlugInTool {
 
     private static void prepare(ImagePlus image) {
         try {
-            Bridge.converse(new Message("prepare", "correct"), new Host(image));
+            Host host = new Host(image);
+            host.isSilent = true;
+            Bridge.converse(new Message("prepare", "correct"), host);
         } catch (Failure failure) {
             // The next gesture meets the same fault, and reports it.
         }
@@ -200,10 +202,10 @@ final class Tool extends PlugInTool {
     private boolean keyUsed(KeyEvent event) {
         Component source = event.getComponent();
         boolean isRedo = event.getKeyCode() == (event.isShiftDown() ? KeyEvent.VK_Z : KeyEvent.VK_Y);
-        if (!isRedo || !(event.isControlDown() || event.isMetaDown()) || event.getID() != KeyEvent.KEY_PRESSED) return false;
+        if (!(isRedo || event.getKeyCode() == KeyEvent.VK_Z) || !(event.isControlDown() || event.isMetaDown()) || event.getID() != KeyEvent.KEY_PRESSED) return false;
         ImagePlus image = target();
         if (image == null || (source != image.getCanvas() && source != image.getWindow())) return false;
-        send(image, "redo", null);
+        send(image, isRedo ? "redo" : "undo", null);
         event.consume();
         return true;
     }
