@@ -25,7 +25,11 @@ from demarcate.packaging.maven import jar
 from tests.imagej.hosts import start
 from tests.support import IMAGEJ
 
-FIELDS = ("unseen/pnt1a/{}/DIC_02_0.tif", "unseen/pnt1a/{}/PC_02_0.tif", "cells/usiigaci/validation/{}/set03.tif")
+FIELDS = (
+    "unseen/pnt1a/{}/DIC_02_0.tif",
+    "unseen/pnt1a/{}/PC_02_0.tif",
+    "cells/usiigaci/validation/{}/set03.tif",
+)
 PATCH = 560
 """The side of the top left square that is mended."""
 GOAL = 0.95
@@ -47,7 +51,9 @@ def loop(mask: np.ndarray) -> list[tuple[int, int]]:
 
 def mend(window: Any, field: str) -> str:
     """Click on each wrong cell, draw around one that stays wrong, and then delete what is left."""
-    image, truth = (tifffile.imread(DATA / field.format(k))[:PATCH, :PATCH] for k in ("images", "labels"))
+    image, truth = (
+        tifffile.imread(DATA / field.format(k))[:PATCH, :PATCH] for k in ("images", "labels")
+    )
     imp, gestures, tried = window.image(image), Counter[str](), Counter[int]()
     imp.getWindow().setLocation(0, 130)
     window.run(imp, "Segment Cells...")
@@ -85,7 +91,9 @@ def answer_times(window: Any) -> str:
     rng, (y, x) = np.random.default_rng(0), np.mgrid[-22:23, -22:23]
     radii = rng.uniform(12, 19, (45, 45, 2))
     nuclei = np.block([[(y / a) ** 2 + (x / b) ** 2 < 1 for a, b in row] for row in radii])
-    grey = ndimage.gaussian_filter(150.0 * np.pad(nuclei, (0, 23)), 1) + rng.normal(20, 4, (2048,) * 2)
+    grey = ndimage.gaussian_filter(150.0 * np.pad(nuclei, (0, 23)), 1) + rng.normal(
+        20, 4, (2048,) * 2
+    )
     imp, seconds = window.image(grey.clip(0, 255).astype(np.uint8)), []
     window.run(imp, "Segment Cells...", "diameter=30 find=nuclei table")
     imp.getWindow().setLocation(0, 130)
@@ -101,7 +109,8 @@ def answer_times(window: Any) -> str:
             while imp.getOverlay() == before:
                 time.sleep(0.002)
             seconds.append(time.perf_counter() - began)
-    return f"A click among {imp.getOverlay().size()}: median {np.median(seconds):.3f} s, longest {max(seconds):.3f} s"
+    count, median = imp.getOverlay().size(), np.median(seconds)
+    return f"A click among {count}: median {median:.3f} s, longest {max(seconds):.3f} s"
 
 
 def main() -> None:

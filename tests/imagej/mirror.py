@@ -10,6 +10,7 @@ import sys
 import tarfile
 import threading
 import zipfile
+from base64 import b64encode
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from io import BytesIO
 from pathlib import Path
@@ -87,6 +88,8 @@ class Mirror(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.address = f"http://127.0.0.1:{self.server_port}"
         self.files, self.served = dict(FILES), []
+        self.login = ""
+        """NAME:PASSWORD, if the conda channel wants one."""
         self.flowing = threading.Event()
         """While it is not set, the library is slow to come."""
         self.flowing.set()
@@ -101,6 +104,11 @@ class Mirror(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         path = urlsplit(self.path).path
+        if self.server.login and "conda-forge" in path:
+            expected = f"Basic {b64encode(self.server.login.encode()).decode()}"
+            if self.headers["Authorization"] != expected:
+                self.send_error(401)
+                return
         name = path.removeprefix("/conda-forge").lstrip("/")
         data = self.server.files.get(name)
         if data is not None:

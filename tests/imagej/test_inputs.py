@@ -196,3 +196,15 @@ def test_axes_in_different_units(headless):
     scale.setZUnit("nm")
     headless.run(imp, SPLIT, "table count=1")
     assert headless.column("volume") == pytest.approx(0.003 * headless.column("pixels"))
+
+
+def test_a_harmony_tiff_has_the_specimens_pixel_until_the_user_sets_another(headless, tmp_path):
+    path, size = tmp_path / "r01c01f01p01-ch1sk1fk1fl1.tiff", '<ImageResolutionX Unit="m">6E-07<'
+    (tmp_path / "Index.idx.xml").write_text(size)
+    camera = {"resolution": (1e4 / 6.5,) * 2, "resolutionunit": "CENTIMETER", "metadata": None}
+    tifffile.imwrite(path, pair_and_single(), extratags=[(271, "s", 0, "PerkinElmer")], **camera)
+    imp = headless.open(path)
+    for side in (0.6, 2):
+        headless.run(imp, SPLIT, "table replace")
+        assert headless.column("area") == pytest.approx(side**2 * headless.column("pixels"))
+        headless.run(imp, "Set Scale...", "distance=1 known=2 unit=um")

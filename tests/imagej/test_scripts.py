@@ -13,6 +13,7 @@ from jpype import JClass
 from demarcate.catalogue import commands
 from demarcate.imagej.plugin import scripts_folder
 from demarcate.packaging.maven import jar
+from demarcate.packaging.package import jar_name
 from tests.imagej.hosts import JAVA_OPTIONS
 from tests.imagej.scenes import SPLIT, pair_and_single
 from tests.support import PATCHER
@@ -109,3 +110,14 @@ def test_the_server_macro_has_an_exit_status_and_leaves_no_worker(
     assert workers
     left = psutil.wait_procs(workers, timeout=2)[1]
     assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in left)
+
+
+def test_the_script_editor_finds_the_templates(headless):
+    found = JClass("org.scijava.util.FileUtils").findResources(None, "script_templates", None)
+    assert {"Demarcate/Segment_Cells.py", "Demarcate/Server_Job.ijm"} <= set(map(str, found))
+
+
+@pytest.mark.parametrize("version", ["0.3.0", "0.3.0rc1", "1.10.2.dev4", "0.3.0.post1+g1f2"])
+def test_the_updater_knows_every_version_as_one_jar(headless, version):
+    plain = JClass("org.scijava.util.FileUtils").stripFilenameVersion(jar_name(version))
+    assert plain == "Demarcate_.jar"

@@ -11,6 +11,7 @@ import subprocess
 import sys
 
 import pytest
+from jpype import JClass
 
 from demarcate.imagej.plugin import jar_contents
 from tests.imagej.hosts import JAVA_OPTIONS, Remote
@@ -148,6 +149,32 @@ def test_each_fault_is_named_and_the_next_command_goes_on(user, mirror, nowhere,
     user.unzip("1")
     assert DONE in user.run()
     assert user.folders() == ["demarcate", "python"]
+
+
+def test_a_mirror_gets_the_login_in_condas_settings(user, mirror, monkeypatch):
+    mirror.login = "ann:s3cret"
+    assert "wants a login" in user.run()
+    monkeypatch.delenv("MAMBA_CHANNEL_ALIAS")
+    monkeypatch.setenv("HOME", str(user.folder))
+    address = mirror.address.replace("//", f"//{mirror.login}@")
+    (user.folder / ".condarc").write_text(f"channel_alias: {address}\n")
+    assert DONE in user.run()
+    kept = (path for path in user.home.rglob("*") if path.suffix in (".log", ".json", ".txt", ""))
+    assert not [p for p in kept if p.is_file() and b"s3cret" in p.read_bytes()]
+
+
+def test_an_old_mac_is_told_before_the_download(headless):
+    text = JClass("java.lang.String")
+    lock = headless.IJ.getClassLoader().loadClass("org.demarcate.Lock")
+    (limits := lock.getDeclaredMethod("limitsOf", text, text)).setAccessible(True)
+    assert [bool(limits.invoke(None, "osx-arm64", v)) for v in ("13.4", "14", "26.0.1")] == [
+        1,
+        0,
+        0,
+    ]
+    with pytest.raises(JClass("java.lang.reflect.InvocationTargetException")) as refusal:
+        limits.invoke(None, "osx-64", "13.3.1")
+    assert "needs macOS 13.4" in str(refusal.value.getCause().getMessage())
 
 
 def test_imagejs_proxy_is_used(user, mirror, nowhere, monkeypatch):

@@ -11,6 +11,7 @@ from jpype import JClass
 
 import demarcate
 from demarcate import Model
+from demarcate.inputs.pooled import PooledResult
 from tests.imagej.scenes import SPLIT, pair_and_single
 from tests.imagej.session import wait_for
 
@@ -35,7 +36,6 @@ def test_the_loop_stays_in_one_window(window, demo, models):
     imp.setRoi(0, 0, imp.getWidth(), imp.getHeight() // 3)
     window.shown(imp)
     window.choose(TRAIN)
-    window.press(window.dialog(), "More options")
     window.enter(window.dialog(), steps=2, out=models / "first")
     window.press(window.dialog(), "OK")
     wait_for(lambda: TRAIN in str(window.recorder().getText()) or window.dialogs())
@@ -66,7 +66,6 @@ def test_escape_stops_training_and_leaves_everything(window, demo, models):
     window.run(imp, SEGMENT)
     overlay = imp.getOverlay()
     window.choose(TRAIN)
-    window.press(window.dialog(), "More options")
     window.enter(window.dialog(), steps=50_000, out=models / "never")
     window.press(window.dialog(), "OK")
     wait_for(lambda: "Training" in window.status())
@@ -112,3 +111,22 @@ def test_with_nothing_set_each_model_gets_a_new_file_at_home(scyjava, demo, mode
             demarcate.imagej.train(imp, steps=1)
     names = sorted(path.name for path in (models / "Demarcate models").iterdir())
     assert names == ["image-1.safetensors", "image-2.safetensors"]
+
+
+def test_sure_cells_that_a_new_model_loses_are_named(scyjava, tmp_path):
+    imp = scyjava.image(
+        np.where(pair_and_single(), 180, 20).astype(np.uint8) + np.eye(70, 130, dtype=np.uint8)
+    )
+    demarcate.imagej.split(imp, threshold=100, shape_only=True)
+    for roi in imp.getOverlay():
+        roi.setProperty("confidence", "0.99")
+    imp.setRoi(0, 0, 70, 70)
+    found = demarcate.split(pair_and_single() * (np.arange(130) < 70))._result
+    with (
+        patch("demarcate.catalogue.Command.pool", return_value=PooledResult("Taught", {})),
+        patch("demarcate.run.pooled.Destination.write"),
+        patch("demarcate.segmentation.command.run", return_value=found),
+    ):
+        demarcate.imagej.train(imp, out=tmp_path / "model")
+    assert imp.getOverlay().size() == 2
+    assert "no longer finds 1 cell(s) that were sure, such as at x=100, y=30" in scyjava.log()

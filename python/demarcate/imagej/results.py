@@ -59,7 +59,7 @@ def update(host: Host, label: str, table: "pd.DataFrame", keys: Sequence[str]) -
 
 
 def show(host: Host, title: str, label: str, table: "pd.DataFrame", behind: bool = False) -> None:
-    """Show `table` in a window of its own. With `behind`, an open one does not come to the front."""
+    """Show `table` in a window of its own. With `behind`, an open one is not raised."""
     host.call("show_table", title, behind, *_fields(label, table))
 
 

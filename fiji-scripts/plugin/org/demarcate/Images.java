@@ -111,10 +111,7 @@ final class Images {
         result.add("x", scale.pixelWidth, "y", scale.pixelHeight, "z", scale.pixelDepth);
         result.add("unit", scale.getUnit(), "y_unit", scale.getYUnit(), "z_unit", scale.getZUnit());
         result.add("interval", scale.frameInterval, "time_unit", scale.getTimeUnit());
-        boolean hasTags = file != null && file.fileFormat == FileInfo.TIFF && "cm".equals(file.unit);
-        if (hasTags && (file.description == null || !file.description.startsWith("ImageJ")) && isAsOpened(scale, file)) {
-            result.add("scale_from_tags", true);
-        }
+        if (isScaledByTags(scale, file)) result.add("scale_from_tags", true);
         if (scale.calibrated()) {
             result.add("function", scale.getFunction());
             double[] terms = scale.getCoefficients();
@@ -142,10 +139,11 @@ final class Images {
         }
     }
 
-    /** ImageJ may have turned the file's centimetres into microns. */
-    private static boolean isAsOpened(Calibration scale, FileInfo file) {
-        double centimetres = scale.pixelWidth / (scale.getUnit().equals("cm") ? 1 : 1e4);
-        return Math.abs(centimetres / file.pixelWidth - 1) < 1e-9 && scale.pixelDepth == 1 && scale.frameInterval == 0;
+    /** Whether the scale is still that of a foreign TIFF's tags. ImageJ turns small centimetres into "um". */
+    private static boolean isScaledByTags(Calibration scale, FileInfo file) {
+        if (file == null || file.fileFormat != FileInfo.TIFF || String.valueOf(file.description).startsWith("ImageJ")) return false;
+        boolean isUnchanged = scale.pixelWidth == file.pixelWidth && scale.pixelDepth == 1 && scale.frameInterval == 0;
+        return isUnchanged && ("cm".equals(file.unit) || "um".equals(file.unit));
     }
 
     /** Reads a temporary TIFF, and forgets where it was. */

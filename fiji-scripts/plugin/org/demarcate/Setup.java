@@ -161,6 +161,7 @@ final class Setup {
         Path listing = Files.write(scratch.resolve("python.txt"), lines);
         runner.watch(output -> archived(scratch.resolve("p").toFile(), 5) / Lock.bytes(lock.conda),
                 micromamba, "create", "--yes", "--no-pyc", "--prefix", libraries, "--file", listing);
+        Folders.discard(libraries.resolve("conda-meta")); // its records would keep a mirror's password
         Folders.note(jar, libraries);
         Files.createFile(libraries.resolve(HAS_PYTHON));
     }
