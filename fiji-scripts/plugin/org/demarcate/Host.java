@@ -154,7 +154,7 @@ public final class Host implements UnaryOperator<byte[]> {
     /** At the channel that the call goes on to name, if any. */
     private static void show(ImagePlus image, Message call) {
         image.show();
-        Images.awaitFocus(image);
+        Images.awaitFocus(image.getWindow());
         if (call.hasMore()) image.setC(call.integer());
     }
 

@@ -164,10 +164,10 @@ final class Images {
         image.show();
         if (image.getWindow() != null && source.getWindow() != null) place(image.getWindow(), source.getWindow());
         Pointers.watchPicture(source, image);
-        awaitFocus(image);
+        awaitFocus(image.getWindow());
         if (source.getWindow() != null) IJ.selectWindow(source.getID());
         else Interpreter.activateImage(source);
-        if (image.getWindow() != null) awaitFocus(source);
+        if (image.getWindow() != null) awaitFocus(source.getWindow());
         if (pinned != null || source.getWindow() == null) WindowManager.setTempCurrentImage(source);
         if (image.getWindow() == null) return;
         image.getWindow().setAutoRequestFocus(false);
@@ -192,8 +192,7 @@ final class Images {
     }
 
     /** A window that got the focus late would become the active image in the middle of a macro. */
-    static void awaitFocus(ImagePlus image) {
-        Window window = image.getWindow();
+    static void awaitFocus(Window window) {
         if (window == null || EventQueue.isDispatchThread()) return;
         KeyboardFocusManager focus = KeyboardFocusManager.getCurrentKeyboardFocusManager();
         for (int waited = 0; !window.isActive(); waited += 10) {

@@ -78,6 +78,9 @@ final class Results {
     private static void show(ResultsTable table, String title) {
         if (IJ.getInstance() == null) return;
         table.show(title);
+        // A macro's saveAs("Results") takes the table in front, which is to be the last one filled.
+        if (!title.equals("Results")) Images.awaitFocus(WindowManager.getWindow(title));
+        else if (WindowManager.getFrontWindow() instanceof TextWindow) WindowManager.setWindow(WindowManager.getFrame(title));
         Pointers.watchTable(title);
     }
 
