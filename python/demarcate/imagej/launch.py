@@ -13,14 +13,17 @@ from demarcate.imagej.places import App, app_at
 def launch(fiji_dir: Path) -> None:
     """Show Fiji's window, and return when it has been closed. It needs no network."""
     app = app_at(fiji_dir)
-    if start_java(app):
+    has_gateway = start_java(app)
+    import jpype.config
+
+    # Or Python's exit would wait for every thread of Java's, such as that of a macro.
+    jpype.config.destroy_jvm = False
+    if has_gateway:
         import imagej
 
         imagej.when_imagej_starts(register)
         imagej.init(str(app.folder), mode="gui")
     elif sys.platform == "darwin":
-        import jpype
-
         jpype.setupGuiEnvironment(_show_without_gateway)
     else:
         _show_without_gateway()
