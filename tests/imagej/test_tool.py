@@ -21,7 +21,7 @@ def test_each_gesture_and_the_macro_that_they_record(window):
     take_tool(window)
     window.recorder()
     window.point(imp, 5, 5)
-    assert "Alt-click" in window.status()
+    assert "Alt: delete" in window.status()
 
     def at(*places):
         return [window.filled(imp)[0, 0, y, x] for x, y in places]
@@ -30,6 +30,8 @@ def test_each_gesture_and_the_macro_that_they_record(window):
     assert at((25, 30), (49, 30)) == [1, 1]
     window.gesture(imp, [(30, 5), (30, 30), (30, 60)])
     assert at((27, 30), (33, 30)) == [4, 1]
+    panel, table = window.IJ.getTextPanel(), window.results()
+    assert list(map(panel.getLine, range(3))) == list(map(table.getRowAsString, range(3)))
     window.gesture(imp, [(100, 30)], "CONTROL")
     assert at((100, 30)) == [0]
     window.gesture(imp, [(100, 30)])

@@ -23,7 +23,7 @@ from demarcate.run.review import Verdict, review
 _PROPERTY = "demarcate.review"
 """Of an image under review: its folder, its name, and the fingerprint of its overlay file."""
 _VERDICTS = {"accept": "accepted", "exclude": "excluded"}
-_HOW = "Correct it with F2 to F6, then choose Accept Image (F1) or Exclude Image."
+_HOW = "Correct it with the Demarcate Tool, then choose Accept Image (F1) or Exclude Image."
 
 
 class ReviewOptions(Options):
@@ -82,7 +82,7 @@ class ReviewTask:
             replace(image, properties={**image.properties, _PROPERTY: about})
         ) as copy:
             self.host.call("show", copy, path.name, waiting.channel)
-        return f"{len(waiting.names)} of {waiting.total} to go. F2 to F6 correct, F1 accepts."
+        return f"{len(waiting.names)} of {waiting.total} to go. Correct it, and accept it with F1."
 
 
 def show_summary(host: Host, root: Path, only_open: bool = False) -> None:

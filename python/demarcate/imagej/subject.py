@@ -16,8 +16,6 @@ from demarcate.imagej.window import Window
 _COLOURS = ("black", "blue", "green", "cyan", "red", "magenta", "yellow", "grey")
 """By which of red, green and blue are lit, as the three bits of the index."""
 _MICRONS = ("um", "micron", "microns", "micrometer")
-_DARK_GROUND = 0.3
-"""In fluorescence the median lies below this share of the range, and in transmitted light above."""
 _SAMPLE_SIDE = 1024
 
 
@@ -75,10 +73,12 @@ def kind_of(image: Image) -> str:
     box = tuple(
         slice(max((n - _SAMPLE_SIDE) // 2, 0), min((n + _SAMPLE_SIDE) // 2, n)) for n in sides
     )
-    sample = Field(t // 2, z // 2, 0).channels(image, box).reshape(channels, -1).astype(float)
-    low, median, high = np.percentile(np.nan_to_num(sample[:, ::7]), [0.5, 50, 99.5], axis=1)
-    # One dark ground is enough: a marker's channel may be empty, or full.
-    is_dark = bool((median - low <= _DARK_GROUND * (high - low)).any())
+    sample = Field(t // 2, z // 2, 0).channels(image, box).reshape(channels, -1)[:, ::7] * 1.0
+    low, tenth, median, high = np.percentile(np.nan_to_num(sample), [0.5, 10, 50, 99.5], axis=1)
+    # Fluorescence has its median near its floor. So has phase contrast with bright haloes, but
+    # there a few pixels are far darker than the rest.
+    share = np.where(tenth - low > 2 * (median - tenth), 0.2, 0.4)
+    is_dark = bool((median - low <= share * (high - low)).any())
     unit = "µm" if image.calibration.unit in _MICRONS else image.calibration.unit
     facts = (image.pixels.dtype.name, channels, image.rgb, f"{image.calibration.x:.2g} {unit}")
     return f".{zlib.crc32(repr((facts, is_dark)).encode()):x}"

@@ -29,6 +29,9 @@ from demarcate.objects.overlay import read_objects, stored_edits, without_object
 from demarcate.run.new_files import NewFile, new_files
 from demarcate.views.outcome import Outcome
 
+_ON_REQUEST = ("stained", "spectra", "tracks")
+"""Windows that a macro gets unless it declines them, and a person only by a tick."""
+
 
 class ImageTask:
     """Finds objects or classes, and puts them in the image's overlay."""
@@ -66,6 +69,7 @@ class ImageTask:
                 bottom=[PREVIEW] * (not self.command.movie)
                 + [SETTINGS] * self.command.gives_labels,
                 basics=("find", "cells", "nuclei") if in_channels else ("find",),
+                defaults={name: False for name in _ON_REQUEST if name in further},
             )
         }
         if "cutoff" in picked and (chosen := values.get(picked["column"])):

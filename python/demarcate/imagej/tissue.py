@@ -30,9 +30,7 @@ class TissueTask(ImageTask):
     def forms(self, values: Mapping[str, Any]) -> dict[str, Form]:
         buttons = [f"{n} {_colour(n)}" for n in range(1, _BUTTONS + 1)]
         row = Row("buttons", "Scribble is class", "names", choices=[*buttons, _UNDO])
-        closed = {"stained": False, "spectra": False}  # the tint shows the classes already
-        forms = super().forms(values).items()
-        return {key: replace(form, top=[row], defaults=closed) for key, form in forms}
+        return {key: replace(form, top=[row]) for key, form in super().forms(values).items()}
 
     def offered(self) -> list[str]:
         """The areas have a table of their own, since Results is for cells."""

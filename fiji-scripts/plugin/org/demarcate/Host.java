@@ -130,9 +130,9 @@ public final class Host implements UnaryOperator<byte[]> {
             case "edit_manager": Rois.editManager(call.integers(), Rois.read(call)); break;
 
             case "results": Results.list(call.text(), call.texts(), result); break;
-            case "edit_results": Results.edit(call); break;
+            case "edit_results": Results.edit(call, image); break;
             case "update_results": Results.update(call); break;
-            case "show_table": Results.show(call); break;
+            case "show_table": Results.show(call, image); break;
 
             case "formats": result.add((Object[]) BioFormats.suffixes()); break;
             case "count_series": result.add(BioFormats.countSeries(call.text())); break;

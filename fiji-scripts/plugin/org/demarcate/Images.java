@@ -176,7 +176,7 @@ final class Images {
     }
 
     /** On the side of {@code source} that has more room, and a little below the one before. */
-    private static void place(Window window, Window source) {
+    static void place(Window window, Window source) {
         Rectangle screen = GUI.getMaxWindowBounds(source), taken = source.getBounds();
         int x = taken.getCenterX() <= screen.getCenterX() ? taken.x + taken.width : taken.x - window.getWidth();
         int y = taken.y + CASCADE * Math.floorMod(WindowManager.getWindowCount() - 2, 5);

@@ -92,6 +92,7 @@ final class Preview {
         } catch (Failure failure) {
             say(failure.getMessage());
         } finally {
+            IJ.showStatus("");
             shown = overlay() == original ? null : overlay();
         }
     }

@@ -1,6 +1,7 @@
 package org.demarcate;
 
 import ij.IJ;
+import ij.ImagePlus;
 import ij.WindowManager;
 import ij.measure.ResultsTable;
 import ij.plugin.filter.Analyzer;
@@ -35,14 +36,14 @@ final class Results {
      * Takes a title and the rows to delete (in ascending order), and appends others. The call goes on
      * with the new rows' count and label, and for each column its name, whether it is text, and its cells.
      */
-    static void edit(Message call) {
+    static void edit(Message call, ImagePlus source) {
         String title = call.text();
         ResultsTable table = named(title);
         int[] removed = call.integers();
         if (removed.length == table.size()) table.reset();
         else for (int i = removed.length - 1; i >= 0; i--) table.deleteRow(removed[i]);
         append(table, call);
-        show(table, title);
+        show(table, title, source);
     }
 
     /** Takes rows of the Results table, and columns as in {@link #edit}. */
@@ -54,18 +55,18 @@ final class Results {
             if (!table.columnExists(name)) blank(table, name, 0, table.size());
             fill(table, name, rows, call);
         }
-        show(table, "Results");
+        show(table, "Results", null);
     }
 
     /** Shows rows in a window of their own, which replaces one of the same title, in front or where that is. */
-    static void show(Message call) {
+    static void show(Message call, ImagePlus source) {
         String title = call.text();
         boolean staysBehind = call.flag();
         ResultsTable table = new ResultsTable();
         append(table, call);
         Window window = WindowManager.getWindow(title);
         if (!staysBehind || !(window instanceof TextWindow)) {
-            show(table, title);
+            show(table, title, source);
             return;
         }
         TextPanel panel = ((TextWindow) window).getTextPanel();
@@ -75,11 +76,18 @@ final class Results {
         panel.updateDisplay();
     }
 
-    private static void show(ResultsTable table, String title) {
+    private static void show(ResultsTable table, String title, ImagePlus source) {
         if (IJ.getInstance() == null) return;
+        boolean isNew = WindowManager.getWindow(title) == null;
+        // ImageJ takes a table with one more row for the old one with a row added, and draws only that.
+        if (!isNew && title.equals("Results")) IJ.setColumnHeadings(table.getColumnHeadings());
         table.show(title);
+        Window window = WindowManager.getWindow(title);
+        boolean covers = window != null && source != null && source.getWindow() != null
+                && window.getBounds().intersects(source.getWindow().getBounds());
+        if (isNew && covers) Images.place(window, source.getWindow());
         // A macro's saveAs("Results") takes the table in front, which is to be the last one filled.
-        if (!title.equals("Results")) Images.awaitFocus(WindowManager.getWindow(title));
+        if (!title.equals("Results")) Images.awaitFocus(window);
         else if (WindowManager.getFrontWindow() instanceof TextWindow) WindowManager.setWindow(WindowManager.getFrame(title));
         Pointers.watchTable(title);
     }

@@ -25,8 +25,7 @@ import javax.swing.SwingUtilities;
 /** The toolbar's tool. Each gesture is one action of Correct Objects, with the stroke as selection. */
 final class Tool extends PlugInTool {
     private static final String NAME = "Demarcate Tool";
-    private static final String GESTURES =
-            "Click or circle: add. Line: cut, merge. Alt-click: delete. Shift/Alt-drag: brush/erase";
+    private static final String GESTURES = "Click, circle: add. Line: cut, merge. Alt: delete, erase. Shift: brush";
     /** In pixels of the screen, so that zooming in makes them finer. */
     private static final int CLICK_SLACK = 4, BRUSH = 10;
     /** A stroke is a loop if its ends are nearer to each other than this share of its length. */
