@@ -109,7 +109,7 @@ class Dialog:
 
     def _recall(self, key: str, form: Form) -> dict[str, Any]:
         """Ticks for results follow any image, windows and ROIs none, and the rest its own kind."""
-        last, values = self.host.recall(key), {}
+        last, values = self.host.recall(key), dict[str, Any]()
         alike = self.host.recall(key, form.subject.kind())
         for name, info in form.fields.items():
             if traits(info).role in ("image", "marks"):

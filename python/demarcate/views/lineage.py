@@ -1,6 +1,7 @@
 """The family trees of tracked cells as a picture, and the cell at each of its pixels."""
 
 from collections import defaultdict
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -67,9 +68,9 @@ class Tree:
         colours = (paint_labels(cells.index.to_numpy()) / 255).tolist()
         for colour, share in (("0.3", 1.5), (colours, 1)):  # a pale line needs a dark edge
             axes.vlines(x, top, cells["last"] + 0.5, colors=colour, linewidth=share * thickness)
-        style = {"textcoords": "offset points", "rotation": 90, "va": "top", "fontsize": 8}
+        name = partial(axes.annotate, textcoords="offset points", rotation=90, va="top", size=8)
         for cell in cells.index if self.columns <= _MOST_NAMED else ():
-            axes.annotate(str(cell), (x[cell], top[cell]), (3, -2), **style)
+            name(str(cell), (x[cell], top[cell]), (3, -2))
         axes.set(ylabel="Frame", xticks=[], xlim=(-1, self.columns), ylim=(self.frames + 0.5, 0.5))
         axes.set_title(f"Cells: {len(cells)}. Divisions: {born['parent'].nunique()}.")
         axes.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
