@@ -54,7 +54,7 @@ def test_a_cell_is_added_to_an_empty_volume(tmp_path):
         (lambda cells: cells.merge(1), "needs two"),
         (lambda cells: cells.split(1, count=0), "count"),
         (lambda cells: cells.split(3, seeds=[(44, 74), (0, 0)]), "outside the object"),
-        (lambda cells: cells.add(cells.labels == 1), "no free pixels"),
+        (lambda cells: cells.add(cells.labels == 1, to=2), "no free pixels"),
         (lambda cells: cells.add(np.ones((3, 3))), "shape"),
         (lambda cells: cells.undo(), "no correction"),
     ],

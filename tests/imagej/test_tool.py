@@ -93,3 +93,20 @@ def test_the_lineage_shows_the_cell_that_is_clicked_and_follows_the_tool(window)
     assert window.filled(imp)[0, :, 30, 100].tolist() == [2, 0, 2, 2]
     window.run(imp, CORRECT, "action=delete-track objects=2")
     assert lineage.getWindow() == frame and not np.array_equal(window.pixels(lineage), before)
+    window.keys("CONTROL", "Z")
+    assert (window.filled(imp) == 2).any()
+    window.keys("CONTROL", "Y")
+    assert not (window.filled(imp) == 2).any()
+
+
+def test_a_click_in_a_movie_of_stacks_outlines_the_cell_in_its_frame(window):
+    ball = balls((25, 60, 60), (12, 30, 30), radius=10) // 2
+    noise = np.random.default_rng(0).integers(9, 19, (2, *ball.shape), np.uint8)
+    imp = window.image(ball + noise, shape=(1, 25, 2))
+    window.run(imp, SPLIT, "threshold=100 shape_only")
+    imp.setPosition(1, 13, 2)
+    take_tool(window)
+    window.gesture(imp, [(30, 30)], "CONTROL")
+    assert window.filled(imp).any(axis=(1, 2, 3)).tolist() == [True, False]
+    window.gesture(imp, [(30, 30)])
+    assert window.filled(imp)[:, 12, 30, 30].tolist() == [1, 3]
