@@ -278,8 +278,8 @@ class Session:
             robot.mousePress(button.BUTTON1_DOWN_MASK)
             for x, y in points[1:]:
                 robot.mouseMove(corner.x + canvas.screenX(x), corner.y + canvas.screenY(y))
-                # Java would take moves that come too quickly for one.
-                wait_for(lambda x=x, y=y: canvas.getCursorLoc().distance(x, y) < 2, 20)
+                # Java takes quick moves for one, and reports none near the press.
+                wait_for(lambda x=x, y=y: canvas.getCursorLoc().distance(x, y) < 6, 20)
             robot.mouseRelease(button.BUTTON1_DOWN_MASK)
 
     def keys(self, *keys):

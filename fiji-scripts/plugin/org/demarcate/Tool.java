@@ -98,7 +98,7 @@ final class Tool extends PlugInTool {
         brushes = !erases && event.isShiftDown();
         extend(image, event);
         // With no selection, ImageJ would take the release of an Alt-click for itself.
-        image.setRoi(new Roi(stroke.xpoints[0], stroke.ypoints[0], 1, 1));
+        if (erases) image.setRoi(new Roi(stroke.xpoints[0], stroke.ypoints[0], 1, 1));
     }
 
     @Override
