@@ -12,6 +12,7 @@ from demarcate.core.errors import InputError
 from demarcate.core.options import Options, option
 from demarcate.imagej import results, settings
 from demarcate.imagej.forms import Form
+from demarcate.imagej.grouping import reader_of
 from demarcate.imagej.host import Host
 from demarcate.imagej.menu import REVIEW, REVIEW_MENU
 from demarcate.imagej.window import Window, temporary_tiff
@@ -23,7 +24,10 @@ from demarcate.run.review import Verdict, review
 _PROPERTY = "demarcate.review"
 """Of an image under review: its folder, its name, and the fingerprint of its overlay file."""
 _VERDICTS = {"accept": "accepted", "exclude": "excluded"}
-_HOW = "Correct it with the Demarcate Tool, then choose Accept Image (F1) or Exclude Image."
+_HOW = (
+    "Correct cells with the Demarcate Tool, or scribble on tissue, then choose Accept Image (F1) "
+    "or Exclude Image."
+)
 
 
 class ReviewOptions(Options):
@@ -67,7 +71,7 @@ class ReviewTask:
             except (KeyError, ValueError, TypeError):
                 raise InputError(f"'{window.title}' was not opened by {self.menu}") from None
             verdict = Verdict(name, _VERDICTS[options.action], window.image(lazy=True), opened)
-            waiting = review(root := Path(folder), verdict, self.host.log)
+            waiting = review(root := Path(folder), verdict, self.host.log, reader_of(self.host))
             self.host.call("close", window.handle)
             show_summary(self.host, root, only_open=True)
         if not waiting.names:

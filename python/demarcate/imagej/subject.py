@@ -47,7 +47,9 @@ class Subject:
         named = labelled(labels, (*sizes.values(), len(names)))
         lacks += [] if window.rgb else ["colour"]
         kind = cache(lambda: kind_of(window.image(lazy=True)))
-        return cls(window.unit, lacks, captions, window.rgb, named, window.title, window.channel, kind)
+        return cls(
+            window.unit, lacks, captions, window.rgb, named, window.title, window.channel, kind
+        )
 
     def units(self) -> dict[str, str]:
         """What a dialog writes for the units that depend on the image."""
