@@ -18,3 +18,13 @@ def test_its_image_has_the_frames_of_its_spots(tmp_path, axes):
     named = ElementTree.parse(folder / "a.xml").find("Settings/ImageData").get("filename")
     with tifffile.TiffFile(folder / named) as file:
         assert file.imagej_metadata["frames"] == 5 and np.array_equal(file.asarray(), movie)
+
+
+def test_its_spots_have_areas_and_an_analyzer_that_renews_them(tmp_path):
+    movie = np.array([balls((60, 90), (30, 25 + 4 * t)) for t in range(3)])
+    tifffile.imwrite(tmp_path / "a.tif", movie, imagej=True, metadata={"axes": "TYX"})
+    shell_labels("track", tmp_path / "a.tif", tmp_path / "out")
+    file = ElementTree.parse(tmp_path / "out" / "trackmate" / "a.xml")
+    areas = [float(spot.get("AREA")) for spot in file.iter("Spot")]
+    assert areas == np.count_nonzero(movie, axis=(1, 2)).tolist()
+    assert file.find(".//SpotAnalyzers/Analyzer[@key='Spot 2D shape descriptors']") is not None

@@ -23,6 +23,7 @@ _TRACKMATE_FEATURES = {
         "POSITION_T": "TIME",
         "FRAME": "NONE",
         "RADIUS": "LENGTH",
+        "AREA": "AREA",
         "VISIBILITY": "NONE",
         "DEMARCATE_ID": "NONE",
     },
@@ -30,6 +31,13 @@ _TRACKMATE_FEATURES = {
     "TrackFeatures": {"TRACK_ID": "NONE", "TRACK_INDEX": "NONE"},
 }
 """Each with its dimension. Those that have none are whole numbers."""
+
+_TRACKMATE_ANALYZERS = {
+    "Spot": ("Spot intensity", "Spot fit 2D ellipse", "Spot 2D shape descriptors"),
+    "Edge": ("Edge target", "Edge location", "Edge speed", "Directional change"),
+    "Track": ("Track index", "Branching analyzer", "Track duration", "Track speed"),
+}
+"""TrackMate fills only these features when it computes them again."""
 
 _GEFF_UNITS = {
     "µm": "micrometer",
@@ -128,6 +136,7 @@ def _add_spots(spots: Element, graph: TrackGraph) -> None:
             if flat:
                 corners = (_largest(loops[ids[row]]) - 0.5) * (calibration.x, calibration.y)
                 corners -= (at["x"][row], at["y"][row])
+                spot.set("AREA", f"{table['area'].iat[row]:.9g}")
                 spot.set("ROI_N_POINTS", str(len(corners)))
                 spot.text = " ".join(map("{:.5g}".format, corners.ravel().tolist()))
 
@@ -150,8 +159,10 @@ def _add_settings(settings: Element, graph: TrackGraph, image: str) -> None:
     _add(settings, "TrackerSettings", TRACKER_NAME="MANUAL_TRACKER")
     _add(settings, "TrackFilterCollection")
     analyzers = _add(settings, "AnalyzerCollection")
-    for kind in ("Spot", "Edge", "Track"):
-        _add(analyzers, f"{kind}Analyzers")
+    for kind, keys in _TRACKMATE_ANALYZERS.items():
+        group = _add(analyzers, f"{kind}Analyzers")
+        for key in keys:
+            _add(group, "Analyzer", key=key)
 
 
 def write_geff(path: Path, graph: TrackGraph) -> None:

@@ -1,7 +1,6 @@
-"""Plots: histograms, trajectories, courses over time and lineages."""
+"""Plots: histograms, trajectories and courses over time."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -12,7 +11,6 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator
 
 from demarcate.core.channels import named_column
 from demarcate.core.errors import InputError
@@ -24,32 +22,13 @@ from demarcate.measuring.tracks import edges_of
 from demarcate.objects.measures import Measures
 
 _UNITS = {"length": "{length}", "speed": "{length}/{time}", "time": "{time}"}
-_MOST_NAMED = 250
-"""Up to this many columns there is room for each cell's number."""
-
-
-def _columns(tracks: pd.DataFrame) -> tuple[dict[int, float], int]:
-    """Each cell's place across the picture, midway between her daughters, and the width."""
-    daughters = defaultdict(list)
-    for cell, parent in zip(tracks["id"], tracks["parent"], strict=True):
-        daughters[parent].append(cell)
-    place: dict[int, float] = {}
-    waiting = daughters[0][::-1]
-    while waiting:
-        cell = waiting.pop()
-        if cell in daughters:
-            waiting += daughters[cell][::-1]
-        else:
-            place[cell] = len(place)
-    width = len(place)
-    youngest_first = tracks.sort_values("first_frame", ascending=False)["id"]
-    for mother in filter(daughters.__contains__, youngest_first):
-        place[mother] = float(np.mean([place[cell] for cell in daughters[mother]]))
-    return place, width
+_MOST_NAMED = 100
+"""Up to this many cells there is room for their numbers."""
 
 
 def _colours(ids: Any) -> np.ndarray:
-    return paint_labels(np.asarray(ids, int)) / 255
+    """Those of the outlines, darkened to show on white."""
+    return paint_labels(np.asarray(ids, int)) / 255 * 0.8
 
 
 def picture_of(draw: Callable[..., None], *arguments: Any, width: float = 7) -> np.ndarray:
@@ -87,16 +66,18 @@ def _draw_links(axes: Axes, table: pd.DataFrame, x: str, y: str, calibration: Ca
     axes.add_collection(LineCollection(list(points[edges]), colors=colours, linewidths=1))
     last = ~table["id"].duplicated(keep="last").to_numpy()
     axes.scatter(points[last, 0], points[last, 1], s=8, c=_colours(table["id"][last]))
+    if last.sum() <= _MOST_NAMED:
+        for cell, point in zip(table["id"][last], points[last], strict=True):
+            axes.annotate(str(cell), point, (3, 2), textcoords="offset points", size=7)
     time = calibration.time_unit if calibration.interval else "frame"
     for axis, column in ((axes.xaxis, x), (axes.yaxis, y)):
         unit = _UNITS.get(declared(column).dimension, "").format(length=calibration.unit, time=time)
         axis.set_label_text(f"{column} ({unit})" if unit else column, parse_math=False)
-    axes.set_facecolor("0.1")
     axes.autoscale_view()
 
 
 def draw_trajectories(axes: Axes, table: pd.DataFrame, calibration: Calibration) -> None:
-    """Each cell's path as seen from above, with a dot where it ends."""
+    """Each cell's path as seen from above, with a dot and its ID where it ends."""
     _draw_links(axes, table, "x", "y", calibration)
     axes.set(aspect="equal", adjustable="datalim")
     axes.yaxis.set_inverted(True)
@@ -107,41 +88,8 @@ def draw_course(axes: Axes, table: pd.DataFrame, column: str, calibration: Calib
     clock = "time" if calibration.interval else "frame"
     table = table.assign(time=table["frame"] * calibration.interval)
     _draw_links(axes, table, clock, column, calibration)
-    axes.plot(table.groupby(clock)[column].median(), color="white", linewidth=2.5, label="median")
-    axes.legend(loc="upper right", facecolor="0.2", labelcolor="white")
-
-
-def lineage_picture(tracks: pd.DataFrame) -> np.ndarray:
-    """The family trees of a table like `Tracks.tracks`, with time running down."""
-    place, width = _columns(tracks)
-    return picture_of(_draw_lineage, tracks, place, width, width=np.clip(1 + 0.2 * width, 5, 50))
-
-
-def _draw_lineage(axes: Axes, tracks: pd.DataFrame, place: dict[int, float], width: int) -> None:
-    rows = tracks.set_index("id")
-    x = pd.Series(place, dtype=float)[rows.index]
-    born = rows[rows["parent"] > 0]
-    top = rows["first_frame"] - 0.5
-    axes.hlines(top[born.index], x[born.index], x[born["parent"]], colors="0.7", linewidth=1)
-    colours = _colours(rows.index).tolist()
-    axes.vlines(
-        x, top, rows["last_frame"] + 0.5, colors=colours, linewidth=min(3, 900 / (width + 1))
-    )
-    for cell in rows.index if width <= _MOST_NAMED else ():
-        axes.annotate(
-            str(cell),
-            (x[cell], top[cell]),
-            (2.5, -2),
-            textcoords="offset points",
-            rotation=90,
-            va="top",
-            fontsize=7,
-            color="white",
-        )
-    axes.set(ylabel="Frame", xticks=[], xlim=(-1, width), facecolor="0.1")
-    axes.set_title(f"Cells: {len(rows)}. Divisions: {born['parent'].nunique()}.")
-    axes.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    axes.invert_yaxis()
+    axes.plot(table.groupby(clock)[column].median(), color="black", linewidth=2.5, label="median")
+    axes.legend(loc="upper right")
 
 
 def draw_histogram(axes: Axes, table: pd.DataFrame, column: str, measures: Measures) -> None:
