@@ -18,7 +18,7 @@ from demarcate.core.errors import InputError
 from demarcate.core.fields import Field
 from demarcate.core.image import Image
 from demarcate.core.limits import LARGE_PIXELS
-from demarcate.core.windows import Window, read_window
+from demarcate.core.windows import Slices, read_window
 
 MAX_TILES = 2**20
 
@@ -204,13 +204,13 @@ def extent(box: np.ndarray) -> Sides:
     return tuple((box[:, 1] - box[:, 0]).tolist())
 
 
-def slices(box: np.ndarray, within: np.ndarray | None = None, ndim: int = 3) -> Window:
+def slices(box: np.ndarray, within: np.ndarray | None = None, ndim: int = 3) -> Slices:
     """The index of `box` in an array of `ndim` axes that holds the field, or the box `within`."""
     ends = box if within is None else box - within[:, :1]
     return tuple(slice(low, high) for low, high in ends[-ndim:].tolist())
 
 
-def window(field: Field, box: np.ndarray, channels: slice) -> Window:
+def window(field: Field, box: np.ndarray, channels: slice) -> Slices:
     """The index of a field's box in an array with axes T, Z, C, Y, X."""
     depths, rows, columns = slices(box)
     depths = depths if field.z is None else slice(field.z, field.z + 1)

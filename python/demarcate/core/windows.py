@@ -5,13 +5,13 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-Window = tuple[slice, ...]
+Slices = tuple[slice, ...]
 
 readers: WeakValueDictionary[str, Any] = WeakValueDictionary()
 """By a Dask array's name, what can `read` a window straight from its file."""
 
 
-def read_window(pixels: Any, window: Window) -> np.ndarray:
+def read_window(pixels: Any, window: Slices) -> np.ndarray:
     """`pixels[window]` in memory, for five slices with no step.
 
     Where it can, this goes past Dask, which would read the whole of every chunk that is touched.

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from demarcate.experiment.plate_map import Entry, PlateMap
+from demarcate.experiment.plate_map import MapRow, PlateMap
 from demarcate.experiment.summary import Summary
 from demarcate.experiment.units import DATE, UNTIMED, hours
 from demarcate.experiment.wells import well_in
@@ -130,7 +130,7 @@ def _fields(name: str, row: ImageRow) -> dict[str, str | None]:
 
 def _entries(
     rows: Mapping[str, ImageRow], fields: pd.DataFrame, log: Callable[[str], None]
-) -> list[Entry | None]:
+) -> list[MapRow | None]:
     wells = fields.get("well", [None] * len(rows))
     # Once a folder is known to be the map's one plate, the others are not.
     by_folder = any(r.plate_map and r.plate_map.plate_of(None, r.folder) for r in rows.values())

@@ -33,14 +33,14 @@ _GROUPED = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 
 Lines = list[tuple[int, list[str]]]
 """The rows that hold something, each with its line's number."""
-Entry = dict[str, str | float]
+MapRow = dict[str, str | float]
 
 
 @dataclass(frozen=True)
 class PlateMap:
     key: str
     """"well" or "file"."""
-    entries: Mapping[tuple[str, str], Entry]
+    entries: Mapping[tuple[str, str], MapRow]
     """By plate, which is empty if the map names none, and by well or file."""
 
     @cached_property
@@ -52,7 +52,7 @@ class PlateMap:
         names = map(_plate_key, [plate or "", *folder.parts[::-1][:3]])
         return next((name for name in names if name in self.plates), None)
 
-    def entry(self, name: str, well: str | None, plate: str | None, folder: Path) -> Entry | None:
+    def entry(self, name: str, well: str | None, plate: str | None, folder: Path) -> MapRow | None:
         """That of the image `name`. An image of no named plate fits a map of one plate."""
         known = self.plate_of(plate, folder)
         if self.plates == {""} or (known is None and not plate and len(self.plates) == 1):
@@ -207,7 +207,7 @@ def _gridded(lines: Lines, sheet: str) -> Iterator[tuple[int, dict[str, str]]]:
 
 def _checked(rows: list[tuple[int, dict[str, str]]], decimal_comma: bool) -> PlateMap:
     key = "well" if "well" in rows[0][1] else "file"
-    entries: dict[tuple[str, str], Entry] = {}
+    entries: dict[tuple[str, str], MapRow] = {}
     columns: dict[str, list[tuple[int, str]]] = {}
     for number, row in rows:
         for name, text in row.items():
@@ -239,7 +239,7 @@ def _role(text: str) -> str:
     return _ROLES[control[1]] if control else text
 
 
-def _values(name: str, cells: list[tuple[int, str]], decimal_comma: bool) -> Entry:
+def _values(name: str, cells: list[tuple[int, str]], decimal_comma: bool) -> MapRow:
     """What each text in a column means. A column of numbers alone becomes numbers."""
     if name == "role":
         return {text: _role(text) for _, text in cells}

@@ -18,7 +18,7 @@ from demarcate.imagej.macro import show
 from demarcate.imagej.menu import FOLDER
 from demarcate.run.options import RunOptions
 
-Model = TypeVar("Model", bound=Options)
+Declared = TypeVar("Declared", bound=Options)
 
 MODELS = "Demarcate models"
 """The folder for them in the user's home."""
@@ -45,7 +45,7 @@ def refuse_unknown(values: Mapping[str, Any], known: Collection[str]) -> None:
             raise InputError(f"Unknown option '{name}'. The options are: {', '.join(known)}.")
 
 
-def check(model: type[Model], values: Mapping[str, Any]) -> Model:
+def check(model: type[Declared], values: Mapping[str, Any]) -> Declared:
     """The model's own among `values`, checked. An empty one takes its default."""
     fields = model.model_fields
     given = {name: value for name, value in values.items() if name in fields and value != ""}

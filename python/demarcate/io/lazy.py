@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from demarcate.core.errors import InputError
-from demarcate.core.windows import Window, readers
+from demarcate.core.windows import Slices, readers
 from demarcate.io.axes import to_five_axes
 from demarcate.io.faults import reading
 
@@ -84,7 +84,7 @@ class _FiveAxes:
         self.shape = (t, z, c * self.samples, y, x)
         self.dtype = np.dtype(np.uint8 if stored.dtype == bool else stored.dtype).newbyteorder("=")
 
-    def read(self, window: Window) -> np.ndarray:
+    def read(self, window: Slices) -> np.ndarray:
         ends = [slice(*part.indices(n)[:2]) for part, n in zip(window, self.shape, strict=True)]
         parts = dict(zip("TZCYX", ends, strict=True)) | {"S": slice(0, self.samples)}
         first, skipped = divmod(ends[2].start, self.samples)

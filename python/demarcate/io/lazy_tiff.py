@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from tifffile import TiffPageSeries
 
-from demarcate.core.windows import Window
+from demarcate.core.windows import Slices
 from demarcate.io.lazy import check_chunks, lazy_pixels
 
 _MAPPED_BYTES = 2**25
@@ -75,7 +75,7 @@ class _Series:
             return [512 * getattr(status, "st_blocks", 0) or status.st_size]
         return [int(p.sizes[np.unique(p.offsets, return_index=True)[1]].sum()) for p in pages]
 
-    def __getitem__(self, window: Window) -> np.ndarray:
+    def __getitem__(self, window: Slices) -> np.ndarray:
         outer, (rows, columns, *inner) = window[: self.row_axis], window[self.row_axis :]
         sides = [part.stop - part.start for part in (*outer, rows, columns)]
         block = np.empty((*sides, *self.shape[len(sides) :]), self.dtype)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.polynomial import legendre
 from scipy import ndimage
 
-Box = tuple[slice, ...]
+from demarcate.core.fields import Box
 
 _SAMPLE_PIXELS = 2**22
 _BOXES_ACROSS = 4

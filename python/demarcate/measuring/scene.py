@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from demarcate.core.fields import Box
 from demarcate.core.grid import box_of
 from demarcate.geometry.moments import moments
 from demarcate.inputs.regions import Regions
 from demarcate.measuring.companions import Pairs, cells_of, nuclei_of
 from demarcate.measuring.compartments import grow_rings, ring_reach
-from demarcate.measuring.levels import Box, Level, level_of, sample_boxes
+from demarcate.measuring.levels import Level, level_of, sample_boxes
 from demarcate.measuring.spots import SPOT_REACH, Spots, find_spots
 from demarcate.measuring.stains import NO_STAINS, Stains, estimate_stains, glass_of
 from demarcate.objects.labels import Labels

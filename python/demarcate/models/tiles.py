@@ -36,7 +36,7 @@ _LONGEST = {2: (1, 40 * DIAMETER, 4096), 3: (64, 12 * DIAMETER, 768)}
 """For planes and for volumes: a tile's slices, and its side as resized and as stored."""
 
 
-Reader = Callable[[Box], np.ndarray]
+ReadBox = Callable[[Box], np.ndarray]
 """Gives all channels of a box of one field, on axis 0."""
 
 
@@ -108,12 +108,12 @@ class TilePredictor:
             PaddedTile(c, np.clip(c + margins.astype(int), box[:, :1], box[:, 1:])) for c in cores
         ]
 
-    def stored(self, read: Reader, window: np.ndarray) -> np.ndarray:
+    def stored(self, read: ReadBox, window: np.ndarray) -> np.ndarray:
         """The pixels that it looks at in a box, with axes z, channel, y, x."""
         pixels = selected(read(_slices(window)[-self.field.ndim :]), self.appearance.channels)
         return pixels.reshape(len(pixels), -1, *pixels.shape[-2:]).swapaxes(0, 1)
 
-    def find(self, read: Reader, model: Model, area: np.ndarray | None, tile: PaddedTile) -> Found:
+    def find(self, read: ReadBox, model: Model, area: np.ndarray | None, tile: PaddedTile) -> Found:
         """`area` is the mask of where to look, in the field's shape or that of one plane."""
         window, stored = _slices(tile.window), self.stored(read, tile.window)
         allowed = np.isfinite(stored).all(axis=1)

@@ -37,7 +37,7 @@ _DARK = Levels((0.0,), 1.0, 1.0, (1.0,))
 
 
 @dataclass(frozen=True)
-class View:
+class FieldView:
     """How the model looks at one field. Lengths are in the pixel's shortest sides."""
 
     appearance: Appearance
@@ -63,28 +63,28 @@ class Guide:
     def _sides(self) -> tuple[float, ...]:
         return relative_sides(self.settings.spacing, self.field.ndim)
 
-    def view(self, population: Population) -> View:
+    def view(self, population: Population) -> FieldView:
         """Decide on the channel, the cells' size and the scaling."""
         image, model, plane = self.image, self.model, self._sides[-2:]
         radius = self.settings.radius or population.radius * (population.number >= _LEAST_SINGLES)
         diameter = radius and float(np.clip(2 * radius, *np.multiply(_DIAMETERS, min(plane))))
         irregular = population.low_misfit > _IRREGULAR
         if model is None:
-            return View(Appearance((0,), diameter), _DARK, irregular)
+            return FieldView(Appearance((0,), diameter), _DARK, irregular)
         sample = sample_planes(image, [self.field], self.field.whole(image))
         candidates = candidate_channels(image, sample, model, self.channel, "auto")
         seen = find_appearance(plane, sample, model, candidates, "auto", diameter or None)
         if irregular:  # such a mask is not of nuclei, whatever the image shows
             seen = replace(seen, find=0)
-        return View(seen, levels_of(sample, seen.channels, model), irregular)
+        return FieldView(seen, levels_of(sample, seen.channels, model), irregular)
 
-    def is_asked(self, view: View) -> bool:
+    def is_asked(self, view: FieldView) -> bool:
         """An outline tells the model no more of convex cells, and nothing of a given size."""
         by_outline = view.irregular and self.field.ndim == 2 and not self.settings.diameter
         return self.model is not None or by_outline
 
     def revised(
-        self, found: ClumpObjects, inside: np.ndarray, box: np.ndarray, view: View
+        self, found: ClumpObjects, inside: np.ndarray, box: np.ndarray, view: FieldView
     ) -> ClumpObjects:
         """The objects of the clump that fills `inside` of `box`, given those `found` by shape."""
         if not view.irregular and found.confidence.min() >= _SURE:
@@ -92,7 +92,7 @@ class Guide:
         return self._divided(inside, box, view, len(found.confidence)) or found
 
     def _divided(
-        self, inside: np.ndarray, box: np.ndarray, view: View, by_shape: int
+        self, inside: np.ndarray, box: np.ndarray, view: FieldView, by_shape: int
     ) -> ClumpObjects | None:
         """None if the model sees no cells there."""
         ndim, sides, appearance = self.field.ndim, self._sides, view.appearance

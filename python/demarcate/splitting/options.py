@@ -105,7 +105,7 @@ def _parse_counts(text: str) -> list[int] | dict[int, int]:
     raise ValueError("Write whole numbers as in 2,1,3, or clump:number pairs as in 4:2,17:3")
 
 
-Rule = Literal["learned", "aic", "bic", "gap"]
+CountRule = Literal["learned", "aic", "bic", "gap"]
 Holes = Literal["auto", "background"]
 Sampling = Literal["stride", "scaled", "rejection", "none"]
 
@@ -149,9 +149,9 @@ class SplitOptions(ObjectOptions):
         role="file",
         words=("fast",),
     )
-    rule: Rule = option(
+    rule: CountRule = option(
         "learned",
-        "Rule for the number",
+        "CountRule for the number",
         "How the number of objects is found where none is given.",
         advanced=True,
     )

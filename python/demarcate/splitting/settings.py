@@ -2,7 +2,14 @@
 
 from dataclasses import dataclass
 
-from demarcate.splitting.options import Holes, Method, ObjectOptions, Rule, Sampling, SplitOptions
+from demarcate.splitting.options import (
+    CountRule,
+    Holes,
+    Method,
+    ObjectOptions,
+    Sampling,
+    SplitOptions,
+)
 
 _DEFAULTS = SplitOptions()
 
@@ -13,7 +20,7 @@ class Settings:
 
     spacing: tuple[float, ...]
     method: Method = _DEFAULTS.method
-    rule: Rule = _DEFAULTS.rule
+    rule: CountRule = _DEFAULTS.rule
     diameter: float | None = _DEFAULTS.diameter
     splitting: float = _DEFAULTS.splitting
     sampling: Sampling = _DEFAULTS.sampling

@@ -17,7 +17,7 @@ from demarcate.splitting.counting.population import Population, measure_shapes, 
 from demarcate.splitting.divide import divide, to_examine
 from demarcate.splitting.fusion import weights_of
 from demarcate.splitting.given import Given, given_counts
-from demarcate.splitting.guide import View
+from demarcate.splitting.guide import FieldView
 from demarcate.splitting.job import Divided, MaskJob, finished
 from demarcate.splitting.seeds import find_seeds
 
@@ -30,7 +30,7 @@ class _Order(NamedTuple):
     population: Population
     given: dict[int, Given]
     """By the clump's index in the batch, with seeds in the field's coordinates."""
-    view: View | None
+    view: FieldView | None
     """None if no clump needs a closer look."""
 
 

@@ -14,7 +14,7 @@ from demarcate.models.model import Model
 from demarcate.models.tensors import Tensors
 from demarcate.teaching.muon import Muon
 
-Batch = Sequence[np.ndarray | Tensor]
+Parts = Sequence[np.ndarray | Tensor]
 """The parts of a `TrainingBatch`."""
 
 _FLOW_WEIGHT = 3.0
@@ -69,13 +69,13 @@ class Trainer(Tensors):
             found[name] = values.copy()
         return found
 
-    def fit(self, batches: Callable[[], Batch], steps: int, rate: float) -> Iterator[Tensor]:
+    def fit(self, batches: Callable[[], Parts], steps: int, rate: float) -> Iterator[Tensor]:
         """Take a step for each batch, and yield its loss."""
         for step in range(steps):
             yield self.step(batches(), rate * schedule(step, steps))[0]
 
     def step(
-        self, batch: Batch, rate: float, teacher: Tensor | None = None
+        self, batch: Parts, rate: float, teacher: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         """Returns the loss, and the answers for each pixel, which can be another's `teacher`."""
         inputs, *answers = (torch.as_tensor(part, device=self.device) for part in batch)

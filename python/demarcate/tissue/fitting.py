@@ -19,7 +19,7 @@ from demarcate.tissue.clustering import ClusterRule, suggest_classes
 from demarcate.tissue.ekm import KernelMap, KernelRule
 from demarcate.tissue.legend import TissueClass
 from demarcate.tissue.lighting import equally_exposed, evenly_lit
-from demarcate.tissue.model import Rule, TissueModel
+from demarcate.tissue.model import ClassRule, TissueModel
 from demarcate.tissue.nuclei import stained_nuclei
 from demarcate.tissue.options import DEFAULT_CLASSES, MAX_CLASSES, ClassifyOptions
 from demarcate.tissue.sample import Sample, draw_sample, scribbled_sample, some_of_each
@@ -61,7 +61,7 @@ def _pooled(sources: Sequence[Bands], options: ClassifyOptions) -> FittedModel:
     scaling = Scaling.fit(values, wanted)
     kernel = KernelMap.fit(scaling(values).astype(float), options)
 
-    rule: Rule
+    rule: ClassRule
     notes: tuple[str, ...] = ()
     if marked is None:
         if options.classes is None:
@@ -136,7 +136,7 @@ def _discover(
     kernel: KernelMap,
     classes: int,
     options: ClassifyOptions,
-) -> tuple[Rule, np.ndarray]:
+) -> tuple[ClassRule, np.ndarray]:
     if options.method == "auto":
         return ClusterRule.fit(sample, scaling, classes, options)
     colours = scaling(values).astype(float)

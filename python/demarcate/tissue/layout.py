@@ -24,7 +24,7 @@ _LARGEST_KEPT_PLANE = 2**24
 
 
 @dataclass(eq=False)
-class Layout:
+class BandedImage:
     """An image, and whether its slices are spectral bands."""
 
     image: Image
@@ -68,10 +68,10 @@ def _painted(indices: np.ndarray, palette: np.ndarray) -> np.ndarray:
     return np.moveaxis(palette[:, indices[:, :, 0]], 0, 2)
 
 
-def choose_layout(request: Request, stack: str, model_channels: int | None) -> Layout:
+def choose_layout(request: Request, stack: str, model_channels: int | None) -> BandedImage:
     """Decide what the slices of a one-channel stack are."""
     image = request.image
-    layout = Layout(image, holds_bands(request, stack, model_channels))
+    layout = BandedImage(image, holds_bands(request, stack, model_channels))
     if layout.pixels.shape[2] > MAX_CHANNELS:
         raise InputError(
             f"The image has {layout.pixels.shape[2]} bands, and the limit is {MAX_CHANNELS}. Bin "
@@ -80,7 +80,7 @@ def choose_layout(request: Request, stack: str, model_channels: int | None) -> L
     return replace(layout, padded=_unpadded(request, layout) is not None)
 
 
-def layout_notes(layout: Layout, stack: str) -> list[str]:
+def layout_notes(layout: BandedImage, stack: str) -> list[str]:
     """Say what has no class, and which way a stack was read where the user did not state it."""
     notes = [*layout.image.notes, *[padding.NOTE] * layout.padded]
     if stack != "auto" or layout.image.channels > 1 or layout.image.slices == 1:
@@ -93,7 +93,7 @@ def layout_notes(layout: Layout, stack: str) -> list[str]:
 class _Drawn:
     """ROIs as a `Layer`, filled when a window is asked for. Later ROIs lie on top."""
 
-    def __init__(self, layout: Layout, rois: Sequence[tuple[ImagejRoi, int]]) -> None:
+    def __init__(self, layout: BandedImage, rois: Sequence[tuple[ImagejRoi, int]]) -> None:
         self.layout, image = layout, layout.image
         self.shapes = [(place_of(roi, image), roi, n) for roi, n in rois if not is_points(roi)]
         self.points = [(*p, n) for roi, n in rois if is_points(roi) for p in roi_points(roi, image)]
@@ -123,7 +123,7 @@ class _Drawn:
         return window
 
 
-def _marks_layer(layout: Layout, marks: Image, option: str) -> Layer:
+def _marks_layer(layout: BandedImage, marks: Image, option: str) -> Layer:
     """A label image or mask. A single mask holds for every plane."""
     if marks.channels > 1 and not (marks.rgb and (marks.pixels == marks.pixels[:, :, :1]).all()):
         raise InputError(
@@ -159,12 +159,12 @@ def scribble_rois(request: Request) -> list[ImagejRoi]:
     return list(filter(button_of, drawn_by_user)) or drawn_by_user or rois
 
 
-def _opaque(layout: Layout) -> tuple[Layer, ...]:
+def _opaque(layout: BandedImage) -> tuple[Layer, ...]:
     alpha = layout.image.alpha
     return () if alpha is None else (layer_of(alpha[:, : layout.shape[1], 0]),)
 
 
-def _unpadded(request: Request, layout: Layout) -> Layer | None:
+def _unpadded(request: Request, layout: BandedImage) -> Layer | None:
     """Where the picture is not painted black, if it is so anywhere."""
     scribbles = None
     if "scribbles" in request.images:
@@ -174,13 +174,13 @@ def _unpadded(request: Request, layout: Layout) -> Layer | None:
     return padding.find_padding(Bands(layout.pixels, _opaque(layout), scribbles))
 
 
-def _inside(request: Request, layout: Layout) -> tuple[Layer, ...]:
+def _inside(request: Request, layout: BandedImage) -> tuple[Layer, ...]:
     layers = [each for each in (*_opaque(layout), _unpadded(request, layout)) if each is not None]
     selection = request.selection
     # The scribble that was drawn last is usually still selected.
     scribbled = {_outline(roi) for roi in request.marks.get("scribbles", ())}
     if selection is not None and is_area(selection) and _outline(selection) not in scribbled:
-        everywhere = Layout(Image(layout.image.pixels[:1, :1, :1]), bands=False)
+        everywhere = BandedImage(Image(layout.image.pixels[:1, :1, :1]), bands=False)
         layers.append(_Drawn(everywhere, [(selection, 1)]))
     if "regions" in request.marks:
         areas = [(roi, 1) for roi in request.marks["regions"] if is_area(roi)]
@@ -192,7 +192,7 @@ def _inside(request: Request, layout: Layout) -> tuple[Layer, ...]:
     return tuple(layers)
 
 
-def tissue_source(request: Request, layout: Layout, numbers: Sequence[int] | None) -> Bands:
+def tissue_source(request: Request, layout: BandedImage, numbers: Sequence[int] | None) -> Bands:
     """The source. `numbers` are the classes of its `scribble_rois`; None ignores all scribbles."""
     scribbles = None
     if numbers is not None and "scribbles" in request.images:

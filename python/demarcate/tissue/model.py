@@ -23,7 +23,7 @@ FORMAT = "demarcate tissue model"
 VERSION = 3
 _LARGEST_FILE = 64 * 2**20
 
-Rule = ClusterRule | KernelRule | ScribbleRule
+ClassRule = ClusterRule | KernelRule | ScribbleRule
 
 
 class Lessons(StoredPart):
@@ -39,7 +39,7 @@ class Lessons(StoredPart):
     quality: float | None = Field(default=None, ge=0, le=1)
     """In that image."""
 
-    def suits(self, rule: Rule, features: int, components: int) -> bool:
+    def suits(self, rule: ClassRule, features: int, components: int) -> bool:
         if not all(palette.suits(features, components) for palette in self.palettes):
             return False
         return self.examples is None or (
@@ -70,7 +70,7 @@ class TissueModel(StoredPart):
     scaling: Scaling
     kernel: KernelMap
     """The map that the plot of the spectra shows, whichever method found the classes."""
-    rule: Annotated[Rule, Field(discriminator="kind")]
+    rule: Annotated[ClassRule, Field(discriminator="kind")]
     lessons: Lessons | None = None
     """From version 3. The paper's methods have none."""
 
