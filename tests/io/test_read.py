@@ -155,3 +155,14 @@ def test_a_czi_file_is_read_with_its_slices_and_calibration(tmp_path, pair_mask,
     assert count_series(path) == 1
     assert np.array_equal(image.pixels[0, :, 0], [pair_mask, pair_mask // 2])
     assert image.calibration.spacing(3) == pytest.approx((1, 0.2, 0.2))
+
+
+def test_a_broken_library_is_not_blamed_on_the_file(tmp_path, monkeypatch):
+    tifffile.imwrite(tmp_path / "a.tif", np.zeros((4, 4), np.uint8))
+
+    def broken(*arguments, **keywords):
+        raise ImportError("cannot import name 'Writer'")
+
+    monkeypatch.setattr(tifffile.TiffFile, "__init__", broken)
+    with pytest.raises(InputError, match=r"library that reads a\.tif does not work"):
+        read_image(tmp_path / "a.tif")

@@ -19,6 +19,10 @@ def reading(name: str) -> Iterator[None]:
         raise InputError(f"{name} may not be read. Check its permissions.") from None
     except MemoryError:
         raise InputError(f"{name} claims more pixels than fit in memory.") from None
+    except ImportError as error:
+        raise InputError(
+            f"The library that reads {name} does not work ({error}). Install Demarcate again."
+        ) from error
     except Exception as error:
         cause = " ".join(str(error).split())[:160] or type(error).__name__
         raise InputError(
