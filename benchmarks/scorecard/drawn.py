@@ -53,6 +53,13 @@ def cells() -> Iterator[Case]:
     lone["a small cell in a wide field"] = np.hypot(y - 777, x - 301) < 7
     for name, truth in lone.items():
         yield name, _finds(truth * 1, photo(truth))
+    for radius, step in ((11, 48), (11, 28), (20, 60), (30, 69)):
+        rows, columns = np.mgrid[: 4 * step, : 5 * step]
+        inside = np.hypot(rows % step - step / 2, columns % step - step / 2) < radius
+        truth = ndimage.label(inside)[0]
+        for find in ("auto", "nuclei", "cells"):
+            name = f"discs of radius {radius} every {step} pixels, as {find}"
+            yield name, _finds(truth, photo(truth, noise=1), find=find)
     truth = ((np.hypot(y - 4, x - 4) < 14) + 2 * (np.hypot(y - 70, x - 60) < 14))[:120, :120]
     yield "a cell in the corner", _finds(truth, photo(truth))
     flat = photo(truth := ellipsoids(6, 24), blur=(0.6, 1, 1), noise=6)

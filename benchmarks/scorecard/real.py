@@ -82,6 +82,12 @@ def _giants() -> bool:
     return bool(matched[-2:].all() and matched.mean() > 0.9)
 
 
+def _colonies() -> bool:
+    """Within 15 % of what the program AutoCellSeg counts, which leaves out the dish's rim."""
+    dishes = sorted((DATA / "assays/colonies").glob("*.jpg"))
+    return bool(np.allclose([len(segment(dish)) for dish in dishes], [37, 28], rtol=0.15))
+
+
 def _speckled_movie() -> bool:
     paths = sorted((_CASES / "drosophila-movie/droso5").iterdir())
     tracks = track([read(path).pixels.squeeze() for path in paths])
@@ -114,6 +120,7 @@ def pictures() -> Iterator[Case]:
     yield from ((n, partial(_matches, n, rule)) for rule, names in _MATCHED.items() for n in names)
     yield from ((name.partition("/")[2], partial(_counts, name)) for name in _COUNTS)
     yield "giant-cells/mixed.tif", _giants
+    yield "colonies on two dishes", _colonies
     yield "drosophila-movie", _speckled_movie
     yield "the three divisions of mitocheck.tif", _three_divisions
     yield "large nuclei in heavy noise", _large_nuclei_in_noise

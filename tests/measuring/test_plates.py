@@ -7,7 +7,6 @@ import tifffile
 from matplotlib.figure import Figure
 from scipy.optimize import curve_fit
 
-import demarcate
 from demarcate.core.fonts import families_for
 from demarcate.experiment.layout import ImageRow
 from demarcate.experiment.plate_plots import draw_readout, pictures
@@ -107,11 +106,6 @@ def test_the_translocation_plate(shell, shared, tmp_path):
         ec50 = curve_fit(logistic, own["dose"], own["median_ratio_c1"], (about, 1, 1, 5))[0][0]
         assert curve["ec50_low"] < ec50 < curve["ec50_high"]
         assert curve["ec50"] == pytest.approx(about, rel=0.2)
-
-
-def test_colonies_are_counted_within_15_percent(shared):
-    dishes = sorted((shared / "data/assays/colonies").glob("*.jpg"))
-    assert [len(demarcate.segment(dish)) for dish in dishes] == pytest.approx([37, 28], rel=0.15)
 
 
 def test_a_map_that_fits_no_image_is_told_and_loses_no_row(shell, screen):

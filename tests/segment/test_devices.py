@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import demarcate
-from benchmarks.scorecard.drawn import photo
 from demarcate.evaluation.matching import Overlaps
 from demarcate.models.model import as_model
 from demarcate.models.network import INPUTS
+from tests.drawn import photo
 
 
 @pytest.fixture

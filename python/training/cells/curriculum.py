@@ -19,6 +19,7 @@ SCENES = {
     readings.bright_cores: 9,
     readings.two_channels: 7,
     readings.rings: 6,
+    readings.plain_shapes: 3,
     readings.real_cells_with_nuclei: 2.5,
     readings.cytology: 2,
     readings.unstained_nuclei: 1.5,

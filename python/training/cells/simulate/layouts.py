@@ -67,6 +67,21 @@ def scattered(rng: Generator, side: int, diameter: float) -> np.ndarray:
     return layout(rng, side, diameter, shapes, log_uniform(rng, 0.02, 0.3), 0)
 
 
+def arrayed(rng: Generator, side: int, diameter: float) -> np.ndarray:
+    """Objects of one size in rows, as on micropatterns, in microwells and on test slides."""
+    steps = diameter * log_uniform(rng, 1.03, 3) * np.exp([0, rng.choice((0, 0.3)) * rng.random()])
+    y, x = np.indices((side, side)) + rng.uniform(0, steps)[:, None, None]
+    rows = (y // steps[0]).astype(int)
+    x += rng.choice((0, 0, 0.5)) * steps[1] * (rows % 2)
+    labels = 1 + rows * side + (x // steps[1]).astype(int)
+    play = rng.choice((0, 0, rng.random())) * (steps - diameter) / 2
+    centres = steps / 2 + play * rng.uniform(-1, 1, (labels.max() + 1, 2))
+    dy, dx = y % steps[0] - centres[labels, 0], x % steps[1] - centres[labels, 1]
+    inside = np.hypot(dy, dx * rng.choice((1, rng.uniform(1, 1.6)))) < diameter / 2
+    filled = rng.random(len(centres)) < rng.choice((1, 1, 0.8))
+    return np.unique(labels * inside * filled[labels], return_inverse=True)[1].astype(np.int32)
+
+
 def heaped(rng: Generator, side: int, diameter: float) -> np.ndarray:
     """Gravel, seeds and powders: pressed together, and of very different sizes."""
     shapes = Cells(

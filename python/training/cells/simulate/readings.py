@@ -104,6 +104,15 @@ def bright_cores(rng: Generator, real: Real) -> list[Example]:
     return [Example.flat(image, s.labels, False, asked=s.maybe(0.6))]
 
 
+def plain_shapes(rng: Generator, real: Real) -> list[Example]:
+    """Objects that are all alike and show nothing inside, so that they answer either question."""
+    s = laid_out(rng, ("arrayed", "arrayed", "arrayed", "round", "oval"), real)
+    image = s.each(one_of(rng, 0, s.uniform(0, 0.3))) * s.dome ** one_of(rng, 0, 0, s.uniform(0, 1))
+    image = s.recorded(image, 0.001, 0.2) if s.maybe(0.85) else image
+    image = image.max() - image if s.maybe(0.2) else image
+    return [Example.flat(image, s.labels, nuclei) for nuclei in (True, False)]
+
+
 def rings(rng: Generator, real: Real) -> list[Example]:
     """Round cells with a bright or a dark rim. The cell reaches to the rim's outer edge."""
     s = laid_out(rng, ("round", "round", "oval", "scattered"), real)
