@@ -27,8 +27,10 @@ _SURE = 0.9
 """A clump whose objects by shape all have this confidence is left as it is."""
 _IRREGULAR = 0.04
 """As in `Population.low_misfit`. Nuclei have 0.02 at most, and spread cells 0.05 at least."""
-_MARGIN = 0.5
-"""In diameters: what the model sees around a clump, and twice that of an image."""
+_MARGIN, _IMAGE_MARGIN = 0.5, 2.0
+"""In diameters: what the model sees around a clump's outline, and of an image."""
+_LOBES = 0.4
+"""Taken off `splitting` with an image: a clump that shape doubts is often one lobed cell."""
 _LEAST_SINGLES = 3
 """So many lone objects tell the size."""
 _LEAST_COVER = 0.5
@@ -99,7 +101,7 @@ class Guide:
         model = self.model or as_model("fast")
         typical = 2 * radius_of(inside.sum() * np.prod(sides) / by_shape, ndim)
         diameter = appearance.diameter or float(np.clip(typical, *_DIAMETERS))
-        margin = _MARGIN * diameter * (1 if self.model is None else 2)
+        margin = diameter * (_MARGIN if self.model is None else _IMAGE_MARGIN)
         margins = np.ceil(margin / np.array((np.inf, *sides)[-3:])).astype(int)
         window = widened(box, margins.tolist(), whole_box(self.image, self.field))
         area, here = np.zeros(extent(window), bool), slices(box, window)
@@ -110,7 +112,7 @@ class Guide:
             sides,
             replace(appearance, diameter=diameter),
             view.levels,
-            self.settings.splitting,
+            self.settings.splitting - _LOBES * (self.model is not None),
             divides=True,
         )
         read = partial(self._read, window[-ndim:, 0].tolist())
