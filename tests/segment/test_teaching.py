@@ -98,7 +98,12 @@ ONE = np.eye(8, dtype=int)
         ([ONE], [0 * ONE], {}, "no outlined cell"),
         ([ONE], [ONE[1:]], {}, "'labels' is 8 x 7"),
         ([ONE], [ONE], {"within": [ONE[1:]]}, "'within' is 8 x 7"),
-        ([ONE, np.dstack([ONE] * 3)], [ONE, ONE], {}, "differ in their channels"),
+        (
+            [np.stack([ONE] * 2), np.stack([ONE] * 4)],
+            [ONE, ONE],
+            {"channel_axis": 0},
+            "differ in their channels",
+        ),
         ([np.stack([ONE] * 5)], [ONE], {"channel_axis": 0}, "one to three"),
     ],
 )
@@ -166,3 +171,21 @@ def test_the_check_of_a_large_image_looks_at_a_part(pytorch, ovals, photo, monke
     model = train([photo(truth)], [truth], model="fast", steps=1)
     assert 6 <= model.description.check.cells <= 12 < 144 / 5
     assert model.description.check.before == 1
+
+
+def test_grey_and_colour_pictures_are_learned_together(pytorch, ovals, photo):
+    grey = photo(ovals()).clip(0, 255).astype(np.uint8)
+    examples = [Labelled.of(as_image(i), PLANE, ovals()) for i in (grey, np.dstack([grey] * 3))]
+    model = teach(examples, as_model("fast"), length=2)
+    assert model.description.channels is None and model.description.check.cells == 18
+
+
+@pytest.mark.parametrize(("after", "kept"), [(0.88, False), (0.8, True)])
+def test_one_cell_of_those_held_back_does_not_undo_the_teaching(
+    pytorch, marked, monkeypatch, after, kept
+):
+    scores, start = iter([0.9, after]), as_model("fast")
+    monkeypatch.setattr(teaching, "_score", lambda *arguments: next(scores))
+    image, truth = marked(0)
+    model = teach([Labelled.of(as_image(image[1]), PLANE, truth)], start, length=2, find="cells")
+    assert (model.weights is start.weights) == kept == ("starting model" in model.report)

@@ -47,6 +47,12 @@ class Check(BaseModel):
     """False if there were too few, so that they are the cells that it learned from."""
     before: float
     after: float
+    tolerance: float = 0.0
+    """A loss of F1 up to this is chance."""
+
+    @property
+    def failed(self) -> bool:
+        return self.after < self.before - self.tolerance
 
 
 class Description(BaseModel):
@@ -179,7 +185,7 @@ class Model:
             figures += " that were held back."
         else:
             figures += " that it learned from. They are too few to tell how it does on others."
-        return figures + " The starting model is kept." * (check.after < check.before)
+        return figures + " The starting model is kept." * check.failed
 
     @cached_property
     def digest(self) -> str:

@@ -134,8 +134,10 @@ def teach(
     checked = [_middle(e) for e in sorted(held, key=lambda e: -e.cells)[:_MOST_CHECKED]]
     channel = chosen[0] if chosen and len(chosen) == 1 else None
     before, after = (_score(m, checked, channel) for m in steps((start, model), "Checking", 2))
-    check = Check(cells=sum(e.cells for e in checked), held_back=enough, before=before, after=after)
-    best = model if after >= before else start
+    cells = sum(example.cells for example in checked)
+    tolerance = enough / max(cells, 1)  # what one wrong cell costs
+    check = Check(cells=cells, held_back=enough, before=before, after=after, tolerance=tolerance)
+    best = start if check.failed else model
     return Model(best.weights, best.description.model_copy(update={"check": check}), tuple(notes))
 
 
@@ -189,6 +191,9 @@ def _channels(
 ) -> Channels | None:
     """None for grey and RGB images, which any model takes as they are."""
     first = examples[0].image
+    if channels is None and all(e.image.rgb or e.image.channels == 1 for e in examples):
+        start.description.check_channels(first.channels)
+        return None
     for image in (example.image for example in examples):
         if (image.channels, image.rgb) != (first.channels, first.rgb):
             raise InputError(
@@ -197,8 +202,6 @@ def _channels(
             )
     start.description.check_channels(first.channels)
     if channels is None:
-        if first.rgb or first.channels == 1:
-            return None
         same = start.description.channel_count == first.channels
         channels = start.description.channels if same else None
     chosen = tuple(dict.fromkeys(channels or range(first.channels)))
@@ -275,12 +278,12 @@ class TeachingBatches:
 
     def __init__(self, examples: Sequence[Labelled], model: Model, seed: int) -> None:
         self.rng, self.model = np.random.default_rng(seed), model
-        channels = model.description.channels or tuple(range(examples[0].image.channels))
         nuclei = None if model.description.find is None else model.description.find == "nuclei"
         self.levels: dict[Example, Levels] = {}
         known = [example for example in examples if (example.labels != UNKNOWN).any()]
         for labelled in known:
             image, field = labelled.image, labelled.field
+            channels = model.description.channels or tuple(range(image.channels))
             sample = sample_planes(image, [field], field.whole(image))
             levels = levels_of(sample, channels, model)
             stored = selected(field.channels(image), channels).reshape(-1, *labelled.labels.shape)
