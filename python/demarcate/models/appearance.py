@@ -120,7 +120,9 @@ def _settle_reading(sizer: Sizer, guess: Guess, wanted: int, given: float | None
     tried = []
     for sizer.find in (wanted,) if wanted else (NUCLEI, CELLS):
         asked = sizer.guess(given)
-        tried.append((0 if wanted else sizer.merit(asked.diameter), sizer.find, asked))
+        # Whole cells are outlined less surely than the nuclei within them, so width counts too.
+        merit = 0 if wanted else sizer.merit(asked.diameter) * asked.diameter**0.25
+        tried.append((merit, sizer.find, asked))
     _, sizer.find, guess = max(tried)
     return guess
 
