@@ -20,6 +20,9 @@ _WIDEST = 1000
 _UNSURE = 0.2
 """The network is in doubt if it gives the other reading this chance."""
 
+_AROUND, _HANDICAP = 1.5, 1.2
+"""Cells this many times as wide as the nuclei lie around them, and are outlined less surely."""
+
 _FINDS = {"auto": 0, "nuclei": NUCLEI, "cells": CELLS}
 
 Channels = tuple[int | None, ...]
@@ -117,14 +120,14 @@ def _settle_reading(sizer: Sizer, guess: Guess, wanted: int, given: float | None
     if min(guess.nuclei, 1 - guess.nuclei) < _UNSURE and wanted in (0, seen):
         sizer.find = seen
         return guess
-    tried = []
+    guesses, merits = {}, {}
     for sizer.find in (wanted,) if wanted else (NUCLEI, CELLS):
-        asked = sizer.guess(given)
-        # Whole cells are outlined less surely than the nuclei within them, so width counts too.
-        merit = 0 if wanted else sizer.merit(asked.diameter) * asked.diameter**0.25
-        tried.append((merit, sizer.find, asked))
-    _, sizer.find, guess = max(tried)
-    return guess
+        guesses[sizer.find] = asked = sizer.guess(given)
+        merits[sizer.find] = 0 if wanted else sizer.merit(asked.diameter)
+    if not wanted and guesses[CELLS].diameter > _AROUND * guesses[NUCLEI].diameter:
+        merits[CELLS] *= _HANDICAP
+    sizer.find = max(merits, key=merits.__getitem__)
+    return guesses[sizer.find]
 
 
 def candidate_channels(
