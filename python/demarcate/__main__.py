@@ -1,6 +1,7 @@
 """The `demarcate` command as a process. `python -m demarcate` is the same."""
 
 import gc
+import os
 import sys
 import time
 from threading import Thread
@@ -16,6 +17,10 @@ def run() -> int:
     from demarcate.cli import main
 
     status = main()
+    if "jpype" in sys.modules:
+        # A thread of Java's that calls Python while that shuts down would abort the process.
+        sys.stdout.flush()
+        os._exit(status)
     gc.freeze()
     return status
 
