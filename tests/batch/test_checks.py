@@ -10,7 +10,7 @@ from demarcate.experiment.checks import flags_of, inspected
 from demarcate.experiment.summary import Summary
 from demarcate.io.guard import fingerprint
 from demarcate.io.read import read_image
-from demarcate.run.review import Judgement, review
+from demarcate.run.review import Verdict, review
 from demarcate.views.any import outcome_of
 from tests.batch.scenes import WAYS, discs, save, spoilt
 
@@ -63,7 +63,7 @@ def test_a_blurred_well_stays_out_until_accepted_and_a_killed_one_stays_in(shell
 
     assert conditions() == [[2, 16], [2, 0], [2, 16]]
     overlay = out / "overlays/A03.tif"
-    review(out, Judgement("A03", "accepted", read_image(overlay), fingerprint(overlay)), print)
+    review(out, Verdict("A03", "accepted", read_image(overlay), fingerprint(overlay)), print)
     assert conditions()[0] == pytest.approx([3, 44 / 3])
 
 

@@ -11,7 +11,7 @@ from demarcate.io.guard import fingerprint
 from demarcate.io.read import read_image
 from demarcate.io.rois import read_rois
 from demarcate.io.write import write_image
-from demarcate.run.review import Judgement, review
+from demarcate.run.review import Verdict, review
 from tests.support import saved
 
 
@@ -76,7 +76,7 @@ def test_verdicts_reach_the_tables_and_outlast_a_rerun(run, tmp_path):
     for name, verdict in (("w0", "accepted"), ("w1", "excluded")):
         overlay = out / f"overlays/{name}.tif"
         shown = replace(corrected(overlay, action="delete", objects="3"), name="in ImageJ")
-        waiting = review(out, Judgement(name, verdict, shown, fingerprint(overlay)), print)
+        waiting = review(out, Verdict(name, verdict, shown, fingerprint(overlay)), print)
     assert (waiting.names, waiting.total) == ([], 2)
     for _ in range(2):
         summary = pd.read_csv(out / "summary.csv")

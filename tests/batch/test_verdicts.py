@@ -4,7 +4,7 @@ import tifffile
 
 from demarcate.io.guard import fingerprint
 from demarcate.io.read import read_image
-from demarcate.run.review import Judgement, review
+from demarcate.run.review import Verdict, review
 
 
 @pytest.fixture
@@ -14,7 +14,7 @@ def judged(plate, shell, tmp_path):
     shell("split", folder, "--out", out)
     for name, verdict in (("w0", "accepted"), ("w1", "excluded")):
         overlay = out / "overlays" / f"{name}.tif"
-        review(out, Judgement(name, verdict, read_image(overlay), fingerprint(overlay)), print)
+        review(out, Verdict(name, verdict, read_image(overlay), fingerprint(overlay)), print)
     return folder, out
 
 

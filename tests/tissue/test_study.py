@@ -15,7 +15,7 @@ from demarcate.catalogue import CLASSIFY
 from demarcate.io.read import read_image
 from demarcate.run.folder import run_batch
 from demarcate.run.options import RunOptions
-from demarcate.run.review import Judgement, review
+from demarcate.run.review import Verdict, review
 from demarcate.tissue.model import TissueModel
 
 COLOURS = np.array([(110, 70, 60), (170, 120, 150), (200, 205, 190)])
@@ -107,7 +107,7 @@ def run(folder, **options):
 def scribble(out, name, *strokes):
     shown = read_image(out / f"overlays/{name}.tif")
     shown = replace(shown, overlay=[*shown.overlay, *strokes])
-    return review(out, Judgement(name, "accepted", shown, ""), print)
+    return review(out, Verdict(name, "accepted", shown, ""), print)
 
 
 @pytest.mark.parametrize(

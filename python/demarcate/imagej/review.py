@@ -19,7 +19,7 @@ from demarcate.imagej.window import Window, temporary_tiff
 from demarcate.io.guard import fingerprint
 from demarcate.io.read import read_image
 from demarcate.run.overview import PLOT, SUMMARY, TIME_PLOT
-from demarcate.run.review import Judgement, review
+from demarcate.run.review import Verdict, review
 
 _PROPERTY = "demarcate.review"
 """Of an image under review: its folder, its name, and the fingerprint of its overlay file."""
@@ -70,7 +70,7 @@ class ReviewTask:
                 folder, name, opened = map(str, json.loads(window.properties[_PROPERTY]))
             except (KeyError, ValueError, TypeError):
                 raise InputError(f"'{window.title}' was not opened by {self.menu}") from None
-            verdict = Judgement(name, _VERDICTS[options.action], window.image(lazy=True), opened)
+            verdict = Verdict(name, _VERDICTS[options.action], window.image(lazy=True), opened)
             waiting = review(root := Path(folder), verdict, self.host.log, reader_of(self.host))
             self.host.call("close", window.handle)
             show_summary(self.host, root, only_open=True)

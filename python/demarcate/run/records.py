@@ -17,7 +17,7 @@ from demarcate.run.job import digests
 from demarcate.run.plan import Item
 from demarcate.run.sources import stamp
 
-Verdict = Literal["accepted", "excluded"]
+Ruling = Literal["accepted", "excluded"]
 
 
 class Record(BaseModel):
@@ -39,7 +39,7 @@ class Record(BaseModel):
     """The input was last seen changed or unreadable."""
     corrected: str | None = None
     """The fingerprint of the corrected overlay file that the other results now follow."""
-    review: Verdict | None = None
+    review: Ruling | None = None
 
     @field_validator("inputs", "files")
     @classmethod

@@ -29,7 +29,7 @@ from demarcate.run.store import Store
 from demarcate.tissue.options import ClassifyOptions
 
 
-class Judgement(NamedTuple):
+class Verdict(NamedTuple):
     name: str
     review: str
     """"accepted" or "excluded"."""
@@ -48,7 +48,7 @@ class Waiting(NamedTuple):
 
 
 def review(
-    root: Path, verdict: Judgement | None, log: Callable[[str], None], reader: Reader | None = None
+    root: Path, verdict: Verdict | None, log: Callable[[str], None], reader: Reader | None = None
 ) -> Waiting:
     """Record a verdict, with its corrections, in all the folder's results.
 
@@ -74,7 +74,7 @@ def review(
     return review(root, None, log)
 
 
-def _judged(store: Store, verdict: Judgement | None, log: Callable[[str], None]) -> Waiting:
+def _judged(store: Store, verdict: Verdict | None, log: Callable[[str], None]) -> Waiting:
     if verdict is not None:
         _keep_corrections(store, verdict, log)
         store.mark_reviewed(verdict.name, verdict.review)
@@ -86,7 +86,7 @@ def _judged(store: Store, verdict: Judgement | None, log: Callable[[str], None])
     return Waiting(names, len(records), int(facts.get("channel", 1)))
 
 
-def _strokes(verdict: Judgement, settings: RunSettings) -> list[ImagejRoi]:
+def _strokes(verdict: Verdict, settings: RunSettings) -> list[ImagejRoi]:
     """What the reviewer drew on a tissue image: in its overlay, or selected and given a class."""
     drawn = [*verdict.shown.overlay]
     if (selection := verdict.shown.selection) and (selection.group or selection.name):
@@ -127,7 +127,7 @@ def _retaught(store: Store, name: str, strokes: list[ImagejRoi]) -> RunSettings:
     return settings.model_copy(update={"decided": decided.model_copy(update=changes)})
 
 
-def _keep_corrections(store: Store, verdict: Judgement, log: Callable[[str], None]) -> None:
+def _keep_corrections(store: Store, verdict: Verdict, log: Callable[[str], None]) -> None:
     name, path, settings = verdict.name, store.overlay(verdict.name), store.reopen()
     saved = read_image(path)
     if stored_edits(verdict.shown) != stored_edits(saved):

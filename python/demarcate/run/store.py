@@ -19,7 +19,7 @@ from demarcate.run.job import Draft, digests
 from demarcate.run.lock import PRIVATE
 from demarcate.run.overview import OVERVIEW, SETTINGS, Overview
 from demarcate.run.plan import Item
-from demarcate.run.records import Record, Verdict, match, whereabouts
+from demarcate.run.records import Record, Ruling, match, whereabouts
 from demarcate.run.settings import RunSettings
 from demarcate.run.writer import FOLDERS
 
@@ -162,7 +162,7 @@ class Store:
         self._verdict_path(earlier).unlink(missing_ok=True)
         shutil.rmtree(draft.folder, ignore_errors=True)
 
-    def _verdict(self, name: str, judged: Record | None, draft: Draft) -> Verdict | None:
+    def _verdict(self, name: str, judged: Record | None, draft: Draft) -> Ruling | None:
         """An exclusion holds for the same image, and an acceptance for the same outlines of it."""
         if judged is None or judged.review is None:
             return None
