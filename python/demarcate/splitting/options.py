@@ -151,7 +151,7 @@ class SplitOptions(ObjectOptions):
     )
     rule: CountRule = option(
         "learned",
-        "CountRule for the number",
+        "Rule for the number",
         "How the number of objects is found where none is given.",
         advanced=True,
     )
