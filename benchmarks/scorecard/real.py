@@ -83,7 +83,7 @@ def _giants() -> bool:
 
 
 def _colonies() -> bool:
-    """Within 15 % of what the program AutoCellSeg counts, which leaves out the dish's rim."""
+    """Within 15 % of what the program AutoCellSeg counts."""
     dishes = sorted((DATA / "assays/colonies").glob("*.jpg"))
     return bool(np.allclose([len(segment(dish)) for dish in dishes], [37, 28], rtol=0.15))
 

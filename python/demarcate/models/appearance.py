@@ -120,11 +120,14 @@ def _settle_reading(sizer: Sizer, guess: Guess, wanted: int, given: float | None
     if min(guess.nuclei, 1 - guess.nuclei) < _UNSURE and wanted in (0, seen):
         sizer.find = seen
         return guess
+    if wanted:
+        sizer.find = wanted
+        return sizer.guess(given)
     guesses, merits = {}, {}
-    for sizer.find in (wanted,) if wanted else (NUCLEI, CELLS):
+    for sizer.find in (NUCLEI, CELLS):
         guesses[sizer.find] = asked = sizer.guess(given)
-        merits[sizer.find] = 0 if wanted else sizer.merit(asked.diameter)
-    if not wanted and guesses[CELLS].diameter > _AROUND * guesses[NUCLEI].diameter:
+        merits[sizer.find] = sizer.merit(asked.diameter)
+    if guesses[CELLS].diameter > _AROUND * guesses[NUCLEI].diameter:
         merits[CELLS] *= _HANDICAP
     sizer.find = max(merits, key=merits.__getitem__)
     return guesses[sizer.find]
