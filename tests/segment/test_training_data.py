@@ -31,7 +31,7 @@ def test_a_crops_labels_lie_on_its_cells(ovals, seed, scale):
 
 def test_the_way_along_z_leads_to_the_plane_with_the_larger_section():
     rng = np.random.default_rng(1)
-    stack = volumes.stack(rng)
+    (stack,) = volumes.nuclei(rng, {})
     example = Example((stack.labels[:, None] > 0).astype("f4"), stack.labels, True, stack.z_step)
     crops = [example.crop(rng, 1, 64) for _ in range(20)]
     rise = np.concatenate([crop.rise[crop.labels][crop.labels > 0] for crop in crops])

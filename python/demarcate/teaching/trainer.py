@@ -17,6 +17,9 @@ from demarcate.teaching.muon import Muon
 Parts = Sequence[np.ndarray | Tensor]
 """The parts of a `TrainingBatch`."""
 
+Outputs = tuple[Tensor, Tensor]
+"""A network's answers for the blocks of all crops, and for the pixels of the first ones."""
+
 _FLOW_WEIGHT = 3.0
 _BLOCK_WEIGHT = 0.12
 _TRUST = 0.4
@@ -75,9 +78,9 @@ class Trainer(Tensors):
             yield self.step(batches(), rate * schedule(step, steps))[0]
 
     def step(
-        self, batch: Parts, rate: float, teacher: Tensor | None = None
-    ) -> tuple[Tensor, Tensor]:
-        """Returns the loss, and the answers for each pixel, which can be another's `teacher`."""
+        self, batch: Parts, rate: float, teacher: Outputs | None = None
+    ) -> tuple[Tensor, Outputs]:
+        """Returns the loss, and the answers, which can be another's `teacher`."""
         inputs, *answers = (torch.as_tensor(part, device=self.device) for part in batch)
         self.wrapped = next(self._wraps)
         blocks, found = self.predict(inputs, len(answers[0]))
@@ -89,10 +92,9 @@ class Trainer(Tensors):
             group["lr"] = rate * group["share"]
         self._adam.step()
         self._adam.zero_grad()
-        return loss.detach(), found.detach()
+        return loss.detach(), (blocks.detach(), found.detach())
 
-    def predict(self, inputs: Tensor, outlined: int) -> tuple[Tensor, Tensor]:
-        """The outputs for the blocks of all crops, and for the pixels of the first ones."""
+    def predict(self, inputs: Tensor, outlined: int) -> Outputs:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
             exact = torch.bfloat16 if self.bfloat16 else torch.float32
             inputs = inputs[:, : self.inputs].to(exact, memory_format=torch.channels_last)
@@ -102,21 +104,24 @@ class Trainer(Tensors):
             return blocks.float(), network.decode(self, self.kind, near).float().contiguous()
 
 
-def _loss(blocks: Tensor, found: Tensor, answers: list[Tensor], teacher: Tensor | None) -> Tensor:
+def _loss(blocks: Tensor, found: Tensor, answers: list[Tensor], teacher: Outputs | None) -> Tensor:
     pixels, cover, sizes, nuclei = answers
     entropy = functional.binary_cross_entropy_with_logits
     inside, wanted, weight = pixels[:, 0], pixels[:, 1:-1], pixels[:, -1]
     cell, flows = inside, wanted.nan_to_num()
+    told, sizes = nuclei[:, None, None].expand_as(blocks[:, 1]), sizes[..., None, None]
     if teacher is not None:
-        cell, flows = cell.lerp(teacher[:, 0].sigmoid(), _TRUST), flows.lerp(teacher[:, 1:], _TRUST)
+        coarse, fine = teacher
+        cell, flows = cell.lerp(fine[:, 0].sigmoid(), _TRUST), flows.lerp(fine[:, 1:], _TRUST)
+        sizes = sizes.lerp(coarse[:, 2:].softmax(dim=1), _TRUST)
+        told = torch.where(told.isnan(), coarse[:, 1].sigmoid(), told)
     astray = ((found[:, 1:] - flows) * ~wanted.isnan()).square().sum(dim=1)
     loss = entropy(found[:, 0], cell, weight) + _FLOW_WEIGHT * (astray * inside * weight).mean()
 
     # Size and kind are asked where the cells are, and sparse crops count nearly as much.
     share, known = cover[:, 0], cover[:, 1]
     where = share / (share.mean(dim=(1, 2), keepdim=True) + 0.05)
-    size = -(blocks[:, 2:].log_softmax(dim=1) * sizes[..., None, None]).sum(dim=1)
-    told = nuclei[:, None, None].expand_as(share)
+    size = -(blocks[:, 2:].log_softmax(dim=1) * sizes).sum(dim=1)
     kind = entropy(blocks[:, 1], told.nan_to_num(), where * ~told.isnan())
     covered = entropy(blocks[:, 0], share / known.clamp(min=1e-6), known)
     return loss + _BLOCK_WEIGHT * ((size * where).mean() + kind / 2 + 2 * covered)

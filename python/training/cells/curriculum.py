@@ -8,7 +8,7 @@ import numpy as np
 from demarcate.teaching.batches import TrainingBatch, batch
 from demarcate.teaching.example import Example
 from training.cells.datasets import DATASETS, examples
-from training.cells.simulate import extremes, readings
+from training.cells.simulate import extremes, readings, volumes
 from training.cells.simulate.kinds import Real, in_unit_range, simulated
 from training.cells.variation import varied
 
@@ -16,21 +16,25 @@ _NEAR, _ANYWHERE = 7, 1
 _REAL_SHARE = 0.56
 _NEW_SCENES = 2
 SCENES = {
-    readings.bright_cores: 9,
-    readings.two_channels: 7,
-    readings.rings: 6,
-    readings.plain_shapes: 3,
+    volumes.nuclei: 8,
+    volumes.walled_cells: 1.5,
+    readings.bright_cores: 7,
+    readings.two_channels: 6,
+    readings.rings: 5,
+    readings.plain_shapes: 5,
     readings.real_cells_with_nuclei: 2.5,
     readings.cytology: 2,
     readings.unstained_nuclei: 1.5,
-    extremes.pinpoint_colonies: 4,
-    extremes.giants: 5,
-    extremes.microcolonies: 4.5,
-    extremes.filaments: 4,
-    extremes.cysts: 5,
+    readings.glowing_tissue: 3,
+    extremes.chromosomes: 2.5,
+    extremes.pinpoint_colonies: 2,
+    extremes.giants: 4,
+    extremes.microcolonies: 3.5,
+    extremes.filaments: 3,
+    extremes.cysts: 4,
     extremes.mixed_sizes: 3,
     extremes.vacuoles: 2,
-    extremes.blank_jpegs: 2,
+    extremes.blank_jpegs: 1.5,
 }
 """Each one's percentage of the simulated scenes. The rest are of the plain kinds."""
 _REPAINTED = {

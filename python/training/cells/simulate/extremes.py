@@ -93,6 +93,16 @@ def giants(rng: Generator, real: Real) -> list[Example]:
     return [replace(Example.flat(image, labels, True), typical=width)]
 
 
+def chromosomes(rng: Generator, real: Real) -> list[Example]:
+    """A few dividing nuclei, each a heap of bright lumps, among dimmer granules as large."""
+    s = laid_out(rng, ("lobed", "lobed", "lone"), real)
+    lumps = s.blur(s.inside, 0.02, 0.05) * np.exp(s.uniform(0.25, 0.7) * s.noise(0.06, 0.16))
+    granules = np.maximum(s.noise(0.06, 0.14) + s.uniform(-0.8, 0.6), 0) * s.texture(0.3, 1.5, 0.5)
+    clear = np.exp(-s.uniform(2, 12) * s.blur(s.inside, 0.2, 0.6))
+    image = lumps * s.uniform(0.7, 1.3) + s.wide(0.04, 0.3) * (granules * clear + 0.5)
+    return [Example.flat(s.recorded(image, 0.02, 0.2), s.labels, True)]
+
+
 def cysts(rng: Generator, real: Real) -> list[Example]:
     """Organoids and bubbles of many sizes: a dark wall around a clear or grainy middle."""
     width = log_uniform(rng, 18, 40)

@@ -16,7 +16,6 @@ from training.cells.simulate import (
     layouts,
     stains,
     transmitted,
-    volumes,
 )
 from training.cells.simulate.scene import Scene
 
@@ -116,15 +115,12 @@ KINDS: dict[str, tuple[float, Sequence[str], Painter, bool | None]] = {
 }
 """Each kind's weight, its layouts, its painter, and whether its objects are nuclei."""
 
-_STACKS = 0.06
 _CROWDS = 0.16
 
 
 def simulated(rng: Generator, real: Real, kind: str | None = None) -> Example:
     """One picture. `real` offers what the layouts that are called real paint anew."""
     if kind is None:
-        if rng.random() < _STACKS:
-            return in_unit_range(volumes.stack(rng))
         if real.get("crowds") and rng.random() < _CROWDS:
             example = real["crowds"][int(rng.integers(len(real["crowds"])))]
             return crowds.crowded(rng, example, SIDE)

@@ -69,7 +69,7 @@ def scattered(rng: Generator, side: int, diameter: float) -> np.ndarray:
 
 def arrayed(rng: Generator, side: int, diameter: float) -> np.ndarray:
     """Objects of one size in rows, as on micropatterns, in microwells and on test slides."""
-    steps = diameter * log_uniform(rng, 1.03, 3) * np.exp([0, rng.choice((0, 0.3)) * rng.random()])
+    steps = diameter * (1 + log_uniform(rng, 0.04, 2)) * np.exp([0, 0.3 * rng.random() ** 3])
     y, x = np.indices((side, side)) + rng.uniform(0, steps)[:, None, None]
     rows = (y // steps[0]).astype(int)
     x += rng.choice((0, 0, 0.5)) * steps[1] * (rows % 2)

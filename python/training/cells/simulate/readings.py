@@ -104,6 +104,22 @@ def bright_cores(rng: Generator, real: Real) -> list[Example]:
     return [Example.flat(image, s.labels, False, asked=s.maybe(0.6))]
 
 
+def glowing_tissue(rng: Generator, real: Real) -> list[Example]:
+    """Nuclei in an embryo or a thick section, where those of other planes light up the gaps."""
+    packed = laid_out(rng, ("sheet", "sheet", "oval"), real)
+    solid = packed.noise(1, 4) > packed.uniform(-1.2, 0.5)
+    kept = (
+        np.bincount(packed.labels.ravel(), solid.ravel()) > np.bincount(packed.labels.ravel()) / 2
+    )
+    cores = packed.blur(packed.dome > packed.uniform(0.4, 0.75), 0.1, 0.16) > 0.68
+    s = Scene(rng, packed.labels * (kept[packed.labels] & cores))
+    stain = fluorescence.chromatin(s) * s.texture(0.7, 3, 0.5)
+    beyond = s.blur(np.rot90(fluorescence.chromatin(packed)), 0.2, 0.5) * s.texture(0.03, 0.15, 0.3)
+    tissue = s.blur(solid | s.maybe(0.5) & (s.noise(2, 5) > -0.5), 0.2, 0.6)
+    glow = s.uniform(0.2, 1.2) * s.blur(stain, 0.15, 0.5) + s.wide(0.1, 0.9) * beyond * tissue
+    return [Example.flat(s.recorded(stain + glow, 0.02, 0.2), s.labels, True)]
+
+
 def plain_shapes(rng: Generator, real: Real) -> list[Example]:
     """Objects that are all alike and show nothing inside, so that they answer either question."""
     s = laid_out(rng, ("arrayed", "arrayed", "arrayed", "round", "oval"), real)
