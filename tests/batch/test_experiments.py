@@ -166,7 +166,7 @@ def test_the_sample_is_spread_over_the_plate_and_holds_its_controls(tmp_path, mo
     items = plan([tmp_path / "in"], tmp_path / "out", movie=False, recursive=False)
     options = MEASURE.options().model_dump()
     how = {"version": "", "command": "measure", "inputs": [], "plate_map": "map.csv"}
-    decide(RunSettings(options=options, **how), items)
+    decide(RunSettings(options=options, **how), items, {})
     names = [request.image.name for request in seen]
     assert len({name[1:3] for name in names}) >= 8 and len({name[0] for name in names}) >= 7
     assert {request.values.get("role") for request in seen} == {"negative", "positive", None}

@@ -150,7 +150,8 @@ def decided(nuclei, wells):
         for share, role in wells
     ]
     options = command.options.parse({"positive": "mean_c1", "shape": False})
-    options = options.model_copy(update=decide_measures(command, lambda: requests, options).values)
+    decision = decide_measures(command, lambda: requests, options, len(requests), {})
+    options = options.model_copy(update=decision.values)
     return lambda share: command.run(
         Request(as_image(nuclei), {"image": as_image(marked(nuclei, rng, share))}), options
     )

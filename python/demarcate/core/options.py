@@ -1,5 +1,6 @@
 """How a command's options are declared. Nothing here imports a numerical library."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -143,6 +144,7 @@ class Options(BaseModel):
             if name in arguments:
                 value = arguments[name]
                 value = value.item() if getattr(value, "ndim", None) == 0 else value
+                value = os.fspath(value) if isinstance(value, os.PathLike) else value
                 is_name = isinstance(value, str) and not re.fullmatch(r"-?\d\d?", value)
                 if is_channel and value is not None and not is_name:
                     if type(value) is not int or not 0 <= value < MAX_CHANNELS:
@@ -158,11 +160,11 @@ class Options(BaseModel):
 
 @cache
 def plain_options(options: type[Options]) -> dict[str, tuple[bool, bool]]:
-    """Those that name no file or image, and whether each is a channel, and whether a switch."""
+    """Those that are values or paths, and whether each is a channel, and whether a switch."""
     return {
         name: (traits(declared).picks == "channel", declared.annotation is bool)
         for name, declared in options.model_fields.items()
-        if traits(declared).role == "value"
+        if traits(declared).role in ("value", "file")
     }
 
 

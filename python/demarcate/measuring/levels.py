@@ -44,12 +44,27 @@ class Surface(NamedTuple):
     """A polynomial over a plane of `shape`. It stays within the `limits` that were seen."""
 
     shape: Sequence[int]
+    degree: int
     coefficients: np.ndarray
+    """Of its `polynomial_terms`."""
     limits: tuple[float, float]
 
     def at(self, y: np.ndarray, x: np.ndarray) -> np.ndarray:
-        down, across = _polynomials(y, x, self.shape, len(self.coefficients) - 1)
-        return np.einsum("...i,...i", down @ self.coefficients, across).clip(*self.limits)
+        down, across = _polynomials(y, x, self.shape, self.degree)
+        square = np.zeros((self.degree + 1,) * 2)
+        square[_orders(self.degree)] = self.coefficients
+        return np.einsum("...i,...i", down @ square, across).clip(*self.limits)
+
+
+def polynomial_terms(y: np.ndarray, x: np.ndarray, shape: Sequence[int], degree: int) -> np.ndarray:
+    """A row for each place, the lowest degrees first. All but the first have a mean of 0."""
+    (down, across), (i, j) = _polynomials(y, x, shape, degree), _orders(degree)
+    return down[:, i] * across[:, j]
+
+
+def _orders(degree: int) -> tuple[np.ndarray, np.ndarray]:
+    total, along_x = np.tril_indices(degree + 1)
+    return total - along_x, along_x
 
 
 def _polynomials(
@@ -143,9 +158,7 @@ def _under_uneven_light(
     width, rest = level.tolerance, points - level.background
     best = sharpness(rest)
     for degree in _DEGREES if width > 0 else ():
-        down, across = _polynomials(y, x, shape, degree)
-        i, j = np.nonzero(np.add.outer(*[np.arange(degree + 1)] * 2) <= degree)
-        terms, weights = down[:, i] * across[:, j], np.ones(len(points))
+        terms, weights = polynomial_terms(y, x, shape, degree), np.ones(len(points))
         # Quantile regression lays it under the image, and then it settles on the ground nearby.
         for turn in range(40):
             weighted = terms.T * weights
@@ -154,10 +167,8 @@ def _under_uneven_light(
             under = np.where(rest > 0, _DARKEST, 1) / np.maximum(np.abs(rest), width / 4)
             weights = under if turn < 30 or rest.min() >= width else rest < width
         if sharpness(rest) > max(best, 0) * 1.1 + _DARKEST:
-            coefficients = np.zeros((degree + 1,) * 2)
-            coefficients[i, j], best = fitted, sharpness(rest)
-            ground = (points - rest)[rest < width]
-            surface = Surface(shape, coefficients, (ground.min(), ground.max()))
+            best, ground = sharpness(rest), (points - rest)[rest < width]
+            surface = Surface(shape, degree, fitted, (ground.min(), ground.max()))
             level = level._replace(background=float(np.median(ground)), surface=surface)
     return level
 

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import field_validator, model_validator
@@ -15,6 +16,9 @@ from demarcate.objects.measures import Measures, cutoffs_in
 
 if TYPE_CHECKING:
     from demarcate.inputs.request import Request
+
+_COEFFICIENT = r"-?\d\d?(\.\d+)?"
+_SHADING = rf"none|\d+,\d+(;({_COEFFICIENT}(,{_COEFFICIENT}){{0,13}})?)+"
 
 
 class MeasuringOptions(Options):
@@ -93,6 +97,20 @@ class MeasuringOptions(Options):
         None,
         "Background level",
         "Taken off before ratios. Left out, it is measured around each cell in each channel.",
+        advanced=True,
+    )
+    flat_field: str | None = option(
+        None,
+        "Flat field",
+        "A picture of an evenly bright field, less the camera's dark level. It gives even_mean_c1 "
+        "and so on. Left out, a run of many fields estimates one for the markers in 'positive'.",
+        role="file",
+        advanced=True,
+    )
+    shading: str | None = option(
+        None,
+        "Flat field's numbers",
+        "Those of an earlier run's settings.json, or 'none' to estimate no flat field.",
         advanced=True,
     )
     stains: str | None = option(
@@ -177,6 +195,8 @@ class MeasuringOptions(Options):
             raise ValueError(
                 "Give 'cells' if the objects are nuclei, or 'nuclei' if they are cells."
             )
+        if not re.fullmatch(_SHADING, self.shading or "none"):
+            raise ValueError("'shading' is 'none', or the text that settings.json has for it.")
         numbers = re.fullmatch(",".join([r" *(\d*\.?\d+) *"] * 3), self.grades)
         if not numbers or not float(numbers[1]) < float(numbers[2]) < float(numbers[3]):
             raise ValueError(f"'grades' needs three rising numbers, such as {Measures.grades}.")
@@ -202,6 +222,10 @@ class MeasuringOptions(Options):
                 changes[name] = 1 + channel_index(
                     text, request.image.names if of_mask else names, name
                 )
+        if self.flat_field is not None:
+            from demarcate.measuring.shading import from_file
+
+            changes["shading"] = from_file(Path(self.flat_field).expanduser(), image)
         if plotted := getattr(self, "plot", None):
             changes["plot"] = numbered_column(plotted, names)
         return self.model_copy(update=changes)

@@ -118,12 +118,17 @@ def _measure(
 
 
 def _evened(scene: ObjectCrop, columns: Columns) -> Columns:
-    """The means that tell positive cells, without the background's rise and fall."""
-    means = {m.column.removeprefix("even_"): m.channel for m in scene.measures.markers}
+    """The means that tell positive cells, or that have a flat field, as under even light."""
+    means = {f"mean_c{c + 1}": c for c in scene.measures.shaded}
+    means |= {
+        m.column.removeprefix("even_"): m.channel
+        for m in scene.measures.markers
+        if m.channel is not None
+    }
     return {
-        f"even_{name}": columns[name] - scene.rise(channel)
+        f"even_{name}": scene.evened(columns[name], channel)
         for name, channel in means.items()
-        if channel is not None and name in columns and not name.startswith("own_")
+        if name in columns and not name.startswith("own_")
     }
 
 

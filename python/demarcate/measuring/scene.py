@@ -15,6 +15,7 @@ from demarcate.inputs.regions import Regions
 from demarcate.measuring.companions import Pairs, cells_of, nuclei_of
 from demarcate.measuring.compartments import grow_rings, ring_reach
 from demarcate.measuring.levels import Level, level_of, sample_boxes
+from demarcate.measuring.shading import gain_at
 from demarcate.measuring.spots import SPOT_REACH, Spots, find_spots
 from demarcate.measuring.stains import NO_STAINS, Stains, estimate_stains, glass_of
 from demarcate.objects.labels import Labels
@@ -81,7 +82,7 @@ class Context:
         measures, text = self.measures, self.stains()
         stains = None if text == NO_STAINS else Stains.parse(text)
         wanted = {marker.channel for marker in measures.markers} - {None} | {*measures.pair}
-        wanted |= {measures.spots} - {None}
+        wanted |= {measures.spots, *measures.shaded} - {None}
         has_ratios = bool(measures.ring or measures.companions)
         leveled = has_ratios or bool(wanted)
         if self.read is None:
@@ -186,10 +187,13 @@ class ObjectCrop:
             return values
         return np.append(np.nan, values)[self.pairs.number[1:]]
 
-    def rise(self, channel: int) -> np.ndarray | float:
-        """How far uneven light lifts each object's background above the usual one."""
+    def evened(self, means: np.ndarray, channel: int) -> np.ndarray:
+        """As under even light: without the background's rise and fall, and by the flat field."""
         level = self.baseline.levels[channel]
-        return self.background(channel) - level.background if level.surface and level.is_bare else 0
+        if level.surface and level.is_bare:
+            means = means - self.background(channel) + level.background
+        gain = gain_at(self.measures.shading, channel, *self.centres, self.context.shape)
+        return means if gain is None else level.background + (means - level.background) / gain
 
     @cached_property
     def spots(self) -> Spots | None:

@@ -48,7 +48,7 @@ OF_OBJECTS = (
     Column("nearest_neighbour", "distance to the nearest object", "length"),
     Column("edited", "corrected by hand", median=False),
     Column("on_tissue", "lies on the tissue, and not on the glass", median=False),
-    Column(r"even_\w*mean_c\d+", "intensity as under an even background"),
+    Column(r"even_\w*mean_c\d+", "intensity as under even light"),
     Column("positive(_.+)?|grade", "positive by the cut-off", median=False),
     Column("neighbours(_.+[+-])?", "neighbours", needs_z=True),
     Column("distance_to_.+[+-]", "distance to the nearest cell", "length"),

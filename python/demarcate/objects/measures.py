@@ -50,6 +50,7 @@ class Measures:
     spots: int | None = None
     background: float | None = None
     stains: str | None = None
+    shading: str | None = None
     positive: str | None = None
     cutoff: float | str | None = None
     propose: bool = True
@@ -70,6 +71,11 @@ class Measures:
     def draws(self) -> bool:
         """Whether anything is outlined beside the objects."""
         return bool(self.companions or self.ring or self.hot_spot) or self.spots is not None
+
+    @property
+    def shaded(self) -> list[int]:
+        """The channels that have a flat field."""
+        return [c for c, numbers in enumerate((self.shading or "").split(";")[1:]) if numbers]
 
     @property
     def dab_grades(self) -> list[float]:

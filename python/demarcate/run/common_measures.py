@@ -1,10 +1,10 @@
-"""What all the images of a run are measured with: the stains' colours, and the cut-offs."""
+"""What all of a run's images are measured with: stains' colours, a flat field and cut-offs."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -22,15 +22,30 @@ from demarcate.inputs.outlines import Outlines
 from demarcate.inputs.request import Request
 from demarcate.measuring.levels import sample_boxes
 from demarcate.measuring.options import MeasuringOptions
+from demarcate.measuring.shading import FEWEST_FIELDS, FieldCells, as_text, estimated, gain_at
 from demarcate.objects.measures import Measures
+from demarcate.objects.store import Objects
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _SAMPLE_PIXELS = 2**24
+_KEPT_PIXELS = 2**26
+"""Of the images whose objects are kept, so that they need not be found again."""
+_EVENED = (
+    "The cells are dimmer in the same places of every field, so a flat field was estimated from "
+    "them for the markers. To do without, set 'shading' to none."
+)
 
 
 def decide_measures(
-    command: Command, sample: Callable[[], Iterable[Request]], options: MeasuringOptions
+    command: Command,
+    sample: Callable[[], Iterable[Request]],
+    options: MeasuringOptions,
+    inputs: int,
+    found: dict[str, Objects],
 ) -> Decision:
-    """`sample` opens some inputs, spread over the run."""
+    """`sample` opens some of the `inputs`. `found` gets, by name, objects that the run can use."""
     values: dict[str, Any] = {}
     if options.stains is None:
         images = (request.backdrop for request in sample())
@@ -38,28 +53,91 @@ def decide_measures(
             from demarcate.measuring.stains import estimate_stains
 
             values["stains"] = estimate_stains(boxes)
-    given = Measures(positive=options.positive, cutoff=options.cutoff, grades=options.grades)
-    lacking = [marker for marker in given.markers if marker.cutoff is None]
-    if not (lacking and options.propose):
+    measures = Measures(positive=options.positive, cutoff=options.cutoff, grades=options.grades)
+    markers = [marker for marker in measures.markers if not marker.column.endswith("_dab")]
+    proposes = options.propose and any(marker.cutoff is None for marker in measures.markers)
+    evens = inputs >= FEWEST_FIELDS and not (command.movie or options.flat_field or options.shading)
+    if not (proposes or (evens and markers)):
         return Decision(values)
     import pandas as pd
 
     from demarcate.measuring.positive import with_cutoffs
-    from demarcate.measuring.tables import measured
 
     off = {"propose": False, "by_region": None, "neighbours": None, "hot_spot": None}
-    plain, tables, measures = options.model_copy(update=values | off), [], given
-    for request in () if all(marker.column.endswith("_dab") for marker in lacking) else sample():
+    plain, fields, notes = options.model_copy(update=values | off), [], list[str]()
+    room = 0 if command.movie else _KEPT_PIXELS
+    for request in sample() if evens or any(m.cutoff is None for m in markers) else ():
         # A file that fails here does so again, with its message, when its turn comes.
         with suppress(InputError), listening(None):
-            found = measured(command.result(_affordable(request), plain))
-            tables.append(found.objects.assign(control=request.values.get("role") == "negative"))
-            measures = found.measures
-    blank = pd.DataFrame({marker.column: [] for marker in given.markers} | {"control": []})
-    cells = pd.concat(tables or [blank])
-    measures, notes = with_cutoffs(measures, cells, cells["control"].to_numpy())
-    values |= {name: getattr(measures, name) for name in ("positive", "cutoff", "propose")}
+            objects = command.result(looked_at := _affordable(request), plain)
+            fields.append(_SampledField.of(objects, request))
+            measures, room = objects.specimen.measures, room - request.image.pixels.size
+            if looked_at is request and room >= 0 and not (request.images or request.marks):
+                found[request.image.name] = objects
+    if evens and (shading := _flat_field(fields, measures)):
+        values["shading"], notes = shading, [_EVENED]
+        fields = [each.evened(shading, measures) for each in fields]
+    if proposes:
+        blank = pd.DataFrame({marker.column: [] for marker in measures.markers} | {"control": []})
+        cells = pd.concat([each.cells for each in fields] or [blank])
+        measures, said = with_cutoffs(measures, cells, cells["control"].to_numpy())
+        values |= {name: getattr(measures, name) for name in ("positive", "cutoff", "propose")}
+        notes += said
     return Decision(values, notes)
+
+
+class _SampledField(NamedTuple):
+    cells: "pd.DataFrame"
+    """With `y` and `x` in pixels, and whether each is of a negative `control`."""
+    backgrounds: list[float]
+    shape: tuple[int, ...] | None
+    """Of its planes, if all of it was looked at."""
+
+    @classmethod
+    def of(cls, objects: Objects, request: Request) -> "_SampledField":
+        from demarcate.measuring.rows import rows_of
+        from demarcate.measuring.tables import measured
+
+        table, pixel = measured(objects).objects, objects.image.calibration
+        control = request.values.get("role") == "negative"
+        cells = table.assign(y=table["y"] / pixel.y, x=table["x"] / pixel.x, control=control)
+        backgrounds = [level.background for level in rows_of(objects)[0].baseline.levels]
+        shape = objects.image.pixels.shape[-2:]
+        is_whole = shape == request.image.pixels.shape[-2:] and not objects.image.rgb
+        return cls(cells, backgrounds, shape if is_whole else None)
+
+    def signal(self, column: str, channel: int) -> FieldCells:
+        y, x, means = self.cells[["y", "x", column]].to_numpy(float).T
+        return FieldCells(y, x, means - self.backgrounds[channel])
+
+    def evened(self, shading: str, measures: Measures) -> "_SampledField":
+        """As it will be measured with that flat field."""
+        changes = {}
+        for column, channel in _even_columns(measures).items():
+            y, x, signal = self.signal(column, channel)
+            if (gain := gain_at(shading, channel, y, x, self.shape or ())) is not None:
+                changes[column] = self.backgrounds[channel] + signal / gain
+        return self._replace(cells=self.cells.assign(**changes))
+
+
+def _even_columns(measures: Measures) -> dict[str, int]:
+    """The markers' columns from which uneven light is taken out, and the channel of each."""
+    return {
+        m.column if m.column.startswith(("own_", "even_")) else f"even_{m.column}": m.channel
+        for m in measures.markers
+        if m.channel is not None
+    }
+
+
+def _flat_field(fields: Sequence[_SampledField], measures: Measures) -> str | None:
+    """Of the markers' channels, if the fields are of one size and share a trend."""
+    shapes, trends = {each.shape for each in fields}, dict[int, list[float]]()
+    if len(shapes) != 1 or (shape := shapes.pop()) is None:
+        return None
+    for column, channel in _even_columns(measures).items():
+        trends[channel] = estimated([each.signal(column, channel) for each in fields], shape)
+    channels = [trends.get(c, []) for c in range(max(trends, default=0) + 1)]
+    return as_text(shape, channels) if any(channels) else None
 
 
 def _boxes(image: Image) -> tuple[list[np.ndarray], list[int]]:

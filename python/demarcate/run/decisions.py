@@ -20,6 +20,7 @@ from demarcate.experiment.wells import well_in
 from demarcate.inputs.channels import common_channels
 from demarcate.inputs.request import Request
 from demarcate.measuring.options import MeasuringOptions
+from demarcate.objects.store import Objects
 from demarcate.run.common_measures import decide_measures
 from demarcate.run.job import open_request
 from demarcate.run.patterns import plate_folder
@@ -31,7 +32,8 @@ from demarcate.tissue.sample import scattered
 _SAMPLED = 16
 
 
-def decide(settings: RunSettings, items: Sequence[Item]) -> Decided:
+def decide(settings: RunSettings, items: Sequence[Item], found: dict[str, Objects]) -> Decided:
+    """`found` gets, by name, the objects that had to be found for it."""
     items = [item for item in items if not item.fault]
     images = (request.backdrop for request in _sample(items, settings))
     seen = sorted((i.name, Units.of(i.calibration), i.rgb, i.channels, i.names) for i in images)
@@ -49,7 +51,8 @@ def decide(settings: RunSettings, items: Sequence[Item]) -> Decided:
     command, options = commands()[settings.command], settings.parsed_options()
     values, notes = command.decide(sample(), options)
     if isinstance(options, MeasuringOptions):
-        more, said = decide_measures(command, sample, options.model_copy(update=values))
+        options = options.model_copy(update=values)
+        more, said = decide_measures(command, sample, options, len(items), found)
         values, notes = {**values, **more}, [*notes, *said]
     read = sorted(_digests(values, settings, items))
     return decided.model_copy(update={"options": dict(values), "read": read, "notes": list(notes)})

@@ -19,6 +19,7 @@ from demarcate.experiment.summary import Summary
 from demarcate.experiment.units import mismatch
 from demarcate.io.guard import Guard, fingerprint
 from demarcate.io.names import natural_key
+from demarcate.objects.store import Objects
 from demarcate.run.corrected import follow_corrections
 from demarcate.run.decisions import applied, decide, holds, is_outgrown
 from demarcate.run.job import Draft, NeedsChunks, memory_needed, open_request, process
@@ -75,8 +76,9 @@ def run_batch(
         read = [*images, *options.files().values(), *run.files().values()]
         store = Store(Guard(out, read, log), drafts, run.overwrite)
         earlier = replayed.decided if replayed else _earlier_decisions(store, items)
+        found: dict[str, Objects] = {}
         if earlier is None or not holds(earlier, settings, items):
-            decided = decide(settings, items)
+            decided = decide(settings, items, found)
         elif replayed:
             decided = earlier
         else:
@@ -90,7 +92,7 @@ def run_batch(
         settings = settings.model_copy(update={"options": each.model_dump()})
         needed = partial(memory_needed, items, settings)
         with Engine(run.workers, run.scheduler, needed, log) as engine:
-            return _Run(settings, store, engine, log).finish(items, files)
+            return _Run(settings, store, engine, log, found).finish(items, files)
 
 
 def _planned(
@@ -137,7 +139,7 @@ def _renewed(
     study = sorted([*items, *store.remakeable(others)], key=lambda item: natural_key(item.paths[0]))
     if unfinished:
         return earlier, study
-    decided = decide(whole, study)
+    decided = decide(whole, study, {})
     if decided.shaping == earlier.shaping:
         return decided, items
     outgrown = f"The study has outgrown what was decided from its first {earlier.images} image(s)"
@@ -190,6 +192,8 @@ class _Run:
     store: Store
     engine: Engine
     log: Callable[[str], None]
+    found: dict[str, Objects]
+    """By name, those of the inputs that the run was decided from."""
     report: Report = field(default_factory=Report)
 
     def finish(self, items: list[Item], files: list[NewFile]) -> Report:
@@ -218,15 +222,16 @@ class _Run:
 
     def _drafts(self, items: list[Item]) -> Iterator[tuple[Item, Draft | Exception]]:
         work = partial(process, settings=self.settings, drafts=self.store.drafts)
-        portable = [item for item in items if item.portable]
-        here = [item for item in items if not item.portable]
+        portable = [item for item in items if item.portable and item.name not in self.found]
+        here = [item for item in items if not item.portable or item.name in self.found]
         for index, result in self.engine.attempt(work, portable):
             if isinstance(result, NeedsChunks):
                 here.append(portable[index])
             else:
                 yield portable[index], result
         for item in here:
-            yield item, guarded(partial(work, engine=self.engine), item)
+            found = self.found.pop(item.name, None)
+            yield item, guarded(partial(work, engine=self.engine, found=found), item)
 
     def _publish(self, item: Item, draft: Draft) -> None:
         if error := guarded(partial(self.store.publish, item), draft):

@@ -28,10 +28,13 @@ from demarcate.io.atomic import new_folder
 from demarcate.io.axes import with_planes_as
 from demarcate.io.names import ROI_SUFFIXES
 from demarcate.io.rois import read_rois
+from demarcate.measuring.options import MeasuringOptions
+from demarcate.objects.store import Objects
 from demarcate.run.plan import Item
 from demarcate.run.settings import RunSettings
 from demarcate.run.sources import StoredImage
 from demarcate.run.writer import fingerprints, write_results
+from demarcate.views.any import outcome_of
 
 _PROCESS_BYTES, _BYTES_PER_PIXEL = 400 * 10**6, 34
 """A generous allowance for any command and all its results: 5 GB just below `LARGE_PIXELS`."""
@@ -133,10 +136,16 @@ class NeedsChunks(Exception):
     """The item is to be divided among the workers, not given to one."""
 
 
-def process(item: Item, settings: RunSettings, drafts: Path, engine: Engine | None = None) -> Draft:
+def process(
+    item: Item,
+    settings: RunSettings,
+    drafts: Path,
+    engine: Engine | None = None,
+    found: Objects | None = None,
+) -> Draft:
     """Run the command on `item`, and write the results to a new folder in `drafts`.
 
-    A huge image needs `engine` for its chunks.
+    A huge image needs `engine` for its chunks. Objects that were `found` in it are only measured.
     """
     command, options = commands()[settings.command], settings.parsed_options()
     request = open_request(item, settings)
@@ -155,7 +164,12 @@ def process(item: Item, settings: RunSettings, drafts: Path, engine: Engine | No
         chunks = None
         if chunked and engine is not None:
             chunks = stack.enter_context(in_chunks(opener, engine, drafts, settings.chunk_size))
-        outcome = command.run(request, options, chunks)
+        if found and not chunked and np.array_equal(found.image.pixels, request.image.pixels):
+            assert isinstance(options, MeasuringOptions)
+            specimen = replace(found.specimen, measures=options.resolved(request).measures())
+            outcome = outcome_of(replace(found, specimen=specimen))
+        else:
+            outcome = command.run(request, options, chunks)
         summary = inspected(write_results(outcome, folder, item.name), outcome)
     times = list(item.times) if len(item.times) == len(summary.times) else summary.times
     summary = summary.model_copy(update={"fields": item.fields, "times": times})

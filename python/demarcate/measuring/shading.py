@@ -1,0 +1,98 @@
+"""A flat field: how much brighter than on average a cell appears at each place of the image.
+
+It is written as text, so that a run can store it: the plane's height and width and then, after a
+semicolon each, every channel's coefficients of the gain's logarithm. A channel with none is even.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from demarcate.core.errors import InputError
+from demarcate.core.image import Image
+from demarcate.measuring.levels import polynomial_terms
+
+FEWEST_FIELDS = 6
+"""From so many, a run estimates its flat field."""
+_OF_A_FILE, _OF_CELLS = 4, 2
+"""The degrees of the polynomials."""
+_FITTED_POINTS = 2**14
+_DIM = 1 / 6
+"""Of a field's bright cells. Dimmer ones show the error of the background, and not the light."""
+_CLEAR = 3
+"""Standard errors."""
+
+
+class FieldCells(NamedTuple):
+    """The cells of one image, in one channel."""
+
+    y: np.ndarray
+    x: np.ndarray
+    signal: np.ndarray
+    """Their means above the background."""
+
+
+def as_text(shape: Sequence[int], channels: Sequence[Sequence[float]]) -> str:
+    rows = [shape[-2:], *(np.round(coefficients, 4).tolist() for coefficients in channels)]
+    return ";".join(",".join(map(str, row)) for row in rows)
+
+
+def gain_at(
+    text: str | None, channel: int, y: np.ndarray, x: np.ndarray, shape: Sequence[int]
+) -> np.ndarray | None:
+    """None where the light counts as even, as it does in a plane of another shape."""
+    size, *channels = (text or "").split(";")
+    if size != as_text(shape, []) or not "".join(channels[channel : channel + 1]):
+        return None
+    coefficients = np.array(channels[channel].split(","), float)
+    terms = polynomial_terms(y, x, shape, _OF_A_FILE)[:, 1 : 1 + len(coefficients)]
+    return np.exp(terms @ coefficients)
+
+
+def from_file(path: Path, image: Image) -> str:
+    """Of a picture of an evenly bright field, for all of `image`'s channels or for each."""
+    from demarcate.io.read import read
+
+    flat, shape = read(path), image.pixels.shape[-2:]
+    if flat.pixels.shape[-2:] != shape or flat.channels not in (1, image.channels):
+        raise InputError(
+            f"The flat field is {flat.describe()}, but the image is {image.describe()}. "
+            "Take it at the same size, with one channel or with all."
+        )
+    step = int(np.sqrt(np.prod(shape) / _FITTED_POINTS)) + 1
+    y, x = np.mgrid[: shape[0] : step, : shape[1] : step].reshape(2, -1)
+    planes = np.asarray(flat.pixels[..., ::step, ::step]).mean(axis=(0, 1))
+    if not (np.isfinite(planes).all() and planes.min() > 0):
+        raise InputError(f"The flat field {path.name} has pixels that are not above 0.")
+    terms = polynomial_terms(y, x, shape, _OF_A_FILE)
+    fitted = np.linalg.lstsq(terms, np.log(planes.reshape(len(planes), -1).T))[0][1:].T
+    return as_text(shape, np.broadcast_to(fitted, (image.channels, fitted.shape[1])).tolist())
+
+
+def estimated(fields: Sequence[FieldCells], shape: Sequence[int]) -> list[float]:
+    """The trend of the cells' brightness that all these fields share, or none.
+
+    Cells that lie together are often alike, so a trend must also predict each field that it was
+    not fitted to.
+    """
+    sums = []
+    for y, x, signal in fields:
+        if (seen := signal > 0).any():
+            seen &= signal > _DIM * np.quantile(signal[seen], 0.9)
+            terms = polynomial_terms(y[seen], x[seen], shape, _OF_CELLS)[:, 1:]
+            rows = np.column_stack([terms, np.log(signal[seen])])
+            rows -= rows.mean(axis=0)  # a field may be brighter as a whole
+            sums.append(rows.T @ rows)
+    if len(sums) < FEWEST_FIELDS:
+        return []
+
+    def fitted(products: np.ndarray) -> np.ndarray:
+        return np.linalg.lstsq(products[:-1, :-1], products[:-1, -1])[0]
+
+    total = np.sum(sums, axis=0)
+    residuals = [np.append(fitted(total - own), -1) for own in sums]
+    gains = [own[-1, -1] - r @ own @ r for own, r in zip(sums, residuals, strict=True)]
+    clear = np.mean(gains) > _CLEAR * np.std(gains, ddof=1) / np.sqrt(len(gains))
+    return list(fitted(total)) if clear else []
