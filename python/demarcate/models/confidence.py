@@ -13,6 +13,9 @@ from demarcate.models.network import DIAMETER
 LEAST_CONFIDENCE = 0.35
 """Less likely objects are dropped: keeping one raises the expected F1 only above half that F1."""
 
+SURE = 0.9
+"""The confidence of a cell that needs no second look."""
+
 POOR_QUALITY = 0.65
 
 _MEANS = ("contrast", "strength")

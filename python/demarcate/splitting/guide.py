@@ -12,6 +12,7 @@ from demarcate.core.image import Image
 from demarcate.geometry.ellipses import radius_of
 from demarcate.geometry.moments import as_volume
 from demarcate.models.appearance import Appearance, candidate_channels, find_appearance, levels_of
+from demarcate.models.confidence import SURE
 from demarcate.models.intensity import Levels
 from demarcate.models.model import Model, as_model
 from demarcate.models.sample import sample_planes
@@ -23,8 +24,6 @@ from demarcate.splitting.settings import Settings
 
 _DIAMETERS = (3, 999)
 """In pixels. The mask's objects may be of any size, but the model's cells may not."""
-_SURE = 0.9
-"""A clump whose objects by shape all have this confidence is left as it is."""
 _IRREGULAR = 0.04
 """As in `Population.low_misfit`. Nuclei have 0.02 at most, and spread cells 0.05 at least."""
 _MARGIN, _IMAGE_MARGIN = 0.5, 2.0
@@ -89,7 +88,7 @@ class Guide:
         self, found: ClumpObjects, inside: np.ndarray, box: np.ndarray, view: FieldView
     ) -> ClumpObjects:
         """The objects of the clump that fills `inside` of `box`, given those `found` by shape."""
-        if not view.irregular and found.confidence.min() >= _SURE:
+        if not view.irregular and found.confidence.min() >= SURE:
             return found
         return self._divided(inside, box, view, len(found.confidence)) or found
 

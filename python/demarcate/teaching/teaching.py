@@ -16,6 +16,7 @@ from demarcate.core.progress import listening, steps
 from demarcate.evaluation.matching import Overlaps, f1
 from demarcate.inputs.request import Request
 from demarcate.models.appearance import Channels, levels_of, selected
+from demarcate.models.confidence import SURE
 from demarcate.models.intensity import Levels
 from demarcate.models.model import FORMAT, Check, Model
 from demarcate.models.sample import sample_planes
@@ -35,8 +36,8 @@ _MOST_CHECKED, _MOST_CELLS = 8, 400
 """So many examples are segmented for a check, and so many cells of each."""
 _SIDE = 160
 """Of a crop, in pixels."""
-_SURE, _LEFT_OUT = 0.9, 0.5
-"""Outlines are partial if cells of this confidence lack one, for this share of those that have."""
+_LEFT_OUT = 0.5
+"""Outlines are partial if sure cells lack one, for this share of those that have."""
 _SURROUNDINGS = 0.15
 """In diameters."""
 _PARTIAL = (
@@ -158,7 +159,7 @@ def _leaves_cells_out(model: Model, example: Labelled) -> bool:
     outside = np.bincount(labels.ravel(), example.labels.ravel() == 0) > 0.9 * np.bincount(
         labels.ravel()
     )
-    return int(np.sum(outside[1:] & (confidence > _SURE))) > max(_LEFT_OUT * example.cells, 4)
+    return int(np.sum(outside[1:] & (confidence > SURE))) > max(_LEFT_OUT * example.cells, 4)
 
 
 def _middle(example: Labelled) -> Labelled:
