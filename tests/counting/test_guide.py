@@ -10,6 +10,8 @@ from skimage.measure import label
 import demarcate
 from demarcate.evaluation.matching import Overlaps
 from demarcate.geometry.distance import distance_map
+from demarcate.splitting.counting.automatic import ClumpObjects
+from demarcate.splitting.guide import FieldView, Guide
 from training.counting import simulate
 
 
@@ -32,6 +34,14 @@ def test_the_image_shows_cells_that_the_mask_hides(sheet):
         objects = demarcate.split(mask, image=picture)
         assert np.array_equal(objects.labels > 0, mask)
         assert found_share(truth, objects) > 0.9
+
+
+@pytest.mark.parametrize(("irregular", "sure"), [(False, 0.4), (False, 0.8), (True, 0.4)])
+def test_among_convex_cells_the_surer_answer_holds(monkeypatch, irregular, sure):
+    by_shape, by_model = (ClumpObjects(None, np.array([c])) for c in (0.6, sure))
+    monkeypatch.setattr(Guide, "_divided", lambda *_: by_model)
+    kept = Guide(None, None, None).revised(by_shape, None, None, FieldView(None, None, irregular))
+    assert kept is (by_model if irregular or sure > 0.6 else by_shape)
 
 
 def test_a_count_overrules_the_image(sheet):

@@ -87,10 +87,14 @@ class Guide:
     def revised(
         self, found: ClumpObjects, inside: np.ndarray, box: np.ndarray, view: FieldView
     ) -> ClumpObjects:
-        """The objects of the clump that fills `inside` of `box`, given those `found` by shape."""
+        """The objects of the clump that fills `inside` of `box`, given those `found` by shape.
+
+        Where shape tells much, the surer of the two answers holds.
+        """
         if not view.irregular and found.confidence.min() >= SURE:
             return found
-        return self._divided(inside, box, view, len(found.confidence)) or found
+        divided = self._divided(inside, box, view, len(found.confidence)) or found
+        return divided if view.irregular else max(found, divided, key=lambda o: o.confidence.mean())
 
     def _divided(
         self, inside: np.ndarray, box: np.ndarray, view: FieldView, by_shape: int
