@@ -29,6 +29,14 @@ def test_the_shape_of_the_holes_decides(seed):
         assert "sheet" in check_upright([stacked(sheet)])[0]
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_large_cells_with_small_ones_against_them_are_told_from_gaps(seed):
+    large = cells(seed, 24, 90)
+    small = cells(seed, 5, 11) & ndimage.binary_dilation(large, iterations=10)
+    with pytest.raises(InputError, match="'invert'"):
+        check_upright([~(large | small)])
+
+
 @pytest.mark.parametrize("gap", [np.s_[:0], np.s_[40:55], np.s_[75:], np.s_[10:90:9, 10:90:9]])
 def test_a_full_mask_a_scratch_a_free_edge_and_pinholes_are_split(gap):
     mask = np.ones((100, 100), bool)

@@ -13,6 +13,8 @@ _CLEAR_MAJORITY = 2 / 3
 _FEW_PIECES = 3
 """A value in fewer pieces may be one object's label."""
 _WIDEST_FRAME = 8
+_LEAST_BEND = 4
+"""In pixels. Of smaller radii, a corner cannot be told from a curve."""
 INVERTED = (
     "The mask looks inverted: one object fills the image up to its border, and its holes are "
     "shaped like cells. If the holes are your objects, set 'invert'. If the mask is right, give "
@@ -97,9 +99,18 @@ def check_upright(samples: Iterable[np.ndarray]) -> list[str]:
         depth = ndimage.distance_transform_edt(holes)
         radius = max(0.8 * holes.sum() / (depth == 1).sum(), 2)
         touched = ndimage.distance_transform_edt(depth <= radius)[depth == 1] <= radius + 1
-        if depth.max() > radius and touched.mean() > 0.75:
+        if depth.max() > radius and (touched.mean() > 0.75 or _points_outwards(inside, radius)):
             raise InputError(INVERTED)
     return [PERHAPS_INVERTED]
+
+
+def _points_outwards(inside: np.ndarray, radius: float) -> bool:
+    """Whether the outline's sharpest corners do. Where cells meet, a mask's point inwards."""
+    around = ndimage.gaussian_filter(inside.astype(np.float32), radius / 2)
+    bends = np.concatenate(
+        [(a[1:] + a[:-1])[m[1:] != m[:-1]] for a, m in ((around, inside), (around.T, inside.T))]
+    )
+    return radius > _LEAST_BEND and bool(np.mean((bends - bends.mean()) ** 3) < 0)
 
 
 def _edge(mask: np.ndarray) -> np.ndarray:
