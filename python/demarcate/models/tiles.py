@@ -14,6 +14,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.special import expit
 
 from demarcate.core.fields import Box, Field
+from demarcate.core.grid import box_of, slices
 from demarcate.core.parallel import thread_map
 from demarcate.geometry.clumps import find_clumps, paint_runs
 from demarcate.models import confidence
@@ -95,9 +96,9 @@ class TilePredictor:
     def tiles(self) -> list[PaddedTile]:
         if not self.levels.peak:
             return []
-        box = np.array([(0, 1), *((side.start, side.stop) for side in self.box)][-3:])
-        slices, resized_side, stored_side = _LONGEST[self.field.ndim]
-        longest = (slices, *np.minimum(resized_side * self.widths[1:] / DIAMETER, stored_side))
+        box = box_of(self.box)
+        depth, resized_side, stored_side = _LONGEST[self.field.ndim]
+        longest = (depth, *np.minimum(resized_side * self.widths[1:] / DIAMETER, stored_side))
         cuts = [
             np.linspace(low, high, int(np.ceil((high - low) / most)) + 1).astype(int)
             for (low, high), most in zip(box, longest, strict=True)
@@ -110,12 +111,12 @@ class TilePredictor:
 
     def stored(self, read: ReadBox, window: np.ndarray) -> np.ndarray:
         """The pixels that it looks at in a box, with axes z, channel, y, x."""
-        pixels = selected(read(_slices(window)[-self.field.ndim :]), self.appearance.channels)
+        pixels = selected(read(slices(window, ndim=self.field.ndim)), self.appearance.channels)
         return pixels.reshape(len(pixels), -1, *pixels.shape[-2:]).swapaxes(0, 1)
 
     def find(self, read: ReadBox, model: Model, area: np.ndarray | None, tile: PaddedTile) -> Found:
         """`area` is the mask of where to look, in the field's shape or that of one plane."""
-        window, stored = _slices(tile.window), self.stored(read, tile.window)
+        window, stored = slices(tile.window), self.stored(read, tile.window)
         allowed = np.isfinite(stored).all(axis=1)
         if area is not None:
             allowed &= area[window[-area.ndim :]]
@@ -236,7 +237,7 @@ def paint_tiles(
             missed += found.missed
             if not len(found.runs):
                 continue
-            window = _slices(tile.window)
+            window = slices(tile.window)
             painted = np.ascontiguousarray(labels[window])
             new = np.zeros(painted.shape, np.int32)
             paint_runs(found.runs, found.cells, new)
@@ -257,7 +258,3 @@ def _largest(owners: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """The index of each owner's largest piece, in the pieces' order."""
     order = np.lexsort((-sizes, owners))
     return np.sort(order[np.unique(owners[order], return_index=True)[1]])
-
-
-def _slices(box: np.ndarray) -> Box:
-    return tuple(slice(low, high) for low, high in box.tolist())

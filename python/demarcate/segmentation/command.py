@@ -19,13 +19,11 @@ from demarcate.inputs.masks import threshold_range
 from demarcate.inputs.request import Request
 from demarcate.models.appearance import Appearance
 from demarcate.models.model import as_model, on_device
-from demarcate.models.painting import paint_cells, painted_confidence, painted_labels
-from demarcate.models.tiles import Found, PaddedTile, TilePredictor
-from demarcate.objects.assembly import KeptPartition
+from demarcate.models.tiles import Found, PaddedTile, TilePredictor, paint_tiles
+from demarcate.objects.assembly import KeptPartition, numbered
 from demarcate.objects.index import clumps_of, index_clumps
 from demarcate.objects.scan import Mask
 from demarcate.objects.store import Facts, Objects, Specimen
-from demarcate.segmentation.numbering import numbered
 from demarcate.segmentation.options import SegmentOptions
 from demarcate.segmentation.segmenter import Segmenter, channel_note
 from demarcate.splitting.job import Divided, MaskJob, find_objects, finished
@@ -116,9 +114,13 @@ class SegmentJob(MaskJob):
             for number, predictor in enumerate(segmenter.predictors(field)):
                 if field.ndim == 2 and field in seeds:
                     predictor = replace(predictor, clicks=seeds[field])
-                found = paint_cells(executor, grid, _name(field, number), predictor, _find_cells)
+                find = partial(_find_cells, predictor=predictor)
+                each = partial(executor.each, find, title="Finding cells")
+                labels = self.store.volume(_name(field, number), grid.shape)
+                sure, missed = paint_tiles(predictor.tiles(), each, labels, executor.at_once)
                 if number == 0 and segmenter.threshold is None:
-                    qualities[field] = segmenter.quality(*found)
+                    self.store.save(_name(field, "confidence"), confidence=sure)
+                    qualities[field] = segmenter.quality(sure, missed)
         index = index_clumps(executor, grid)
         redraws = (
             segmenter.threshold is not None
@@ -157,12 +159,15 @@ class SegmentJob(MaskJob):
             channels = read(self.image, field, box)
             masks = self.segmenter.above_threshold(channels, slices(box, ndim=field.ndim))
         painted = (self.image.channels if self.fuses_masks else 1) - len(masks)
-        names = (_name(field, number) for number in range(painted))
-        return masks + [painted_labels(self, name, box, field.ndim) > 0 for name in names]
+        return masks + [self.painted(field, box, number) > 0 for number in range(painted)]
+
+    def painted(self, field: Field, box: np.ndarray, predictor: int = 0) -> np.ndarray:
+        volume = np.asarray(self.store.volume(_name(field, predictor))[slices(box)])
+        return volume if field.ndim == 3 else volume[0]
 
 
-def _name(field: Field, predictor: int) -> str:
-    return f"cells-{field.t}-{field.z}-{predictor}"
+def _name(field: Field, part: int | str) -> str:
+    return f"cells-{field.t}-{field.z}-{part}"
 
 
 def _find_cells(job: SegmentJob, tile: PaddedTile, predictor: TilePredictor) -> Found:
@@ -175,8 +180,8 @@ def _find_cells(job: SegmentJob, tile: PaddedTile, predictor: TilePredictor) -> 
 
 def _take(job: SegmentJob, batch: Batch, grid: Grid) -> KeptPartition:
     """The model's cells in the batch's clumps, as they are."""
-    name, clumps = _name(batch.field, 0), clumps_of(job, batch)
-    labels = painted_labels(job, name, batch.box, grid.ndim)
+    clumps, labels = clumps_of(job, batch), job.painted(batch.field, batch.box)
+    (confidence,) = job.store.load(_name(batch.field, "confidence"), "confidence")
     if grid.per_field > 1:  # the box may hold cells of other batches, which must keep their labels
         labels = labels * clumps.paint(np.ones(len(clumps)))
-    return finished(job, grid, batch, numbered(labels, clumps, painted_confidence(job, name)))
+    return finished(job, grid, batch, numbered(labels, clumps, confidence))
