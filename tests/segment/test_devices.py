@@ -8,6 +8,7 @@ import pytest
 
 import demarcate
 from demarcate.evaluation.matching import Overlaps
+from demarcate.models import runtime
 from demarcate.models.model import as_model
 from demarcate.models.network import INPUTS
 from tests.drawn import photo
@@ -52,3 +53,11 @@ def test_a_missing_gpu_is_named(through_pytorch):
     missing = "mps" if torch.cuda.is_available() else "cuda"
     with pytest.raises(demarcate.InputError, match=f"no '{missing}' GPU"):
         demarcate.segment(np.random.default_rng(0).random((64, 64)), device=missing)
+
+
+def test_the_quick_sums_of_8_bits_are_used_only_where_they_are_exact(monkeypatch):
+    inputs = np.random.default_rng(0).random((1, len(INPUTS), 64, 64), np.float32)
+    chosen = as_model(None).runtime.pixels(inputs)
+    monkeypatch.setattr(runtime, "_overflows", lambda: True)
+    safe = runtime.Runtime(as_model(None).weights, "large", len(INPUTS)).pixels(inputs)
+    assert np.array_equal(chosen, safe)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from functools import cache
 from threading import Lock
 from typing import Any
 
@@ -59,25 +60,17 @@ def _session(
     ops = _Graph(weights)
     blocks, features = network.encode(ops, kind, "inputs")
     output = network.decode(ops, kind, features) if decoded else blocks
-    shape: list[str | int] = ["crops", inputs, "height", "width"]
-    graph = helper.make_graph(
-        ops.nodes,
-        "cells",
-        [helper.make_tensor_value_info("inputs", TensorProto.FLOAT, shape)],
-        [helper.make_tensor_value_info(output, TensorProto.FLOAT, None)],
-        ops.constants,
-    )
-    opsets = [helper.make_opsetid("", 20), helper.make_opsetid(_EXTENSIONS, 1)]
-    proto = helper.make_model(graph, opset_imports=opsets, ir_version=9)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = thread_count(), 3
-    options.enable_mem_pattern = False  # it would keep a plan for each size of tile
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    # Without this, sums of 8-bit products overflow on processors that lack VNNI.
-    options.add_session_config_entry("session.x64quantprecision", "1")
-    return onnxruntime.InferenceSession(
-        proto.SerializeToString(), options, providers=["CPUExecutionProvider"]
-    )
+    return ops.session(["crops", inputs, "height", "width"], output, _overflows())
+
+
+@cache
+def _overflows() -> bool:
+    """Whether sums of 8-bit products do here. Without VNNI they do, and a slower way is taken."""
+    ones = np.ones((32, 32), np.float32)
+    largest = {"a.weight": ones.astype(np.int8) * 127, "a.weight.scale": ones[0], "a.bias": ones[0]}
+    ops = _Graph(largest)
+    session = ops.session([32, 32], ops.linear("inputs", "a", 32), unsigned=False)
+    return not np.allclose(session.run(None, {"inputs": ones})[0], 32 * 127 + 1)
 
 
 class _Graph:
@@ -92,6 +85,27 @@ class _Graph:
             self.constants.append(
                 numpy_helper.from_array(values.ravel() if name.endswith(".scale") else values, name)
             )
+
+    def session(
+        self, shape: list[str | int], output: str, unsigned: bool
+    ) -> onnxruntime.InferenceSession:
+        graph = helper.make_graph(
+            self.nodes,
+            "cells",
+            [helper.make_tensor_value_info("inputs", TensorProto.FLOAT, shape)],
+            [helper.make_tensor_value_info(output, TensorProto.FLOAT, None)],
+            self.constants,
+        )
+        opsets = [helper.make_opsetid("", 20), helper.make_opsetid(_EXTENSIONS, 1)]
+        proto = helper.make_model(graph, opset_imports=opsets, ir_version=9)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = thread_count(), 3
+        options.enable_mem_pattern = False  # it would keep a plan for each size of tile
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.add_session_config_entry("session.x64quantprecision", str(int(unsigned)))
+        return onnxruntime.InferenceSession(
+            proto.SerializeToString(), options, providers=["CPUExecutionProvider"]
+        )
 
     def _node(self, kind: str, *inputs: str, **attributes: Any) -> str:
         name = f"{kind}{len(self.nodes)}"
