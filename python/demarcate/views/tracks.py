@@ -40,14 +40,14 @@ def tracks_outcome(objects: Objects) -> Outcome:
 
     if plotted != "speed":
         plots.check_column(measured(objects).objects, plotted)
-    movies = "" if objects.image.time_as_slices else "../overlays/"
+    movies = "" if objects.image.time_as_slices or objects.image.rgb else "../overlays/"
     files: dict[str, Callable[[Path], None]] = {
         "ctc": partial(_write_challenge, objects),
         "trackmate.xml": lambda path: write_trackmate(path, graph(), f"{movies}{path.stem}.tif"),
         "geff.geff": lambda path: write_geff(path, graph()),
     }
-    if not movies:  # TrackMate needs frames, and the overlay's file keeps the input's slices
-        frames = replace(objects.image, time_as_slices=False, overlay=(), properties={})
+    if not movies:  # TrackMate needs frames and channels, which the overlay's file then lacks
+        frames = replace(objects.image, time_as_slices=False, rgb=False, overlay=(), properties={})
         files["trackmate.tif"] = lambda path: write_image(path, frames)
     if edits := tuple(edit.track for edit in objects.edits if edit.track):
         files["edits.json"] = lambda path: write_edits(path, edits)
