@@ -19,9 +19,9 @@ from skimage.measure import find_contours
 
 from benchmarks.data import DATA
 from demarcate.evaluation.matching import Overlaps, f1
-from demarcate.imagej.install import add_plugin
+from demarcate.imagej.installation import add_plugin
 from demarcate.imagej.places import app_at
-from demarcate.packaging.maven import jar
+from demarcate.packaging.downloads import jar
 from tests.imagej.hosts import start
 from tests.support import IMAGEJ
 

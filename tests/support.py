@@ -15,7 +15,7 @@ from demarcate.inputs.request import Request
 from demarcate.objects.labels import DenseLabels
 from demarcate.objects.overlay import read_objects
 from demarcate.objects.store import Objects, Part, Specimen
-from demarcate.packaging.maven import jar
+from demarcate.packaging.downloads import jar
 from demarcate.run.writer import write_results
 from demarcate.views.any import outcome_of
 from demarcate.views.objects import outline_rois

@@ -10,9 +10,9 @@ from typing import Any
 
 import jpype
 
-from demarcate.imagej.install import add_plugin
+from demarcate.imagej.installation import add_plugin
 from demarcate.imagej.places import app_at
-from demarcate.packaging.maven import jar
+from demarcate.packaging.downloads import jar
 from tests.support import IMAGEJ, PATCHER
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from demarcate.core.errors import InputError
-from demarcate.imagej.grouping import advice
+from demarcate.imagej.folder import advice
 from demarcate.run.patterns import gather, propose
 from tests.batch.scenes import discs, save
 
@@ -96,7 +96,7 @@ def test_a_proposal_takes_no_number_for_a_channel_that_only_varies(names, patter
 
 
 def test_the_dialog_says_what_it_recognised_and_proposes_nothing():
-    (said,) = advice([Path(f"/in/VID1_C{n}_1_00d00h00m.tif") for n in (2, 10)], "")
+    (said,) = advice([Path(f"/in/VID1_C{n}_1_00d00h00m.tif") for n in (2, 10)], "").values()
     assert "Incucyte's: 2 wells" in said and "gives 2 image" in said
 
 

@@ -14,9 +14,9 @@ from pathlib import Path
 import cloudpickle
 import pytest
 
-from demarcate.imagej.install import add_plugin
+from demarcate.imagej.installation import add_plugin
 from demarcate.imagej.places import app_at
-from demarcate.packaging.maven import jar
+from demarcate.packaging.downloads import jar
 from tests.imagej.hosts import HEADLESS_JARS, Remote, Skipped
 from tests.support import IMAGEJ
 

@@ -17,7 +17,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from demarcate.imagej.plugin import zipped
-from demarcate.packaging.wheel import WHEEL_NAME, build_wheel
+from demarcate.packaging.package import WHEEL_NAME, build_wheel
 
 PYTHON, LIBRARY = "linux-64/small-1-0.tar.bz2", "small-1-py3-none-any.whl"
 

@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import site
+import struct
 import subprocess
 import sys
 import sysconfig
@@ -13,9 +14,8 @@ from pathlib import Path
 import pytest
 
 from demarcate import InputError
-from demarcate.imagej import places, wire
-from demarcate.imagej.doctor import doctor, worker_version
-from demarcate.imagej.install import add_plugin, install, uninstall
+from demarcate.imagej import places
+from demarcate.imagej.installation import add_plugin, doctor, install, uninstall, worker_version
 from demarcate.imagej.plugin import plugin_version, python_flags, read_facts, zipped
 
 
@@ -121,7 +121,9 @@ def test_prints_do_not_reach_the_workers_protocol():
     code = "import atexit; atexit.register(print, 'stray'); print('banner')\n"
     code += "from demarcate.imagej.worker import main; main()"
     result = subprocess.run([sys.executable, "-c", code], input=b"", capture_output=True)
-    assert result.stdout == b"banner\n\0" + wire.encode([wire.encode([plugin_version()])])
+    version = plugin_version().encode()
+    lengths = struct.pack(">ii", len(version) + 4, len(version))
+    assert result.stdout == b"banner\n\0" + lengths + version, "as every plugin has read it"
     assert result.returncode == 0 and b"stray" in result.stderr
 
 

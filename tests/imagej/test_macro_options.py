@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from demarcate import InputError
 from demarcate.catalogue import commands
 from demarcate.imagej import macro, settings
-from demarcate.imagej.options import folder_options, output_options
+from demarcate.imagej.folder import folder_options
+from demarcate.imagej.outputs import output_options
 from demarcate.splitting.options import SplitOptions
 
 awkward = st.text(st.sampled_from("[]'\"\\&= \n\taé😀")) | st.text()

@@ -12,7 +12,7 @@ from jpype import JClass
 
 from demarcate.catalogue import commands
 from demarcate.imagej.plugin import scripts_folder
-from demarcate.packaging.maven import jar
+from demarcate.packaging.downloads import jar
 from demarcate.packaging.package import jar_name
 from tests.imagej.hosts import JAVA_OPTIONS
 from tests.imagej.scenes import SPLIT, pair_and_single

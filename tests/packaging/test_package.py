@@ -14,8 +14,8 @@ from packaging.utils import canonicalize_name
 from demarcate import InputError
 from demarcate.imagej.plugin import plugin_version
 from demarcate.packaging import downloads
-from demarcate.packaging.lock import PLATFORMS, Locked, lock_path, read_lock
-from demarcate.packaging.wheel import WHEEL_NAME, build_wheel
+from demarcate.packaging.downloads import PLATFORMS, Locked, lock_path, read_lock
+from demarcate.packaging.package import WHEEL_NAME, build_wheel
 
 PROJECT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text("utf-8"))
 MARKERS = {
@@ -67,7 +67,7 @@ def test_an_installed_wheel_makes_the_same_wheel_and_plugin(tmp_path):
     code = """if True:
         import demarcate
         from demarcate.imagej.plugin import plugin_version
-        from demarcate.packaging.wheel import build_wheel
+        from demarcate.packaging.package import build_wheel
         open("again.whl", "wb").write(build_wheel())
         print(plugin_version(), demarcate.__file__)
     """

@@ -13,21 +13,21 @@ _Folder = Annotated[
 
 def install(imagej_dir: _Folder = None, /) -> None:
     """Add Plugins > Demarcate to Fiji or ImageJ."""
-    from demarcate.imagej.install import install
+    from demarcate.imagej.installation import install
 
     print(install(imagej_dir))
 
 
 def uninstall(imagej_dir: _Folder = None, /) -> None:
     """Remove the plugin, and nothing else."""
-    from demarcate.imagej.install import uninstall
+    from demarcate.imagej.installation import uninstall
 
     print(uninstall(imagej_dir))
 
 
 def doctor(imagej_dir: _Folder = None, /) -> int:
     """Check the installation, and say how to mend what is wrong."""
-    from demarcate.imagej.doctor import doctor
+    from demarcate.imagej.installation import doctor
 
     healthy, findings = doctor(imagej_dir)
     print(findings)

@@ -66,16 +66,16 @@ def _cut_or_merge(plane: Plane, request: Request, options: CorrectOptions) -> Ob
     line = plane.line(request.selection)
     if line is None or not (owners := outlines.labels_at(plane.part, line)).any():
         raise InputError("Draw a line through an object, or from one object to another.")
-    ends, shares = {int(owners[0]), int(owners[-1])}, {}
-    for label, _ in Counter(owners[owners > 0].tolist()).most_common():
-        voxels = plane.part.cell(label).voxels
-        shares[label] = 1 - len(outlines.cut(voxels, line)[0]) / len(voxels)
-    crossed = [label for label, share in shares.items() if share >= _CROSSED and label not in ends]
+    ends = {int(owners[0]), int(owners[-1])}
+    cells = [plane.part.cell(n) for n, _ in Counter(owners[owners > 0].tolist()).most_common()]
+    pieces = {cell: outlines.cut(cell.voxels, line) for cell in cells}
+    shares = {cell: 1 - len(pieces[cell][0]) / len(cell.voxels) for cell in cells}
+    crossed = [cell for cell in cells if shares[cell] >= _CROSSED and cell.id not in ends]
     if not crossed and len(ends - {0}) == 2:
         return outlines.merge(plane.objects, plane.field, list(ends))
-    if not (divided := crossed or [label for label, share in shares.items() if share]):
+    if not (divided := crossed or [cell for cell in cells if shares[cell]]):
         raise InputError("The line only grazes an object. Draw it right through.")
-    return outlines.split(plane.objects, plane.field, divided[:1], 2, line[:0], line)
+    return outlines.in_pieces(plane.objects, {divided[0]: pieces[divided[0]]})
 
 
 def _paint(plane: Plane, request: Request, options: CorrectOptions) -> Objects:

@@ -1,6 +1,7 @@
 """Split, merge, delete, add and paint objects. Each gives new ones, with the edit in their log."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -49,19 +50,25 @@ def split(
 
     The largest piece keeps the ID. `points` and `line` are rows of z, y and x.
     """
-    part, highest = objects.part(field), objects.highest_id
-    owners, removed, added = labels_at(part, points), [part.cell(label) for label in ids], []
-    spacing = objects.image.calibration.spacing(field.ndim)
-    for cell in removed:
-        seeds = np.unique(points[owners == cell.id], axis=0)
-        largest, *others = [cell.voxels] if line is None else cut(cell.voxels, line)
-        if not others:
-            largest, *others = _divided(cell.voxels, count, seeds, part.box, spacing)
-        labels = [cell.id, *range(highest + 1, highest + 1 + len(others))]
-        pieces = zip((largest, *others), labels, strict=True)
-        added += [made(objects, field, *piece, cell, len(labels)) for piece in pieces]
-        highest += len(others)
-    return edited(objects, Edit(removed, added))
+    part, spacing = objects.part(field), objects.image.calibration.spacing(field.ndim)
+    owners, pieces = labels_at(part, points), {}
+    for cell in map(part.cell, ids):
+        pieces[cell] = [] if line is None else cut(cell.voxels, line)
+        if len(pieces[cell]) < 2:
+            seeds = np.unique(points[owners == cell.id], axis=0)
+            pieces[cell] = _divided(cell.voxels, count, seeds, part.box, spacing)
+    return in_pieces(objects, pieces)
+
+
+def in_pieces(objects: Objects, pieces: Mapping[Cell, Sequence[np.ndarray]]) -> Objects:
+    """With these in place of each cell. The first keeps its ID."""
+    free = itertools.count(objects.highest_id + 1)
+    added = [
+        made(objects, cell.field, voxels, next(free) if index else cell.id, cell, len(each))
+        for cell, each in pieces.items()
+        for index, voxels in enumerate(each)
+    ]
+    return edited(objects, Edit(list(pieces), added))
 
 
 def cut(voxels: np.ndarray, line: np.ndarray) -> list[np.ndarray]:

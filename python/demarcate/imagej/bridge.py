@@ -16,14 +16,14 @@ from jpype import JClass
 from demarcate.core.errors import InputError
 from demarcate.core.image import Image
 from demarcate.core.progress import listening
-from demarcate.imagej import settings, wire
+from demarcate.imagej import settings
 from demarcate.imagej.dialog import task_for
-from demarcate.imagej.handler import handle
 from demarcate.imagej.host import Host
 from demarcate.imagej.macro import show
 from demarcate.imagej.menu import entries
 from demarcate.imagej.plugin import JAR_NAME, build, plugin_version
 from demarcate.imagej.window import temporary_tiff
+from demarcate.imagej.worker import handle
 from demarcate.inputs.arrays import as_image, has_named_axes
 
 
@@ -77,8 +77,7 @@ def _host(java_host: Any) -> Host:
 
 
 def _serve(request: Any, java_host: Any) -> Any:
-    reply = handle(wire.decode(bytes(request)), _host(java_host))
-    return jpype.JArray(jpype.JByte)(wire.encode(reply))
+    return jpype.JArray(jpype.JByte)(handle(bytes(request), _host(java_host)))
 
 
 def serve() -> None:
@@ -113,7 +112,7 @@ def run(name: str, image: Any, options: Mapping[str, Any]) -> Any:
     JClass("ij.IJ").resetEscape()
     try:
         with listening(host.progress):
-            task_for(name, host).run(settings.with_loaded(name, values))
+            task_for(name, host).perform(settings.with_loaded(name, values))
     finally:
         JClass("ij.IJ").showProgress(1.0)
     return imp.getOverlay()

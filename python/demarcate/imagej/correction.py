@@ -17,7 +17,7 @@ from demarcate.imagej.following import Following
 from demarcate.imagej.host import Host
 from demarcate.imagej.inputs import Inputs
 from demarcate.imagej.menu import KEYSTROKES
-from demarcate.imagej.options import ImageJOptions
+from demarcate.imagej.outputs import ImageJOptions
 from demarcate.imagej.pointing import select
 from demarcate.imagej.task import ImageTask
 from demarcate.imagej.window import Window
@@ -47,14 +47,13 @@ def pointed_at(host: Host, action: str) -> dict[str, str] | None:
     objects = _objects(window)
     if not any(len(part.ids) for part in objects.parts):
         return {}
-    label = _shown_plane(window, objects).at(*window.pointer)
+    label = _shown_plane(window, objects).at(**window.pointer)
     return {"objects": str(label)} if label else None
 
 
 def _objects(window: Window) -> Objects:
     """On a blank image. They are read again only if the overlay or what goes with it differs."""
-    facts = (window.size, window.rgb, *map(window.number, ("channels", "channel")))
-    key = (facts, window.properties, window.encoded_overlay)
+    key = (window.sizes, window.channel, window.properties, window.encoded_overlay)
     if not _LAST or _LAST[0] != key:
         _LAST[:] = key, read_objects(Request(window.layout(), channel=window.channel))
     objects: Objects = _LAST[1]
@@ -63,20 +62,21 @@ def _objects(window: Window) -> Objects:
 
 
 def _shown_plane(window: Window, objects: Objects) -> Plane:
-    frame, depth, channel = map(window.number, ("frame", "slice", "channel"))
-    return Plane.numbered(objects, frame, depth, channel - 1)
+    shown = window.shown
+    return Plane.numbered(objects, shown["frame"], shown["slice"], shown["channel"] - 1)
 
 
 class CorrectionTask(ImageTask):
     tips = (f"Without this dialog: {_KEYS}.",)
+    unused = ("replace", "discard_corrections", "rois")
 
     def parse(self, values: Mapping[str, Any]) -> tuple[Options, ImageJOptions]:
         """Fill in what the window shows, so that the recorded line does the same anywhere."""
         options, outputs = super().parse(values)
         shown: dict[str, Any] = {
-            axis: self.window.number(axis)
+            axis: self.window.shown[axis]
             for axis in ("slice", "frame")
-            if self.window.number(f"{axis}s") > 1
+            if self.window.sizes[f"{axis}s"] > 1
         }
         action, named = cast(CorrectOptions, options).action, cast(CorrectOptions, options).objects
         if action in _OF_ONE_OBJECT:
@@ -125,7 +125,7 @@ class CorrectionTask(ImageTask):
         specimen = Specimen.of(turned, None, objects.specimen.measures)
         specimen = replace(specimen, regions=specimen.regions or objects.specimen.regions)
         with suppress(InputError):  # its file has gone, so the general model answers
-            path = self.host.text("recall", name := objects.facts.get("model"))
+            path = self.host.call("recall", key=(name := str(objects.facts.get("model"))))
             if path and as_model(path).name == name:
                 specimen = replace(specimen, model=path)
         return replace(objects, specimen=specimen), request
@@ -160,7 +160,7 @@ class CorrectionTask(ImageTask):
         following = self._correct(options)
         if saver:
             saver.save(following.whole)
-        self.host.call("corrected", window.handle)
+        window.call("corrected")
         longest = window.properties.get(UNDONE) or window.properties.get(CORRECTIONS, "")
         has_labels, has_rows, has_entries = following.everywhere()
         if cast(CorrectOptions, options).action in ("undo", "redo"):

@@ -10,7 +10,6 @@ from roifile import ImagejRoi
 
 from demarcate.core.channels import listed, named_column
 from demarcate.core.fields import Field
-from demarcate.imagej import wire
 from demarcate.imagej.forms import Form, Row
 from demarcate.io.colours import TYPE_COLOURS
 from demarcate.io.outlines import roi_properties
@@ -34,7 +33,7 @@ def form(fields: Mapping[str, FieldInfo], column: str, cutoff: str, chosen: str)
     )
 
 
-def histograms(outcome: Outcome, rois: Sequence[ImagejRoi]) -> list[Any]:
+def histograms(outcome: Outcome, rois: Sequence[ImagejRoi]) -> dict[str, Any]:
     """The table's row for each of `rois`, and each marker's name, proposed cut-off and values.
 
     Beside a lone marker, every other column is offered.
@@ -56,14 +55,14 @@ def histograms(outcome: Outcome, rois: Sequence[ImagejRoi]) -> list[Any]:
         columns = [c for c in table.select_dtypes("number") if declared(c).median]
         others = {c: Marker(named_column(c, measures.names), c, c, None) for c in columns}
         markers = others | markers
-    fields = wire.counted(list(map(row_of, rois)))
+    offered = []
     for column, marker in markers.items():
         values = table[column].to_numpy(float, na_value=np.nan)
         if np.isfinite(values).any() or len(measures.markers) > 1:
             cutoff = proposed(marker, measures, table[[column]])[0].cutoff
             text = "" if cutoff is None else f"{cutoff:.5g}"
-            fields += [marker.given, text, values.astype(">f8").tobytes()]
-    return fields
+            offered.append({"name": marker.given, "proposal": text, "values": values})
+    return {"rows": list(map(row_of, rois)), "markers": offered}
 
 
 def share(outcome: Outcome) -> str:

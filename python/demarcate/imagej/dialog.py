@@ -1,81 +1,108 @@
 """What a menu entry does, and the way through its dialogs."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, Protocol, cast
+from typing import Any
 
-from demarcate.catalogue import commands
+from demarcate.catalogue import Command, commands
 from demarcate.core.errors import InputError
-from demarcate.core.options import traits
+from demarcate.core.options import Options, traits
 from demarcate.imagej import macro, settings
 from demarcate.imagej.forms import FURTHER, Form
 from demarcate.imagej.host import Host
-from demarcate.imagej.menu import FOLDER, REVIEW
-from demarcate.imagej.options import ONE_TIME
+from demarcate.imagej.menu import FOLDER, REVIEW, entries
+from demarcate.imagej.window import Window
 
 _TASKS = {
     "objects": "task:ImageTask",
     "measurements": "measuring:MeasuringTask",
     "classes": "tissue:TissueTask",
     "correction": "correction:CorrectionTask",
-    "model": "pooled:TrainingTask",
-    "scores": "pooled:ScoringTask",
+    "model": "training:TrainingTask",
+    "scores": "pooled:PooledTask",
+    FOLDER: "folder:FolderTask",
+    REVIEW: "review:ReviewTask",
 }
-"""By what a command gives. Each is imported when it is first needed."""
-_OWN_TASKS = {FOLDER: "folder:FolderTask", REVIEW: "review:ReviewTask"}
+"""By what a command gives, or by the entry's name. Each is imported when it is first needed."""
 _SUBJECT = "of"
 """Beside a dialog's remembered values: the image or folder that they were for."""
+_ONE_TIME = {
+    "discard_corrections",
+    "overwrite",
+    "replace",
+    "replace_model",
+    "save",
+    "objects",
+    "drawn",
+    "slice",
+    "frame",
+}
+"""Options that a dialog does not remember, since they would do harm on the next image."""
 
 
-class Task(Protocol):
+class Task:
     """What a menu entry does."""
 
-    menu: str
-    shown: dict[str, Any]
-    """After a run, the options that it took from what ImageJ showed."""
+    tips: tuple[str, ...] = ()
+
+    def __init__(self, host: Host, name: str) -> None:
+        self.host, self.name = host, name
+        self.menu = next(entry.label for entry in entries() if entry.argument == name)
+        self.shown: dict[str, Any] = {}
+        """After a run, the options that it took from what ImageJ showed."""
+
+    @property
+    def command(self) -> Command:
+        return commands()[self.name]
+
+    @cached_property
+    def window(self) -> Window:
+        return Window.active(self.host)
 
     def forms(self, values: Mapping[str, Any]) -> Mapping[str, Form]:
         """Its dialogs in order, by the name that each one's settings are remembered under."""
+        raise NotImplementedError
+
+    def parse(self, values: Mapping[str, Any]) -> tuple[Options, ...]:
+        """Refuse bad values."""
+        raise NotImplementedError
 
     def check(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """Refuse bad values, and return those that a macro has to repeat."""
+        return settings.changed(*self.parse(values))
+
+    def preview(self, values: Mapping[str, Any]) -> str:
+        """For a dialog's tick: change the overlay and nothing else, and return a line."""
+        raise NotImplementedError
+
+    def advise(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """For a dialog's row that follows the answers: a "line", and what else that expects."""
+        raise NotImplementedError
 
     def run(self, values: Mapping[str, Any]) -> str:
         """Do the work, and return a line for the status bar."""
+        raise NotImplementedError
 
-
-class Previewing(Protocol):
-    """A task whose dialog has a row that follows the answers."""
-
-    def preview(self, values: Mapping[str, Any]) -> str:
-        """Change the overlay and nothing else."""
-
-    def advise(self, values: Mapping[str, Any]) -> list[Any]:
-        """A text, and the further fields that the dialog's row expects."""
+    def perform(self, values: Mapping[str, Any]) -> None:
+        """Run, and tell the Log, the recorder and the status bar."""
+        checked = self.check(values)
+        if model := checked.get("model"):
+            self.host.log(f"This uses the model {model}")
+            settings.note_model(self.host, model)
+        status = self.run(values)
+        self.host.call("record", arguments=macro.run_arguments(self.menu, self.shown | checked))
+        self.host.call("status", line=status)
 
 
 def task_for(name: str, host: Host) -> Task:
-    if name in _OWN_TASKS:
-        return cast(Task, resolve_name(f"demarcate.imagej.{_OWN_TASKS[name]}")(host))
-    if (command := commands().get(name)) is None:
+    if name not in (*commands(), FOLDER, REVIEW):
         known = ", ".join([*commands(), FOLDER])
         raise InputError(f"Unknown command '{name}'. The commands are: {known}.")
-    return cast(Task, resolve_name(f"demarcate.imagej.{_TASKS[command.gives]}")(command, host))
-
-
-def run(task: Task, values: Mapping[str, Any], host: Host) -> list[Any]:
-    checked = task.check(values)
-    if model := checked.get("model"):
-        host.log(f"This uses the model {model}")
-        settings.note_model(host, model)
-    status = task.run(values)
-    host.call("record", macro.run_arguments(task.menu, task.shown | checked))
-    host.call("status", status)
-    return ["done"]
+    kind = commands()[name].gives if name in commands() else name
+    return resolve_name(f"demarcate.imagej.{_TASKS[kind]}")(host, name)
 
 
 @dataclass
@@ -98,7 +125,7 @@ class Dialog:
     def forms(self) -> list[tuple[str, Form]]:
         return list(self.task.forms(self.earlier).items())
 
-    def opened(self) -> list[Any]:
+    def opened(self) -> dict[str, Any]:
         return self._ask(self._opening(*self.forms[self.step], self.earlier))
 
     def _opening(self, key: str, form: Form, earlier: Mapping[str, Any]) -> dict[str, Any]:
@@ -119,17 +146,18 @@ class Dialog:
             values |= {name: source[name]} if name in source else {}
         return values
 
-    def _ask(self, values: Mapping[str, Any], error: str = "") -> list[Any]:
+    def _ask(self, values: Mapping[str, Any], error: str = "") -> dict[str, Any]:
         state = {name: getattr(self, name) for name in ("name", "step", "earlier", "loaded")}
-        return ["ask", *self.forms[self.step][1].describe(json.dumps(state), values, error)]
+        return {"end": "ask", "state": state, **self.forms[self.step][1].describe(values, error)}
 
-    def answered(self, button: str, answers: Mapping[str, str]) -> list[Any]:
+    def answered(self, button: str, answers: Mapping[str, str], file: str) -> dict[str, Any]:
+        """`file` is the one that the buttons for settings have asked for."""
         answers = (form := self.forms[self.step][1]).given(answers)
-        file, values = answers.pop("settings", ""), self.earlier | answers
+        values = self.earlier | answers
         if button == "advice":
-            return ["done", *cast(Previewing, self.task).advise(values)]
+            return self.task.advise(values)
         if button == "preview":
-            return ["done", cast(Previewing, self.task).preview(values)]
+            return {"line": self.task.preview(values)}
         try:
             if button == "load":
                 kept = ("input", "output", *self.forms[0][1].sections.get(FURTHER, ()))
@@ -145,12 +173,12 @@ class Dialog:
         self._remember({name: values[name] for name in form.defaults} | checked)
         if self.step + 1 < len(self.task.forms(values)):
             return replace(self, step=self.step + 1, earlier=values).opened()
-        reply = run(self.task, values, self.host)
+        self.task.perform(values)
         if self.name in commands() and (command := commands()[self.name]).gives_labels:
             # Process Folder opens with what was just tuned on one of its images.
             tuned = settings.lasting(command.options, self.task.shown | checked)
             self.host.remember(f"{FOLDER}.{self.name}", tuned, self.forms[0][1].subject.kind())
-        return reply
+        return {}
 
     def _save(self, path: Path, values: dict[str, Any]) -> None:
         """With what the later dialogs would open with, such as a cut-off."""
@@ -168,7 +196,7 @@ class Dialog:
                 name: values[name]
                 for name, info in form.fields.items()
                 if name in values
-                and name not in ONE_TIME
+                and name not in _ONE_TIME
                 and (traits(info).role != "new file" or name == "output")
             }
             self.host.remember(key, lasting | {_SUBJECT: form.subject.name}, form.subject.kind())

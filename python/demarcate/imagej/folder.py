@@ -1,35 +1,49 @@
 """Process Folder: the shell's folder run, with Bio-Formats for microscopes' own files."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from demarcate.catalogue import Command, commands
+from pydantic import create_model
+
+from demarcate.catalogue import commands
 from demarcate.core.errors import InputError
-from demarcate.core.options import Options
+from demarcate.core.options import Options, option
 from demarcate.core.progress import listening
-from demarcate.imagej import grouping, settings
+from demarcate.imagej import settings
+from demarcate.imagej.dialog import Task
 from demarcate.imagej.forms import SETTINGS, Form, Row
 from demarcate.imagej.host import Host
-from demarcate.imagej.menu import FOLDER, FOLDER_MENU, REVIEW
-from demarcate.imagej.options import folder_options
+from demarcate.imagej.menu import FOLDER, REVIEW
 from demarcate.imagej.review import show_summary
 from demarcate.imagej.settings import choices_of
+from demarcate.imagej.subject import Subject, files_in, reader_of
 from demarcate.run.folder import run_batch
+from demarcate.run.imagers import recognise
 from demarcate.run.options import RunOptions
 from demarcate.run.overview import SHEET
+from demarcate.run.patterns import describe_grouping, propose
 
 _FIRST = ("input", "output", "command")
 _READOUTS = ("count", "percent_covered", "percent_positive", "per_mm2", "area", "mean_c1")
 
 
-class FolderTask:
-    menu = FOLDER_MENU
+@cache
+def folder_options() -> type[RunOptions]:
+    """The first step of Process Folder. It depends on which commands there are."""
+    names = tuple(name for name, command in commands().items() if command.gives_labels)
+    choice: Any = Literal
+    return create_model(
+        "FolderOptions",
+        __base__=RunOptions,
+        input=(str | None, option(None, "Input folder", "The images' folder.", role="file")),
+        output=(str | None, option(None, "Output folder", "For the results.", role="new file")),
+        command=(choice[names], option("split", "Command", "What to do with each image.")),
+    )
 
-    def __init__(self, host: Host) -> None:
-        self.host = host
-        self.shown: dict[str, Any] = {}
 
+class FolderTask(Task):
     def forms(self, values: Mapping[str, Any]) -> dict[str, Form]:
         fields = folder_options().model_fields
         command = commands()[values.get("command", "segment")]
@@ -49,7 +63,7 @@ class FolderTask:
                 f"Process Folder: {menus[command.name]}",
                 command.summary,
                 {"": command.options.model_fields},
-                grouping.subject_of(self.host, values),
+                Subject.of_folder(self.host, values),
                 tips=["Folders of images and ROIs pair with the inputs by file name."],
                 bottom=[SETTINGS],
                 basics=("find", "cells", "nuclei")
@@ -58,38 +72,36 @@ class FolderTask:
             ),
         }
 
-    def advise(self, values: Mapping[str, Any]) -> list[Any]:
-        return grouping.advice(grouping.files_in(self.host, values), values["pattern"].strip())
+    def advise(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        return advice(files_in(self.host, values), values["pattern"].strip())
 
-    def _parse(self, values: Mapping[str, Any]) -> tuple[Any, Command, Options]:
+    def parse(self, values: Mapping[str, Any]) -> tuple[Any, Options]:
         folder: Any = settings.check(folder_options(), values)
-        command = commands()[folder.command]
-        settings.refuse_unknown(values, [*type(folder).model_fields, *command.options.model_fields])
         for name in ("input", "output"):
             if getattr(folder, name) is None:
                 raise InputError(f"Option '{name}' is missing. Name the {name} folder.")
         if not Path(folder.input).expanduser().exists():
             raise InputError(f"Option 'input' is {folder.input}, which does not exist.")
-        return folder, command, settings.check(command.options, values)
+        return settings.parse(values, folder_options(), commands()[folder.command].options)
 
     def check(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        folder, _, options = self._parse(values)
+        folder, options = self.parse(values)
         return {name: getattr(folder, name) for name in _FIRST} | settings.changed(folder, options)
 
     def run(self, values: Mapping[str, Any]) -> str:
-        folder, command, options = self._parse(values)
+        folder, options = self.parse(values)
         run = RunOptions.parse(folder.model_dump(include=set(RunOptions.model_fields)))
         if self.host.in_process and run.workers is None:
             # A new process would begin by running the user's script again.
             run = run.model_copy(update={"workers": 1})
         with listening(_FileProgress(self.host)):
             report = run_batch(
-                command,
+                commands()[folder.command],
                 [Path(folder.input)],
                 Path(folder.output),
                 options,
                 run,
-                reader=grouping.reader_of(self.host),
+                reader=reader_of(self.host),
                 log=self.host.log,
             )
         tally = (
@@ -109,7 +121,20 @@ class FolderTask:
         show_summary(self.host, root)
         self.host.remember(REVIEW, {"input": root})
         page = "The report shows every image with its outlines, the most doubtful first."
-        self.host.call("offer_report", "Process Folder", f"{tally}\n{page}", root / SHEET)
+        text, path = f"{tally}\n{page}", root / SHEET
+        self.host.call("offer_report", title="Process Folder", text=text, path=path)
+
+
+def advice(files: Sequence[Path], pattern: str) -> dict[str, str]:
+    """A "line" on how `pattern` groups the files, and perhaps the "proposal" of another."""
+    if not files:
+        return {"line": "Name a folder that holds images."}
+    lines = describe_grouping(files, pattern or None)
+    proposed = None if recognise(files) else propose([file.name for file in files])
+    text = "\n".join(lines or [f"Each of the {len(files):,} files is an image."])
+    if proposed is None or proposed == pattern:
+        return {"line": text}
+    return {"line": f"{text}\nTheir names suggest the pattern {proposed}", "proposal": proposed}
 
 
 class _FileProgress:

@@ -14,7 +14,7 @@ from demarcate.geometry.cuts import cut_mask
 from demarcate.geometry.moments import as_volume
 from demarcate.imagej import outputs as out
 from demarcate.imagej import results
-from demarcate.imagej.window import Window
+from demarcate.imagej.window import Window, send
 from demarcate.io.outlines import is_object, roi_properties, stroke
 from demarcate.io.rois import place_of, same_shape
 from demarcate.measuring.tables import measured
@@ -100,20 +100,20 @@ class Following:
     def in_labels(self) -> bool:
         if (labels := self._linked(out.LABELS)) is None:
             return False
-        fields: list[Any] = []
+        areas = []
         for cell, value in [
             *((c, 0) for c in self.change.removed),
             *((c, c.id) for c in self.drawn),
         ]:
             for roi in filter(is_object, cell.rois):
                 z = place_of(roi, self.objects.image).z or 0
-                fields += [self._plane(labels, cell, z), value, roi.tobytes()]
-        self.host.call("paint", labels.handle, *fields)
+                areas.append({"index": self._plane(labels, cell, z), "label": value, "roi": roi})
+        labels.call("paint", areas=areas)
         return True
 
     def in_cut_mask(self) -> None:
         """A gap is taken from the larger neighbour, so whole planes or volumes are cut anew."""
-        if (mask := self._linked(out.CUT_MASK)) is None or mask.number("bits") != 8:
+        if (mask := self._linked(out.CUT_MASK)) is None or mask.bits != 8:
             return
         for cell in {c.field: c for c in (*self.change.removed, *self.change.added)}.values():
             part = self.objects.part(cell.field)
@@ -121,7 +121,7 @@ class Following:
                 as_volume(cut_mask(part.labels(part.box))), cell.field.z or 0
             ):
                 pixels = (plane * np.uint8(255)).tobytes()
-                self.host.call("set_plane", mask.handle, self._plane(mask, cell, z), pixels)
+                mask.call("set_plane", index=self._plane(mask, cell, z), pixels=pixels)
 
     def in_results(self) -> bool:
         """Neighbours' rings, distances and speeds change too. Their rows stay where they are."""
@@ -149,7 +149,7 @@ class Following:
                     self.host.log(f"{title} no longer holds. Run Measure Objects for a new one.")
         for kind in ("lineages", "trajectories", "plots", "histograms"):
             if (earlier := window.linked(f"demarcate.{kind}")) and kind in self.whole.pictures:
-                earlier.redraw(out.as_picture(self.whole.pictures[kind]()))
+                send(earlier, out.as_picture(self.whole.pictures[kind]()), "redraw", title=kind)
 
     def in_manager(self) -> bool:
         entries, listed = self.host.manager(), dict[Any, list[ImagejRoi]]()
@@ -180,7 +180,7 @@ class Following:
 
     def _plane(self, other: Window, cell: Cell, z: int) -> int:
         plane = cell.field.t * self.objects.image.slices + z
-        return plane * other.number("channels") + self.objects.channels.index(cell.field.c) + 1
+        return plane * other.sizes["channels"] + self.objects.channels.index(cell.field.c) + 1
 
 
 def _trail(roi: ImagejRoi) -> tuple[Any, ...]:

@@ -9,10 +9,8 @@ from typing import Any, NamedTuple
 from pydantic.fields import FieldInfo
 
 from demarcate.core.options import traits
-from demarcate.imagej import wire
 from demarcate.imagej.macro import show
-from demarcate.imagej.options import MANAGER, OVERLAY
-from demarcate.imagej.settings import choices_of, types_of
+from demarcate.imagej.settings import MANAGER, OVERLAY, choices_of, types_of
 from demarcate.imagej.subject import Subject
 from demarcate.measuring.options import MeasuringOptions
 
@@ -91,8 +89,8 @@ class Form:
 
         return {name: value_of(name, answer) for name, answer in answers.items()}
 
-    def describe(self, state: str, values: Mapping[str, Any], error: str) -> list[Any]:
-        """The fields of an `ask` message. It opens at the page of the option that `error` names."""
+    def describe(self, values: Mapping[str, Any], error: str) -> dict[str, Any]:
+        """The fields of an "ask" message. It opens at the page of the option that `error` names."""
         values, further = {**self.defaults, **values}, self.sections.get(FURTHER, ())
         rows = [Row("note", " ".join([self.summary, *self.tips]))]
         rows += [Row("error", error), *self.top] if error else self.top
@@ -109,10 +107,8 @@ class Form:
                 part = [self._row(n, values) for n in names if (n in further) == bool(heading)]
                 rows += [Row("heading", heading)] if heading and part and page == _BASICS else []
                 rows += sorted(part, key=lambda row: row.kind == "tick")  # ticks sit side by side
-        fields = [self.title, state, self._help()]
-        for row in (*rows, *self.bottom):
-            fields += [row.kind, row.name, row.label, row.value, *wire.counted(row.choices)]
-        return fields
+        described = [row._asdict() for row in (*rows, *self.bottom)]
+        return {"title": self.title, "help": self._help(), "rows": described}
 
     def _row(self, name: str, values: Mapping[str, Any]) -> Row:
         info = self.fields[name]

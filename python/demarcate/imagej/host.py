@@ -1,16 +1,25 @@
-"""ImageJ, as Python sees it during one command. Host.java answers these calls."""
+"""ImageJ, as Python sees it during one command. Host.java answers these calls.
+
+Every message is a MessagePack map of named fields. The plugin sends a `request`. Python then makes
+any number of `call`s, each of which is answered with a `value` or an `error`, and closes with an
+`end`: "done", "failed" or "cancelled" with a `line` for the user, or "ask" with a dialog.
+"""
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from datetime import timedelta
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgpack
+import numpy as np
 from roifile import ImagejRoi
 
 from demarcate.core.errors import Cancelled, InputError
-from demarcate.imagej import macro, wire
+from demarcate.imagej import macro
 
 _REPORT_SECONDS, _LONG_SECONDS = 0.05, 3
 
@@ -35,40 +44,33 @@ class Host:
         self._begun: dict[str, tuple[float, int]] = {}
         """When each unfinished task first reported, and how far it was."""
 
-    def call(self, verb: str, *arguments: Any) -> list[bytes]:
+    def call(self, verb: str, **fields: Any) -> Any:
         with self._turn:
-            status, *fields = wire.decode(self._exchange(wire.encode(["call", verb, *arguments])))
-        if status != b"ok":
-            raise InputError(fields[0].decode())
-        return fields
+            answer = msgpack.unpackb(self._exchange(encode({"call": verb, **fields})))
+        if "error" in answer:
+            raise InputError(answer["error"])
+        return answer["value"]
 
-    def texts(self, verb: str, *arguments: Any) -> list[str]:
-        return [field.decode() for field in self.call(verb, *arguments)]
-
-    def text(self, verb: str, *arguments: Any) -> str | None:
-        return next(iter(self.texts(verb, *arguments)), None)
-
-    def rois(self, verb: str, *arguments: Any) -> list[ImagejRoi]:
-        return [ImagejRoi.frombytes(data) for data in self.call(verb, *arguments)]
+    def rois(self, verb: str, **fields: Any) -> list[ImagejRoi]:
+        return [ImagejRoi.frombytes(data) for data in self.call(verb, **fields) or ()]
 
     @cached_property
     def about(self) -> About:
-        imagej, java, *flags = self.texts("about")
-        return About(imagej, java, *(flag == "true" for flag in flags))
+        return About(**self.call("about"))
 
     def log(self, line: str) -> None:
-        self.call("log", line)
+        self.call("log", line=line)
 
     def recall(self, dialog: str, kind: str = "") -> dict[str, Any]:
         """A dialog's last values: for images of this kind, or else for any."""
         try:
-            return macro.parse(self.text("recall", dialog + kind) or "")
+            return macro.parse(self.call("recall", key=dialog + kind))
         except InputError:
             return {}
 
     def remember(self, dialog: str, values: Mapping[str, Any], kind: str = "") -> None:
         for key in {dialog, dialog + kind}:
-            self.call("remember", key, macro.compose(values))
+            self.call("remember", key=key, text=macro.compose(values))
 
     def progress(self, task: str, done: int, total: int) -> None:
         """A progress listener. It raises `Cancelled` after Esc."""
@@ -85,20 +87,34 @@ class Host:
 
     def show_progress(self, task: str, fraction: float) -> None:
         self._reported = time.monotonic()
-        if self.text("progress", task, fraction) == "true":
+        if self.call("progress", task=task, fraction=fraction):
             raise Cancelled
 
     def manager(self) -> list[ImagejRoi]:
         """The ROI Manager's entries. It cannot exist without a display."""
         return self.rois("manager") if self.about.has_display else []
 
-    def edit_manager(self, removed: Sequence[int], added: Iterable[ImagejRoi]) -> None:
-        self.call("edit_manager", *wire.counted(removed), *map(_listable, added))
+    def edit_manager(self, removed: Iterable[int], added: Iterable[ImagejRoi]) -> None:
+        self.call("edit_manager", removed=removed, added=map(_listable, added))
 
 
-def _listable(roi: ImagejRoi) -> bytes:
+def _listable(roi: ImagejRoi) -> ImagejRoi:
     """The ROI Manager's list would render a name that starts with <html> as a web page."""
     if roi.name.lower().startswith("<html"):
-        roi = ImagejRoi.frombytes(roi.tobytes())
-        roi.name = f"'{roi.name}"
-    return roi.tobytes()
+        return replace(roi, name=f"'{roi.name}")
+    return roi
+
+
+def encode(message: Mapping[str, Any]) -> bytes:
+    return bytes(msgpack.packb(message, default=_plain, unicode_errors="replace"))
+
+
+def _plain(value: Any) -> Any:
+    """What MessagePack has no form for, as Message.java reads it."""
+    if isinstance(value, ImagejRoi):
+        return value.tobytes()
+    if isinstance(value, np.ndarray):
+        return value.astype(">f8").tobytes()
+    if isinstance(value, np.generic):
+        return value.item()
+    return str(value) if isinstance(value, Path) else list(value)

@@ -11,8 +11,8 @@ from demarcate.catalogue import Command
 from demarcate.core.errors import InputError
 from demarcate.core.image import Image
 from demarcate.core.options import Options, traits
-from demarcate.imagej.options import MANAGER, OVERLAY, SELECTION
 from demarcate.imagej.pointing import only_shows
+from demarcate.imagej.settings import MANAGER, OVERLAY, SELECTION
 from demarcate.imagej.window import Window
 from demarcate.inputs.request import Request
 from demarcate.io.names import ROI_SUFFIXES, TIFF_SUFFIXES
@@ -27,7 +27,7 @@ class Inputs:
 
     def __init__(self, window: Window, command: Command) -> None:
         self.window, self.host, self.command = window, window.host, command
-        self.lazy = command.movie or command.imagej_only or window.number("frames") > 1
+        self.lazy = command.movie or command.imagej_only or window.sizes["frames"] > 1
         self.image = window.image(self.lazy)
         self.windows: dict[str, Window] = {}
         """The open images that options named."""
@@ -93,9 +93,9 @@ class Inputs:
             rois = self.window.overlay
         elif text == SELECTION:
             rois = [self.image.selection] if self.image.selection else []
-        elif text == f"<{option}>" and not self.host.call("find", text):
-            rois = self.host.rois("given_rois", text)
-        elif Path(text).suffix.lower() in ROI_SUFFIXES and not self.host.call("find", text):
+        elif text == f"<{option}>" and self.host.call("find", title=text) is None:
+            rois = self.host.rois("given_rois", name=text)
+        elif Path(text).suffix.lower() in ROI_SUFFIXES and Window.find(self.host, text) is None:
             self.files.append(Path(text).expanduser())
             return read_rois(self.files[-1])
         else:

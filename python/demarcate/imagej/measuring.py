@@ -9,7 +9,7 @@ from roifile import ImagejRoi
 from demarcate.imagej import cutoff, results
 from demarcate.imagej import outputs as out
 from demarcate.imagej.inputs import Inputs
-from demarcate.imagej.options import OVERLAY
+from demarcate.imagej.settings import OVERLAY
 from demarcate.imagej.task import ImageTask
 from demarcate.io.outlines import is_object, roi_properties
 from demarcate.measuring.options import MeasureOptions
@@ -22,6 +22,7 @@ _DRAWN = {*MEASURED_DRAWINGS.values(), "measured"}
 
 class MeasuringTask(ImageTask):
     tips = ("Fill in 'Positive by column' to set a cut-off on a histogram.",)
+    unused = ("replace", "discard_corrections", "rois", "table", "roi_manager")
 
     def run(self, values: Mapping[str, Any]) -> str:
         options, outputs = self.parse(values)

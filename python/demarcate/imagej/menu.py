@@ -4,9 +4,7 @@ from typing import NamedTuple
 
 from demarcate.catalogue import commands
 
-FOLDER, DEMO, CHECK = "folder", "demo", "check"
-FOLDER_MENU = "Process Folder..."
-REVIEW, REVIEW_MENU = "review", "Review Folder..."
+FOLDER, REVIEW, DEMO, CHECK = "folder", "review", "demo", "check"
 HELPERS = {DEMO: "Open Demo Images", CHECK: "Check Installation"}
 """The entries that have no options."""
 
@@ -44,8 +42,8 @@ def entries() -> list[Entry]:
     return [
         *(Entry(commands()[name].menu, name) for name in names),
         Entry("Demarcate Tool", "tool"),
-        Entry(FOLDER_MENU, FOLDER),
-        Entry(REVIEW_MENU, REVIEW),
+        Entry("Process Folder...", FOLDER),
+        Entry("Review Folder...", REVIEW),
         Entry("Accept Image [F1]", f"{REVIEW}:accept", "Demarcate>Correct by Key"),
         Entry("Exclude Image", f"{REVIEW}:exclude", "Demarcate>Correct by Key"),
         *(

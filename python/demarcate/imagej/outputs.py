@@ -2,16 +2,19 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import cache
 from math import isnan
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from pydantic import create_model
 from roifile import ImagejRoi
 
+from demarcate.catalogue import Command
 from demarcate.core.image import Image
+from demarcate.core.options import Options, option
 from demarcate.imagej import results
-from demarcate.imagej.options import ImageJOptions
 from demarcate.imagej.window import Window
 from demarcate.inputs.request import Request
 from demarcate.io.outlines import roi_properties
@@ -30,9 +33,58 @@ ROW_KEYS = ("frame", "id", "pixels")
 """The columns by which an object's row is found again."""
 
 
+class ImageJOptions(Options):
+    """Where the results go, besides the overlay."""
+
+    label_image: bool = option(False, "Label image", "Also open the labels as an image.")
+    table: bool = option(False, "Results table", "Also add a row for each to the Results table.")
+    roi_manager: bool = option(False, "ROI Manager", "Also add the ROIs to the ROI Manager.")
+    replace: bool = option(
+        False,
+        "Clear what is there",
+        "First empty the overlay and, where they are ticked, the ROI Manager and the Results.",
+    )
+    discard_corrections: bool = option(
+        False,
+        "Discard corrections",
+        "Find the objects anew, although some were corrected by hand.",
+        advanced=True,
+    )
+    rois: str | None = option(
+        None,
+        "ROIs",
+        "Areas are the clumps to split, or limit where the command looks; points are seeds.",
+        role="marks",
+        advanced=True,
+    )
+    save: str | None = option(
+        None,
+        "Save results in",
+        "A folder for the labels, ROI file, table, overlay and the rest, laid out as in the shell.",
+        role="new file",
+        advanced=True,
+    )
+    overwrite: bool = option(
+        False,
+        "Overwrite saved results",
+        "Replace this image's results there. Edited files are moved aside.",
+        advanced=True,
+    )
+
+
+@cache
+def output_options(command: Command) -> type[ImageJOptions]:
+    """`ImageJOptions`, with a tick for each of the command's further results."""
+    ticks: dict[str, Any] = {
+        extra.key: (bool, option(extra.shown, extra.label, "Also show this result."))
+        for extra in command.extras
+    }
+    return create_model("Outputs", __base__=ImageJOptions, **ticks)
+
+
 def is_wanted(key: str, outputs: ImageJOptions) -> bool:
     """A further result with no tick of its own was asked for by an option of the command."""
-    return bool(getattr(outputs, key.replace("-", "_"), True))
+    return bool(getattr(outputs, key, True))
 
 
 def saver(window: Window, outputs: ImageJOptions, inputs: Iterable[Path]) -> "Saver | None":
@@ -47,9 +99,9 @@ def saver(window: Window, outputs: ImageJOptions, inputs: Iterable[Path]) -> "Sa
 def with_sources(window: Window, request: Request, options: Iterable[str] = SOURCES) -> Request:
     """The objects of a mask are measured in the image that they were split with, and so on."""
     images = dict(request.images)
-    for option in set(options) - images.keys():
-        if (other := window.linked(SOURCES[option])) and other.size == window.size:
-            images[option] = other.image(lazy=True)
+    for name in set(options) - images.keys():
+        if (other := window.linked(SOURCES[name])) and other.size == window.size:
+            images[name] = other.image(lazy=True)
     return replace(request, images=images)
 
 
@@ -57,8 +109,8 @@ def remember(window: Window, outcome: Outcome, sources: Mapping[str, Window]) ->
     """Let the image keep what its overlay does not tell of its objects."""
     for key, text in outcome.properties().items():
         window.set_property(key, text)
-    for option, link in SOURCES.items():
-        window.link(link, sources.get(option))
+    for name, link in SOURCES.items():
+        window.link(link, sources.get(name))
 
 
 def drawings(outcome: Outcome, outputs: ImageJOptions) -> list[ImagejRoi]:

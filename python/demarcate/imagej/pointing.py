@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from math import nan
+from typing import Any
 
 from roifile import ImagejRoi
 
@@ -20,44 +22,42 @@ _SHOWN = "shown"
 
 def select(window: Window, roi: ImagejRoi, t: int, z: int) -> None:
     marked = replace(roi, props=f"{roi.props.rstrip()}\n{_SHOWN}: 1\n")
-    window.host.call("select", window.handle, z + 1, t + 1, marked.tobytes())
+    window.call("select", slice=z + 1, frame=t + 1, roi=marked)
 
 
 def only_shows(selection: ImagejRoi | None) -> bool:
     return selection is not None and _SHOWN in roi_properties(selection)
 
 
-def show_row(host: Host, label: str, row: Mapping[str, str]) -> None:
-    """Select the object of a row, in the open image that the row's label names."""
-    # A spot's row has no ID of its own. A missing number is NaN, which equals no ID.
-    wanted = float(row.get("id", row.get("parent", "nan")))
-    window = _window_of(host, label) if wanted.is_integer() else None
-    if window is not None:
-        _show(window, wanted, row)
-
-
-def show_lineage_cell(host: Host, _: str, click: Mapping[str, str]) -> None:
-    """Select the cell at a pixel of the lineage picture, in the frame that this stands for."""
+def show_clicked(host: Host, click: Mapping[str, Any]) -> None:
+    """Select the object of a table's row, or the cell at a pixel of the lineage in its frame."""
+    if click["request"] == "row":
+        row = click["numbers"]
+        # A spot's row has no ID of its own. A missing number is NaN, which equals no ID.
+        wanted = row.get("id", row.get("parent", nan))
+        if wanted.is_integer() and (window := _window_of(host, click["label"])):
+            _show(window, wanted, row)
+        return
     from demarcate.views.lineage import Tree
 
     window = Window.active(host)
     check_tracked(objects := read_objects(Request(window.layout())))
-    label, frame = Tree(objects).cell_at(int(click["x"]), int(click["y"]))
-    _show(window, label, {"frame": str(frame)})
-    host.call("status", f"Cell {label} in frame {frame}")
+    label, frame = Tree(objects).cell_at(click["x"], click["y"])
+    _show(window, label, {"frame": frame})
+    host.call("status", line=f"Cell {label} in frame {frame}")
 
 
-def _show(window: Window, wanted: float, row: Mapping[str, str]) -> None:
+def _show(window: Window, wanted: float, row: Mapping[str, float]) -> None:
     image, found = window.layout(), {}
     for roi in window.overlay:
         properties = roi_properties(roi)
         if float(properties.get("id", properties.get("measured", "nan"))) == wanted:
             t, z, _ = (index or 0 for index in place_of(roi, image))
             place = {"frame": int(properties.get("frame", t + 1)), "slice": z + 1}
-            if not any(0 < float(row.get(axis, "nan")) != at for axis, at in place.items()):
+            if not any(0 < row.get(axis, nan) != at for axis, at in place.items()):
                 found[t, z] = roi
     if not found:
-        window.host.call("status", f"'{window.title}' no longer has object {wanted:.0f}")
+        window.host.call("status", line=f"'{window.title}' no longer has object {wanted:.0f}")
         return
     t = min(found)[0]  # a track's row names no frame
     depths = sorted(z for frame, z in found if frame == t)
@@ -67,6 +67,6 @@ def _show(window: Window, wanted: float, row: Mapping[str, str]) -> None:
 
 def _window_of(host: Host, label: str) -> Window | None:
     """An image keeps the label of its rows when it is renamed."""
-    windows = [w for title in host.texts("titles") if (w := Window.find(host, title))]
+    windows = [w for title in host.call("titles") if (w := Window.find(host, title))]
     by_property = (w for w in windows if w.properties.get(results.LABEL) == label)
     return next(by_property, next((w for w in windows if results.cell(w.title) == label), None))

@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from demarcate.imagej import wire
 from demarcate.imagej.host import Host
 from demarcate.io.tables import as_text
 
@@ -26,11 +25,7 @@ def cell(text: Any) -> str:
 
 def rows(host: Host, columns: Sequence[str] = (), title: str = RESULTS) -> list[tuple[Any, ...]]:
     """Each row's label and its numbers in `columns`, with NaN for a column that is not there."""
-    fields, width = host.texts("results", title, *wire.counted(columns)), len(columns) + 1
-    return [
-        (fields[start], *map(float, fields[start + 1 : start + width]))
-        for start in range(0, len(fields), width)
-    ]
+    return list(map(tuple, host.call("results", title=title, columns=columns)))
 
 
 def edit(
@@ -40,7 +35,8 @@ def edit(
     last = [name for name in _BOOKKEEPING if name in table]
     last += [axis for axis in ("frame", "slice") if axis in table and (table[axis] <= 1).all()]
     table = table[[*table.columns.drop(last), *last]]
-    host.call("edit_results", title, *wire.counted(sorted(removed)), *_fields(label, table))
+    new = {"label": label, "count": len(table), "columns": _columns(table)}
+    host.call("edit_results", title=title, removed=sorted(removed), **new)
 
 
 def replace_rows(host: Host, label: str, table: "pd.DataFrame", title: str = RESULTS) -> None:
@@ -54,25 +50,19 @@ def update(host: Host, label: str, table: "pd.DataFrame", keys: Sequence[str]) -
     places = {row[1:]: index for index, row in enumerate(rows(host, keys)) if row[0] == label}
     found = [places.get(key, -1) for key in table[list(keys)].itertuples(index=False, name=None)]
     numbers = table.select_dtypes("number")[[place >= 0 for place in found]]
-    listed = wire.counted([place for place in found if place >= 0])
-    host.call("update_results", *listed, *_columns(numbers))
+    host.call("update_results", rows=[n for n in found if n >= 0], columns=_columns(numbers))
 
 
 def show(host: Host, title: str, label: str, table: "pd.DataFrame", behind: bool = False) -> None:
     """Show `table` in a window of its own. With `behind`, an open one is not raised."""
-    host.call("show_table", title, behind, *_fields(label, table))
+    new = {"label": label, "count": len(table), "columns": _columns(table)}
+    host.call("show_table", title=title, behind=behind, **new)
 
 
-def _fields(label: str, table: "pd.DataFrame") -> list[Any]:
-    return [len(table), label, *_columns(table)]
-
-
-def _columns(table: "pd.DataFrame") -> list[Any]:
-    fields: list[Any] = []
-    for name, column in table.items():
-        if column.dtype.kind in "biuf":
-            numbers = column.to_numpy(float, na_value=float("nan")).astype(">f8")
-            fields += [cell(name), False, numbers.tobytes()]
-        else:
-            fields += [cell(name), True, *wire.counted([cell(text) for text in column.fillna("")])]
-    return fields
+def _columns(table: "pd.DataFrame") -> dict[str, Any]:
+    return {
+        cell(name): column.to_numpy(float, na_value=float("nan"))
+        if column.dtype.kind in "biuf"
+        else map(cell, column.fillna(""))
+        for name, column in table.items()
+    }

@@ -11,11 +11,12 @@ import pandas as pd
 from demarcate.core.errors import InputError
 from demarcate.core.options import Options, option
 from demarcate.imagej import results, settings
+from demarcate.imagej.dialog import Task
 from demarcate.imagej.forms import Form
-from demarcate.imagej.grouping import reader_of
 from demarcate.imagej.host import Host
-from demarcate.imagej.menu import REVIEW, REVIEW_MENU
-from demarcate.imagej.window import Window, temporary_tiff
+from demarcate.imagej.menu import REVIEW
+from demarcate.imagej.subject import reader_of
+from demarcate.imagej.window import Window, send
 from demarcate.io.guard import fingerprint
 from demarcate.io.read import read_image
 from demarcate.run.overview import PLOT, SUMMARY, TIME_PLOT
@@ -37,55 +38,41 @@ class ReviewOptions(Options):
     )
 
 
-class ReviewTask:
-    menu = REVIEW_MENU
-
-    def __init__(self, host: Host) -> None:
-        self.host = host
-        self.shown: dict[str, Any] = {}
-
+class ReviewTask(Task):
     def forms(self, values: Mapping[str, Any]) -> dict[str, Form]:
         summary = f"Open the worst image of a results folder that has no verdict yet. {_HOW}"
         fields = {"input": ReviewOptions.model_fields["input"]}
         return {REVIEW: Form("Review Folder", summary, {"": fields})}
 
-    def _parse(self, values: Mapping[str, Any]) -> ReviewOptions:
-        settings.refuse_unknown(values, ReviewOptions.model_fields)
-        options = settings.check(ReviewOptions, values)
+    def parse(self, values: Mapping[str, Any]) -> tuple[ReviewOptions]:
+        (options,) = settings.parse(values, ReviewOptions)
         if options.action == "open" and options.input is None:
             raise InputError("Option 'input' is missing. Name the results folder.")
-        return options
-
-    def check(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        return settings.changed(self._parse(values))
+        return (options,)
 
     def run(self, values: Mapping[str, Any]) -> str:
-        options = self._parse(values)
+        (options,) = self.parse(values)
         if options.action == "open":
             root = Path(str(options.input)).expanduser().absolute()
             waiting = review(root, None, self.host.log)
         else:
-            window = Window.active(self.host)
+            window = self.window
             try:
                 folder, name, opened = map(str, json.loads(window.properties[_PROPERTY]))
             except (KeyError, ValueError, TypeError):
                 raise InputError(f"'{window.title}' was not opened by {self.menu}") from None
             verdict = Verdict(name, _VERDICTS[options.action], window.image(lazy=True), opened)
             waiting = review(root := Path(folder), verdict, self.host.log, reader_of(self.host))
-            self.host.call("close", window.handle)
+            window.call("close")
             show_summary(self.host, root, only_open=True)
         if not waiting.names:
             self.host.log(line := f"All {waiting.total} images of {root} have a verdict.")
             return line
         path = root / "overlays" / f"{waiting.names[0]}.tif"
-        about, image = (
-            json.dumps([str(root), waiting.names[0], fingerprint(path)]),
-            read_image(path),
-        )
-        with temporary_tiff(
-            replace(image, properties={**image.properties, _PROPERTY: about})
-        ) as copy:
-            self.host.call("show", copy, path.name, waiting.channel)
+        about = json.dumps([str(root), waiting.names[0], fingerprint(path)])
+        image = read_image(path)
+        image = replace(image, properties={**image.properties, _PROPERTY: about})
+        send(self.host, image, "show", title=path.name, channel=waiting.channel)
         return f"{len(waiting.names)} of {waiting.total} to go. Correct it, and accept it with F1."
 
 
@@ -93,9 +80,9 @@ def show_summary(host: Host, root: Path, only_open: bool = False) -> None:
     """A folder's table and plots, in place of earlier ones. With `only_open`, no new window."""
     for title, file in ((f"Plot of {root.name}", PLOT), (f"Time course of {root.name}", TIME_PLOT)):
         if earlier := Window.find(host, title):
-            host.call("close", earlier.handle)
+            earlier.call("close")
         if (earlier or not only_open) and (root / file).exists():
-            host.call("show", root / file, title)
+            host.call("show", path=root / file, title=title)
     table = f"Summary of {root.name}"
     if not only_open or results.rows(host, title=table):
         rows = pd.read_csv(root / SUMMARY, dtype={"file": str}).dropna(axis=1, how="all")

@@ -20,6 +20,8 @@ from demarcate.run.options import RunOptions
 
 Declared = TypeVar("Declared", bound=Options)
 
+MANAGER, OVERLAY, SELECTION = "ROI Manager", "Overlay", "Selection"
+"""What an option that names ROIs takes, besides a window's title and a file's path."""
 MODELS = "Demarcate models"
 """The folder for them in the user's home."""
 
@@ -39,10 +41,13 @@ def choices_of(field: FieldInfo) -> list[Any]:
     return [choice for literal in literals for choice in get_args(literal)]
 
 
-def refuse_unknown(values: Mapping[str, Any], known: Collection[str]) -> None:
+def parse(values: Mapping[str, Any], *models: type[Options], unused: Collection[str] = ()) -> Any:
+    """Each model's own among `values`, checked. A value that none of them has is refused."""
+    known = [name for model in models for name in model.model_fields if name not in unused]
     for name in values:
         if name not in known:
             raise InputError(f"Unknown option '{name}'. The options are: {', '.join(known)}.")
+    return tuple(check(model, values) for model in models)
 
 
 def check(model: type[Declared], values: Mapping[str, Any]) -> Declared:
@@ -124,4 +129,4 @@ def note_model(host: Host, path: str) -> None:
     from demarcate.models.model import as_model
 
     with suppress(InputError):  # it is a tissue model
-        host.call("remember", as_model(path).name, Path(path).expanduser().absolute())
+        host.call("remember", key=as_model(path).name, text=Path(path).expanduser().absolute())

@@ -1,22 +1,40 @@
-"""What a dialog knows of the image that it is about: its unit, axes, channels and kind."""
+"""What a dialog knows of the image or folder that it is about: unit, axes, channels and kind."""
 
+import os
 import zlib
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import Self
+from itertools import islice
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
 from demarcate.core.channels import labelled
+from demarcate.core.errors import InputError
 from demarcate.core.fields import Field
 from demarcate.core.image import Image
+from demarcate.experiment.units import common_unit
+from demarcate.imagej.host import Host
 from demarcate.imagej.window import Window
+from demarcate.io.names import list_files
+from demarcate.io.read import read_image
+from demarcate.run.sources import Reader, image_suffixes
 
 _COLOURS = ("black", "blue", "green", "cyan", "red", "magenta", "yellow", "grey")
 """By which of red, green and blue are lit, as the three bits of the index."""
 _MICRONS = ("um", "micron", "microns", "micrometer")
 _SAMPLE_SIDE = 1024
+_IMAGE_FORMATS = (
+    "czi nd2 lif lof lsm zvi oib oif oir vsi ims dv r3d stk ics ome nrrd mrc dm3 dm4 dcm pic ipl "
+    "flex sld svs ndpi scn"
+)
+"""Bio-Formats also claims .txt, .csv, .xml and the like, which in most folders are no images."""
+_MOST_FOLDERS = 100
+"""The dialog looks while a path is being typed, which may then be that of a whole disk."""
+_UNIT_FILES = 4
 
 
 @dataclass(frozen=True)
@@ -40,16 +58,33 @@ class Subject:
     @classmethod
     def of(cls, window: Window) -> Self:
         names = ["red", "green", "blue"] if window.rgb else _channel_names(window)
-        sizes = {axis: window.number(axis) for axis in ("slices", "frames")}
+        sizes = {axis: window.sizes[axis] for axis in ("slices", "frames")}
         lacks = [axis for axis, size in (sizes | {"channels": len(names)}).items() if size == 1]
         captions = [f"{number}: {name}" for number, name in enumerate(names, 1)]
-        labels = window.host.texts("channels", window.handle)[::2]
-        named = labelled(labels, (*sizes.values(), len(names)))
+        named = labelled(window.labels, (*sizes.values(), len(names)))
         lacks += [] if window.rgb else ["colour"]
-        kind = cache(lambda: kind_of(window.image(lazy=True)))
-        return cls(
-            window.unit, lacks, captions, window.rgb, named, window.title, window.channel, kind
-        )
+        unit, kind = window.calibration.unit, cache(lambda: kind_of(window.image(lazy=True)))
+        return cls(unit, lacks, captions, window.rgb, named, window.title, window.channel, kind)
+
+    @classmethod
+    def of_folder(cls, host: Host, values: Mapping[str, Any]) -> Self:
+        """What a few files tell of the images in the folder that the option `input` names."""
+        files, unit = files_in(host, values), cls.unit
+        with suppress(InputError):
+            some = files[:: len(files) // _UNIT_FILES + 1]
+            units = [read_image(file, lazy=True).calibration.unit for file in some]
+            unit = common_unit(units) if units else unit
+
+        def kind() -> str:
+            for file in files[:1]:
+                with suppress(InputError):
+                    return kind_of(read_image(file, lazy=True))
+                with suppress(InputError), _opened(host, file, 0, lazy=True) as image:
+                    return kind_of(image)
+            return ".unknown"
+
+        unit = "µm" if values.get("voxel_size") else unit
+        return cls(unit, name=values.get("input") or "", kind=cache(kind))
 
     def units(self) -> dict[str, str]:
         """What a dialog writes for the units that depend on the image."""
@@ -88,8 +123,39 @@ def kind_of(image: Image) -> str:
 
 def _channel_names(window: Window) -> list[str]:
     """Their labels or, where those only number them as Bio-Formats' do, their colours."""
-    fields = window.host.texts("channels", window.handle)
-    labels, colours = fields[::2], map(int, fields[1::2])
+    labels, colours = window.labels, window.colours
     if len(set(labels)) == len(labels) and all(x and not x.startswith("c:") for x in labels):
         return [label[:24] for label in labels]
     return [_COLOURS[(rgb >> 21 & 4) | (rgb >> 14 & 2) | (rgb >> 7 & 1)] for rgb in colours]
+
+
+def reader_of(host: Host) -> Reader | None:
+    """None where Bio-Formats is not installed."""
+
+    def read(path: Path, series: int) -> Image:
+        with _opened(host, path, series, lazy=False) as image:
+            return image
+
+    readable = set(host.call("formats"))
+    suffixes = tuple(f".{kind}" for kind in _IMAGE_FORMATS.split() if kind in readable)
+    reader = Reader(suffixes, lambda path: host.call("count_series", path=path), read)
+    return reader if suffixes else None
+
+
+@contextmanager
+def _opened(host: Host, path: Path, series: int, lazy: bool) -> Iterator[Image]:
+    window = Window.of(host, host.call("open_series", path=path, series=series, virtual=lazy))
+    try:
+        yield replace(window.image(lazy), name=path.stem)
+    finally:
+        window.call("release")
+
+
+def files_in(host: Host, values: Mapping[str, Any]) -> list[Path]:
+    if not values.get("input"):
+        return []
+    if (path := Path(values["input"]).expanduser()).is_file():
+        return [path]
+    folders = islice(os.walk(path), _MOST_FOLDERS if values.get("recursive") == "true" else 1)
+    suffixes = image_suffixes(reader_of(host))
+    return [file for place, _, _ in folders for file in list_files(Path(place), suffixes)]

@@ -9,18 +9,16 @@ from typing import Any
 
 from roifile import ImagejRoi
 
-from demarcate.catalogue import Command
 from demarcate.core.errors import InputError
 from demarcate.core.image import Image
 from demarcate.core.options import Options, traits
 from demarcate.imagej import cutoff, results, settings
 from demarcate.imagej import outputs as out
+from demarcate.imagej.dialog import Task
 from demarcate.imagej.forms import FURTHER, PREVIEW, SETTINGS, Form
-from demarcate.imagej.host import Host
 from demarcate.imagej.inputs import Inputs
-from demarcate.imagej.options import ImageJOptions, offered_outputs, output_options
+from demarcate.imagej.outputs import ImageJOptions
 from demarcate.imagej.subject import Subject
-from demarcate.imagej.window import Window
 from demarcate.inputs.request import Request
 from demarcate.io.outlines import roi_properties
 from demarcate.io.raster import is_points
@@ -33,27 +31,20 @@ _ON_REQUEST = ("stained", "spectra", "tracks")
 """Windows that a macro gets unless it declines them, and a person only by a tick."""
 
 
-class ImageTask:
+class ImageTask(Task):
     """Finds objects or classes, and puts them in the image's overlay."""
 
-    tips: tuple[str, ...] = ()
-
-    def __init__(self, command: Command, host: Host) -> None:
-        self.command, self.host, self.menu = command, host, command.menu
-        self.finds_classes = command.gives == "classes"
-        self.shown: dict[str, Any] = {}
-
-    @cached_property
-    def window(self) -> Window:
-        return Window.active(self.host)
+    finds_classes = False
+    unused: tuple[str, ...] = ()
+    """Those of ImageJ's own options that it does not take."""
+    hidden: tuple[str, ...] = ()
+    """Those that only a macro can set."""
 
     def forms(self, values: Mapping[str, Any]) -> dict[str, Form]:
         """Where there is a preview, a cut-off is set in a dialog of its own."""
-        declared, offered = (
-            self.command.options.model_fields,
-            output_options(self.command).model_fields,
-        )
-        further = {name: offered[name] for name in self.offered()}
+        declared = self.command.options.model_fields
+        outputs = out.output_options(self.command).model_fields
+        further = {n: outputs[n] for n in outputs if n not in (*self.unused, *self.hidden)}
         further |= {name: declared[name] for name in ("cut_mask", "ellipses") if name in declared}
         picked = {} if self.command.movie else {traits(i).picks: n for n, i in declared.items()}
         first = {n: declared[n] for n in declared if n not in further and n != picked.get("cutoff")}
@@ -64,7 +55,7 @@ class ImageTask:
                 self.command.summary,
                 {"": first, FURTHER: further},
                 self.subject,
-                list(dict.fromkeys(self.host.texts("titles"))),
+                list(dict.fromkeys(self.host.call("titles"))),
                 tips=self.tips,
                 bottom=[PREVIEW] * (not self.command.movie)
                 + [SETTINGS] * self.command.gives_labels,
@@ -81,20 +72,9 @@ class ImageTask:
     def subject(self) -> Subject:
         return Subject.of(self.window)
 
-    def offered(self) -> list[str]:
-        """The further results that the dialog has a field for."""
-        return offered_outputs(self.command)
-
     def parse(self, values: Mapping[str, Any]) -> tuple[Options, ImageJOptions]:
-        known = [*self.command.options.model_fields, *offered_outputs(self.command)]
-        settings.refuse_unknown(values, known)
-        return (
-            settings.check(self.command.options, values),
-            settings.check(output_options(self.command), values),
-        )
-
-    def check(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        return settings.changed(*self.parse(values))
+        outputs = out.output_options(self.command)
+        return settings.parse(values, self.command.options, outputs, unused=self.unused)
 
     def run(self, values: Mapping[str, Any]) -> str:
         options, outputs = self.parse(values)
@@ -179,9 +159,9 @@ class ImageTask:
     def preview(self, values: Mapping[str, Any]) -> str:
         return self.describe(*self.draw_preview(values))
 
-    def advise(self, values: Mapping[str, Any]) -> list[Any]:
+    def advise(self, values: Mapping[str, Any]) -> dict[str, Any]:
         outcome, rois = self.draw_preview(values)
-        return [self.describe(outcome, rois), *cutoff.histograms(outcome, rois)]
+        return {"line": self.describe(outcome, rois), **cutoff.histograms(outcome, rois)}
 
     def draw_preview(self, values: Mapping[str, Any]) -> tuple[Outcome, list[ImagejRoi]]:
         """The outcome, and its ROIs, in the order in which they were added to the overlay."""
@@ -189,7 +169,7 @@ class ImageTask:
         request = Inputs(self.window, self.command).request(options, outputs.rois)
         if not self.command.movie:
             request = replace(request, image=without_objects(request.image))
-        part, put_back = _shown_part(request, self.window.number("frame") - 1)
+        part, put_back = _shown_part(request, self.window.shown["frame"] - 1)
         outcome = self.command.run(part, options)
         rois = list(outcome.rois())
         drawn = map(put_back, [*map(self.styled, rois), *out.drawings(outcome, outputs)])

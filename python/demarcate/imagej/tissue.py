@@ -11,7 +11,8 @@ from demarcate.core.options import Options
 from demarcate.imagej import outputs as out
 from demarcate.imagej import results, settings
 from demarcate.imagej.forms import Form, Row
-from demarcate.imagej.options import OVERLAY, ImageJOptions
+from demarcate.imagej.outputs import ImageJOptions
+from demarcate.imagej.settings import OVERLAY
 from demarcate.imagej.task import ImageTask
 from demarcate.io.rois import Place, position_fields
 from demarcate.tissue.legend import TissueClass
@@ -26,15 +27,13 @@ _OPACITY = 80
 
 class TissueTask(ImageTask):
     tips = ("Or teach it: draw on a tissue with any selection tool, and press its class.",)
+    finds_classes = True
+    hidden = ("table",)  # the areas have a table of their own, since Results is for cells
 
     def forms(self, values: Mapping[str, Any]) -> dict[str, Form]:
         buttons = [f"{n} {_colour(n)}" for n in range(1, _BUTTONS + 1)]
         row = Row("buttons", "Scribble is class", "names", choices=[*buttons, _UNDO])
         return {key: replace(form, top=[row]) for key, form in super().forms(values).items()}
-
-    def offered(self) -> list[str]:
-        """The areas have a table of their own, since Results is for cells."""
-        return [name for name in super().offered() if name != "table"]
 
     def parse(self, values: Mapping[str, Any]) -> tuple[Options, ImageJOptions]:
         """The buttons' scribbles count unless others are named. Their classes keep their names."""
@@ -53,22 +52,21 @@ class TissueTask(ImageTask):
         """The option `scribble` stands for one of the dialog's buttons, and does no more."""
         if "scribble" not in values:
             return super().run(values)
-        settings.refuse_unknown(values, ["scribble"])
         window, button = self.window, values["scribble"]
-        if button not in (_UNDO, *map(str, range(1, _BUTTONS + 1))):
-            raise InputError(f"Option 'scribble' is a class from 1 to {_BUTTONS}, or {_UNDO}.")
+        if len(values) > 1 or button not in (_UNDO, *map(str, range(1, _BUTTONS + 1))):
+            raise InputError(f"Give 'scribble' alone: a class from 1 to {_BUTTONS}, or {_UNDO}.")
         if button == _UNDO:
             last = [index for index, roi in enumerate(window.overlay) if button_of(roi)][-1:]
             window.edit_overlay(last, [])
             return "Removed the last scribble"
         if window.selection is None:
             raise InputError("Draw on the tissue first, with a line, point or area tool.")
-        place = Place(window.number("frame") - 1, window.number("slice") - 1)
+        place = Place(window.shown["frame"] - 1, window.shown["slice"] - 1)
         drawn: dict[str, Any] = position_fields(place, window.image(lazy=True))
         drawn |= {"group": 0, "name": f"Class {button}", "props": f"{BUTTON_PROPERTY}: {button}\n"}
         colour = bytes.fromhex(f"ff{_colour(int(button))[1:]}")
         window.edit_overlay([], [replace(window.selection, stroke_color=colour, **drawn)])
-        self.host.call("corrected", window.handle)
+        window.call("corrected")
         return f"Added a scribble of class {button}"
 
     def preview(self, values: Mapping[str, Any]) -> str:

@@ -3,8 +3,9 @@
 import math
 import re
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -16,7 +17,6 @@ from roifile import ImagejRoi
 from demarcate.core.channels import labelled
 from demarcate.core.errors import InputError
 from demarcate.core.image import Calibration, Image
-from demarcate.imagej import wire
 from demarcate.imagej.host import Host
 from demarcate.io.axes import check_size
 from demarcate.io.calibration import convert, of_specimen
@@ -29,23 +29,44 @@ from demarcate.io.write import write_image
 _STORED_TYPES = {8: "u1", 16: "<u2", 24: "u1", 32: "<f4"}
 
 
+@dataclass(eq=False)
 class Window:
     """Its facts are read once, and its pixels only when they are asked for."""
 
-    def __init__(self, host: Host, handle: str) -> None:
-        self.host, self.handle = host, handle
-        fields = host.call("describe", handle)
-        self._facts = dict(zip((key.decode() for key in fields[::2]), fields[1::2], strict=True))
-        self.title = self._text("title")
-        self._is_packed = self.number("bits") == 24
-        self.rgb = self._is_packed or "in_colour" in self._facts
-        """Bio-Formats gives a colour picture as three channels."""
+    host: Host
+    handle: int
+    title: str
+    bits: int
+    sizes: Mapping[str, int]
+    """Its "width", "height", "channels", "slices" and "frames"."""
+    shown: Mapping[str, int]
+    """The "channel", "slice" and "frame", from 1."""
+    scale: Mapping[str, Any]
+    labels: Sequence[str]
+    colours: Sequence[int]
+    properties: Mapping[str, str]
+    encoded_selection: bytes | None
+    path: str | None = None
+    pointer: Mapping[str, int] | None = None
+    """The "y" and "x" under the mouse."""
+    marked: Sequence[float] | None = None
+    """The ends of its threshold, in stored values."""
+    in_colour: bool = False
+    """Bio-Formats gives a colour picture as three channels."""
+    lut: bytes | None = None
+    function: int | None = None
+    """With its `terms`, it calibrates the intensities."""
+    terms: Sequence[float] = ()
+
+    @classmethod
+    def of(cls, host: Host, handle: int) -> Self:
+        return cls(host, handle, **host.call("describe", image=handle))
 
     @classmethod
     def find(cls, host: Host, title: str) -> Self | None:
         """The image of this title, or with "" the one that the command was called on."""
-        handle = host.text("find", title)
-        return None if handle is None else cls(host, handle)
+        handle = host.call("find", title=title)
+        return None if handle is None else cls.of(host, handle)
 
     @classmethod
     def active(cls, host: Host) -> Self:
@@ -54,25 +75,25 @@ class Window:
             raise InputError("There is no image. Open one, or click on its window.")
         return window
 
+    def call(self, verb: str, **fields: Any) -> Any:
+        return self.host.call(verb, image=self.handle, **fields)
+
     def linked(self, link: str) -> Self | None:
         """The open image that was tied to this one under the name `link`."""
-        handle = self.host.text("linked", self.handle, link)
-        return None if handle is None else type(self)(self.host, handle)
+        handle = self.call("linked", link=link)
+        return None if handle is None else self.of(self.host, handle)
 
     def link(self, link: str, other: "Window | None") -> None:
-        self.host.call("link", self.handle, link, *([other.handle] if other else []))
+        self.call("link", link=link, other=other.handle if other else None)
 
-    def _text(self, key: str) -> str:
-        return self._facts[key].decode()
-
-    def number(self, key: str) -> int:
-        """One of the sizes, or the "channel", "slice" or "frame" (from 1) that is shown."""
-        return int(self._facts[key])
+    @property
+    def rgb(self) -> bool:
+        return self.bits == 24 or self.in_colour
 
     @property
     def channel(self) -> int | None:
         """The one that is shown, from 0, unless they are colours."""
-        return None if self.rgb else self.number("channel") - 1
+        return None if self.rgb else self.shown["channel"] - 1
 
     @property
     def name(self) -> str:
@@ -82,20 +103,13 @@ class Window:
     @property
     def file(self) -> Path | None:
         """Where the image was opened from."""
-        return Path(self._text("file")) if "file" in self._facts else None
-
-    @property
-    def pointer(self) -> tuple[int, int] | None:
-        """The row and column under the mouse."""
-        if "pointer_x" not in self._facts:
-            return None
-        return self.number("pointer_y"), self.number("pointer_x")
+        return Path(self.path) if self.path else None
 
     @property
     def threshold(self) -> tuple[float, float] | None:
-        if "lowest" not in self._facts:
+        if self.marked is None:
             return None
-        low, high = float(self._facts["lowest"]), float(self._facts["highest"])
+        low, high = self.marked
         if self._table is None:
             return low, high
         marked = self._table[max(math.ceil(low), 0) : max(math.floor(high) + 1, 0)].astype(float)
@@ -104,42 +118,35 @@ class Window:
     @cached_property
     def _table(self) -> np.ndarray | None:
         """The value that ImageJ measures for each stored one, where they differ."""
-        if self.rgb or "function" not in self._facts:
+        if self.rgb or self.function is None:
             return None
-        coefficients = [float(self._facts[key]) for key in self._facts if key.startswith("term ")]
-        return value_table(
-            self.number("function"), coefficients, _STORED_TYPES[self.number("bits")]
-        )
+        return value_table(self.function, self.terms, _STORED_TYPES[self.bits])
 
     @property
     def _palette(self) -> np.ndarray | None:
-        colours = self._facts.get("colours")
-        if not colours or self._table is not None:
+        if not self.lut or self._table is not None:
             return None
-        return as_palette(np.frombuffer(colours, np.uint8).reshape(3, -1))
-
-    @property
-    def unit(self) -> str:
-        return self.calibration.unit
+        return as_palette(np.frombuffer(self.lut, np.uint8).reshape(3, -1))
 
     @cached_property
     def calibration(self) -> Calibration:
-        if "scale_from_tags" in self._facts and self.file:  # which may hold the camera's pixel
+        scale = self.scale
+        if scale["from_tags"] and self.file:  # which may hold the camera's pixel
             with suppress(InputError):
                 return read_image(self.file, lazy=True).calibration
-        z, y, x = (abs(float(self._facts[axis])) or 1.0 for axis in "zyx")
-        if self.number("slices") > 1:
-            z = convert(z, self._text("z_unit"), self._text("unit"))
-        y = convert(y, self._text("y_unit"), self._text("unit"))
-        interval = float(self._facts["interval"])
-        unit = "pixel" if self._text("unit") in ("pixels", "", " ") else self._text("unit")
+        z, y, x = (abs(scale[axis]) or 1.0 for axis in "zyx")
+        if self.sizes["slices"] > 1:
+            z = convert(z, scale["z_unit"], scale["unit"])
+        y = convert(y, scale["y_unit"], scale["unit"])
+        unit = "pixel" if scale["unit"] in ("pixels", "", " ") else scale["unit"]
         guessed = z == 1 and unit != "pixel" and not self._file_has_z_step()
-        return of_specimen(Calibration(z, y, x, unit, interval, self._text("time_unit"), guessed))
+        time = scale["interval"], scale["time_unit"]
+        return of_specimen(Calibration(z, y, x, unit, *time, guessed))
 
     def _file_has_z_step(self) -> bool:
         """ImageJ shows a step of 1 where it knows none, so only the file can tell a true one."""
         file = self.file
-        if file is None or self.number("slices") == 1:
+        if file is None or self.sizes["slices"] == 1:
             return False
         with suppress(InputError):
             return not read_image(file, lazy=True).calibration.guessed_z
@@ -148,30 +155,24 @@ class Window:
     @property
     def size(self) -> tuple[int, ...]:
         """Frames, slices, height and width."""
-        return tuple(map(self.number, ("frames", "slices", "height", "width")))
+        return tuple(self.sizes[axis] for axis in ("frames", "slices", "height", "width"))
 
     @property
     def selection(self) -> ImagejRoi | None:
-        data = self._facts.get("selection")
-        return ImagejRoi.frombytes(data) if data else None
+        return ImagejRoi.frombytes(self.encoded_selection) if self.encoded_selection else None
 
     @cached_property
     def encoded_overlay(self) -> list[bytes]:
-        return self.host.call("overlay", self.handle)
+        return self.call("overlay") or []
 
     @cached_property
     def overlay(self) -> list[ImagejRoi]:
         return list(map(ImagejRoi.frombytes, self.encoded_overlay))
 
     @property
-    def properties(self) -> dict[str, str]:
-        keys = (key for key in self._facts if key.startswith("property "))
-        return {key.removeprefix("property "): self._text(key) for key in keys}
-
-    @property
     def _shape(self) -> tuple[int, ...]:
         t, z, y, x = self.size
-        return t, z, 3 if self.rgb else self.number("channels"), y, x
+        return t, z, 3 if self.rgb else self.sizes["channels"], y, x
 
     def layout(self) -> Image:
         """A blank image of this one's axes, which is enough to tell where its objects lie."""
@@ -183,7 +184,7 @@ class Window:
     def image(self, lazy: bool = False) -> Image:
         """If `lazy`, each plane crosses the bridge when it is used."""
         t, z, *_ = shape = self._shape
-        if self._is_packed and self.number("channels") > 1:
+        if self.bits == 24 and self.sizes["channels"] > 1:
             raise InputError(f"'{self.title}' has several RGB channels. Split its channels first.")
         check_size("TZCYX", shape, lazy)
         return Image(
@@ -195,14 +196,12 @@ class Window:
             overlay=self.overlay,
             properties=self.properties,
             palette=self._palette,
-            names=labelled(self.host.texts("channels", self.handle)[::2], shape),
+            names=labelled(self.labels, shape),
         )
 
     @property
     def _dtype(self) -> np.dtype:
-        return np.dtype(
-            _STORED_TYPES[self.number("bits")] if self._table is None else self._table.dtype
-        )
+        return np.dtype(_STORED_TYPES[self.bits] if self._table is None else self._table.dtype)
 
     def _pixels(self, shape: tuple[int, ...]) -> np.ndarray:
         pixels = np.empty(shape, self._dtype)
@@ -223,35 +222,34 @@ class Window:
 
     def _channels(self, t: int, z: int) -> np.ndarray:
         """Axes C, Y, X."""
-        channels, height, width = map(self.number, ("channels", "height", "width"))
-        first = (t * self.number("slices") + z) * channels + 1
-        planes = [self.host.call("plane", self.handle, first + c)[0] for c in range(channels)]
-        stored = np.frombuffer(b"".join(planes), _STORED_TYPES[self.number("bits")])
-        if self._is_packed:
+        channels, height, width = (self.sizes[axis] for axis in ("channels", "height", "width"))
+        first = (t * self.sizes["slices"] + z) * channels + 1
+        planes = [self.call("plane", index=first + c) for c in range(channels)]
+        stored = np.frombuffer(b"".join(planes), _STORED_TYPES[self.bits])
+        if self.bits == 24:
             return np.moveaxis(stored.reshape(height, width, 4)[..., 2::-1], -1, 0).copy()
         return measured(stored, self._table).reshape(channels, height, width).copy()
 
-    def edit_overlay(self, removed: Sequence[int], added: Iterable[ImagejRoi]) -> None:
+    def edit_overlay(self, removed: Iterable[int], added: Iterable[ImagejRoi]) -> None:
         """Remove ROIs by index, and append others. The rest are not touched."""
-        encoded = (roi.tobytes() for roi in added)
-        self.host.call("edit_overlay", self.handle, *wire.counted(removed), *encoded)
+        self.call("edit_overlay", removed=removed, added=added)
 
-    def set_property(self, key: str, value: str) -> None:
-        """An empty value removes the property."""
-        if self.properties.get(key, "") != value:
-            self.host.call("set_property", self.handle, key, value)
-            self._facts[f"property {key}"] = value.encode()
-
-    def redraw(self, image: Image) -> None:
-        """Show `image` in this window, which stays where it is."""
-        with temporary_tiff(image) as path:
-            self.host.call("redraw", self.handle, path)
+    def set_property(self, key: str, text: str) -> None:
+        """An empty text removes the property."""
+        if self.properties.get(key, "") != text:
+            self.call("set_property", key=key, text=text)
+            self.properties = {**self.properties, key: text}
 
     def show(self, kind: str, image: Image) -> None:
         """Open `image` beside this one, which stays active and links to it as "demarcate.KIND"."""
-        with temporary_tiff(image) as path:
-            title = f"{self.name}-{kind}"
-            self.host.call("show_beside", self.handle, f"demarcate.{kind}", path, title)
+        link, title = f"demarcate.{kind}", f"{self.name}-{kind}"
+        send(self, image, "show_beside", link=link, title=title)
+
+
+def send(to: Host | Window, image: Image, verb: str, **fields: Any) -> None:
+    """Make a call that opens `image` in ImageJ."""
+    with temporary_tiff(image) as path:
+        to.call(verb, path=path, **fields)
 
 
 @contextmanager

@@ -1,9 +1,8 @@
-"""What packaging downloads: micromamba for the jar, and the files for a set-up without network."""
+"""What packaging downloads: ImageJ, and the files that each platform's lock names."""
 
 import hashlib
 import json
 import os
-import platform
 import shutil
 import subprocess
 import sys
@@ -14,16 +13,43 @@ from collections.abc import Iterator
 from functools import cache
 from io import BytesIO
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 from urllib.request import urlopen
 
-from demarcate.core.errors import InputError
-from demarcate.packaging.lock import Locked, read_lock
+import locket
 
-_RELEASES = "https://github.com/mamba-org/micromamba-releases/releases/download"
+from demarcate.core.errors import InputError
+
+PLATFORMS = ("linux-64", "osx-64", "osx-arm64", "win-64")
+_CONDA_FORGE = "https://conda.anaconda.org/conda-forge"
 _PROGRAMS = {"micromamba", "micromamba.exe"}
 _LIBRARIES = {"msvcp140.dll", "vcruntime140.dll", "vcruntime140_1.dll"}
 """micromamba needs these, and a new Windows lacks them."""
 _PATIENCE_SECONDS = 120
+
+
+class Locked(NamedTuple):
+    """One line of a lock, which lists the plugin's own Python. `Lock.java` reads it too."""
+
+    kind: str
+    """`builder` goes into the jar; `conda` and `wheel` are downloaded by the set-up."""
+    path: str
+    """A wheel's file name, or a conda package's place in its channel."""
+    size: int
+    sha256: str
+
+    @property
+    def name(self) -> str:
+        return PurePosixPath(self.path).name
+
+
+def lock_path(platform: str) -> Path:
+    return Path(__file__).with_name("locks") / f"{platform}.lock"
+
+
+def read_lock(platform: str, kind: str) -> list[Locked]:
+    rows = (line.split() for line in lock_path(platform).read_text("ascii").splitlines())
+    return [Locked(kind, row[1], int(row[2]), row[3]) for row in rows if row[0] == kind]
 
 
 def builder_files(system: str) -> dict[str, bytes]:
@@ -56,8 +82,8 @@ def download_all(system: str, folder: Path) -> None:
             raise InputError(f"The wheels for {system} were not downloaded: see pip's message.")
 
 
-def _fetch(package: Locked, address: str | None = None) -> bytes:
-    address = address or f"{_channel()}/{package.path}"
+def _fetch(package: Locked) -> bytes:
+    address = f"{_channel()}/{package.path}"
     try:
         with urlopen(address, timeout=_PATIENCE_SECONDS) as response:
             data = bytes(response.read())
@@ -70,28 +96,12 @@ def _fetch(package: Locked, address: str | None = None) -> bytes:
 
 @cache
 def _channel() -> str:
-    """Where conda-forge is. micromamba knows, and follows a `.condarc` that names a mirror."""
-    with tempfile.TemporaryDirectory() as folder:
-        command = [shutil.which("micromamba") or _released_micromamba(Path(folder)), "info"]
-        variables = os.environ | {"CONDA_CHANNELS": "conda-forge"}
-        facts = json.loads(subprocess.check_output([*command, "--json"], env=variables))
+    """Where conda-forge is. micromamba follows a `.condarc` that names a mirror."""
+    if (micromamba := shutil.which("micromamba")) is None:
+        return _CONDA_FORGE
+    variables = os.environ | {"CONDA_CHANNELS": "conda-forge"}
+    facts = json.loads(subprocess.check_output([micromamba, "info", "--json"], env=variables))
     return str(facts["channels"][0].rpartition("/")[0])
-
-
-def _released_micromamba(folder: Path) -> str:
-    """Its makers publish the very files that conda-forge has."""
-    is_arm = platform.machine().lower() in ("arm64", "aarch64")
-    systems = {"win32": "win-64", "darwin": "osx-arm64" if is_arm else "osx-64"}
-    system = systems.get(sys.platform, None if is_arm else "linux-64")
-    if system is None:
-        raise InputError("On this processor, packaging needs micromamba on the PATH.")
-    package = next(p for p in read_lock(system, "builder") if p.name.startswith("micromamba"))
-    tag = package.name.removeprefix("micromamba-").removesuffix(".tar.bz2")
-    archive = _fetch(package, f"{_RELEASES}/{tag}/micromamba-{system}.tar.bz2")
-    path, data = next(x for x in _contents(package.name, archive) if x[0].name in _PROGRAMS)
-    (program := folder / path.name).write_bytes(data)
-    program.chmod(0o755)
-    return str(program)
 
 
 def _contents(name: str, archive: bytes) -> Iterator[tuple[PurePosixPath, bytes]]:
@@ -108,3 +118,30 @@ def _contents(name: str, archive: bytes) -> Iterator[tuple[PurePosixPath, bytes]
             for member in tar:
                 if member.isfile() and (file := tar.extractfile(member)):
                     yield PurePosixPath(member.name), file.read()
+
+
+def jar(coordinates: str) -> Path:
+    """The jar of `group:artifact:version`, which Maven fetches into its local repository."""
+    group, artifact, version = coordinates.split(":")
+    repository = Path.home() / ".m2" / "repository"
+    path = repository.joinpath(*group.split("."), artifact, version, f"{artifact}-{version}.jar")
+    repository.mkdir(parents=True, exist_ok=True)
+    with locket.lock_file(str(repository / "demarcate.lock")):
+        if not path.exists():
+            _fetch_jar(coordinates, repository)
+    return path
+
+
+def _fetch_jar(coordinates: str, repository: Path) -> None:
+    environment = dict(os.environ)
+    maven = shutil.which("mvn", path=os.defpath)
+    if maven:  # The system's Java trusts the machine's certificates; conda's has only its own.
+        environment.pop("JAVA_HOME", None)
+        environment["PATH"] = os.defpath
+    maven = maven or shutil.which("mvn")
+    if maven is None:
+        raise InputError(f"Maven is needed to fetch {coordinates}. Install it, and try again.")
+    command = [maven, "-q", "-B", "dependency:get", f"-Dartifact={coordinates}"]
+    command += ["-Dtransitive=false", f"-Dmaven.repo.local={repository}"]
+    if subprocess.run(command, env=environment).returncode:
+        raise InputError(f"{coordinates} was not fetched: see Maven's message.")

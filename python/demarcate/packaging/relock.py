@@ -11,8 +11,9 @@ import tomllib
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from demarcate.packaging.lock import PLATFORMS, Locked, write_lock
+from demarcate.packaging.downloads import PLATFORMS, Locked, lock_path
 
+_HEADING = "# kind, file, bytes, SHA-256. Written by: python -m demarcate.packaging.relock\n"
 _PYTHON = "3.12"
 _OLDEST_SYSTEMS = {
     "CONDA_OVERRIDE_GLIBC": "2.28",
@@ -51,7 +52,8 @@ def relock(platform: str) -> None:
         for kind, packages in (("builder", builder), ("conda", conda))
         for package in packages
     ]
-    write_lock(platform, [*files, *_wheels(target, libraries)])
+    lines = (" ".join(map(str, file)) + "\n" for file in [*files, *_wheels(target, libraries)])
+    lock_path(platform).write_text(_HEADING + "".join(lines), "ascii", newline="\n")
 
 
 def _solve(platform: str, *specs: str) -> list[dict[str, Any]]:

@@ -33,12 +33,17 @@ public final class Bridge {
         }
     }
 
+    /** Throws unless the request is done. */
+    static void complete(Message request, Host host) {
+        Message reply = converse(request, host);
+        if (!reply.text("end").equals("done")) throw new Failure(reply.text("line"));
+    }
+
     /** For a click, whose failure goes to the status bar. Returns whether it was done. */
     static boolean quietly(Message request, Host host) {
         try {
-            Message reply = converse(request, host);
-            if (reply.text().equals("done")) return true;
-            throw new Failure(reply.text());
+            complete(request, host);
+            return true;
         } catch (Failure failure) {
             IJ.showStatus("Demarcate: " + failure.getMessage());
             return false;
@@ -46,7 +51,7 @@ public final class Bridge {
     }
 
     static Message cancelled() {
-        return new Message("cancelled", "The command was cancelled.");
+        return new Message("end", "cancelled", "line", "The command was cancelled.");
     }
 
     private static Message converseInTurn(Message request, Host host) throws InterruptedException {

@@ -11,7 +11,6 @@ import java.awt.Label;
 import java.awt.Panel;
 import java.awt.Scrollbar;
 import java.awt.TextField;
-import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
@@ -66,31 +65,25 @@ final class Cutoff extends Panel {
         add(below, BorderLayout.SOUTH);
     }
 
-    /** Takes a preview's line and the rest of its reply, and the ROIs that it drew. */
+    /** Takes a preview's line and its reply, and the ROIs that it drew. */
     void follow(String line, Message reply, List<Roi> drawn) {
         if (gates != null) {
             gates.follow(line, reply, drawn);
             return;
         }
         tally.setText(line);
-        if (!reply.hasMore()) return;
+        if (!reply.has("markers")) return;
         outlines = drawn;
-        rows = reply.integers();
+        rows = reply.integers("rows");
         String chosen = column.getSelectedItem();
         column.removeAll();
-        while (reply.hasMore()) {
-            column.add(reply.text());
-            proposals.add(reply.text());
-            columns.add(numbers(reply.bytes()));
+        for (Message marker : reply.messages("markers")) {
+            column.add(marker.text("name"));
+            proposals.add(marker.text("proposal"));
+            columns.add(marker.numbers("values"));
         }
         column.select(chosen);
         choose(field.getText().trim().isEmpty());
-    }
-
-    static double[] numbers(byte[] data) {
-        double[] values = new double[data.length / Double.BYTES];
-        ByteBuffer.wrap(data).asDoubleBuffer().get(values);
-        return values;
     }
 
     private void choose(boolean propose) {

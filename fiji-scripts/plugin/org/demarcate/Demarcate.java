@@ -20,7 +20,7 @@ public final class Demarcate implements PlugIn {
         if (entry.equals("tool")) return;
         if (IJ.getInstance() != null) Sections.watch();
         Host host = new Host(WindowManager.getCurrentImage(), caller);
-        Message request = caller.isPerson ? new Message("menu", entry) : new Message("macro", entry, caller.options);
+        Message request = new Message("request", caller.isPerson ? "menu" : "macro", "entry", entry, "options", caller.options);
         try {
             while (request != null) {
                 IJ.resetEscape();
@@ -40,18 +40,16 @@ public final class Demarcate implements PlugIn {
      */
     public static Overlay run(ImagePlus image, String command, Map<String, ?> options) {
         Host host = new Host(image);
-        Message request = new Message("values", command);
-        options.forEach((name, value) -> request.add(name, host.give(name, value)));
+        Message values = new Message();
+        options.forEach((name, value) -> values.put(name, host.give(name, value)));
         IJ.resetEscape();
-        Message reply = Bridge.converse(request, host);
-        String ending = reply.text();
-        if (!ending.equals("done")) throw new Failure(reply.text());
+        Bridge.complete(new Message("request", "run", "entry", command, "values", values), host);
         return image == null ? null : image.getOverlay();
     }
 
     /** Acts on the end of a conversation, and returns the request that starts the next, if any. */
     private static Message follow(Message reply, Host host, Caller caller) {
-        switch (reply.text()) {
+        switch (reply.text("end")) {
             case "ask":
                 Message answers = new Form(reply, host.image, caller).ask();
                 // The user may have looked at another image meanwhile. ImageJ records the way back.
@@ -59,9 +57,9 @@ public final class Demarcate implements PlugIn {
                 if (answers != null && isOpen && WindowManager.getCurrentImage() != host.image) IJ.selectWindow(host.image.getID());
                 return answers;
             case "failed":
-                throw new Failure(reply.text());
+                throw new Failure(reply.text("line"));
             case "cancelled":
-                IJ.showStatus("Demarcate: " + reply.text());
+                IJ.showStatus("Demarcate: " + reply.text("line"));
                 caller.stop();
                 return null;
             default:

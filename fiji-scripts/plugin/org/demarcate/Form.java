@@ -24,6 +24,7 @@ import java.awt.TextField;
 import java.awt.event.ActionEvent;
 import java.util.LinkedHashMap;
 import java.util.Map;
+import java.util.Objects;
 import java.util.function.Supplier;
 
 /** A dialog that Python has described (demarcate/imagej/forms.py). It leaves ImageJ usable. */
@@ -37,7 +38,7 @@ final class Form {
     private final ImagePlus image;
     private final Caller caller;
     /** Python's own note of what it asked, which goes back with the answers. */
-    private final String state;
+    private final Message state;
 
     private Column column;
     private Checkbox previewTick;
@@ -51,9 +52,9 @@ final class Form {
     Form(Message description, ImagePlus image, Caller caller) {
         this.image = image;
         this.caller = caller;
-        String title = description.text();
-        state = description.text();
-        String help = description.text();
+        String title = description.text("title");
+        state = description.get("state");
+        String help = description.text("help");
         dialog = new NonBlockingGenericDialog(title) {
             /** ImageJ's own help box would open behind this dialog. */
             @Override
@@ -63,8 +64,8 @@ final class Form {
             }
         };
         dialog.addHelp(help);
-        while (description.hasMore()) {
-            add(description.text(), description.text(), description.text(), description.text(), description.texts());
+        for (Message row : description.messages("rows")) {
+            add(row.text("kind"), row.text("name"), row.text("label"), row.text("value"), row.texts("choices"));
         }
     }
 
@@ -77,9 +78,9 @@ final class Form {
     }
 
     private Message answers(String button) {
-        Message request = new Message(button, state);
-        values.forEach((name, value) -> request.add(name, value.get()));
-        return request;
+        Message answers = new Message();
+        values.forEach((name, value) -> answers.put(name, Objects.toString(value.get(), "")));
+        return new Message("request", "dialog", "state", state, "button", button, "answers", answers);
     }
 
     private void add(String kind, String name, String label, String value, String[] choices) {
@@ -124,7 +125,7 @@ final class Form {
                 chooser.setFile("settings.json");
                 chooser.setVisible(true);
                 if (chooser.getFile() == null) return;
-                instead = answers(verb.equals("Load") ? "load" : "save").add("settings", chooser.getDirectory() + chooser.getFile());
+                instead = answers(verb.equals("Load") ? "load" : "save").put("file", chooser.getDirectory() + chooser.getFile());
                 dialog.windowClosing(null);
             });
             row.add(button);
@@ -137,7 +138,8 @@ final class Form {
         this.captions = captions;
         buttonRow = new Buttons(label, buttons, pressed -> {
             previewTick.setState(true);
-            preview.show(answers("preview"), new Message("values", "classify", "scribble", pressed), caller);
+            Message scribble = new Message("request", "run", "entry", "classify", "values", new Message("scribble", pressed));
+            preview.show(answers("preview"), scribble, caller);
         });
         addAcross(buttonRow);
     }
@@ -152,7 +154,7 @@ final class Form {
         row.add(corner, BorderLayout.WEST);
         row.add(status);
         addAcross(row).setPreferredSize(status.getPreferredSize());
-        preview = new Preview(image, dialog, (line, more, drawn) -> status.setText(line));
+        preview = new Preview(image, dialog, (line, reply, drawn) -> status.setText(line));
         onChange = () -> preview.show(previewTick.getState() ? answers("preview") : null, null);
     }
 
@@ -175,10 +177,10 @@ final class Form {
         row.add(lines);
         row.add(accept, BorderLayout.SOUTH);
         addAcross(row).setPreferredSize(new Dimension(Words.width(), 120));
-        preview = new Preview(null, dialog, (line, more, drawn) -> {
+        preview = new Preview(null, dialog, (line, reply, drawn) -> {
             lines.setText(line);
-            accept.setEnabled(more.hasMore());
-            if (more.hasMore()) accept.setActionCommand(more.text());
+            accept.setEnabled(reply.has("proposal"));
+            accept.setActionCommand(reply.text("proposal"));
         });
         onChange = () -> preview.show(answers("advice"), null);
         onChange.run();

@@ -71,13 +71,13 @@ final class Gates extends Panel {
     /** As in {@link Cutoff}. A marker that has no cut-off yet gets the proposed one. */
     void follow(String line, Message reply, List<Roi> drawn) {
         tally.setText(line);
-        if (!reply.hasMore()) return;
+        if (!reply.has("markers")) return;
         outlines = drawn;
-        rows = reply.integers();
-        while (reply.hasMore()) {
-            markers.add(reply.text());
-            proposals.add(reply.text());
-            columns.add(Cutoff.numbers(reply.bytes()));
+        rows = reply.integers("rows");
+        for (Message marker : reply.messages("markers")) {
+            markers.add(marker.text("name"));
+            proposals.add(marker.text("proposal"));
+            columns.add(marker.numbers("values"));
         }
         for (int axis = 0; axis < 2; axis++) {
             markers.forEach(chosen[axis]::add);

@@ -65,80 +65,73 @@ public final class Host implements UnaryOperator<byte[]> {
 
     @Override
     public byte[] apply(byte[] data) {
-        Message call = Message.decode(data);
-        call.text();
-        return answer(call).encode();
+        return answer(Message.decode(data)).encode();
     }
 
     Message answer(Message call) {
         try {
-            Message result = new Message("ok");
-            dispatch(call.text(), call, result);
-            return result;
+            return new Message("value", dispatch(call, images.get(call, "image")));
         } catch (Failure | IOException failure) {
-            return new Message("error", failure.getMessage());
+            return new Message("error", String.valueOf(failure.getMessage()));
         } catch (OutOfMemoryError error) {
             return new Message("error", "ImageJ is out of memory. Close images, or give it more under Edit > Options.");
         }
     }
 
-    private void dispatch(String verb, Message call, Message result) throws IOException {
-        switch (verb) {
+    /** {@code subject} is the image that the call names, if any. */
+    private Object dispatch(Message call, ImagePlus subject) throws IOException {
+        switch (call.text("call")) {
             case "about":
-                result.add(ImageJ.VERSION, System.getProperty("java.version"), !GraphicsEnvironment.isHeadless());
-                result.add(isPerson(), IJ.getLog() != null);
-                break;
+                return new Message("imagej", ImageJ.VERSION, "java", System.getProperty("java.version"),
+                        "has_display", !GraphicsEnvironment.isHeadless(), "is_person", isPerson(), "has_log", IJ.getLog() != null);
             case "progress":
                 if (!isSilent) {
-                    IJ.showStatus("Demarcate: " + call.text());
-                    IJ.showProgress(Double.parseDouble(call.text()));
+                    IJ.showStatus("Demarcate: " + call.text("task"));
+                    IJ.showProgress(call.number("fraction"));
                 }
-                result.add(isCancelled());
-                break;
-            case "status": IJ.showStatus("Demarcate: " + call.text()); break;
-            case "log": IJ.log("Demarcate: " + call.text()); break;
-            case "recall": result.add(Prefs.get("demarcate." + call.text(), "")); break;
-            case "remember": Prefs.set("demarcate." + call.text(), call.text()); break;
-            case "offer_report": Report.offer(call.text(), call.text(), call.text()); break;
-            case "record": if (isRecorded()) Recording.write(call.text(), images.selection); break;
-            case "variable": addIfPresent(result, caller == null ? null : caller.variable(call.text())); break;
+                return isCancelled();
+            case "status": IJ.showStatus("Demarcate: " + call.text("line")); break;
+            case "log": IJ.log("Demarcate: " + call.text("line")); break;
+            case "recall": return Prefs.get("demarcate." + call.text("key"), "");
+            case "remember": Prefs.set("demarcate." + call.text("key"), call.text("text")); break;
+            case "offer_report": Report.offer(call.text("title"), call.text("text"), call.text("path")); break;
+            case "record": if (isRecorded()) Recording.write(call.text("arguments"), images.selection); break;
+            case "variable": return caller == null ? null : caller.variable(call.text("name"));
 
-            case "titles": Images.listTitles(result); break;
-            case "find": addIfPresent(result, images.find(call.text())); break;
-            case "linked": addIfPresent(result, images.linked(call.integer(), call.text())); break;
-            case "describe": images.describe(images.get(call), result); break;
-            case "channels": Images.listChannels(images.get(call), result); break;
-            case "plane": result.add((Object) Planes.read(images.get(call), call.integer())); break;
-            case "set_plane": Planes.write(images.get(call), call.integer(), call.bytes()); break;
-            case "paint": Planes.paint(images.get(call), call); break;
-            case "set_property": images.get(call).setProp(call.text(), call.text()); break;
-            case "corrected": corrected(images.get(call)); break;
-            case "select": select(images.get(call), call); break;
-            case "show": show(Images.open(call.text(), call.text()), call); break;
-            case "close": close(images.get(call)); break;
-            case "show_beside":
-                Images.showBeside(images.get(call), call.text(), Images.open(call.text(), call.text()));
-                break;
-            case "redraw": Images.redraw(image, images.get(call), Images.open(call.text(), "")); break;
-            case "link": images.get(call).setProperty(call.text(), call.hasMore() ? images.get(call) : null); break;
-            case "release": images.release(call.integer()); break;
+            case "titles": return WindowManager.getImageTitles();
+            case "find": return images.find(call.text("title"));
+            case "linked": return images.keep((ImagePlus) subject.getProperty(call.text("link")));
+            case "link": subject.setProperty(call.text("link"), images.get(call, "other")); break;
+            case "describe": return images.describe(subject);
+            case "plane": return Planes.read(subject, call.integer("index"));
+            case "set_plane": Planes.write(subject, call.integer("index"), call.get("pixels")); break;
+            case "paint": Planes.paint(subject, call.messages("areas")); break;
+            case "set_property": subject.setProp(call.text("key"), call.text("text")); break;
+            case "corrected": corrected(subject); break;
+            case "select": select(subject, call); break;
+            case "show": show(Images.open(call), call); break;
+            case "show_beside": Images.showBeside(subject, call.text("link"), Images.open(call)); break;
+            case "redraw": Images.redraw(image, subject, Images.open(call)); break;
+            case "close": close(subject); break;
+            case "release": images.release(call.integer("image")); break;
 
-            case "overlay": rois.listOverlay(images.get(call), result); break;
-            case "edit_overlay": rois.editOverlay(images.get(call), call.integers(), Rois.read(call)); break;
-            case "given_rois": Rois.write(Rois.of(given.get(call.text())), result); break;
-            case "manager": Rois.write(Rois.of(Rois.manager(false)), result); break;
-            case "edit_manager": Rois.editManager(call.integers(), Rois.read(call)); break;
+            case "overlay": return rois.listOverlay(subject);
+            case "edit_overlay": rois.editOverlay(subject, call.integers("removed"), call.rois("added")); break;
+            case "given_rois": return Rois.of(given.get(call.text("name")));
+            case "manager": return Rois.of(Rois.manager(false));
+            case "edit_manager": Rois.editManager(call.integers("removed"), call.rois("added")); break;
 
-            case "results": Results.list(call.text(), call.texts(), result); break;
+            case "results": return Results.list(call.text("title"), call.texts("columns"));
             case "edit_results": Results.edit(call, image); break;
-            case "update_results": Results.update(call); break;
+            case "update_results": Results.update(call.integers("rows"), call.get("columns")); break;
             case "show_table": Results.show(call, image); break;
 
-            case "formats": result.add((Object[]) BioFormats.suffixes()); break;
-            case "count_series": result.add(BioFormats.countSeries(call.text())); break;
-            case "open_series": result.add(images.keep(BioFormats.open(call.text(), call.integer(), call.flag()))); break;
+            case "formats": return BioFormats.suffixes();
+            case "count_series": return BioFormats.countSeries(call.text("path"));
+            case "open_series": return images.keep(BioFormats.open(call.text("path"), call.integer("series"), call.flag("virtual")));
             default: throw new Failure("This plugin is too old for its Python. " + Installation.REMEDY);
         }
+        return null;
     }
 
     /** A person's corrections are work, which ImageJ should offer to save before it closes them. */
@@ -151,11 +144,11 @@ public final class Host implements UnaryOperator<byte[]> {
         return caller != null && caller.isPerson;
     }
 
-    /** At the channel that the call goes on to name, if any. */
+    /** At the channel that the call names, if any. */
     private static void show(ImagePlus image, Message call) {
         image.show();
         Images.awaitFocus(image.getWindow());
-        if (call.hasMore()) image.setC(call.integer());
+        if (call.has("channel")) image.setC(call.integer("channel"));
     }
 
     /** For an image whose corrections have been saved. */
@@ -167,8 +160,8 @@ public final class Host implements UnaryOperator<byte[]> {
 
     /** Makes an image the active one, goes to a slice and frame, selects a ROI there, and scrolls to it if it is out of sight. */
     private static void select(ImagePlus image, Message call) {
-        image.setPosition(image.getC(), call.integer(), call.integer());
-        Roi roi = Rois.read(call).get(0);
+        image.setPosition(image.getC(), call.integer("slice"), call.integer("frame"));
+        Roi roi = call.roi("roi");
         roi.setUnscalableStrokeWidth(4);
         image.setRoi(roi);
         ImageCanvas canvas = image.getCanvas();
@@ -179,9 +172,5 @@ public final class Host implements UnaryOperator<byte[]> {
         view.y = Math.max(0, Math.min((int) roi.getBounds().getCenterY() - view.height / 2, image.getHeight() - view.height));
         canvas.getSrcRect().setLocation(view.x, view.y);
         canvas.repaint();
-    }
-
-    private static void addIfPresent(Message result, Object value) {
-        if (value != null) result.add(value);
     }
 }

@@ -8,7 +8,6 @@ import ij.gui.ImageCanvas;
 import ij.gui.Roi;
 import ij.io.FileInfo;
 import ij.io.Opener;
-import ij.io.RoiEncoder;
 import ij.macro.Interpreter;
 import ij.measure.Calibration;
 import ij.process.ImageProcessor;
@@ -20,8 +19,10 @@ import java.awt.Rectangle;
 import java.awt.Window;
 import java.io.File;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 
 /** The images that one command has asked for. Python knows each by its index here. */
 final class Images {
@@ -56,19 +57,16 @@ final class Images {
         return keep(value instanceof ImagePlus ? (ImagePlus) value : WindowManager.getImage(name));
     }
 
-    /** The image that is tied to another, or null. */
-    Integer linked(int handle, String link) {
-        return keep((ImagePlus) known.get(handle).getProperty(link));
-    }
-
     Integer keep(ImagePlus image) {
         if (image == null || isClosed(image)) return null;
         known.add(image);
         return known.size() - 1;
     }
 
-    ImagePlus get(Message call) {
-        ImagePlus image = known.get(call.integer());
+    /** The image that a field of the call names, or null. */
+    ImagePlus get(Message call, String field) {
+        if (!call.has(field)) return null;
+        ImagePlus image = known.get(call.integer(field));
         if (isClosed(image)) throw new Failure("'" + image.getTitle() + "' was closed while it was in use.");
         return image;
     }
@@ -84,59 +82,48 @@ final class Images {
         return processor == null || processor.getPixels() == null;
     }
 
-    static void listTitles(Message result) {
-        result.add((Object[]) WindowManager.getImageTitles());
-    }
-
-    /** Adds each channel's label, and the colour that it is shown in, as a number. */
-    static void listChannels(ImagePlus image, Message result) {
-        LUT[] colours = image.getLuts();
-        for (int c = 0; c < image.getNChannels(); c++) {
-            result.add(image.getStack().getShortSliceLabel(c + 1), c < colours.length ? colours[c].getRGB(255) : -1);
+    /** Each channel's label, and the colour that it is shown in, as a number. */
+    private static Message channelsOf(ImagePlus image) {
+        LUT[] luts = image.getLuts();
+        Object[] labels = new Object[image.getNChannels()], colours = labels.clone();
+        for (int c = 0; c < labels.length; c++) {
+            labels[c] = Objects.toString(image.getStack().getShortSliceLabel(c + 1), "");
+            colours[c] = c < luts.length ? luts[c].getRGB(255) : -1;
         }
+        return new Message("labels", labels, "colours", colours);
     }
 
-    /** Adds pairs of a name and a value. */
-    void describe(ImagePlus image, Message result) {
-        result.add("title", image.getTitle(), "bits", image.getBitDepth());
+    /** The fields of Python's Window. */
+    Message describe(ImagePlus image) {
+        Message facts = channelsOf(image).put("title", image.getTitle(), "bits", image.getBitDepth());
         FileInfo file = image.getOriginalFileInfo();
         if (file != null && file.directory != null && file.fileName != null) {
-            result.add("file", new File(file.directory, file.fileName).getPath());
+            facts.put("path", new File(file.directory, file.fileName).getPath());
         }
-        result.add("width", image.getWidth(), "height", image.getHeight());
-        result.add("channels", image.getNChannels(), "slices", image.getNSlices(), "frames", image.getNFrames());
-        result.add("channel", image.getC(), "slice", image.getZ(), "frame", image.getT());
+        facts.put("sizes", new Message("width", image.getWidth(), "height", image.getHeight(),
+                "channels", image.getNChannels(), "slices", image.getNSlices(), "frames", image.getNFrames()));
+        facts.put("shown", new Message("channel", image.getC(), "slice", image.getZ(), "frame", image.getT()));
 
         Calibration scale = image.getCalibration();
-        result.add("x", scale.pixelWidth, "y", scale.pixelHeight, "z", scale.pixelDepth);
-        result.add("unit", scale.getUnit(), "y_unit", scale.getYUnit(), "z_unit", scale.getZUnit());
-        result.add("interval", scale.frameInterval, "time_unit", scale.getTimeUnit());
-        if (isScaledByTags(scale, file)) result.add("scale_from_tags", true);
+        facts.put("scale", new Message("x", scale.pixelWidth, "y", scale.pixelHeight, "z", scale.pixelDepth,
+                "unit", scale.getUnit(), "y_unit", scale.getYUnit(), "z_unit", scale.getZUnit(),
+                "interval", scale.frameInterval, "time_unit", scale.getTimeUnit(), "from_tags", isScaledByTags(scale, file)));
         if (scale.calibrated()) {
-            result.add("function", scale.getFunction());
-            double[] terms = scale.getCoefficients();
-            for (int i = 0; terms != null && i < terms.length; i++) result.add("term " + i, terms[i]);
+            double[] terms = scale.getCoefficients() == null ? new double[0] : scale.getCoefficients();
+            facts.put("function", scale.getFunction(), "terms", Arrays.stream(terms).boxed().toArray());
         }
 
         ImageProcessor processor = image.getProcessor();
-        if (processor.getMinThreshold() != ImageProcessor.NO_THRESHOLD) {
-            result.add("lowest", processor.getMinThreshold(), "highest", processor.getMaxThreshold());
-        }
-
-        if (processor.getMinThreshold() == ImageProcessor.NO_THRESHOLD && BioFormats.isInColour(image)) result.add("in_colour", true);
-        if (image.getBitDepth() == 8 && image.getNChannels() == 1) {
-            result.add("colours", processor.getLut().getBytes());
-        }
+        if (processor.getMinThreshold() == ImageProcessor.NO_THRESHOLD) facts.put("in_colour", BioFormats.isInColour(image));
+        else facts.put("marked", Arrays.asList(processor.getMinThreshold(), processor.getMaxThreshold()));
+        if (image.getBitDepth() == 8 && image.getNChannels() == 1) facts.put("lut", processor.getLut().getBytes());
 
         if (image == target && !isSelectionGiven) selection = image.getRoi();
-        Roi selected = image == target ? selection : image.getRoi();
-        if (selected != null) result.add("selection", RoiEncoder.saveAsByteArray(selected));
-        if (image == target && pointer != null) result.add("pointer_x", pointer.x, "pointer_y", pointer.y);
+        facts.put("encoded_selection", image == target ? selection : image.getRoi());
+        if (image == target && pointer != null) facts.put("pointer", new Message("x", pointer.x, "y", pointer.y));
 
         String[] properties = image.getPropertiesAsArray();
-        for (int i = 0; properties != null && i < properties.length; i += 2) {
-            result.add("property " + properties[i], properties[i + 1]);
-        }
+        return facts.put("properties", properties == null ? new Message() : new Message((Object[]) properties));
     }
 
     /** Whether the scale is still that of a foreign TIFF's tags. ImageJ turns small centimetres into "um". */
@@ -147,8 +134,9 @@ final class Images {
     }
 
     /** Reads a temporary TIFF, and forgets where it was. */
-    static ImagePlus open(String path, String title) {
-        ImagePlus image = new Opener().openImage(path);
+    static ImagePlus open(Message call) {
+        String title = call.text("title");
+        ImagePlus image = new Opener().openImage(call.text("path"));
         if (image == null) throw new Failure("ImageJ could not open '" + title + "'. It may be out of memory.");
         image.setFileInfo(null);
         image.setTitle(WindowManager.makeUniqueName(title));

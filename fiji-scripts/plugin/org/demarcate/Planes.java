@@ -2,10 +2,10 @@ package org.demarcate;
 
 import ij.ImagePlus;
 import ij.ImageStack;
-import ij.io.RoiDecoder;
 import ij.process.ImageProcessor;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.util.List;
 
 /** Reads and paints an image's pixels, one plane at a time, so that virtual stacks work too. */
 final class Planes {
@@ -33,15 +33,14 @@ final class Planes {
         image.updateAndDraw();
     }
 
-    /** Fills ROIs in a label image. Each is three fields: its plane, the label and the ROI. */
-    static void paint(ImagePlus image, Message call) {
-        while (call.hasMore()) {
-            int index = call.integer();
-            int label = call.integer();
+    /** Fills ROIs in a label image, each in its plane and with its label. */
+    static void paint(ImagePlus image, List<Message> areas) {
+        for (Message area : areas) {
+            int label = area.integer("label");
             if (image.getBitDepth() < 32 && label >= 1 << image.getBitDepth()) widen(image);
-            ImageProcessor plane = image.getStack().getProcessor(index);
+            ImageProcessor plane = image.getStack().getProcessor(area.integer("index"));
             plane.setValue(label);
-            plane.fill(RoiDecoder.openFromByteArray(call.bytes()));
+            plane.fill(area.roi("roi"));
             if (label > image.getDisplayRangeMax()) image.setDisplayRange(0, label);
         }
         image.updateAndDraw();

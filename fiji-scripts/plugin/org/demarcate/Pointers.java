@@ -45,11 +45,11 @@ final class Pointers extends MouseAdapter {
         ResultsTable table = panel.getResultsTable();
         int row = panel.getSelectionStart();
         if (row != panel.getSelectionEnd() || table == null || row < 0 || row >= table.size() || table.getLabel(row) == null) return;
-        Message request = new Message("row", table.getLabel(row));
+        Message numbers = new Message();
         for (String name : table.getHeadings()) {
-            if (!name.equals("Label")) request.add(name, table.getValue(name, row));
+            if (!name.equals("Label")) numbers.put(name, table.getValue(name, row));
         }
-        send(request, null);
+        send(new Message("request", "row", "label", table.getLabel(row), "numbers", numbers), null);
     }
 
     /** Listens to {@code lineage}, if that is what it is to {@code movie}. */
@@ -57,7 +57,7 @@ final class Pointers extends MouseAdapter {
         ImageCanvas canvas = lineage.getCanvas();
         if (canvas == null || movie.getProperty("demarcate.lineages") != lineage || isWatched(canvas)) return;
         canvas.addMouseListener(new Pointers(event -> send(
-                new Message("lineage", "", "x", canvas.offScreenX(event.getX()), "y", canvas.offScreenY(event.getY())), movie)));
+                new Message("request", "lineage", "x", canvas.offScreenX(event.getX()), "y", canvas.offScreenY(event.getY())), movie)));
     }
 
     static boolean isLineage(ImagePlus image) {

@@ -16,8 +16,8 @@ import java.util.concurrent.TimeUnit;
 final class Preview {
     /** The part of a dialog that shows how a preview went. It is called on the event thread. */
     interface Display {
-        /** {@code more} is what the reply holds after its line, and {@code drawn} the ROIs that were added. */
-        void show(String line, Message more, List<Roi> drawn);
+        /** {@code drawn} are the ROIs that were added. */
+        void show(String line, Message reply, List<Roi> drawn);
     }
 
     private final ExecutorService queue = Executors.newSingleThreadExecutor();
@@ -73,13 +73,12 @@ final class Preview {
 
     private boolean succeeds(Message request, Caller caller) {
         try {
-            Message reply = Bridge.converse(request, new Host(image, caller));
-            if (reply.text().equals("done")) return true;
-            say(reply.text());
+            Bridge.complete(request, new Host(image, caller));
+            return true;
         } catch (Failure failure) {
             say(failure.getMessage());
+            return false;
         }
-        return false;
     }
 
     private void run(Message request, Host host) {
@@ -87,8 +86,8 @@ final class Preview {
         wasHidden = image != null && image.getHideOverlay();
         try {
             Message reply = Bridge.converse(request, host);
-            if (reply.text().equals("cancelled")) say("");
-            else display(reply.text(), reply, host.rois.added);
+            if (reply.text("end").equals("cancelled")) say("");
+            else display(reply.text("line"), reply, host.rois.added);
         } catch (Failure failure) {
             say(failure.getMessage());
         } finally {
@@ -117,10 +116,10 @@ final class Preview {
      * The command's thread may still be laying the dialog out. That takes the tree's lock and then
      * a text's, and setting a text takes them the other way round.
      */
-    private void display(String line, Message more, List<Roi> drawn) {
+    private void display(String line, Message reply, List<Roi> drawn) {
         EventQueue.invokeLater(() -> {
             synchronized (dialog.getTreeLock()) {
-                display.show(line, more, drawn);
+                display.show(line, reply, drawn);
             }
         });
     }

@@ -8,9 +8,10 @@ import ij.plugin.filter.Analyzer;
 import ij.text.TextPanel;
 import ij.text.TextWindow;
 import java.awt.Window;
-import java.nio.ByteBuffer;
-import java.nio.DoubleBuffer;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.List;
+import java.util.Objects;
 import java.util.stream.IntStream;
 
 /** ImageJ's tables. Macros can read the one called Results with or without its window. */
@@ -23,49 +24,47 @@ final class Results {
         return open == null ? new ResultsTable() : open;
     }
 
-    /** Adds, for each row, its label and its numbers in the named columns. */
-    static void list(String title, String[] columns, Message result) {
+    /** For each row, its label and its numbers in the named columns. */
+    static List<Object> list(String title, String[] columns) {
         ResultsTable table = named(title);
+        List<Object> rows = new ArrayList<>();
         for (int row = 0; row < table.size(); row++) {
-            result.add(table.getLabel(row));
-            for (String name : columns) result.add(table.columnExists(name) ? table.getValue(name, row) : Double.NaN);
+            List<Object> cells = new ArrayList<>();
+            cells.add(Objects.toString(table.getLabel(row), ""));
+            for (String name : columns) cells.add(table.columnExists(name) ? table.getValue(name, row) : Double.NaN);
+            rows.add(cells);
         }
+        return rows;
     }
 
-    /**
-     * Takes a title and the rows to delete (in ascending order), and appends others. The call goes on
-     * with the new rows' count and label, and for each column its name, whether it is text, and its cells.
-     */
+    /** Deletes rows, which are named in ascending order, and appends others. */
     static void edit(Message call, ImagePlus source) {
-        String title = call.text();
+        String title = call.text("title");
         ResultsTable table = named(title);
-        int[] removed = call.integers();
+        int[] removed = call.integers("removed");
         if (removed.length == table.size()) table.reset();
         else for (int i = removed.length - 1; i >= 0; i--) table.deleteRow(removed[i]);
         append(table, call);
         show(table, title, source);
     }
 
-    /** Takes rows of the Results table, and columns as in {@link #edit}. */
-    static void update(Message call) {
+    /** Writes columns into these rows of the Results table. */
+    static void update(int[] rows, Message columns) {
         ResultsTable table = Analyzer.getResultsTable();
-        int[] rows = call.integers();
-        while (call.hasMore()) {
-            String name = call.text();
+        for (String name : columns.names()) {
             if (!table.columnExists(name)) blank(table, name, 0, table.size());
-            fill(table, name, rows, call);
+            fill(table, name, rows, columns);
         }
         show(table, "Results", null);
     }
 
     /** Shows rows in a window of their own, which replaces one of the same title, in front or where that is. */
     static void show(Message call, ImagePlus source) {
-        String title = call.text();
-        boolean staysBehind = call.flag();
+        String title = call.text("title");
         ResultsTable table = new ResultsTable();
         append(table, call);
         Window window = WindowManager.getWindow(title);
-        if (!staysBehind || !(window instanceof TextWindow)) {
+        if (!call.flag("behind") || !(window instanceof TextWindow)) {
             show(table, title, source);
             return;
         }
@@ -94,8 +93,9 @@ final class Results {
 
     private static void append(ResultsTable table, Message call) {
         int first = table.size();
-        int count = call.integer();
-        String label = call.text();
+        int count = call.integer("count");
+        String label = call.text("label");
+        Message columns = call.get("columns");
         String[] headings = table.getHeadings();
         for (int row = first; row < first + count; row++) {
             table.incrementCounter();
@@ -104,10 +104,9 @@ final class Results {
         for (String name : headings) {
             if (!name.equals("Label")) blank(table, name, first, table.size());
         }
-        while (call.hasMore()) {
-            String name = call.text();
+        for (String name : columns.names()) {
             if (!Arrays.asList(headings).contains(name)) blank(table, name, 0, first);
-            fill(table, name, IntStream.range(first, first + count).toArray(), call);
+            fill(table, name, IntStream.range(first, first + count).toArray(), columns);
         }
     }
 
@@ -116,13 +115,13 @@ final class Results {
         for (int row = from; row < to; row++) table.setValue(name, row, Double.NaN);
     }
 
-    private static void fill(ResultsTable table, String name, int[] rows, Message call) {
-        if (call.flag()) {
-            String[] texts = call.texts();
+    private static void fill(ResultsTable table, String name, int[] rows, Message columns) {
+        if (columns.get(name) instanceof List) {
+            String[] texts = columns.texts(name);
             for (int i = 0; i < rows.length; i++) table.setValue(name, rows[i], texts[i]);
         } else {
-            DoubleBuffer numbers = ByteBuffer.wrap(call.bytes()).asDoubleBuffer();
-            for (int row : rows) table.setValue(name, row, numbers.get());
+            double[] numbers = columns.numbers(name);
+            for (int i = 0; i < rows.length; i++) table.setValue(name, rows[i], numbers[i]);
         }
     }
 }

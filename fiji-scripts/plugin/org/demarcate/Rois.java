@@ -3,20 +3,17 @@ package org.demarcate;
 import ij.ImagePlus;
 import ij.gui.Overlay;
 import ij.gui.Roi;
-import ij.io.RoiDecoder;
-import ij.io.RoiEncoder;
 import ij.macro.Interpreter;
 import ij.plugin.frame.RoiManager;
 import java.awt.EventQueue;
 import java.lang.reflect.InvocationTargetException;
-import java.util.ArrayList;
 import java.util.Collections;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 
-/** ROIs in overlays and the ROI Manager. They travel in ImageJ's own encoding. */
+/** ROIs in overlays and the ROI Manager. */
 final class Rois {
     /** The overlays as Python saw them. The user may edit one while the command runs. */
     private final Map<ImagePlus, Roi[]> listed = new IdentityHashMap<>();
@@ -31,20 +28,9 @@ final class Rois {
         return holder instanceof Roi[] ? (Roi[]) holder : null;
     }
 
-    static void write(Roi[] rois, Message result) {
-        if (rois == null) return;
-        for (Roi roi : rois) result.add((Object) RoiEncoder.saveAsByteArray(roi));
-    }
-
-    static List<Roi> read(Message call) {
-        List<Roi> rois = new ArrayList<>();
-        while (call.hasMore()) rois.add(RoiDecoder.openFromByteArray(call.bytes()));
-        return rois;
-    }
-
-    void listOverlay(ImagePlus image, Message result) {
+    Roi[] listOverlay(ImagePlus image) {
         listed.put(image, of(image.getOverlay()));
-        write(listed.get(image), result);
+        return listed.get(image);
     }
 
     /** Gives the image a new Overlay object, so that a preview can put the old one back. */

@@ -154,9 +154,10 @@ final class Tool extends PlugInTool {
     }
 
     private void send(ImagePlus image, String action, Roi selection) {
-        Message request = new Message("values", "correct", "action", action);
-        if (selection != null && image.getNSlices() > 1) request.add("slice", image.getZ());
-        if (selection != null && image.getNFrames() > 1) request.add("frame", image.getT());
+        Message values = new Message("action", action);
+        Message request = new Message("request", "run", "entry", "correct", "values", values);
+        if (selection != null && image.getNSlices() > 1) values.put("slice", image.getZ());
+        if (selection != null && image.getNFrames() > 1) values.put("frame", image.getT());
         if (selection != null && selection.getType() == Roi.POINT) image.deleteRoi();
         waiting.incrementAndGet();
         queue.execute(() -> {
@@ -176,7 +177,7 @@ final class Tool extends PlugInTool {
         try {
             Host host = new Host(image);
             host.isSilent = true;
-            Bridge.converse(new Message("prepare", "correct"), host);
+            Bridge.converse(new Message("request", "prepare"), host);
         } catch (Failure failure) {
             // The next gesture meets the same fault, and reports it.
         }

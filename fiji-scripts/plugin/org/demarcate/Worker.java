@@ -79,7 +79,7 @@ final class Worker {
                 byte[] data = receive(host);
                 if (data == null) return Bridge.cancelled();
                 Message message = Message.decode(data);
-                finished = message.text().equals("end");
+                finished = message.has("end");
                 if (finished) return message;
                 answer = host.answer(message).encode();
             }
@@ -92,7 +92,8 @@ final class Worker {
     private boolean greet(Host host) throws InterruptedException {
         byte[] greeting = receive(host);
         if (greeting == null) return false;
-        String version = Message.decode(greeting).text();
+        // It is a length and a text in every version, so that any plugin can name a mismatch.
+        String version = new String(greeting, Integer.BYTES, greeting.length - Integer.BYTES, StandardCharsets.UTF_8);
         if (!version.equals(Installation.version())) {
             throw new Failure("This plugin is Demarcate " + Installation.version() + ", but its Python has Demarcate "
                     + version + ". " + remedy);

@@ -1,24 +1,105 @@
-"""Checks of the installation, each of which ends in advice."""
+"""Add the plugin to Fiji or ImageJ, check it, and take it away. It is one file."""
 
 import os
 import shlex
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator
-from io import BytesIO
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from demarcate import __version__
 from demarcate.core.errors import Cancelled, InputError
-from demarcate.imagej import wire
-from demarcate.imagej.places import App, app_at, find_apps
-from demarcate.imagej.plugin import NO_COMPILER, find_compiler, plugin_version, read_facts
+from demarcate.imagej.places import App, app_at, choose_app, find_apps
+from demarcate.imagej.plugin import (
+    NO_COMPILER,
+    build,
+    find_compiler,
+    plugin_version,
+    python_flags,
+    read_facts,
+)
+from demarcate.io.atomic import atomically
 
 if TYPE_CHECKING:
     from demarcate.imagej.host import Host
 
 _START_SECONDS = 120
+
+
+def install(imagej_dir: Path | None = None) -> str:
+    """Put Plugins > Demarcate into ImageJ, tied to this Python, and compile the kernels."""
+    from demarcate.warm import warm
+
+    app = choose_app(imagej_dir)
+    _check_worker()
+    add_plugin(app)
+    warm()
+    return f"Installed {app.plugin}\nRestart ImageJ, and look under Plugins > Demarcate."
+
+
+def _check_worker() -> None:
+    """ImageJ starts Python without this shell's PYTHONPATH."""
+    try:
+        if worker_version(sys.executable, python_flags()) != plugin_version():
+            raise InputError("it finds another version")
+    except InputError as error:
+        raise InputError(
+            f"By itself, {sys.executable} does not start this Demarcate ({error}). "
+            "Install Demarcate there with pip, and try again."
+        ) from None
+
+
+def add_plugin(app: App) -> None:
+    """The Java half of `install`. The new jar takes the place of any earlier one."""
+    earlier = _own_jars(app)
+    made_folder = _made_folder(earlier) or not app.plugin.parent.exists()
+    jar = build(app.ij_jar, *app.java_homes, made_folder=str(made_folder))
+    with _changing(app):
+        with atomically(app.plugin) as draft:
+            draft.write_bytes(jar)
+        for path in earlier.keys() - {app.plugin}:
+            path.unlink()
+
+
+def uninstall(imagej_dir: Path | None = None) -> str:
+    """Remove the plugin's jar, and nothing else."""
+    app = choose_app(imagej_dir, with_plugin=True)
+    jars = _own_jars(app)
+    if not jars:
+        return f"Demarcate is not installed in {app.folder}"
+    with _changing(app):
+        for path in jars:
+            path.unlink()
+    if _made_folder(jars):
+        with suppress(OSError):  # other plugins have moved in
+            app.plugin.parent.rmdir()
+    return "\n".join(f"Removed {path}" for path in jars)
+
+
+def _own_jars(app: App) -> dict[Path, dict[str, str]]:
+    jars = {path: facts for path in app.plugin_jars() if (facts := read_facts(path))}
+    if app.plugin.exists() and app.plugin not in jars:
+        raise InputError(
+            f"{app.plugin} is damaged or not Demarcate's. Move it away, and try again."
+        )
+    return jars
+
+
+def _made_folder(jars: dict[Path, dict[str, str]]) -> bool:
+    return any(facts.get("made_folder") == "True" for facts in jars.values())
+
+
+@contextmanager
+def _changing(app: App) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"{app.plugin.parent} cannot be changed ({error.strerror}). Quit ImageJ, "
+            "or move it to a folder that you may write to, and try again."
+        ) from None
 
 
 class Finding(NamedTuple):
@@ -31,7 +112,7 @@ def doctor(imagej_dir: Path | None = None) -> tuple[bool, str]:
     return _report([*_check_python(), *_check_apps(imagej_dir)])
 
 
-def check_from_inside(host: "Host") -> tuple[bool, str]:
+def check_from_inside(host: "Host") -> None:
     """For Check Installation. That this runs shows that the plugin reaches its Python."""
     imagej, java, has_display, *_ = host.about
     bridge = "in ImageJ's own process" if host.in_process else "as a worker"
@@ -43,7 +124,11 @@ def check_from_inside(host: "Host") -> tuple[bool, str]:
         findings.append(Finding("Without Bio-Formats, Process Folder reads what the shell reads."))
     if not has_display:
         findings.append(Finding("With no display, ROIs go to overlays and files only."))
-    return _report(findings)
+    healthy, text = _report(findings)
+    for line in text.splitlines():
+        host.log(line)
+    if not healthy:
+        raise InputError("The installation has a fault. The Log says how to mend it.")
 
 
 def _report(findings: Iterable[Finding]) -> tuple[bool, str]:
@@ -123,8 +208,7 @@ def worker_version(python: str, flags: str) -> str:
         result = subprocess.run(command, input=b"", capture_output=True, timeout=_START_SECONDS)
     except (OSError, subprocess.TimeoutExpired) as error:
         raise InputError(str(error)) from None
-    try:
-        return wire.decode(wire.receive(BytesIO(result.stdout.partition(b"\0")[2])))[0].decode()
-    except EOFError:
-        complaints = result.stderr.decode(errors="replace").strip().splitlines()
-        raise InputError(complaints[-1] if complaints else "it says nothing") from None
+    if version := result.stdout.partition(b"\0")[2][8:]:  # after two lengths
+        return version.decode()
+    complaints = result.stderr.decode(errors="replace").strip().splitlines()
+    raise InputError(complaints[-1] if complaints else "it says nothing")
