@@ -26,7 +26,8 @@ class Table:
         for large in row.sizes:
             with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
                 task = row.task(large, Path(folder))
-                own, result = self._own(task, warm_up=not (large or row.is_process))
+                least = 3 if name.endswith("/imagej") else 0.6  # Java compiles while it runs
+                own, result = self._own(task, not (large or row.is_process), least)
             times.append(own)
             peaks += [result] if row.is_process else []
             for title, peer in row.peers.items():
@@ -35,7 +36,7 @@ class Table:
         against = "; ".join(f"{title}: {_listed(each)}" for title, each in ratios.items())
         return f"| {name} | {_listed(times)} | {growth} | {against} | {_listed(peaks)} |"
 
-    def _own(self, task: Task, warm_up: bool) -> tuple[float, Any]:
+    def _own(self, task: Task, warm_up: bool, least: float) -> tuple[float, Any]:
         """The seconds, and what the call gives: for a process, its peak of memory."""
         last: dict[str, Any] = {}
 
@@ -43,7 +44,7 @@ class Table:
             call = task.prepare()
             return lambda: last.update(result=call())
 
-        return seconds(trial, self.clock, warm_up), last["result"]
+        return seconds(trial, self.clock, warm_up, least), last["result"]
 
     def _peer(self, peer: Peer, task: Task) -> float:
         key = peer, task.scene["mask"].shape if task.scene else ()

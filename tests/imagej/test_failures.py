@@ -4,9 +4,10 @@ import os
 import signal
 import threading
 
+import msgpack
 import numpy as np
 import pytest
-from jpype import JClass
+from jpype import JByte, JClass, JObject
 
 from tests.imagej.scenes import SPLIT, pair_and_single
 from tests.imagej.session import wait_for
@@ -114,3 +115,18 @@ def test_a_broken_installation_says_how_to_mend_it(headless, fact, value, messag
             headless.run(None, "Check Installation")
     finally:
         field.get(None).setProperty(fact, right)
+
+
+def test_java_reads_and_writes_every_form_of_a_message(headless):
+    sizes = (0, 15, 16, 31, 32, 255, 256, 65535, 65536)
+    message = {
+        "numbers": [n for bits in range(63) for n in (2**bits - 1, 2**bits, -(2**bits) - 1)],
+        "others": [None, True, False, -0.1, float("inf"), "µ😀"],
+        "sized": [["x" * n, b"\xff" * n, [1] * n, {str(k): k for k in range(n)}] for n in sizes],
+    }
+    kind = headless.IJ.getClassLoader().loadClass("org.demarcate.Message")
+    decode, encode = kind.getDeclaredMethod("decode", JByte[:]), kind.getDeclaredMethod("encode")
+    decode.setAccessible(True)
+    encode.setAccessible(True)
+    again = encode.invoke(decode.invoke(None, JObject[:]([JByte[:](msgpack.packb(message))])))
+    assert msgpack.unpackb(bytes(again)) == message

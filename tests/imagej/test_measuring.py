@@ -9,6 +9,7 @@ from jpype import JClass
 from tests.imagej.scenes import CORRECT, SPLIT, balls, pair_and_single
 from tests.imagej.session import quoted, wait_for
 from tests.measuring.panels import NAMES, TYPES, grid, painted
+from tests.tissue.test_study import COLOURS, model_of, section
 
 MEASURE = "Measure Objects..."
 
@@ -63,6 +64,36 @@ def test_a_folder_is_reviewed_to_its_end(window, tmp_path):
     assert summary["review"].tolist() == ["accepted", "excluded"]
     assert pd.read_csv(out / "all-tables.csv")["id"].tolist() == [1, 2]
     assert window.windows.getImageCount() == 0 and "All 2 images" in window.log()
+
+
+@pytest.mark.parametrize("way", ["name", "group", "button"])
+def test_a_stroke_in_the_review_teaches_once_it_has_a_class(window, tmp_path, way):
+    """In b the tumour is green."""
+    (plain, truth), green = section(), section(colours=np.array([(130, 230, 130), *COLOURS[1:]]))
+    tifffile.imwrite(tmp_path / "a.tif", plain)
+    tifffile.imwrite(tmp_path / "b.tif", green[0])
+    out, accept = tmp_path / "out", "action=accept"
+    model_of("scribbles").save(model := tmp_path / "model.json")
+    options = f"input=[{tmp_path}] output=[{out}] command=classify model=[{model}]"
+    window.run(None, "Process Folder...", options)
+    window.run(None, "Review Folder...", f"input=[{out}]")
+    imp = window.shown(window.windows.getImage("b.tif"))
+    window.IJ.setTool("freeline")
+    window.gesture(imp, [(10, 5), (10, 20), (10, 35)], answered=False)
+    stroke = wait_for(lambda: imp.getRoi() and imp.getRoi().getState() == 3 and imp.getRoi())
+    with pytest.raises(RuntimeError, match="stroke has no class"):
+        window.run(imp, "Review Folder...", accept)
+    if way == "button":
+        window.choose("Classify Tissue...")
+        window.press(dialog := window.dialog(), "1")
+        wait_for(lambda: "accept the image" in str(window.field(dialog, "status").getText()))
+        window.press(dialog, "Cancel")
+        window.idle("Classify Tissue...")
+    else:
+        stroke.setName("tumour") if way == "name" else stroke.setGroup(1)
+    window.run(imp, "Review Folder...", accept)
+    assert np.mean(tifffile.imread(out / "labels" / "b.tif") == truth) > 0.98
+    assert "2 of 2 to go" in window.status()
 
 
 def test_a_review_shows_the_channel_that_was_segmented(window, demo, tmp_path):

@@ -8,12 +8,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from jpype import JClass
+from scipy import ndimage
 
 import demarcate
 from demarcate import Model
 from demarcate.inputs.pooled import PooledResult
 from tests.imagej.scenes import SPLIT, pair_and_single
 from tests.imagej.session import wait_for
+from tests.imagej.test_tool import take_tool, under
+from tests.segment.test_asking import CELLS, IMAGE
 
 TRAIN, SEGMENT, CORRECT = "Train on My Cells...", "Segment Cells...", "Correct Objects..."
 
@@ -59,6 +62,28 @@ def test_the_loop_stays_in_one_window(window, demo, models):
         assert window.field(window.dialog(), "model").getText() == str(models / "first")
         window.press(window.dialog(), "Cancel")
         window.idle(command)
+
+
+def test_a_click_asks_the_taught_model_as_long_as_its_file_is_there(window, models):
+    image, (y, x) = IMAGE.astype(np.float32), map(int, ndimage.center_of_mass(CELLS == 3))
+    imp = window.image(image, shape=(2, 1, 1))
+    window.run(imp, SEGMENT, "channel=2 find=cells")
+    window.run(imp, TRAIN, f"steps=2 model=fast channels=1,2 out=[{models}/taught]")
+    take_tool(window)
+
+    def clicked_anew():
+        window.gesture(imp, [(x, y)], "CONTROL")
+        window.gesture(imp, [(x, y)])
+        assert "Added" in window.status()
+        return under(window, imp, x, y)
+
+    assert (clicked_anew() ^ (CELLS == 3)).sum() < 0.15 * (CELLS == 3).sum()
+    window.run(imp, SEGMENT, f"model=[{models}/taught] discard_corrections")
+    cells = demarcate.segment(image, channel_axis=0, model=models / "taught")
+    labels = cells.delete(int(cells.labels[y, x])).add((y, x)).labels
+    assert np.array_equal(clicked_anew(), labels == labels[y, x])
+    (models / "taught").unlink()
+    assert not np.array_equal(clicked_anew(), labels == labels[y, x])
 
 
 def test_escape_stops_training_and_leaves_everything(window, demo, models):

@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from demarcate.io.colours import label_colour
 from tests.imagej.scenes import CORRECT, SPLIT, balls, pair_and_single
 from tests.imagej.session import wait_for
+from tests.segment.test_asking import CELLS, IMAGE, NUCLEI
 
 
 def take_tool(window):
@@ -110,3 +112,40 @@ def test_a_click_in_a_movie_of_stacks_outlines_the_cell_in_its_frame(window):
     assert window.filled(imp).any(axis=(1, 2, 3)).tolist() == [True, False]
     window.gesture(imp, [(30, 30)])
     assert window.filled(imp)[:, 12, 30, 30].tolist() == [1, 3]
+
+
+def under(window, imp, x, y):
+    labels = window.filled(imp)[0, 0]
+    return (labels == labels[y, x]) & (labels > 0)
+
+
+@pytest.mark.parametrize(
+    ("options", "truth"), [("channel=1 cells=2", NUCLEI), ("channel=2 nuclei=1", CELLS)]
+)
+def test_a_click_brings_back_both_of_a_pair(window, options, truth):
+    imp = window.image(IMAGE.astype(np.float32), shape=(2, 1, 1))
+    window.run(imp, "Segment Cells...", f"{options} table")
+    take_tool(window)
+    (y, x), count = map(int, ndimage.center_of_mass(NUCLEI == 3)), window.results().size()
+    window.gesture(imp, [(x, y)], "CONTROL")
+    assert imp.getOverlay().size() == 2 * count - 2
+    imp.setC(2 if truth is NUCLEI else 1)  # the other one's channel
+    window.gesture(imp, [(x, y)])
+    assert (under(window, imp, x, y) ^ (truth == 3)).sum() < 0.15 * (truth == 3).sum()
+    assert imp.getOverlay().size() == 2 * count and window.column("nuclei").tolist() == [1] * count
+    cytoplasm = np.count_nonzero((CELLS == 3) & (NUCLEI == 0))
+    assert window.column("cytoplasm_area")[-1] == pytest.approx(cytoplasm, rel=0.15)
+
+
+def test_a_click_in_the_cytoplasm_makes_up_no_nucleus(window):
+    imp = window.image(IMAGE.astype(np.float32), shape=(2, 1, 1))
+    window.run(imp, "Segment Cells...", "channel=1 cells=2")
+    take_tool(window)
+    before, cytoplasm = (
+        window.filled(imp),
+        CELLS * (ndimage.distance_transform_edt(NUCLEI == 0) > 4),
+    )
+    for y, x in np.argwhere(cytoplasm)[::1400].tolist():
+        window.gesture(imp, [(x, y)])
+        assert "follow their nuclei" in window.status()
+    assert np.array_equal(window.filled(imp), before)

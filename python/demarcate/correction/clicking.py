@@ -65,17 +65,24 @@ def _outline(
     """The voxels of the first sure cell that is not what is there, or else of the first."""
     (label,) = labels_at(part, point[None])
     there = part.cell(label).voxels if label else np.zeros((0, 3), int)
-    first = None
+    # Beside a nucleus, the user may mean its whole cell, and the model would make up a nucleus.
+    is_cytoplasm, first = objects.specimen.measures.cells is not None and not label, None
     for factor in _SIZES:
         appearance = replace(predictor.appearance, diameter=factor * predictor.appearance.diameter)
         sized = replace(predictor, appearance=appearance)
         if (found := _cell_at(objects, part, model, sized, point)) is None:
             continue
         voxels, confidence = found
+        if is_cytoplasm and (confidence < LEAST_CONFIDENCE or np.median(labels_at(part, voxels))):
+            continue
         shared = np.count_nonzero(labels_at(part, voxels) == label) * bool(label)
         if confidence >= LEAST_CONFIDENCE and shared < _SAME * (len(voxels) + len(there) - shared):
             return voxels
         first = voxels if first is None else first
+    if first is None and is_cytoplasm:
+        raise InputError(
+            "The model sees no nucleus there, and cells follow their nuclei. Draw one."
+        )
     if first is None:
         raise InputError("The model sees no cell there. Draw its outline.")
     return first

@@ -14,7 +14,6 @@ from demarcate.core.progress import listening
 from demarcate.imagej import settings
 from demarcate.imagej.dialog import Task
 from demarcate.imagej.forms import SETTINGS, Form, Row
-from demarcate.imagej.host import Host
 from demarcate.imagej.menu import FOLDER, REVIEW
 from demarcate.imagej.review import show_summary
 from demarcate.imagej.settings import choices_of
@@ -94,7 +93,15 @@ class FolderTask(Task):
         if self.host.in_process and run.workers is None:
             # A new process would begin by running the user's script again.
             run = run.model_copy(update={"workers": 1})
-        with listening(_FileProgress(self.host)):
+        files = "Looking at the files", 0, 1
+
+        def show_files(task: str, done: int, total: int) -> None:
+            """Whichever step inside a file reports."""
+            nonlocal files
+            files = (f"{total:,} files", done, total) if task == "Files" else files
+            self.host.progress(*files)
+
+        with listening(show_files):
             report = run_batch(
                 commands()[folder.command],
                 [Path(folder.input)],
@@ -135,16 +142,3 @@ def advice(files: Sequence[Path], pattern: str) -> dict[str, str]:
     if proposed is None or proposed == pattern:
         return {"line": text}
     return {"line": f"{text}\nTheir names suggest the pattern {proposed}", "proposal": proposed}
-
-
-class _FileProgress:
-    """Shows the files' progress, whichever step inside a file reports."""
-
-    def __init__(self, host: Host) -> None:
-        self.host = host
-        self.task, self.done, self.total = "Looking at the files", 0, 1
-
-    def __call__(self, task: str, done: int, total: int) -> None:
-        if task == "Files":
-            self.task, self.done, self.total = f"{total:,} files", done, total
-        self.host.progress(self.task, self.done, self.total)

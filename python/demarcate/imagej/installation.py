@@ -4,10 +4,10 @@ import os
 import shlex
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from demarcate import __version__
 from demarcate.core.errors import Cancelled, InputError
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from demarcate.imagej.host import Host
 
 _START_SECONDS = 120
+_OK, _FAULT = "ok     ", "FAULT  "
+"""How each line of findings begins."""
 
 
 def install(imagej_dir: Path | None = None) -> str:
@@ -102,43 +104,29 @@ def _changing(app: App) -> Iterator[None]:
         ) from None
 
 
-class Finding(NamedTuple):
-    text: str
-    is_fault: bool = False
-
-
 def doctor(imagej_dir: Path | None = None) -> tuple[bool, str]:
     """Whether all is well, and the findings, a line each."""
-    return _report([*_check_python(), *_check_apps(imagej_dir)])
+    findings = [*_check_python(), *_check_apps(imagej_dir)]
+    return not any(line.startswith(_FAULT) for line in findings), "\n".join(findings)
 
 
 def check_from_inside(host: "Host") -> None:
     """For Check Installation. That this runs shows that the plugin reaches its Python."""
     imagej, java, has_display, *_ = host.about
     bridge = "in ImageJ's own process" if host.in_process else "as a worker"
-    findings = [
-        Finding(f"ImageJ {imagej} on Java {java} reaches Python, which runs {bridge}."),
-        *_check_python(),
-    ]
+    host.log(f"{_OK}ImageJ {imagej} on Java {java} reaches Python, which runs {bridge}.")
     if not host.call("formats"):
-        findings.append(Finding("Without Bio-Formats, Process Folder reads what the shell reads."))
+        host.log(f"{_OK}Without Bio-Formats, Process Folder reads what the shell reads.")
     if not has_display:
-        findings.append(Finding("With no display, ROIs go to overlays and files only."))
-    healthy, text = _report(findings)
-    for line in text.splitlines():
+        host.log(f"{_OK}With no display, ROIs go to overlays and files only.")
+    for line in _check_python():
         host.log(line)
-    if not healthy:
-        raise InputError("The installation has a fault. The Log says how to mend it.")
+        if line.startswith(_FAULT):
+            raise InputError("The installation has a fault. The Log says how to mend it.")
 
 
-def _report(findings: Iterable[Finding]) -> tuple[bool, str]:
-    findings = list(findings)
-    lines = [f"{'FAULT' if is_fault else 'ok':5}  {text}" for text, is_fault in findings]
-    return not any(finding.is_fault for finding in findings), "\n".join(lines)
-
-
-def _check_python() -> Iterator[Finding]:
-    yield Finding(f"Demarcate {__version__}, Python {sys.version.split()[0]} at {sys.executable}")
+def _check_python() -> Iterator[str]:
+    yield f"{_OK}Demarcate {__version__}, Python {sys.version.split()[0]} at {sys.executable}"
     try:
         from demarcate.warm import warm
 
@@ -147,46 +135,44 @@ def _check_python() -> Iterator[Finding]:
         raise
     except Exception as error:
         cause = f"{type(error).__name__}: {' '.join(str(error).split())}"
-        yield Finding(
-            f"A trial run failed ({cause}). Install Demarcate in a new environment.", True
-        )
+        yield f"{_FAULT}A trial run failed ({cause}). Install Demarcate in a new environment."
     else:
-        yield Finding("Every command ran on the demo image.")
+        yield f"{_OK}Every command ran on the demo image."
 
 
-def _check_apps(imagej_dir: Path | None) -> Iterator[Finding]:
+def _check_apps(imagej_dir: Path | None) -> Iterator[str]:
     try:
         apps = find_apps() if imagej_dir is None else [app_at(imagej_dir)]
     except InputError as error:
-        yield Finding(str(error), True)
+        yield f"{_FAULT}{error}"
         return
     if not apps:
-        yield Finding("No Fiji or ImageJ is in the usual places. To check one, name its folder.")
+        yield f"{_OK}No Fiji or ImageJ is in the usual places. To check one, name its folder."
     for app in [app for app in apps if app.plugin_jars()] or apps:
         finding = _check_plugin(app)
         yield finding
-        if finding.is_fault and find_compiler(*app.java_homes) is None:
-            yield Finding(NO_COMPILER, True)
+        if finding.startswith(_FAULT) and find_compiler(*app.java_homes) is None:
+            yield _FAULT + NO_COMPILER
 
 
-def _check_plugin(app: App) -> Finding:
-    def fault(text: str) -> Finding:
+def _check_plugin(app: App) -> str:
+    def fault(text: str) -> str:
         # `demarcate` itself is on the PATH only in an environment that has been activated.
         join = subprocess.list2cmdline if os.name == "nt" else shlex.join
         command = join([sys.executable, "-m", "demarcate", "install", str(app.folder)])
-        return Finding(f"{text} Run: {command}", True)
+        return f"{_FAULT}{text} Run: {command}"
 
     jars = app.plugin_jars()
     if not jars:
         return fault(f"The plugin is not in {app.folder}.")
     if len(jars) > 1:
         names = " and ".join(map(str, jars))
-        return Finding(f"{names} are copies of the plugin. Delete all but the newest.", True)
+        return f"{_FAULT}{names} are copies of the plugin. Delete all but the newest."
     facts = read_facts(jars[0])
     if facts is None:
         return fault(f"{jars[0]} is damaged. Delete it.")
     if "python" not in facts:
-        return Finding(f"{jars[0]} has a Python of its own, which Check Installation tries.")
+        return f"{_OK}{jars[0]} has a Python of its own, which Check Installation tries."
     python = facts["python"]
     if not Path(python).is_file():
         return fault(f"The plugin's Python is missing from {python}.")
@@ -198,7 +184,7 @@ def _check_plugin(app: App) -> Finding:
         return fault(f"The plugin is version {facts['version']}, but its Python has {version}.")
     if version != plugin_version():
         return fault(f"The plugin uses another Demarcate, {version}, in {python}.")
-    return Finding(f"The plugin in {app.folder} starts its Python, {python}.")
+    return f"{_OK}The plugin in {app.folder} starts its Python, {python}."
 
 
 def worker_version(python: str, flags: str) -> str:

@@ -5,6 +5,8 @@ from typing import NamedTuple
 from demarcate.catalogue import commands
 
 FOLDER, REVIEW, DEMO, CHECK = "folder", "review", "demo", "check"
+UNDER_REVIEW = "demarcate.review"
+"""A property of such an image: its folder, its name, and the fingerprint of its overlay file."""
 HELPERS = {DEMO: "Open Demo Images", CHECK: "Check Installation"}
 """The entries that have no options."""
 

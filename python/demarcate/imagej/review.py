@@ -14,7 +14,7 @@ from demarcate.imagej import results, settings
 from demarcate.imagej.dialog import Task
 from demarcate.imagej.forms import Form
 from demarcate.imagej.host import Host
-from demarcate.imagej.menu import REVIEW
+from demarcate.imagej.menu import REVIEW, UNDER_REVIEW
 from demarcate.imagej.subject import reader_of
 from demarcate.imagej.window import Window, send
 from demarcate.io.guard import fingerprint
@@ -22,8 +22,6 @@ from demarcate.io.read import read_image
 from demarcate.run.overview import PLOT, SUMMARY, TIME_PLOT
 from demarcate.run.review import Verdict, review
 
-_PROPERTY = "demarcate.review"
-"""Of an image under review: its folder, its name, and the fingerprint of its overlay file."""
 _VERDICTS = {"accept": "accepted", "exclude": "excluded"}
 _HOW = (
     "Correct cells with the Demarcate Tool, or scribble on tissue, then choose Accept Image (F1) "
@@ -58,7 +56,7 @@ class ReviewTask(Task):
         else:
             window = self.window
             try:
-                folder, name, opened = map(str, json.loads(window.properties[_PROPERTY]))
+                folder, name, opened = map(str, json.loads(window.properties[UNDER_REVIEW]))
             except (KeyError, ValueError, TypeError):
                 raise InputError(f"'{window.title}' was not opened by {self.menu}") from None
             verdict = Verdict(name, _VERDICTS[options.action], window.image(lazy=True), opened)
@@ -71,7 +69,7 @@ class ReviewTask(Task):
         path = root / "overlays" / f"{waiting.names[0]}.tif"
         about = json.dumps([str(root), waiting.names[0], fingerprint(path)])
         image = read_image(path)
-        image = replace(image, properties={**image.properties, _PROPERTY: about})
+        image = replace(image, properties={**image.properties, UNDER_REVIEW: about})
         send(self.host, image, "show", title=path.name, channel=waiting.channel)
         return f"{len(waiting.names)} of {waiting.total} to go. Correct it, and accept it with F1."
 

@@ -11,6 +11,7 @@ from demarcate.core.options import Options
 from demarcate.imagej import outputs as out
 from demarcate.imagej import results, settings
 from demarcate.imagej.forms import Form, Row
+from demarcate.imagej.menu import UNDER_REVIEW
 from demarcate.imagej.outputs import ImageJOptions
 from demarcate.imagej.settings import OVERLAY
 from demarcate.imagej.task import ImageTask
@@ -70,6 +71,8 @@ class TissueTask(ImageTask):
         return f"Added a scribble of class {button}"
 
     def preview(self, values: Mapping[str, Any]) -> str:
+        if self._scribbled() and UNDER_REVIEW in self.window.properties:
+            return "Scribble more, or cancel this dialog and accept the image."
         if self._scribbled() and _named(values):
             return f"{super().preview(values)}, not from the buttons: '{_named(values)}' is set."
         if len(self._scribbled()) == 1 and not values.get("classes"):

@@ -87,12 +87,13 @@ def _judged(store: Store, verdict: Verdict | None, log: Callable[[str], None]) -
 
 
 def _strokes(verdict: Verdict, settings: RunSettings) -> list[ImagejRoi]:
-    """What the reviewer drew on a tissue image: in its overlay, or selected and given a class."""
-    drawn = [*verdict.shown.overlay]
-    if (selection := verdict.shown.selection) and (selection.group or selection.name):
-        drawn.append(selection)
+    """What the reviewer drew on a tissue image: in its overlay, or selected."""
+    drawn = filter(None, [*verdict.shown.overlay, verdict.shown.selection])
     teaches = settings.command == CLASSIFY.name and verdict.review == "accepted"
-    return [roi for roi in drawn if teaches and "demarcate:" not in roi.props]
+    strokes = [roi for roi in drawn if teaches and "demarcate:" not in roi.props]
+    if not all(roi.group or roi.name or roi.props for roi in strokes):
+        raise InputError("A stroke has no class. Name it in Edit > Selection > Properties.")
+    return strokes
 
 
 def _retaught(store: Store, name: str, strokes: list[ImagejRoi]) -> RunSettings:
