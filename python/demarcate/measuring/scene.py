@@ -192,7 +192,8 @@ class ObjectCrop:
         level = self.baseline.levels[channel]
         if level.surface and level.is_bare:
             means = means - self.background(channel) + level.background
-        gain = gain_at(self.measures.shading, channel, *self.centres, self.context.shape)
+        y, x = self.centres
+        gain = gain_at(self.measures.shading, channel, y, x, self.context.shape)
         return means if gain is None else level.background + (means - level.background) / gain
 
     @cached_property

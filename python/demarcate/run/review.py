@@ -92,7 +92,7 @@ def _strokes(verdict: Verdict, settings: RunSettings) -> list[ImagejRoi]:
     teaches = settings.command == CLASSIFY.name and verdict.review == "accepted"
     strokes = [roi for roi in drawn if teaches and "demarcate:" not in roi.props]
     if not all(roi.group or roi.name or roi.props for roi in strokes):
-        raise InputError("A stroke has no class. Name it in Edit > Selection > Properties.")
+        raise InputError("A stroke has no class. Name it in the ROI's properties, or remove it.")
     return strokes
 
 
