@@ -10,7 +10,7 @@ import zarr
 
 from demarcate.core.errors import InputError
 from demarcate.core.image import Calibration
-from demarcate.io.read import count_series, read_image
+from demarcate.io.read import list_contents, read_image
 
 TYPES = {"t": "time", "c": "channel"}
 UNITS = {"t": "minute", "z": "nanometer", "y": "micrometer", "x": "micrometer"}
@@ -68,7 +68,7 @@ def test_a_collection_has_several_series(tmp_path):
     write_group(path, "0.4", {"bioformats2raw.layout": 3})
     for n in range(2):
         write_image(path / str(n), np.full((4, 5), n, np.uint8), "yx")
-    assert count_series(path) == 2
+    assert list_contents(path)[1] == 2
     assert read_image(path, series=1).pixels.min() == 1
 
 
@@ -77,7 +77,7 @@ def test_a_converted_slides_label_is_no_series(tmp_path):
     for n, name in enumerate(["label image", "Scene 1", "macro image"]):
         group = zarr.open_group(write_image(path / str(n), np.full((4, 5), n, np.uint8), "yx"))
         group.attrs["multiscales"] = [group.attrs["multiscales"][0] | {"name": name}]
-    assert count_series(path) == 1
+    assert list_contents(path)[1] == 1
     assert read_image(path).pixels.max() == 1
 
 

@@ -8,7 +8,7 @@ import tifffile
 from demarcate import InputError
 from demarcate.core.image import Calibration
 from demarcate.io import vendor
-from demarcate.io.read import count_series, read_image
+from demarcate.io.read import list_contents, read_image
 from demarcate.io.vendor import can_read
 from demarcate.run.plan import plan
 
@@ -45,7 +45,7 @@ def test_instruments_files_have_their_series_and_sizes(
     (path,) = files.glob(name)
     if path.suffix in (".czi", ".nd2", ".lif") and not can_read(path):
         unavailable("needs the 'readers' extra")
-    images = [read_image(path, series=n, lazy=True) for n in range(count_series(path))]
+    images = [read_image(path, series=n, lazy=True) for n in range(list_contents(path)[1])]
     assert [image.pixels.shape for image in images] == shapes
     found = images[0].calibration
     assert (found.unit, found.time_unit) == ("µm" if pixel else "pixel", "sec")
@@ -117,7 +117,7 @@ def test_each_index_of_a_further_czi_axis_is_a_series(tmp_path, czi):
     # This writer knows no phases, so its time axis is renamed in each block and directory entry.
     data = (tmp_path / "a.czi").read_bytes()
     (tmp_path / "a.czi").write_bytes(data.replace(b"T\0\0\0", b"H\0\0\0"))
-    series = range(count_series(tmp_path / "a.czi"))
+    series = range(list_contents(tmp_path / "a.czi")[1])
     assert [read_image(tmp_path / "a.czi", series=n).pixels.max() for n in series] == [1, 2, 3]
 
 
@@ -153,7 +153,7 @@ def test_a_micro_manager_run_that_was_stopped_gives_its_frames(tmp_path, files):
 def test_a_micro_manager_file_without_its_xml_has_a_series_for_each_position(tmp_path, files):
     (path,) = files.glob("181003*")
     (tmp_path / path.name).write_bytes(path.read_bytes().replace(b"</OME>", b"      "))
-    assert count_series(tmp_path / path.name) == 2
+    assert list_contents(tmp_path / path.name)[1] == 2
     for series in range(2):
         ours = read_image(tmp_path / path.name, series=series)
         assert np.array_equal(ours.pixels, read_image(path, series=series).pixels)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from demarcate import InputError
 from demarcate.core.image import Calibration, Image
-from demarcate.io.read import count_series, decode_image, read_frames, read_image
+from demarcate.io.read import decode_image, list_contents, read_frames, read_image
 from demarcate.io.write import encode_image, write_image
 from tests.support import imagej_class
 
@@ -77,7 +77,7 @@ def test_ome_units_axes_and_series(tmp_path):
     image = read_image(path)
     assert (image.name, image.calibration) == ("a", Calibration(0.5, 0.3, 0.2, "µm"))
     assert np.array_equal(image.pixels[0], pixels.swapaxes(0, 1))
-    assert count_series(path) == 2
+    assert list_contents(path)[1] == 2
     assert read_image(path, series=1).pixels.shape == (1, 1, 1, 5, 6)
 
 
@@ -152,7 +152,7 @@ def test_a_czi_file_is_read_with_its_slices_and_calibration(tmp_path, pair_mask,
             file.write(pair_mask[..., None] // (z + 1), plane={"C": 0, "Z": z})
         file.write_metadata(scale_x=2e-7, scale_y=2e-7, scale_z=1e-6)
     image = read_image(path)
-    assert count_series(path) == 1
+    assert list_contents(path)[1] == 1
     assert np.array_equal(image.pixels[0, :, 0], [pair_mask, pair_mask // 2])
     assert image.calibration.spacing(3) == pytest.approx((1, 0.2, 0.2))
 

@@ -9,7 +9,7 @@ import tifffile
 from demarcate import InputError
 from demarcate.core.image import Calibration
 from demarcate.io.axes import with_planes_as
-from demarcate.io.read import count_series, read_image
+from demarcate.io.read import list_contents, read_image
 from tests.support import imagej_class
 
 
@@ -61,7 +61,7 @@ def test_a_thumbnail_on_the_first_page_is_passed_over(tmp_path, flag, metadata):
     with tifffile.TiffWriter(tmp_path / "a.tif") as tiff:
         tiff.write(noise(10, 12, 3), subfiletype=flag, metadata=metadata)
         tiff.write(noise(80, 96), metadata=metadata)
-    assert count_series(tmp_path / "a.tif") == 1
+    assert list_contents(tmp_path / "a.tif")[1] == 1
     assert np.array_equal(pixels_of(tmp_path / "a.tif")[0, 0, 0], noise(80, 96))
 
 
@@ -115,7 +115,7 @@ def test_a_converted_slides_label_and_overview_are_no_series(tmp_path, names, ke
             tiff.write(
                 np.full((6, 7), n, np.uint8), metadata={"Name": name, "PhysicalSizeX": n + 1}
             )
-    images = [read_image(path, series=n) for n in range(count_series(path))]
+    images = [read_image(path, series=n) for n in range(list_contents(path)[1])]
     assert [(each.pixels.max(), each.calibration.x) for each in images] == [
         (n, n + 1) for n in kept
     ]

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from roifile import ImagejRoi
 
+from demarcate.core.windows import read_window
+
 
 @dataclass(frozen=True)
 class Calibration:
@@ -75,7 +77,8 @@ class Image:
 
     def frame(self, t: int) -> np.ndarray:
         """Frame `t` in memory, with axes Z, C, Y, X."""
-        return np.asarray(self.pixels[t])
+        t = range(self.frames)[t]
+        return read_window(self.pixels, (slice(t, t + 1), *[slice(None)] * 4))[0]
 
     def swapped(self) -> "Image":
         """With frames and slices exchanged: to take slices as time, or to undo that."""

@@ -12,9 +12,8 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from demarcate.core.errors import InputError
+from demarcate.core.errors import InputError, reading
 from demarcate.experiment.wells import ROWS, as_well
-from demarcate.io.faults import reading
 from demarcate.io.names import image_name
 
 _MOST_BYTES = 2**24

@@ -11,20 +11,13 @@ from typing import NamedTuple
 from demarcate.core.errors import InputError
 from demarcate.core.image import Calibration
 from demarcate.core.options import Options, traits
-from demarcate.io.calibration import convert
+from demarcate.io.calibration import LENGTHS, TIMES
 from demarcate.measuring.columns import declared
 
 UNCALIBRATED, UNTIMED = "pixel", "frame"
 DATE = r"\d{4}y\d\dm\d\dd_\d\dh\d\dm"
 TIME = rf"{DATE}|(?:\d+(?:\.\d+)?(?:days?|d|hours?|hrs?|h|min|m|sec|s))+|\d+"
 """In a file's name: a date, a time such as 01d12h00m or 30min, or the number of a frame."""
-_SECONDS = {
-    **dict.fromkeys(("ms", "msec"), 1e-3),
-    **dict.fromkeys(("s", "sec", "second", "seconds"), 1),
-    **dict.fromkeys(("m", "min", "minute", "minutes"), 60),
-    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
-    **dict.fromkeys(("d", "day", "days"), 86400),
-}
 
 
 class Units(NamedTuple):
@@ -39,7 +32,7 @@ class Units(NamedTuple):
 def common_unit(units: Iterable[str]) -> str:
     """The one unit of the calibrated files, or µm if they have several that can be compared."""
     counts = Counter(unit for unit in units if unit != UNCALIBRATED)
-    lengths = [unit for unit in counts if _factor(unit, "µm")]
+    lengths = [unit for unit in counts if unit in LENGTHS]
     if len(lengths) > 1:
         return "µm"
     return (lengths or [unit for unit, _ in counts.most_common(1)] or [UNCALIBRATED])[0]
@@ -57,9 +50,9 @@ def common_units(units: list[Units], decided: Units | None = None) -> Units:
 
 def in_time_unit(calibration: Calibration, unit: str) -> Calibration:
     """As it is, if the two units cannot be compared."""
-    if not (calibration.interval and {calibration.time_unit, unit} <= _SECONDS.keys()):
+    if not (calibration.interval and {calibration.time_unit, unit} <= TIMES.keys()):
         return calibration
-    factor = _SECONDS[calibration.time_unit] / _SECONDS[unit]
+    factor = TIMES[calibration.time_unit].size / TIMES[unit].size
     return replace(calibration, interval=calibration.interval * factor, time_unit=unit)
 
 
@@ -71,9 +64,9 @@ def hours(time: str) -> float | None:
                 datetime.strptime(time, "%Yy%mm%dd_%Hh%Mm") - datetime.min
             ).total_seconds() / 3600
     parts = re.findall(r"(\d+\.?\d*)([a-z]+)", time)
-    if not parts or any(unit not in _SECONDS for _, unit in parts):
+    if not parts or any(unit not in TIMES for _, unit in parts):
         return None
-    return sum(float(number) * _SECONDS[unit] for number, unit in parts) / 3600
+    return sum(float(number) * TIMES[unit].size for number, unit in parts) / 3600
 
 
 def check_lengths(options: Options, unit: str, wanted: str) -> None:
@@ -98,10 +91,3 @@ def column_name(column: str, own: Units, wanted: Units) -> str:
     depends = found.is_calibrated, found.dimension in ("speed", "time")
     units = zip(depends, own, wanted, strict=True)
     return column + "".join(f"_{ours}" for used, ours, theirs in units if used and ours != theirs)
-
-
-def _factor(unit: str, target: str) -> float | None:
-    try:
-        return convert(1.0, unit, target)
-    except InputError:
-        return None

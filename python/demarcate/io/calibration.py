@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from tifffile import imagej_description
@@ -12,12 +12,30 @@ from tifffile import imagej_description
 from demarcate.core.errors import InputError
 from demarcate.core.image import Calibration
 
-_MICRONS = {
-    **dict.fromkeys(("µm", "μm", "um", "micron", "microns", "micrometer"), 1.0),
-    **{"Å": 1e-4, "nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6},
-    **dict.fromkeys(("in", "inch", "inches"), 25400.0),
-}
-_SECONDS = {"s": 1.0, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
+
+class Unit(NamedTuple):
+    name: str
+    """As in OME-Zarr and GEFF."""
+    symbol: str
+    """As in ImageJ."""
+    size: float
+    """In µm or seconds."""
+
+
+def _by_spelling(sizes: Mapping[str, float]) -> dict[str, Unit]:
+    units = [(words.split(), size) for words, size in sizes.items()]
+    return {word: Unit(words[0], words[1], size) for words, size in units for word in words}
+
+
+LENGTHS = _by_spelling(
+    {"angstrom Å": 1e-4, "nanometer nm": 1e-3, "micrometer µm μm um micron microns": 1.0}
+    | {"millimeter mm": 1e3, "centimeter cm": 1e4, "meter m": 1e6, "inch inch in inches": 25400.0}
+)
+TIMES = _by_spelling(
+    {"nanosecond ns": 1e-9, "microsecond µs": 1e-6, "millisecond ms msec": 1e-3}
+    | {"second sec s seconds": 1, "minute min m minutes": 60, "hour h hr hrs hours": 3600}
+    | {"day day d days": 86400}
+)
 _TAG_UNITS = ("cm", "inch", "inches")
 """All that a TIFF's resolution tags can state."""
 _FINEST_PRINT = 1200
@@ -31,17 +49,18 @@ def convert(size: float, unit: str, target: str) -> float:
     """`size` in the unit `target`."""
     if unit == target:
         return size
-    if unit not in _MICRONS or target not in _MICRONS:
+    if unit not in LENGTHS or target not in LENGTHS:
         raise InputError(
             f"The axes have the units {target!r} and {unit!r}, which cannot be compared. "
             "Give them one unit in ImageJ's Image > Properties."
         )
-    return size * _MICRONS[unit] / _MICRONS[target]
+    return size * LENGTHS[unit].size / LENGTHS[target].size
 
 
 def in_seconds(time: float, unit: str) -> tuple[float, str]:
     """A time in seconds or fractions of one as ImageJ's "sec". Longer units stay."""
-    return (time * _SECONDS[unit], "sec") if unit in _SECONDS else (time, unit)
+    is_short = unit in TIMES and TIMES[unit].size <= 1
+    return (time * TIMES[unit].size, "sec") if is_short else (time, unit)
 
 
 def median_step(stamps: Mapping[int, float]) -> float:

@@ -1,12 +1,13 @@
 """Ellipses, and the slices of ellipsoids, as ImageJ's elliptical ROIs."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from roifile import ROI_OPTIONS, ROI_SUBTYPE, ROI_TYPE, ImagejRoi
 
 from demarcate.core.image import Image
-from demarcate.io.outlines import FORMAT_VERSION, stroke
+from demarcate.io.outlines import roi_fields
 from demarcate.io.rois import Place, position_fields
 
 _ANGLES = np.linspace(0, 2 * np.pi, 72, endpoint=False)
@@ -50,8 +51,4 @@ def _roi(label: int, centre: np.ndarray, shape: np.ndarray, position: dict) -> I
     packed = np.array(minor / major, ">f4").tobytes()
     roi.arrow_style_or_aspect_ratio, roi.arrow_head_size = packed[:2]
     roi.rounded_rect_arc_size = int.from_bytes(packed[2:], signed=True)
-    roi.name, roi.stroke_color = f"{label} ellipse", stroke(_COLOUR)
-    roi.props = f"demarcate: {FORMAT_VERSION}\nellipse: {label}\n"
-    for name, value in position.items():
-        setattr(roi, name, value)
-    return roi
+    return replace(roi, **roi_fields(f"{label} ellipse", _COLOUR, ellipse=label), **position)

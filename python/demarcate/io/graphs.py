@@ -9,6 +9,7 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 import numpy as np
 
 from demarcate.core.image import Image
+from demarcate.io.calibration import LENGTHS, TIMES
 from demarcate.io.outlines import outlines
 
 if TYPE_CHECKING:
@@ -38,24 +39,6 @@ _TRACKMATE_ANALYZERS = {
     "Track": ("Track index", "Branching analyzer", "Track duration", "Track speed"),
 }
 """TrackMate fills only these features when it computes them again."""
-
-_GEFF_UNITS = {
-    "µm": "micrometer",
-    "um": "micrometer",
-    "micron": "micrometer",
-    "microns": "micrometer",
-    "nm": "nanometer",
-    "mm": "millimeter",
-    "pixel": "pixel",
-    "frame": "frame",
-    "ms": "millisecond",
-    "msec": "millisecond",
-    "s": "second",
-    "sec": "second",
-    "min": "minute",
-    "h": "hour",
-    "hr": "hour",
-}
 
 
 class TrackGraph(NamedTuple):
@@ -185,11 +168,13 @@ def write_geff(path: Path, graph: TrackGraph) -> None:
             described[name] = {"identifier": name, "dtype": array.dtype.name, "varlength": False}
         return described
 
-    unit = _GEFF_UNITS.get(graph.labels.calibration.unit, graph.labels.calibration.unit)
+    unit = graph.labels.calibration.unit
+    unit = LENGTHS[unit].name if unit in LENGTHS else unit
     time: dict[str, Any] = {"name": "t", "type": "time", "unit": "frame"}
     if graph.labels.calibration.interval:
         interval, time_unit = graph.clock
-        time |= {"scale": interval, "scaled_unit": _GEFF_UNITS.get(time_unit, time_unit)}
+        time_unit = TIMES[time_unit].name if time_unit in TIMES else time_unit
+        time |= {"scale": interval, "scaled_unit": time_unit}
     root.attrs["geff"] = {
         "geff_version": "1.0",
         "directed": True,

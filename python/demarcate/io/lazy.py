@@ -1,16 +1,15 @@
 """Pixels that stay on disk: a Dask array that reads only the chunks that are asked for."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
-from demarcate.core.errors import InputError
+from demarcate.core.errors import InputError, reading
 from demarcate.core.windows import Slices, readers
 from demarcate.io.axes import to_five_axes
-from demarcate.io.faults import reading
 
 MAX_CHUNK_BYTES = 2**29
 """One stored chunk, tile or strip, decoded: it cannot be read in part."""
@@ -28,17 +27,25 @@ _TASK_PIXELS = 2**18
 
 def lazy_pixels(stored: Any, name: str, axes: str, colours: int | None = None) -> Any:
     """A Zarr-like array as a Dask array with axes T, Z, C, Y, X, and `colours` of its samples."""
-    import dask.array
-
     view = _FiveAxes(stored, name, axes, colours)
     unit = dict(zip(axes, stored.chunks, strict=True))
     t, z, c, y, x = (unit.get(axis, 1) for axis in "TZCYX")
     height, width = view.shape[3:]
     while z * y * x < _TASK_PIXELS and (y < height or x < width):
         y, x = (2 * y, x) if x >= width or (y < x and y < height) else (y, 2 * x)
-    chunks = (t, z, c * view.samples, y, x)
+    return _as_dask(view, (t, z, c * view.samples, y, x))
+
+
+def lazy_frames(make: Callable[[int], np.ndarray], shape: tuple[int, ...], dtype: np.dtype) -> Any:
+    """A Dask array with axes T, Z, C, Y, X, each of whose frames is made when it is read."""
+    return _as_dask(_Frames(make, shape, dtype), (1, *shape[1:]))
+
+
+def _as_dask(view: Any, chunks: tuple[int, ...]) -> Any:
+    import dask.array
+
     meta = np.empty((0,) * 5, view.dtype)
-    pixels = dask.array.from_array(view, chunks, name=False, getitem=_FiveAxes.read, meta=meta)
+    pixels = dask.array.from_array(view, chunks, name=False, getitem=type(view).read, meta=meta)
     readers[pixels.name] = view
     return pixels
 
@@ -93,5 +100,19 @@ class _FiveAxes:
             block = self.stored[tuple(parts.get(axis, slice(0, 1)) for axis in self.axes)]
         channels = slice(skipped, skipped + ends[2].stop - ends[2].start)
         return np.asarray(to_five_axes(block, self.axes)[:, :, channels], self.dtype, order="C")
+
+    __getitem__ = read
+
+
+class _Frames:
+    ndim = 5
+
+    def __init__(
+        self, make: Callable[[int], np.ndarray], shape: tuple[int, ...], dtype: Any
+    ) -> None:
+        self.make, self.shape, self.dtype = make, shape, dtype
+
+    def read(self, window: Slices) -> np.ndarray:
+        return np.stack([self.make(t)[window[1:]] for t in range(self.shape[0])[window[0]]])
 
     __getitem__ = read

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
@@ -13,7 +13,7 @@ from demarcate.core.parallel import kernel
 from demarcate.io.colours import Colour
 
 FORMAT_VERSION = 1
-"""Of the properties on an object's ROI: `demarcate` (this number), `id`, and its style's."""
+"""Of the properties on an object's ROI: `demarcate` (this number), `id`, and what is known."""
 
 MOVE, LINE, QUADRATIC, CUBIC, CLOSE = range(5)
 """The steps of a composite ROI's path."""
@@ -21,14 +21,6 @@ MOVE, LINE, QUADRATIC, CUBIC, CLOSE = range(5)
 _AREAS = (ROI_TYPE.POLYGON, ROI_TYPE.RECT, ROI_TYPE.OVAL, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)
 _LARGEST_SHORT = 2**15 - 1
 _SHOW_NAMES = ROI_OPTIONS.OVERLAY_NAMES
-
-
-class Style(NamedTuple):
-    """How one label's ROIs look, and what they carry."""
-
-    name: str
-    colour: Colour
-    properties: dict[str, Any]
 
 
 def roi_properties(roi: ImagejRoi) -> Mapping[str, str]:
@@ -60,15 +52,11 @@ def stroke(colour: Colour) -> bytes:
     return bytes((255, *colour))
 
 
-def label_roi(
-    label: int, loops: list[np.ndarray], style: Style, position: dict[str, int]
-) -> ImagejRoi:
-    """One label's area in one plane."""
-    stored = {"demarcate": FORMAT_VERSION, "id": label, **style.properties}
+def roi_fields(name: str, colour: Colour, /, **properties: Any) -> dict[str, Any]:
+    """Those that say how one of Demarcate's ROIs looks, and what it carries."""
+    stored = {"demarcate": FORMAT_VERSION, **properties}
     props = "".join(f"{key}: {value}\n" for key, value in stored.items())
-    return area_roi(
-        loops, name=style.name, stroke_color=stroke(style.colour), props=props, **position
-    )
+    return {"name": name, "stroke_color": stroke(colour), "props": props}
 
 
 def trace(plane: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -14,7 +14,8 @@ from demarcate.core.executor import Executor, Job
 from demarcate.core.fields import Field
 from demarcate.core.grid import Grid, Sides, Tile, boxes_in, extent, shrunk, window
 from demarcate.core.image import Image
-from demarcate.io.zarr import LENGTH_UNITS, ORIGIN, TIME_UNITS
+from demarcate.io.calibration import LENGTHS, TIMES
+from demarcate.io.zarr import ORIGIN
 
 _CHUNK_PIXELS = 2**21
 _SMALLEST_SIDE = 1024
@@ -22,8 +23,6 @@ _SMALLEST_SIDE = 1024
 
 _CODEC: dict[str, Any] = {"id": "blosc", "cname": "zstd", "clevel": 1, "shuffle": 0}
 _TYPES = {"t": "time", "c": "channel", "z": "space", "y": "space", "x": "space"}
-_SPELLINGS = {"um": "µm", "μm": "µm", "micron": "µm", "microns": "µm", "s": "sec", "hr": "h"}
-_NGFF_UNITS = {short: name for name, short in (LENGTH_UNITS | TIME_UNITS).items()}
 
 
 @dataclass(frozen=True)
@@ -115,13 +114,12 @@ class Pyramid:
 
     def _describe(self, like: Image) -> dict[str, Any]:
         calibration, timed = like.calibration, like.calibration.interval > 0
-        units = {"time": calibration.time_unit if timed else "", "space": calibration.unit}
-        axes = []
-        for name, kind in _TYPES.items():
-            unit = units.get(kind, "")
-            unit = "" if name == "z" and calibration.guessed_z else unit
-            unit = _NGFF_UNITS.get(_SPELLINGS.get(unit, unit), "")
-            axes.append({"name": name, "type": kind} | ({"unit": unit} if unit else {}))
+        time, length = TIMES.get(calibration.time_unit), LENGTHS.get(calibration.unit)
+        units = (timed and time, None, not calibration.guessed_z and length, length, length)
+        axes = [
+            {"name": name, "type": kind} | ({"unit": unit.name} if unit else {})
+            for (name, kind), unit in zip(_TYPES.items(), units, strict=True)
+        ]
         voxel = np.array(calibration.spacing(3), float)
         origin = voxel * json.loads(like.properties.get(ORIGIN, "0"))
         datasets = []

@@ -5,32 +5,25 @@ from collections.abc import Sequence
 from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
-from uuid import uuid4
 
 import numpy as np
 
 from demarcate.core.channels import channel_names
-from demarcate.core.errors import InputError
+from demarcate.core.errors import InputError, reading
 from demarcate.core.image import Image
 from demarcate.io import pictures, tiff, vendor, zarr
-from demarcate.io.faults import reading
+from demarcate.io.lazy import lazy_frames
 from demarcate.io.names import PICTURE_SUFFIXES, TIFF_SUFFIXES, VENDOR_SUFFIXES, image_name, is_zarr
 
 
-def count_series(path: Path) -> int:
-    """The number of separate images in the file."""
+def list_contents(path: Path) -> tuple[list[Path], int]:
+    """The files of its OME-TIFF set, or else only `path`, and the number of separate images."""
     with reading(path.name):
         if is_zarr(path):
-            return zarr.count_series(path)
+            return [path], len(zarr.list_images(path))
         if path.suffix.lower() in VENDOR_SUFFIXES:
-            return vendor.count_series(path)
-        return tiff.count_series(path) if path.suffix.lower() in TIFF_SUFFIXES else 1
-
-
-def list_set(path: Path) -> list[Path]:
-    """All the files of the OME-TIFF set that `path` belongs to, or else only `path`."""
-    with reading(path.name):
-        return tiff.list_set(path) if path.suffix.lower() in TIFF_SUFFIXES else [path]
+            return [path], vendor.count_series(path)
+        return tiff.list_contents(path) if path.suffix.lower() in TIFF_SUFFIXES else ([path], 1)
 
 
 def read(path: str | os.PathLike[str], *, series: int | None = None) -> Image:
@@ -56,7 +49,7 @@ def read(path: str | os.PathLike[str], *, series: int | None = None) -> Image:
         names none of them.
     """
     path = Path(path).expanduser()
-    count = count_series(path)
+    _, count = list_contents(path)
     if count > 1 if series is None else series not in range(count):
         raise InputError(
             f"{path.name} holds {count} series. "
@@ -98,8 +91,6 @@ def read_frames(paths: Sequence[Path], name: str, grid: tuple[int, int] = (1, 1)
 
     Each frame is one file or, by `grid`, one for each of so many slices and channels.
     """
-    import dask.array
-
     first = read_image(paths[0])
     shape, dtype = first.pixels.shape[1:], first.pixels.dtype
     labels: list[str] = []
@@ -115,15 +106,12 @@ def read_frames(paths: Sequence[Path], name: str, grid: tuple[int, int] = (1, 1)
         dtype = np.promote_types(dtype, pixels.dtype)
     slices, channels = grid
 
-    def load(block_id: tuple[int, ...]) -> np.ndarray:
-        t = block_id[0]
+    def load(t: int) -> np.ndarray:
         frame_paths = paths[t * slices * channels : (t + 1) * slices * channels]
         parts = np.array([read_image(path).frame(0) for path in frame_paths], dtype)
-        return parts.reshape(*grid, *shape).swapaxes(1, 2).reshape(1, *whole)
+        return parts.reshape(*grid, *shape).swapaxes(1, 2).reshape(whole)
 
     whole = (slices * shape[0], channels * shape[1], *shape[2:])
-    chunks = ((1,) * (len(paths) // (slices * channels)), *((n,) for n in whole))
-    meta = np.empty((0,) * 5, dtype)
-    movie = dask.array.map_blocks(load, chunks=chunks, meta=meta, name=uuid4().hex)
+    movie = lazy_frames(load, (len(paths) // (slices * channels), *whole), dtype)
     rgb, names = first.rgb and channels == 1, channel_names(labels[: whole[1]])
     return Image(movie, name, first.calibration, rgb, names=names)

@@ -10,10 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from roifile import ImagejRoi
 
-from demarcate.core.errors import InputError
+from demarcate.core.errors import InputError, reading
 from demarcate.core.image import Image
 from demarcate.core.limits import MAX_SIDE
-from demarcate.io.faults import reading
 from demarcate.io.geojson import parse_geojson
 
 _LARGEST_ROI_BYTES = 2**28

@@ -15,25 +15,18 @@ from demarcate.core.limits import LARGE_PIXELS
 from demarcate.io.axes import check_size, name_axes, to_five_axes
 from demarcate.io.intensity import measured, value_table
 from demarcate.io.lazy_tiff import lazy_tiff
-from demarcate.io.ome import ome_pixels
 from demarcate.io.pictures import as_palette, with_alpha
-from demarcate.io.tiff_calibration import tiff_calibration
+from demarcate.io.tiff_calibration import ome_pixels, tiff_calibration
 from demarcate.io.tiff_series import check_complete, list_images, opened, planes_of
 
 _COLOURED = (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
 _FEW_CHANNELS = 16
 
 
-def count_series(path: Path) -> int:
-    """The number of separate images in the file."""
+def list_contents(path: Path) -> tuple[list[Path], int]:
+    """The files that are read with this one, and itself, and how many images they hold."""
     with opened(path) as file:
-        return len(list_images(file.tiff))
-
-
-def list_set(path: Path) -> list[Path]:
-    """The files that are read with this one, and itself, the same for each of them."""
-    with opened(path) as file:
-        return [each for each in file.files if each.is_file()]
+        return [each for each in file.files if each.is_file()], len(list_images(file.tiff))
 
 
 def read_tiff(source: Path | IO[bytes], series: int = 0, lazy: bool = False) -> Image:

@@ -6,12 +6,20 @@ from functools import lru_cache
 from itertools import product
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 from tifffile import RESUNIT, TiffFile, TiffPageSeries
 
+from demarcate.core.errors import InputError
 from demarcate.core.image import Calibration
-from demarcate.io.calibration import imagej_calibration, median_step, of_specimen, positive
-from demarcate.io.ome import ome_calibration, ome_pixels
+from demarcate.io.calibration import (
+    convert,
+    imagej_calibration,
+    in_seconds,
+    median_step,
+    of_specimen,
+    positive,
+)
 
 _UNITS = {RESUNIT.INCH: "inch", RESUNIT.CENTIMETER: "cm"}
 _METAXPRESS = re.compile(r'id="spatial-calibration-(\w+)" type="\w+" value="([^"]*)"')
@@ -25,7 +33,7 @@ def tiff_calibration(
     """The calibration of one series of an open file, which has ImageJ's description `imagej`."""
     page = series.keyframe
     if series.kind == "ome":
-        return ome_calibration(ome_pixels(tiff, series))
+        return _ome_calibration(ome_pixels(tiff, series))
     if lsm := tiff.lsm_metadata:
         z, y, x = (1e6 * lsm[f"VoxelSize{axis}"] for axis in "ZYX")
         interval = median_step(dict(enumerate(lsm.get("TimeStamps", ())))) or lsm["TimeIntervall"]
@@ -69,3 +77,39 @@ def _index_calibration(index: Path, changed: int) -> Calibration:
     size, *others = {round(1e6 * float(size), 6) for size in set(stated)} or {0.0}
     known = Calibration(size, size, size, "µm", guessed_z=True)
     return known if size and not others else Calibration()
+
+
+def ome_pixels(tiff: TiffFile, series: TiffPageSeries) -> ElementTree.Element:
+    """The element of one series. Images without pixels are no series, so its name counts too."""
+    images, name = ElementTree.fromstring(tiff.ome_metadata or "").findall("{*}Image"), series.name
+    index = next(n for n, each in enumerate(tiff.series) if each is series)
+    image = next((each for each in images[index:] if each.get("Name") == name), images[index])
+    pixels = image.find("{*}Pixels")
+    if pixels is None:
+        raise InputError("The file's OME-XML describes no pixels. Export it again.")
+    return pixels
+
+
+def _ome_calibration(pixels: ElementTree.Element) -> Calibration:
+    sizes, timing = pixels.attrib, _ome_interval(pixels)
+    if "PhysicalSizeX" not in sizes:
+        return Calibration(1.0, 1.0, 1.0, "pixel", *timing)
+    unit = sizes.get("PhysicalSizeXUnit", "µm")
+
+    def size(axis: str) -> float:
+        key = f"PhysicalSize{axis}" if f"PhysicalSize{axis}" in sizes else "PhysicalSizeX"
+        return convert(positive(sizes[key]), sizes.get(f"{key}Unit", "µm"), unit)
+
+    return Calibration(size("Z"), size("Y"), size("X"), unit, *timing, "PhysicalSizeZ" not in sizes)
+
+
+def _ome_interval(pixels: ElementTree.Element) -> tuple[float, str]:
+    """By the time stamps. Micro-Manager's `TimeIncrement` is only what the user asked for."""
+    stamps: dict[int, float] = {}
+    unit = "s"
+    for plane in pixels.iterfind("{*}Plane[@DeltaT]"):
+        stamps.setdefault(int(plane.attrib["TheT"]), float(plane.attrib["DeltaT"]))
+        unit = plane.get("DeltaTUnit", "s")
+    if step := median_step(stamps):
+        return in_seconds(step, unit)
+    return in_seconds(float(pixels.get("TimeIncrement", 0)), pixels.get("TimeIncrementUnit", "s"))

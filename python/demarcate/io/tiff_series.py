@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, NamedTuple
+from xml.etree import ElementTree
 
 import numpy as np
 from tifffile import COMPRESSION, TiffFile, TiffPageSeries, tiffcomment
 
 from demarcate.core.errors import InputError
-from demarcate.io.names import is_slide_photo
-from demarcate.io.ome import metadata_file, set_files
+from demarcate.io.names import is_slide_photo, natural_key
 
 _POSITIONS = "RPM"
 """tifffile's axes for the places of a stage and the tiles of a mosaic."""
@@ -81,15 +81,23 @@ def _is_stale(tiff: TiffFile) -> bool:
 
 def _ome_set(xml: str, path: Path) -> tuple[Path, list[Path], str | None]:
     """The file to open, all the files of its set, and their XML if a companion file holds it."""
-    holder = metadata_file(xml, path)
-    if holder is None:
-        return path, set_files(xml, path), None
+    pointer = ElementTree.fromstring(xml).find("{*}BinaryOnly")
+    holder = None if pointer is None else path.with_name(Path(pointer.attrib["MetadataFile"]).name)
+    if holder is None or not holder.is_file():
+        return path, _listed_files(xml, path), None
     is_companion = holder.suffix.lower() in (".ome", ".xml")
     xml = holder.read_text("utf-8") if is_companion else str(tiffcomment(holder))
-    files = set_files(xml, path)
+    files = _listed_files(xml, path)
     if len(files) == 1:
         return path, files, None
     return (path, [*files, holder], xml) if is_companion else (holder, files, None)
+
+
+def _listed_files(xml: str, path: Path) -> list[Path]:
+    """The files that the XML lists, in natural order. A copy under another name stands alone."""
+    listed = ElementTree.fromstring(xml).iterfind("{*}Image/{*}Pixels/{*}TiffData/{*}UUID")
+    files = {path.parent / uuid.get("FileName", path.name) for uuid in listed}
+    return sorted(files, key=natural_key) if path in files else [path]
 
 
 @contextmanager

@@ -13,17 +13,11 @@ from demarcate.core.channels import channel_names
 from demarcate.core.errors import InputError
 from demarcate.core.image import Calibration, Image
 from demarcate.core.limits import LARGE_PIXELS
-from demarcate.io.axes import check_size, name_axes, to_five_axes
-from demarcate.io.calibration import convert
+from demarcate.core.windows import read_window
+from demarcate.io.axes import check_size, name_axes
+from demarcate.io.calibration import LENGTHS, TIMES, convert
 from demarcate.io.lazy import check_chunks, lazy_pixels
 from demarcate.io.names import is_slide_photo
-
-LENGTH_UNITS = {
-    **{"angstrom": "Å", "nanometer": "nm", "micrometer": "µm", "millimeter": "mm"},
-    **{"centimeter": "cm", "meter": "m", "inch": "inch"},
-}
-TIME_UNITS = {"millisecond": "ms", "second": "sec", "minute": "min", "hour": "h", "day": "day"}
-"""NGFF's names, and ImageJ's."""
 
 ORIGIN = "ome-zarr origin"
 """The property that keeps an image's translation: a JSON list of z, y and x, in pixels."""
@@ -59,11 +53,6 @@ def list_images(path: Path) -> list[Path]:
     return images
 
 
-def count_series(path: Path) -> int:
-    """The number of separate images."""
-    return len(list_images(path))
-
-
 def read_zarr(path: Path, series: int = 0, lazy: bool = False) -> Image:
     """One image at full resolution. If `lazy`, or huge, its pixels stay on disk."""
     folder = list_images(path)[series]
@@ -76,11 +65,8 @@ def read_zarr(path: Path, series: int = 0, lazy: bool = False) -> Image:
     lazy = lazy or math.prod(stored.shape) > LARGE_PIXELS
     check_size(axes, stored.shape, lazy)
     check_chunks(stored, _file_sizes(folder))
-    if lazy:
-        pixels = lazy_pixels(stored, path.name, axes)
-    else:
-        dtype = np.dtype(np.uint8 if stored.dtype == bool else stored.dtype).newbyteorder("=")
-        pixels = to_five_axes(np.asarray(stored[...], dtype), axes)
+    pixels = lazy_pixels(stored, path.name, axes)
+    pixels = pixels if lazy else read_window(pixels, (slice(None),) * 5)
     if not scales:
         return Image(pixels, rgb="S" in axes)
     calibration, origin = _geometry(scales, axes)
@@ -161,8 +147,9 @@ def _geometry(scales: dict[str, Any], axes: str) -> tuple[Calibration, list[floa
             factor = np.where(np.isfinite(factor) & (factor > 0), factor, 1)
             scale, shift = scale * factor, shift * factor + step.get("translation", 0)
     sizes = dict(zip(axes, scale.tolist(), strict=True))
+    symbols = {unit.name: unit.symbol for unit in (*LENGTHS.values(), *TIMES.values())}
     units = {
-        letter: (LENGTH_UNITS | TIME_UNITS).get(axis["unit"], str(axis["unit"]))
+        letter: symbols.get(axis["unit"], str(axis["unit"]))
         for letter, axis in zip(axes, scales.get("axes", axes), strict=True)
         if isinstance(axis, dict) and axis.get("unit")
     }

@@ -15,7 +15,7 @@ from demarcate.geometry.ellipses import Ellipses
 from demarcate.geometry.moments import as_volume, moments
 from demarcate.io.colours import label_colour, object_colour
 from demarcate.io.ellipses import ellipse_rois
-from demarcate.io.outlines import Style, is_object, label_roi, outlines, roi_properties
+from demarcate.io.outlines import area_roi, is_object, outlines, roi_fields, roi_properties
 from demarcate.io.raster import roi_pixels
 from demarcate.io.rois import Place, place_of, position_fields
 from demarcate.objects.labels import renumbered
@@ -55,9 +55,7 @@ class Drawing:
             for label, loops in outlines(plane, left, top).items():
                 if label in rows:
                     known = {name: values[rows[label]] for name, values in stated.items()}
-                    roi = label_roi(
-                        label, loops, _style(label, known, field, self.corrected), position
-                    )
+                    roi = area_roi(loops, **_style(label, known, field, self.corrected), **position)
                     roi.stroke_width = 3 if self.corrected else 2 if self.on.rgb else 0
                     found.append(((field.t, place.z or 0, field.c, label), roi))
         return found
@@ -106,7 +104,7 @@ def _stated(known: Mapping[str, Any]) -> list[str]:
     return [name for name in (STATED_OF_TRACKS if "parent" in known else STATED) if name in known]
 
 
-def _style(label: int, known: Mapping[str, float], field: Field, corrected: bool) -> Style:
+def _style(label: int, known: Mapping[str, float], field: Field, corrected: bool) -> dict[str, Any]:
     """An object's ROI has its ID as name."""
     stated: dict[str, Any] = {
         name: round(value, 4) if name.endswith("confidence") else int(value)
@@ -119,7 +117,7 @@ def _style(label: int, known: Mapping[str, float], field: Field, corrected: bool
     colour = label_colour(label) if sure is None else object_colour(label, sure, field.ndim)
     if corrected and field.ndim == 2 and "parent" not in stated:
         colour = _CORRECTED
-    return Style(str(label), colour, stated)
+    return roi_fields(str(label), colour, id=label, **stated)
 
 
 def ellipses_of(part: Part, spacing: tuple[float, ...]) -> Ellipses:

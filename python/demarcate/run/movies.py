@@ -10,7 +10,7 @@ from typing import NamedTuple
 from demarcate.core.errors import InputError
 from demarcate.core.image import Image
 from demarcate.io.names import PICTURE_SUFFIXES, image_name, natural_key
-from demarcate.io.read import list_set, read_image
+from demarcate.io.read import list_contents, read_image
 
 _NUMBER = re.compile(r"(\d{4}-\d\d-\d\d(?:[-_:. T]\d\d){2,3}|\d\d(?:[-:.]\d\d){2}(?!\d)|\d+)")
 """A time stamp counts as one number."""
@@ -69,7 +69,7 @@ def _header(file: Path) -> Image | None:
 
 def _is_whole_movie(file: Path) -> bool:
     with suppress(InputError):
-        if len(list_set(file)) > 1:
+        if len(list_contents(file)[0]) > 1:
             return True
     header = _header(file)
     return header is not None and header.frames > 1

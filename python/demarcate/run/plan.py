@@ -6,8 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
 
-from demarcate.core.errors import InputError
-from demarcate.io.faults import reading
+from demarcate.core.errors import InputError, reading
 from demarcate.io.guard import SET_ASIDE
 from demarcate.io.names import image_name, is_litter, is_zarr, list_files, natural_key
 from demarcate.io.zarr import list_images

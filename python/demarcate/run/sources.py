@@ -7,12 +7,11 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
-from demarcate.core.errors import InputError
+from demarcate.core.errors import InputError, reading
 from demarcate.core.image import Image
 from demarcate.core.limits import LARGE_PIXELS
-from demarcate.io.faults import reading
 from demarcate.io.names import IMAGE_SUFFIXES, TIFF_SUFFIXES, VENDOR_SUFFIXES, is_litter
-from demarcate.io.read import count_series, list_set, read_frames, read_image
+from demarcate.io.read import list_contents, read_frames, read_image
 from demarcate.io.vendor import can_read
 
 
@@ -43,7 +42,7 @@ class StoredImage:
             image = read_frames(self.paths, self.paths[0].parent.name, self.grid)
             if lazy or image.frames > 1 or image.pixels.size > LARGE_PIXELS:
                 return image
-            return replace(image, pixels=image.pixels.compute(scheduler="synchronous"))
+            return replace(image, pixels=image.frame(0)[None])
         if self.reader is not None:
             return self.reader.read(self.paths[0], self.series)
         return read_image(self.paths[0], series=self.series, lazy=lazy)
@@ -75,8 +74,8 @@ def series_of(path: Path, reader: Reader | None) -> list[StoredImage]:
 
 def _own_series(path: Path) -> list[StoredImage]:
     """Every file of an OME-TIFF set gives the same sources."""
-    first, *siblings = list_set(path)
-    return [StoredImage((first,), n, siblings=tuple(siblings)) for n in range(count_series(first))]
+    (first, *siblings), count = list_contents(path)
+    return [StoredImage((first,), n, siblings=tuple(siblings)) for n in range(count)]
 
 
 def file_digest(path: Path) -> str:

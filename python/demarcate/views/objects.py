@@ -13,7 +13,7 @@ from demarcate.core.grid import whole_box, widened
 from demarcate.geometry.cuts import cut_mask
 from demarcate.io.colours import INVERTING_LUT, LABEL_LUT, Colour
 from demarcate.io.geojson import write_geojson
-from demarcate.io.outlines import FORMAT_VERSION, area_roi, outlines, stroke
+from demarcate.io.outlines import area_roi, outlines, roi_fields, stroke
 from demarcate.io.pyramid import label_attributes
 from demarcate.io.rois import Place, position_fields
 from demarcate.io.write import label_dtype
@@ -219,9 +219,8 @@ def _hot_spot(objects: Objects) -> Iterator[ImagejRoi]:
 def _beside(kind: str, parent: int, place: Place, objects: Objects) -> dict[str, Any]:
     """The fields of a ROI that is drawn beside its object. It has no `id`, so it is none itself."""
     name = MEASURED_DRAWINGS[kind]
-    props = f"demarcate: {FORMAT_VERSION}\n{name}: {parent}\n"
-    style = {"name": f"{name} {parent}", "stroke_color": stroke(_COLOURS[kind])}
-    return {"props": props, **style, **position_fields(place, objects.image)}
+    fields = roi_fields(f"{name} {parent}", _COLOURS[kind], **{name: parent})
+    return fields | position_fields(place, objects.image)
 
 
 def _compartments(objects: Objects, kind: str) -> Iterator[ImagejRoi]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from uuid import uuid4
 
 import numpy as np
 from roifile import ImagejRoi
@@ -14,6 +13,7 @@ from demarcate.core.executor import Executor
 from demarcate.core.fields import Field
 from demarcate.core.grid import whole_box
 from demarcate.core.image import Image
+from demarcate.io.lazy import lazy_frames
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,27 +40,20 @@ class Raster:
     def image(self, job: Any) -> Image:
         """A movie's frames are made when they are read."""
         t, z, _, y, x = self.like.pixels.shape
-        shape, fields = (1, z, self.channels, y, x), dict[int, list[Field]]()
+        shape, fields = (z, self.channels, y, x), dict[int, list[Field]]()
         for place in self.blocks:
             fields.setdefault(place.t, []).append(place)
 
-        def frame(block_id: tuple[int, ...]) -> np.ndarray:
+        def frame(index: int) -> np.ndarray:
             pixels = np.zeros(shape, self.dtype)
-            for place in fields[block_id[0]]:
+            for place in fields[index]:
                 block = self.blocks[place](job, whole_box(self.like, place))
                 block = block.reshape(-1, z if place.z is None else 1, y, x).swapaxes(0, 1)
                 depths = slice(None) if place.z is None else slice(place.z, place.z + 1)
-                pixels[0, depths, place.c : place.c + block.shape[1]] = block
+                pixels[depths, place.c : place.c + block.shape[1]] = block
             return pixels
 
-        pixels: Any
-        if t == 1:
-            pixels = frame((0,))
-        else:
-            import dask.array
-
-            chunks, meta = ((1,) * t, *((n,) for n in shape[1:])), np.empty((0,) * 5, self.dtype)
-            pixels = dask.array.map_blocks(frame, chunks=chunks, meta=meta, name=uuid4().hex)
+        pixels = frame(0)[None] if t == 1 else lazy_frames(frame, (t, *shape), self.dtype)
         like = self.like
         turned = like.time_as_slices
         return Image(

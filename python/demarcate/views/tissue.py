@@ -8,7 +8,7 @@ from roifile import ImagejRoi
 
 from demarcate.core.fields import Field
 from demarcate.core.grid import whole_box
-from demarcate.io.outlines import Style, label_roi, outlines
+from demarcate.io.outlines import area_roi, outlines, roi_fields
 from demarcate.io.pyramid import channel_attributes, label_attributes
 from demarcate.io.rois import Place, position_fields
 from demarcate.measuring.tables import has_no_depth, presented
@@ -47,12 +47,12 @@ def tissue_outcome(tissue: Tissue, first: int = 1) -> Outcome:
     def rois() -> Iterator[ImagejRoi]:
         if in_chunks:
             raise TooManyRois
-        styles = {n: Style(name, tuple(rgb), {"class": n}) for n, name, rgb in legend}
+        styles = {n: roi_fields(name, tuple(rgb), id=n, **{"class": n}) for n, name, rgb in legend}
         for field, plane in tissue.labels.items():
             place = Place(field.t, None if job.layout.bands else field.z)
             position = position_fields(place, job.layout.image)
             for number, loops in outlines(plane(whole_box(job.image, field))).items():
-                yield label_roi(number, loops, styles[number], position)
+                yield area_roi(loops, **styles[number], **position)
 
     def shares() -> dict[str, float]:
         """As means over the frames: by the classes' names, which the plots prefer, and numbers."""
