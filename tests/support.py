@@ -17,7 +17,7 @@ from demarcate.objects.overlay import read_objects
 from demarcate.objects.store import Objects, Part, Specimen
 from demarcate.packaging.downloads import jar
 from demarcate.run.writer import write_results
-from demarcate.views.any import outcome_of
+from demarcate.views import outcome_of
 from demarcate.views.objects import outline_rois
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -86,7 +86,7 @@ class Command:
         self, request: "Request", options: Options, chunks: "Chunks | None" = None
     ) -> "Outcome":
         """The views of the `result`."""
-        from demarcate.views.any import outcome_of
+        from demarcate.views import outcome_of
 
         return outcome_of(self.result(request, options, chunks))
 

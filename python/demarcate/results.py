@@ -229,7 +229,7 @@ class ObjectsResult(_Shown):
         return objects if now is part else objects.with_parts([now])
 
     def _outcome(self) -> "Outcome":
-        from demarcate.views.any import outcome_of
+        from demarcate.views import outcome_of
 
         return outcome_of(self._as_labelled)
 
@@ -595,9 +595,9 @@ class Evaluation:
 
     def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write what `demarcate evaluate` writes. `overwrite` moves earlier files aside."""
-        from demarcate.run.pooled import Destination
+        from demarcate.io.guard import Destination
 
-        Destination(Path(folder), self._inputs, overwrite).write(self._scores)
+        Destination(Path(folder), self._inputs, overwrite).write(self._scores.files)
 
     def plot(self, index: int = 0, ax: "Axes | None" = None) -> "Axes":
         """Draw the labels of the image at `index` with their errors, in the plane that has most."""

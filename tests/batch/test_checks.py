@@ -11,7 +11,7 @@ from demarcate.experiment.summary import Summary
 from demarcate.io.guard import fingerprint
 from demarcate.io.read import read_image
 from demarcate.run.review import Verdict, review
-from demarcate.views.any import outcome_of
+from demarcate.views import outcome_of
 from tests.batch.scenes import WAYS, discs, save, spoilt
 
 

@@ -47,9 +47,9 @@ def test_wells_sites_times_slices_and_channels_are_never_mixed_up(imager, column
         (fields["well"], int(fields["site"]), *(p.as_posix()[7:] for p in group.paths))
         for group, fields, *_ in images
     }
-    assert {image.group.grid for image in images} == {(1 + ("{z" in form), 1 + ("{c}" in form))}
-    assert len({image.group.name for image in images}) == len(images)
-    assert f"as {imager.strip()}'s" in told[0] and not any(i.group.fault for i in images)
+    assert {image.source.grid for image in images} == {(1 + ("{z" in form), 1 + ("{c}" in form))}
+    assert len({image.name for image in images}) == len(images)
+    assert f"as {imager.strip()}'s" in told[0] and not any(i.fault for i in images)
 
 
 def test_index_files_give_the_times_and_the_width_of_the_plate(tmp_path):
@@ -69,16 +69,16 @@ def test_index_files_give_the_times_and_the_width_of_the_plate(tmp_path):
 def test_thumbnails_are_no_images(pattern):
     names = [f"Exp_E07_s1_w{c}{kind}{GUID}.tif" for c in (1, 2) for kind in ("", "_thumb")]
     (image,) = gathered(names, pattern)
-    assert [path.name for path in image.group.paths] == names[::2] and not image.group.fault
+    assert [path.name for path in image.paths] == names[::2] and not image.fault
 
 
 def test_a_channel_in_one_plane_serves_every_slice_but_a_lost_file_is_told():
     names = [f"r01c0{w}f01p0{z}-ch1sk1fk1fl1.tiff" for w in (1, 2, 3) for z in (1, 2, 3)]
     names += [f"r01c0{w}f01p01-ch2sk1fk1fl1.tiff" for w in (1, 2)]
     first, _, lacking = gathered(names)
-    assert [path.name[9:16] for path in first.group.paths[::2]] == ["p01-ch1", "p02-ch1", "p03-ch1"]
-    assert {path.name for path in first.group.paths[1::2]} == {names[9]}
-    assert "channel 2" in lacking.group.fault
+    assert [path.name[9:16] for path in first.paths[::2]] == ["p01-ch1", "p02-ch1", "p03-ch1"]
+    assert {path.name for path in first.paths[1::2]} == {names[9]}
+    assert "channel 2" in lacking.fault
 
 
 @pytest.mark.parametrize(

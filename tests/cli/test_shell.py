@@ -8,7 +8,7 @@ import PIL.Image
 import pytest
 import tifffile
 
-from demarcate.cli.reference import reference_page
+from tests.cli.reference import reference_page
 from tests.support import ROOT
 
 
@@ -112,4 +112,4 @@ def test_deeply_nested_settings_are_one_line(tmp_path, shell):
 
 def test_the_reference_page_is_current():
     page = (ROOT / "docs" / "reference.md").read_text("utf-8")
-    assert page == reference_page(), "run: python -m demarcate.cli.reference docs/reference.md"
+    assert page == reference_page(), "run: python -m tests.cli.reference docs/reference.md"

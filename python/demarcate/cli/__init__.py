@@ -10,7 +10,7 @@ from demarcate import __version__
 from demarcate.catalogue import commands
 from demarcate.cli import imagej
 from demarcate.cli.demo import demo
-from demarcate.cli.runs import pooled_command, replay, shell_command
+from demarcate.cli.runs import replay, shell_command
 from demarcate.core.errors import InputError
 
 
@@ -27,10 +27,8 @@ def build_app() -> App:
     )
     images, fiji, other = (Group.create_ordered(name) for name in ("Images", "Fiji", "Other"))
     for command in commands().values():
-        if command.gives_labels:
+        if not command.imagej_only:
             app.command(shell_command(command), name=command.name, group=images)
-        elif not command.imagej_only:
-            app.command(pooled_command(command), name=command.name, group=images)
     app.command(replay, group=images)
     for function in (imagej.install, imagej.uninstall, imagej.doctor, imagej.package, imagej.fiji):
         app.command(function, group=fiji)

@@ -1,5 +1,6 @@
 """`demarcate demo`: the main job on simulated nuclei."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -18,6 +19,7 @@ def demo(
     from demarcate.catalogue import SPLIT
     from demarcate.cli.runs import execute
     from demarcate.demo import demo_scene
+    from demarcate.io.guard import Destination
     from demarcate.io.preview import draw, encode_picture, side_by_side
     from demarcate.io.read import read_image
     from demarcate.io.write import encode_image
@@ -25,7 +27,10 @@ def demo(
     from demarcate.splitting.options import SplitOptions
 
     scene = demo_scene()
-    mask, image = (_keep(out / f"{i.name}.tif", encode_image(i)) for i in (scene.mask, scene.image))
+    folder = Destination(out, [], overwrite=False, option="")
+    files = {f"{each.name}.tif": partial(encode_image, each) for each in (scene.mask, scene.image)}
+    folder.write(files)
+    mask, image = (out / name for name in files)
     print("Splitting simulated nuclei. The first run compiles the code, which takes a minute.")
     results = out / "results"
     status = execute(SPLIT, [mask], results, SplitOptions(image=str(image)), RunOptions())
@@ -34,19 +39,8 @@ def demo(
     before = label(scene.truth > 0)
     after = read_image(results / "labels" / mask.name).pixels[0, 0, 0]
     panels = [draw(labels, scene.image.pixels[0, 0]) for labels in (before, after)]
-    picture = _keep(out / "before-and-after.png", encode_picture(side_by_side(panels)))
+    picture = out / "before-and-after.png"
+    folder.write({picture.name: partial(encode_picture, side_by_side(panels))})
     print(f"{before.max()} clumps became {after.max()} objects; {scene.truth.max()} were drawn.")
     print(f"Before and after: {picture.resolve()}")
     return 0
-
-
-def _keep(path: Path, content: bytes) -> Path:
-    """Write the file, unless another of that name is in the way."""
-    from demarcate.core.errors import InputError
-    from demarcate.io.atomic import atomically
-
-    if path.exists() and path.read_bytes() != content:
-        raise InputError(f"{path} exists already. Name another folder with --out.")
-    with atomically(path) as draft:
-        draft.write_bytes(content)
-    return path

@@ -30,43 +30,22 @@ _POOLED_RUN = ("overwrite", "recursive", "voxel_size", "planes")
 def shell_command(command: Command) -> Callable[..., int]:
     """A function whose signature Cyclopts turns into the command's flags and help."""
 
-    def run(*inputs: Path, out: Path, **values: Any) -> int:
-        how = {name: values.pop(name) for name in RunOptions.model_fields if name in values}
-        options = command.options.parse(values)
-        return execute(command, _expanded(inputs), out, options, RunOptions.parse(how))
-
-    out = Argument("out", Argument.KEYWORD_ONLY, annotation=_Out)
-    return _declared(run, command, [out, *_flags(command.options), *_flags(RunOptions, _RUN)])
-
-
-def pooled_command(command: Command) -> Callable[..., int]:
-    """The same for a command that makes one result of all its inputs."""
-
     def run(*inputs: Path, **values: Any) -> int:
-        how = RunOptions.parse({name: values.pop(name) for name in _POOLED_RUN if name in values})
-        options = command.options.parse(values)
         if not inputs:
             raise InputError("Name at least one image file or folder.")
-        from demarcate.cli.display import showing_progress
-        from demarcate.run.pooled import run_pooled
+        how = RunOptions.parse({name: values.pop(name) for name in of_run if name in values})
+        if command.gives_labels:
+            out = values.pop("out")
+            return execute(command, _expanded(inputs), out, command.options.parse(values), how)
+        return _pool(command, _expanded(inputs), command.options.parse(values), how)
 
-        with showing_progress() as log:
-            findings = run_pooled(command, _expanded(inputs), options, how, log=log)
-            for note in findings.notes:
-                log(note)
-        if findings.table is not None:
-            print(findings.table.to_string(index=False, na_rep="", float_format="{:.3f}".format))
-        print(findings.summary)
-        return 0
-
-    how = (flag for flag in _flags(RunOptions, _RUN) if flag.name in _POOLED_RUN)
-    return _declared(run, command, [*_flags(command.options), *how])
-
-
-def _declared(
-    run: Callable[..., int], command: Command, flags: list[Argument]
-) -> Callable[..., int]:
-    arguments = [Argument("inputs", Argument.VAR_POSITIONAL, annotation=_Inputs), *flags]
+    of_run = RunOptions.model_fields if command.gives_labels else _POOLED_RUN
+    arguments = [
+        Argument("inputs", Argument.VAR_POSITIONAL, annotation=_Inputs),
+        *[Argument("out", Argument.KEYWORD_ONLY, annotation=_Out)] * command.gives_labels,
+        *_flags(command.options),
+        *(flag for flag in _flags(RunOptions, _RUN) if flag.name in of_run),
+    ]
     run.__dict__["__signature__"] = Signature(arguments)
     run.__annotations__ = {argument.name: argument.annotation for argument in arguments}
     run.__doc__ = command.summary
@@ -108,7 +87,7 @@ def replay(
     how |= {"overwrite": overwrite, "workers": workers, "scheduler": scheduler}
     paths = _expanded(inputs) or [Path(path) for path in saved.inputs]
     command = commands()[saved.command]
-    if not command.gives_labels:
+    if not (command.gives_labels and paths):
         raise InputError(f"{settings} is not from a run that can be replayed.")
     options = saved.parsed_options()
     options = options.parse(options.model_dump(exclude=options.saving()))
@@ -136,8 +115,6 @@ def execute(
     replayed: "RunSettings | None" = None,
 ) -> int:
     """Run with progress on the terminal, and end with one line on the outcome."""
-    if not inputs:
-        raise InputError("Name at least one image file or folder.")
     from demarcate.cli.display import showing_progress
     from demarcate.run.folder import run_batch
 
@@ -151,3 +128,18 @@ def execute(
         rows = sum(summary.rows for summary in results)
         print(f"{', '.join(parts)}; {rows:,} table rows. To review: {out / 'contact-sheet.html'}")
     return 1 if report.failed else 0
+
+
+def _pool(command: Command, inputs: Sequence[Path], options: Options, run: RunOptions) -> int:
+    """The same for a command that makes one result of all its inputs."""
+    from demarcate.cli.display import showing_progress
+    from demarcate.run.pooled import run_pooled
+
+    with showing_progress() as log:
+        findings = run_pooled(command, inputs, options, run, log=log)
+        for note in findings.notes:
+            log(note)
+    if findings.table is not None:
+        print(findings.table.to_string(index=False, na_rep="", float_format="{:.3f}".format))
+    print(findings.summary)
+    return 0

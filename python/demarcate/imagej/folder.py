@@ -21,8 +21,8 @@ from demarcate.imagej.subject import Subject, files_in, reader_of
 from demarcate.run.folder import run_batch
 from demarcate.run.imagers import recognise
 from demarcate.run.options import RunOptions
-from demarcate.run.overview import SHEET
 from demarcate.run.patterns import describe_grouping, propose
+from demarcate.run.store import SHEET
 
 _FIRST = ("input", "output", "command")
 _READOUTS = ("count", "percent_covered", "percent_positive", "per_mm2", "area", "mean_c1")

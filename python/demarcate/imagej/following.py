@@ -21,7 +21,7 @@ from demarcate.measuring.tables import measured
 from demarcate.objects.measures import Measures
 from demarcate.objects.overlay import drawing_of, properties_of
 from demarcate.objects.store import Cell, Edit, Objects
-from demarcate.views.any import outcome_of
+from demarcate.views import outcome_of
 from demarcate.views.objects import MEASURED_DRAWINGS, type_colours
 from demarcate.views.outcome import Outcome
 

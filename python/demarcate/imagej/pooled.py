@@ -17,9 +17,10 @@ from demarcate.imagej.subject import Subject
 from demarcate.imagej.window import Window
 from demarcate.inputs.pooled import PooledResult
 from demarcate.inputs.request import Request
+from demarcate.io.guard import Destination
 from demarcate.io.names import file_name
 from demarcate.run.options import RunOptions
-from demarcate.run.pooled import Destination, run_pooled
+from demarcate.run.pooled import run_pooled
 
 
 class PooledOptions(Options):
@@ -95,5 +96,5 @@ class PooledTask(Task):
         named = replace(request, image=replace(request.image, name=file_name(request.image.name)))
         findings = self.command.pool([lambda: named], options)
         if destination:
-            destination.write(findings)
+            destination.write(findings.files)
         return findings

@@ -19,8 +19,8 @@ from demarcate.imagej.subject import reader_of
 from demarcate.imagej.window import Window, send
 from demarcate.io.guard import fingerprint
 from demarcate.io.read import read_image
-from demarcate.run.overview import PLOT, SUMMARY, TIME_PLOT
 from demarcate.run.review import Verdict, review
+from demarcate.run.store import PLOT, SUMMARY, TIME_PLOT
 
 _VERDICTS = {"accept": "accepted", "exclude": "excluded"}
 _HOW = (

@@ -24,7 +24,6 @@ from demarcate.io.outlines import roi_properties
 from demarcate.io.raster import is_points
 from demarcate.io.rois import place_of, position_fields
 from demarcate.objects.overlay import read_objects, stored_edits, without_objects
-from demarcate.run.new_files import NewFile, new_files
 from demarcate.views.outcome import Outcome
 
 _ON_REQUEST = ("stained", "spectra", "tracks")
@@ -91,8 +90,8 @@ class ImageTask(Task):
 
         if saver:
             saver.save(outcome)
-        for file in files:
-            file.write()
+        for write in files:
+            write()
         stale = None
         if outputs.table and not self.finds_classes and results.LABEL in window.properties:
             parts = read_objects(Request(without_objects(window.layout()))).parts
@@ -130,11 +129,11 @@ class ImageTask(Task):
 
     def _find(
         self, request: Request, options: Options, inputs: list[Path]
-    ) -> tuple[Outcome, list[NewFile]]:
+    ) -> tuple[Outcome, list[Callable[[], None]]]:
         """The outcome, and the files that options ask for. Those hold what the command decides."""
         if not any(getattr(options, name) for name in options.saving()):
             return self.command.run(request, options), []
-        from demarcate.run.decisions import applied
+        from demarcate.run.decisions import applied, new_files
 
         decided, notes = self.command.decide([request], options)
         files = new_files(options, decided, inputs, self.host.log)

@@ -5,18 +5,23 @@ there. Whatever else must make way is moved aside.
 """
 
 import hashlib
+import json
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
+
+from pydantic import TypeAdapter
 
 from demarcate.core.errors import InputError
-from demarcate.io.atomic import new_folder, patiently
+from demarcate.io.atomic import atomically, new_folder, patiently
 
-SET_ASIDE = "set-aside"
+SET_ASIDE, PRIVATE = "set-aside", ".demarcate"
+"""The folders for what had to make way, and for what a run remembers."""
 
 
 def fingerprint(path: Path) -> str:
@@ -30,6 +35,12 @@ def fingerprint(path: Path) -> str:
         return ""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def fingerprints(folder: Path) -> dict[str, str]:
+    """Of each result in a folder of drafts, by its path there."""
+    paths = sorted(folder.glob("*/*"))
+    return {p.relative_to(folder).as_posix(): fingerprint(p) for p in paths if p.name[:2] != "._"}
 
 
 class Guard:
@@ -48,6 +59,13 @@ class Guard:
             raise InputError(f"{target} is an input of this run. Save the results elsewhere.")
         if _identity(target) in self._holders:
             raise InputError(f"{target} holds an input of this run. Save the results elsewhere.")
+
+    def check_free(self, target: Path, overwrite: bool, option: str = "overwrite") -> None:
+        """Also refuse a place that is taken, unless the user has set the `option` for that."""
+        self.check(target)
+        if os.path.lexists(target) and not overwrite:
+            advice = f", or set '{option}', which keeps your files in {self.root / SET_ASIDE}"
+            raise InputError(f"{target} exists already. Save elsewhere{advice if option else ''}.")
 
     def put(self, draft: Path, target: Path, written: str | None = None) -> None:
         """Move `draft` to `target`. `written` is the fingerprint that Demarcate left there."""
@@ -107,6 +125,67 @@ class Guard:
         if aside != self._aside:
             self._aside = aside
             self.log(f"{place}, and whatever else has to make way, is moved to {aside}")
+
+
+class Destination:
+    """A file or folder that the user named. It is checked before the work, and written after."""
+
+    def __init__(
+        self,
+        out: Path,
+        inputs: Iterable[Path],
+        overwrite: bool,
+        log: Callable[[str], None] = warnings.warn,
+        option: str = "overwrite",
+    ) -> None:
+        self.out, self.overwrite, self.option = out.expanduser().absolute(), overwrite, option
+        self._guards = [Guard(root, list(inputs), log) for root in (self.out.parent, self.out)]
+
+    def check(self, name: str, content: bytes | None = None) -> None:
+        """`name` is a path below `out`, or empty for `out` itself. Its `content` may be there."""
+        if (path := self.out / name).is_dir():
+            raise InputError(f"{path} is a folder. Name a file.")
+        is_there = content is not None and fingerprint(path) == hashlib.sha256(content).hexdigest()
+        self._guards[bool(name)].check_free(path, self.overwrite or is_there, self.option)
+
+    def write(self, files: Mapping[str, Callable[[], bytes]]) -> None:
+        """Nothing is written unless there is room for all."""
+        contents = {name: make() for name, make in files.items()}
+        for name, content in contents.items():
+            self.check(name, content)
+        for name, content in contents.items():
+            self._guards[bool(name)].write(self.out / name, content)
+
+
+class Ledger:
+    """Remembers, at `path`, files that are written again and again, and so knows changed ones."""
+
+    def __init__(self, guard: Guard, path: Path) -> None:
+        self.guard, self.path = guard, path
+        self.written: dict[str, tuple[str, str]] = {}
+        """The last two fingerprints of each: a run may be killed before the newer is there."""
+        with suppress(OSError, ValueError):
+            stored = TypeAdapter(dict[str, tuple[str, str]]).validate_json(path.read_bytes())
+            self.written = {file: both for file, both in stored.items() if is_below(file)}
+
+    def untouched(self, file: str) -> str | None:
+        """Its fingerprint, if it is as it was written."""
+        with self.guard.using(self.guard.root / file) as path:
+            return found if (found := fingerprint(path)) in self.written.get(file, ()) else None
+
+    def publish(self, drafts: Path, files: Mapping[str, str]) -> None:
+        """Move `files` from `drafts` to their places, and remember the fingerprint of each."""
+        self.written |= {file: (self.untouched(file) or "", new) for file, new in files.items()}
+        with atomically(self.path, drafts) as path:
+            path.write_text(json.dumps(self.written), "ascii")
+        for file in files:
+            self.guard.put(drafts / file, self.guard.root / file, self.written[file][0])
+
+
+def is_below(file: str) -> bool:
+    """Whether a stored path can only name something in the folder that it is joined to."""
+    path = PureWindowsPath(file)
+    return bool(path.parts) and not path.anchor and ".." not in path.parts
 
 
 def _identity(path: Path) -> object:

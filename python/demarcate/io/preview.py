@@ -9,12 +9,12 @@ from roifile import ImagejRoi
 from demarcate.core.image import Image
 from demarcate.io.colours import LABEL_LUT, paint_labels
 
-_LONGEST_SIDE = 1400
+LONGEST_SIDE = 1400
 _SHORTEST_WIDTH = 500
 _MOST_PANELS = 4
 _GAP = 6
-_CHANNEL_COLOURS = np.array([(0, 1, 0), (0.3, 0.3, 1), (1, 0, 0), (0.6, 0.6, 0.6)])
-"""None is the colour of a doubtful outline."""
+CHANNEL_COLOURS = np.array([(0, 1, 0), (0.3, 0.3, 1), (1, 0, 0), (0.6, 0.6, 0.6)])
+"""None is the colour of a doubtful outline. More channels are shown as their mean."""
 
 
 def preview(labels: Image, backdrop: Image, rois: Iterable[ImagejRoi] = ()) -> np.ndarray:
@@ -39,7 +39,7 @@ def preview(labels: Image, backdrop: Image, rois: Iterable[ImagejRoi] = ()) -> n
         if labels.channels > 1 and backdrop.channels == labels.channels:
             under = under[c : c + 1]
         panels.append(
-            draw(volume[z], under, backdrop.rgb, labels.lut, _LONGEST_SIDE // len(chosen), colours)
+            draw(volume[z], under, backdrop.rgb, labels.lut, LONGEST_SIDE // len(chosen), colours)
         )
     return side_by_side(panels)
 
@@ -49,7 +49,7 @@ def draw(
     channels: np.ndarray,
     rgb: bool = False,
     lut: np.ndarray | None = None,
-    longest: int = _LONGEST_SIDE,
+    longest: int = LONGEST_SIDE,
     colours: Mapping[int, tuple[int, ...]] | None = None,
 ) -> np.ndarray:
     """One plane's labels, outlined on its (C, Y, X) intensities."""
@@ -95,11 +95,11 @@ def _as_colours(channels: np.ndarray, rgb: bool) -> np.ndarray:
     channels = np.nan_to_num(channels.astype(np.float32), posinf=0, neginf=0)
     if rgb:
         return np.moveaxis(_stretch(channels, 0), 0, -1) * 255
-    if len(channels) == 1 or len(channels) > len(_CHANNEL_COLOURS):
+    if len(channels) == 1 or len(channels) > len(CHANNEL_COLOURS):
         grey = channels.mean(axis=0)
         return np.repeat(_stretch(grey, grey.min())[..., None], 3, axis=-1) * 200
     stretched = np.stack([_stretch(channel, channel.min()) for channel in channels], axis=-1)
-    return (stretched @ _CHANNEL_COLOURS[: len(channels)]).clip(0, 1) * 200
+    return (stretched @ CHANNEL_COLOURS[: len(channels)]).clip(0, 1) * 200
 
 
 def _stretch(values: np.ndarray, low: float) -> np.ndarray:

@@ -8,16 +8,16 @@ from demarcate.catalogue import MEASURE, commands
 from demarcate.experiment.checks import inspected
 from demarcate.inputs.request import Request, check_same_size
 from demarcate.io.atomic import new_folder
-from demarcate.io.guard import fingerprint
+from demarcate.io.guard import fingerprint, fingerprints
 from demarcate.io.read import read_image
 from demarcate.measuring.options import MeasureOptions, MeasuringOptions
 from demarcate.objects.overlay import has_objects, stored_edits
 from demarcate.run.job import Draft
 from demarcate.run.settings import RunSettings
 from demarcate.run.store import Store
-from demarcate.run.writer import fingerprints, write_results
+from demarcate.run.writer import write_results
 from demarcate.splitting.job import shown_by
-from demarcate.views.any import outcome_of
+from demarcate.views import outcome_of
 
 T = TypeVar("T")
 

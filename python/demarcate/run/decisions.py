@@ -1,6 +1,6 @@
 """What a run decides once for all its files: the units, and whatever its command asks for."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import islice
@@ -19,14 +19,14 @@ from demarcate.experiment.units import Units, common_units
 from demarcate.experiment.wells import well_in
 from demarcate.inputs.channels import common_channels
 from demarcate.inputs.request import Request
+from demarcate.io.guard import Destination
 from demarcate.measuring.options import MeasuringOptions
 from demarcate.objects.store import Objects
 from demarcate.run.common_measures import decide_measures
 from demarcate.run.job import open_request
 from demarcate.run.patterns import plate_folder
-from demarcate.run.plan import Item
 from demarcate.run.settings import Decided, RunSettings
-from demarcate.run.sources import file_digest
+from demarcate.run.sources import Item, file_digest
 from demarcate.tissue.sample import scattered
 
 _SAMPLED = 16
@@ -66,6 +66,20 @@ def applied(options: Options, decided: Mapping[str, Any], scratch: Path) -> Opti
             (path := scratch / f"shared {name}").write_bytes(str(values[name]).encode())
             values[name] = str(path)
     return options.parse(options.model_dump(exclude=options.saving()) | values)
+
+
+def new_files(
+    options: Options, decided: Mapping[str, Any], inputs: Sequence[Path], log: Callable[[str], None]
+) -> list[Callable[[], None]]:
+    """What writes each file that an option asks for, such as a saved model. All have room."""
+    writers: list[Callable[[], None]] = []
+    for name, field in type(options).model_fields.items():
+        saves, tick = traits(field).saves, traits(field).replace_with
+        if saves in decided and (path := getattr(options, name)) is not None:
+            destination = Destination(Path(path), inputs, getattr(options, tick), log, tick)
+            destination.check("", decided[saves].encode())
+            writers.append(partial(destination.write, {"": decided[saves].encode}))
+    return writers
 
 
 def holds(decided: Decided, settings: RunSettings, items: Sequence[Item]) -> bool:

@@ -17,22 +17,19 @@ from demarcate.core.progress import steps
 from demarcate.experiment.plate_map import read_plate_map
 from demarcate.experiment.summary import Summary
 from demarcate.experiment.units import mismatch
-from demarcate.io.guard import Guard, fingerprint
+from demarcate.io.guard import fingerprint
 from demarcate.io.names import natural_key
 from demarcate.objects.store import Objects
 from demarcate.run.corrected import follow_corrections
-from demarcate.run.decisions import applied, decide, holds, is_outgrown
+from demarcate.run.decisions import applied, decide, holds, is_outgrown, new_files
 from demarcate.run.job import Draft, NeedsChunks, memory_needed, open_request, process
-from demarcate.run.lock import holding
-from demarcate.run.new_files import NewFile, new_files
 from demarcate.run.options import RunOptions
-from demarcate.run.overview import TABLE
 from demarcate.run.pairing import pair
-from demarcate.run.plan import Item, plan
+from demarcate.run.plan import plan
 from demarcate.run.report import Failure, write_report
 from demarcate.run.settings import Decided, RunSettings
-from demarcate.run.sources import Reader
-from demarcate.run.store import Store
+from demarcate.run.sources import Item, Reader
+from demarcate.run.store import TABLE, Store, holding
 
 
 @dataclass
@@ -71,10 +68,9 @@ def run_batch(
     if settings.plate_map is not None:
         read_plate_map(Path(settings.plate_map))  # a fault in it shows before the work
     items = _planned(settings, out, reader, log)
-    with _saying_when_full(out), holding(out, log) as drafts:
-        images = [path for item in items for path in item.paths]
-        read = [*images, *options.files().values(), *run.files().values()]
-        store = Store(Guard(out, read, log), drafts, run.overwrite)
+    images = [path for item in items for path in item.paths]
+    read = [*images, *options.files().values(), *run.files().values()]
+    with _saying_when_full(out), holding(out, log, read, run.overwrite) as store:
         earlier = replayed.decided if replayed else _earlier_decisions(store, items)
         found: dict[str, Objects] = {}
         if earlier is None or not holds(earlier, settings, items):
@@ -88,7 +84,7 @@ def run_batch(
         settings = settings.model_copy(update={"decided": decided})
         items = store.admit(settings, items)
         files = new_files(options, decided.options, images, log)
-        each = applied(options, decided.options, drafts)
+        each = applied(options, decided.options, store.drafts)
         settings = settings.model_copy(update={"options": each.model_dump()})
         needed = partial(memory_needed, items, settings)
         with Engine(run.workers, run.scheduler, needed, log) as engine:
@@ -129,7 +125,8 @@ def _renewed(
     assert store.settings is not None
     unfinished = any(record.identity in earlier.outgrown for record in store.records.values())
     whole = settings.added_to(store.settings)
-    if not (unfinished or is_outgrown(earlier, whole, items, store.size_with(items))):
+    size = len(store.records) + sum(not item.fault for item in items) - len(store.known(items))
+    if not (unfinished or is_outgrown(earlier, whole, items, size)):
         return earlier, items
     named = {item.paths[0] for item in items}
     found = guarded(
@@ -196,15 +193,15 @@ class _Run:
     """By name, those of the inputs that the run was decided from."""
     report: Report = field(default_factory=Report)
 
-    def finish(self, items: list[Item], files: list[NewFile]) -> Report:
+    def finish(self, items: list[Item], files: list[Callable[[], None]]) -> Report:
         todo = [item for item in steps(items, "Earlier results", len(items)) if self._is_due(item)]
         for item, result in steps(self._drafts(todo), "Files", len(todo)):
             if isinstance(result, Exception):
                 self._fail(item, result)
             else:
                 self._publish(item, result)
-        for file in files if self.report.made or self.report.kept else ():
-            file.write()
+        for write in files if self.report.made or self.report.kept else ():
+            write()
         for item in items:
             if item.name not in self.report.failed:
                 self._follow_corrections(item)
@@ -237,7 +234,7 @@ class _Run:
         if error := guarded(partial(self.store.publish, item), draft):
             return self._fail(item, error)
         if not self.report.made:
-            self.store.write_settings()
+            self.store.write_overview({})
         self.report.made[item.name] = draft.summary
         for note in filter(None, [*draft.summary.notes, draft.summary.storage]):
             self.log(f"{item.name}: {note}")

@@ -26,15 +26,15 @@ from demarcate.inputs.channels import aligned
 from demarcate.inputs.request import Request
 from demarcate.io.atomic import new_folder
 from demarcate.io.axes import with_planes_as
+from demarcate.io.guard import fingerprints
 from demarcate.io.names import ROI_SUFFIXES
 from demarcate.io.rois import read_rois
 from demarcate.measuring.options import MeasuringOptions
 from demarcate.objects.store import Objects
-from demarcate.run.plan import Item
 from demarcate.run.settings import RunSettings
-from demarcate.run.sources import StoredImage
-from demarcate.run.writer import fingerprints, write_results
-from demarcate.views.any import outcome_of
+from demarcate.run.sources import Item, StoredImage
+from demarcate.run.writer import write_results
+from demarcate.views import outcome_of
 
 _PROCESS_BYTES, _BYTES_PER_PIXEL = 400 * 10**6, 34
 """A generous allowance for any command and all its results: 5 GB just below `LARGE_PIXELS`."""
@@ -50,11 +50,6 @@ class Draft:
     digests: list[str]
     files: dict[str, str]
     """Fingerprints by path within `folder`."""
-
-
-def digests(item: Item) -> list[str]:
-    """Of everything that is read for `item`."""
-    return [source.digest() for source in (item.source, *item.companions.values())]
 
 
 def open_request(item: Item, settings: RunSettings) -> Request:
@@ -158,7 +153,7 @@ def process(
     chunked = (huge or settings.chunk_size is not None) and item.portable and not command.movie
     if chunked and engine is None:
         raise NeedsChunks
-    hashes, folder = digests(item), new_folder(drafts)
+    hashes, folder = item.digests(), new_folder(drafts)
     opener = partial(open_request, item, settings)
     with ExitStack() as stack:
         chunks = None

@@ -3,14 +3,15 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import product
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from demarcate.core.errors import InputError
 from demarcate.core.image import Image
 from demarcate.io.names import PICTURE_SUFFIXES, image_name, natural_key
 from demarcate.io.read import list_contents, read_image
+from demarcate.run.patterns import Files, assembled
+from demarcate.run.sources import Item
 
 _NUMBER = re.compile(r"(\d{4}-\d\d-\d\d(?:[-_:. T]\d\d){2,3}|\d\d(?:[-:.]\d\d){2}(?!\d)|\d+)")
 """A time stamp counts as one number."""
@@ -25,17 +26,7 @@ _CHALLENGE = re.compile(r"(mask|man_seg|man_track)?")
 """The Cell Tracking Challenge's names for frames, and a name that is only a number."""
 
 
-class FileGroup(NamedTuple):
-    """One input: a file, or files in the order of frame, slice and channel."""
-
-    name: str
-    paths: tuple[Path, ...]
-    grid: tuple[int, int] = (1, 1)
-    """The slices and channels that are files of their own."""
-    fault: str | None = None
-
-
-def find_movies(files: Sequence[Path]) -> list[FileGroup]:
+def find_movies(files: Sequence[Path]) -> list[Item]:
     """Files of one folder are one movie if their names differ by a frame number alone.
 
     Numbers for the channel and the slice may differ too. A folder's only movie takes its name.
@@ -47,17 +38,13 @@ def find_movies(files: Sequence[Path]) -> list[FileGroup]:
     movies = [movie for family in families.values() for movie in _divide(family)]
     if sum(len(movie.paths) > 1 for movie in movies) == 1:
         folder = files[0].parent.name
-        movies = [m._replace(name=folder) if len(m.paths) > 1 else m for m in movies]
+        movies = [replace(m, name=folder) if len(m.paths) > 1 else m for m in movies]
     return sorted(movies, key=lambda movie: natural_key(movie.paths[0]))
 
 
 def _parts(file: Path) -> list[str]:
     """Text and numbers in turn."""
     return _NUMBER.split(image_name(file))
-
-
-def _alone(files: Sequence[Path]) -> list[FileGroup]:
-    return [FileGroup(image_name(file), (file,)) for file in files]
 
 
 def _header(file: Path) -> Image | None:
@@ -75,14 +62,14 @@ def _is_whole_movie(file: Path) -> bool:
     return header is not None and header.frames > 1
 
 
-def _divide(family: list[Path]) -> Iterator[FileGroup]:
+def _divide(family: list[Path]) -> Iterator[Item]:
     """The movies among files whose names differ only in their numbers."""
     whole = {file for file in family if len(family) == 1 or _is_whole_movie(file)}
-    yield from _alone(sorted(whole))
+    yield from map(Item.of, sorted(whole))
     names = {file: _parts(file) for file in family if file not in whole}
     axes = _axes(names) if names else {}
     if "T" not in axes:
-        yield from _alone(list(names))
+        yield from map(Item.of, names)
         return
     groups: dict[tuple[str, ...], list[Path]] = {}
     others = [n for n in _varying(names) if n not in axes.values()]
@@ -91,7 +78,7 @@ def _divide(family: list[Path]) -> Iterator[FileGroup]:
     if len(groups) == len(names) == len({parts[axes["T"]] for parts in names.values()}):
         groups = {(): list(names)}  # the other numbers run along with the frame's
     for files in groups.values():
-        yield _movie({file: names[file] for file in files}, axes)
+        yield _movie({f: names[f] for f in files}, axes) if files[1:] else Item.of(files[0])
 
 
 def _varying(names: dict[Path, list[str]]) -> list[int]:
@@ -121,26 +108,15 @@ def _axes(names: dict[Path, list[str]]) -> dict[str, int]:
     return axes
 
 
-def _movie(names: dict[Path, list[str]], axes: dict[str, int]) -> FileGroup:
-    if len(names) == 1:
-        return _alone(list(names))[0]
-    places = {f: tuple(p[axes[a]] if a in axes else "" for a in "TZC") for f, p in names.items()}
-    frames, slices, channels = (
-        sorted(set(column), key=natural_key) for column in zip(*places.values(), strict=True)
-    )
-    parts = list(next(iter(names.values())))
+def _movie(names: dict[Path, list[str]], axes: dict[str, int]) -> Item:
+    """It is named after its files, without the numbers of `axes` and the words before them."""
+    files: Files = {}
+    for file, parts in names.items():
+        files.setdefault(tuple(parts[axes[a]] if a in axes else "" for a in "TZC"), []).append(file)
+    first = next(iter(names))
+    parts = list(names[first])
     for axis, n in axes.items():
-        parts[n - 1 : n + 1] = (
-            re.sub(rf"(?i)[-_ .]*((?<![a-z])({_WORDS[axis]}))?[-_ =]?$", "", parts[n - 1]),
-            "",
-        )
-    name = "".join(parts).strip("-_ .") or next(iter(names)).parent.name
-    files = {place: file for file, place in places.items()}
-    ordered = [files.get(place) for place in product(frames, slices, channels)]
-    if None in ordered or len(ordered) != len(names):
-        fault = (
-            f"Its {len(names)} files do not make {len(frames)} frames of {len(slices)} slices and "
-            f"{len(channels)} channels. Add the missing files, or move the incomplete frames away."
-        )
-        return FileGroup(name, tuple(names), fault=fault)
-    return FileGroup(name, tuple(filter(None, ordered)), (len(slices), len(channels)))
+        word = rf"(?i)[-_ .]*((?<![a-z])({_WORDS[axis]}))?[-_ =]?$"
+        parts[n - 1 : n + 1] = re.sub(word, "", parts[n - 1]), ""
+    movie = assembled(files, sorted({place[2] for place in files}, key=natural_key))
+    return replace(movie, name="".join(parts).strip("-_ .") or first.parent.name)

@@ -9,9 +9,8 @@ from pathlib import Path
 from demarcate.core.errors import InputError
 from demarcate.core.options import Role
 from demarcate.io.names import IMAGE_SUFFIXES, ROI_SUFFIXES, image_name
-from demarcate.run.movies import FileGroup
-from demarcate.run.plan import Item, inputs_among, is_folder, walk
-from demarcate.run.sources import Reader, StoredImage, image_suffixes, series_of
+from demarcate.run.plan import inputs_among, is_folder, walk
+from demarcate.run.sources import Item, Reader, image_suffixes, series_of
 
 _ROLE_WORDS = {
     **dict.fromkeys(("image", "images", "img", "raw"), -1),
@@ -45,7 +44,7 @@ def pair(
     if not is_folder(path):
         if role == "image" and len({item.source.paths for item in items}) > 1:
             raise InputError(f"There are several inputs, so '{option}' must be a folder.")
-        return [_with(item, option, FileGroup(image_name(path), (path,)), reader) for item in items]
+        return [_with(item, option, Item.of(path), reader) for item in items]
 
     suffixes = image_suffixes(reader) + (ROI_SUFFIXES if role == "marks" else ())
     folders = walk(path, suffixes, recursive, out)
@@ -57,12 +56,12 @@ def pair(
         [file for file in folder if file not in frame_files] for folder in folders if frame_files
     ]
     movies = [m for folder in others for m in inputs_among(folder, movie=True) if len(m.paths) > 1]
-    index, shorter = dict[str, list[FileGroup]](), dict[str, list[FileGroup]]()
+    index, shorter = dict[str, list[Item]](), dict[str, list[Item]]()
     for each in files + movies:
         index.setdefault(_key(each.name), []).append(each)
     matches = {item.source.paths: _matches(item, role, index, movies) for item in items}
-    taken = {each for found in matches.values() for each in found}
-    for each in (each for each in files if each not in taken and role == "marks"):
+    taken = {each.source for found in matches.values() for each in found}
+    for each in (each for each in files if each.source not in taken and role == "marks"):
         for key in _keys(each.name)[1:]:
             shorter.setdefault(key, []).append(each)
     for item in (item for item in items if not matches[item.source.paths]):
@@ -72,7 +71,7 @@ def pair(
     serving = {other.resolve() for own, other in singles if serves(_rank(other), _rank(own))}
     items = [item for item in items if item.source.paths[0].resolve() not in serving]
     matches = {item.source.paths: matches[item.source.paths] for item in items}
-    takers = Counter(found[0] for found in matches.values() if len(found) == 1)
+    takers = Counter(found[0].source for found in matches.values() if len(found) == 1)
 
     def paired(item: Item) -> Item:
         found = matches[item.source.paths]
@@ -81,7 +80,7 @@ def pair(
         elif len(found) > 1:
             first, second = (each.paths[0] for each in found[:2])
             fault = f"Both {first} and {second} could be its '{option}'. Rename or move one."
-        elif takers[found[0]] > 1:
+        elif takers[found[0].source] > 1:
             fault = f"{found[0].paths[0]} fits another input too. Run those inputs separately."
         else:
             return _with(item, option, found[0], reader)
@@ -113,8 +112,8 @@ def _rank(path: Path) -> tuple[int, int]:
 
 
 def _matches(
-    item: Item, role: Role, index: dict[str, list[FileGroup]], movies: list[FileGroup]
-) -> list[FileGroup]:
+    item: Item, role: Role, index: dict[str, list[Item]], movies: list[Item]
+) -> list[Item]:
     """What could go with the item, which is never the item itself."""
     paths = item.source.paths
     first_path, name = paths[0], image_name(paths[0])
@@ -138,8 +137,8 @@ def _matches(
     return found
 
 
-def _with(item: Item, option: str, partner: FileGroup, reader: Reader | None) -> Item:
-    paths, source = partner.paths, StoredImage(partner.paths, grid=partner.grid)
+def _with(item: Item, option: str, partner: Item, reader: Reader | None) -> Item:
+    paths, source = partner.paths, partner.source
     if partner.fault:
         return replace(item, fault=item.fault or f"Option '{option}': {partner.fault}")
     if len(paths) == 1:

@@ -2,10 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
-from typing import NamedTuple
 
 from demarcate.core.channels import channel_names
 from demarcate.core.errors import InputError
@@ -13,7 +13,7 @@ from demarcate.experiment.units import TIME, hours
 from demarcate.experiment.wells import WELL, as_well
 from demarcate.io.names import image_name, natural_key
 from demarcate.run.imagers import SUBFOLDERS, Fields, recognise, without_thumbnails
-from demarcate.run.movies import FileGroup
+from demarcate.run.sources import Item, StoredImage
 
 _AXES = ("frame", "slice", "channel")
 _SYNONYMS = {"t": "frame", "z": "slice", "c": "channel", "col": "column"}
@@ -32,23 +32,14 @@ Files = dict[tuple[str, ...], list[Path]]
 """One image's files, by their frame, slice and channel."""
 
 
-class Gathered(NamedTuple):
-    group: FileGroup
-    fields: Fields
-    times: tuple[str, ...]
-    """Those of its frames, if their names have a unit."""
-    channels: tuple[str, ...]
-    """Their names, if the files' are more than numbers."""
-
-
 def gather(
     files: Sequence[Path], pattern: str | None, movie: bool, log: Callable[[str], None]
-) -> tuple[list[Gathered], list[Path]]:
+) -> tuple[list[Item], list[Path]]:
     """The images, and the files that no imager has named. One that lacks a file has a fault.
 
     Each time is an image of its own, but for a command that takes a `movie`.
     """
-    files, images = without_thumbnails(files, log), list[Gathered]()
+    files, images = without_thumbnails(files, log), list[Item]()
     if pattern is not None:
         return _images(_matched(files, pattern, log), pattern, movie, log), []
     for imager, named in recognise(files).items():
@@ -83,7 +74,7 @@ def _matched(files: Sequence[Path], pattern: str, log: Callable[[str], None]) ->
 
 def _images(
     named: Mapping[Path, Fields], pattern: str | None, movie: bool, log: Callable[[str], None]
-) -> list[Gathered]:
+) -> list[Item]:
     images: dict[tuple[Path, tuple[tuple[str, str], ...]], Files] = {}
     for file, fields in named.items():
         fields = dict(fields)
@@ -103,14 +94,12 @@ def _images(
     flat = {c for c in channels if 2 * sum(depth[c] == 1 for depth in depths) > seen[c]}
     gathered = []
     for (home, pairs), files in images.items():
-        fields = _with_well(dict(pairs))
-        group, frames = _image(files, channels, flat)
-        if pattern is None and len(group.paths) == 1:
-            name = image_name(group.paths[0])
+        fields, item = _with_well(dict(pairs)), assembled(files, channels, flat)
+        if pattern is None and len(item.paths) == 1:
+            name = image_name(item.paths[0])
         else:
             name = "_".join((dict(pairs) if pattern else fields).values()) or home.name
-        times = () if None in map(hours, frames) else tuple(frames)
-        gathered.append(Gathered(group._replace(name=name), fields, times, names))
+        gathered.append(replace(item, name=name, fields=fields, channels=names))
     return gathered
 
 
@@ -148,12 +137,10 @@ def _plain(value: str) -> str:
     return str(int(value)) if value.isdecimal() else value
 
 
-def _image(files: Files, channels: list[str], flat: set[str]) -> tuple[FileGroup, list[str]]:
-    """Also returns its frames. A channel that is `flat` has one plane, which serves every slice."""
-    stacked = {place[2] for place in files if place[1]}
-    files = {
-        p: paths for p, paths in files.items() if p[1] or p[2] not in stacked
-    }  # no projections
+def assembled(files: Files, channels: list[str], flat: Container[str] = ()) -> Item:
+    """With no name yet. A channel that is `flat` has one plane, which serves every slice."""
+    stacked = {place[2] for place in files if place[1]}  # their projections are left out
+    files = {p: paths for p, paths in files.items() if p[1] or p[2] not in stacked}
     frames = sorted({place[0] for place in files}, key=lambda t: (hours(t) or 0, natural_key(t)))
     slices = sorted({place[1] for place in files if place[2] not in flat}, key=natural_key)
     planes = {place[2]: place[1] for place in files if place[2] in flat}
@@ -172,7 +159,8 @@ def _image(files: Files, channels: list[str], flat: set[str]) -> tuple[FileGroup
     elif twins := next((paths for paths in files.values() if len(paths) > 1), None):
         fault = f"The pattern does not tell {twins[0].name} from {twins[1].name}. Add a field."
     paths = tuple(path for place in (files if fault else places) for path in files[place])
-    return FileGroup("", paths, (len(slices) or 1, len(channels)), fault), frames
+    source = StoredImage(paths, grid=(len(slices) or 1, len(channels)))
+    return Item("", source, fault=fault, times=() if None in map(hours, frames) else tuple(frames))
 
 
 def _with_well(fields: Fields) -> Fields:
@@ -212,7 +200,7 @@ def describe_grouping(files: Sequence[Path], pattern: str | None) -> list[str]:
     """Lines for a dialog on how the files are gathered, if they are."""
     lines: list[str] = []
     try:
-        images = [image.group for image in gather(files, pattern, False, lines.append)[0]]
+        images = gather(files, pattern, False, lines.append)[0]
     except InputError as error:
         return [str(error)]
     if not images:

@@ -2,47 +2,19 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import takewhile
+from dataclasses import replace
+from itertools import chain, takewhile
 from pathlib import Path
 
 from demarcate.core.errors import InputError, reading
-from demarcate.io.guard import SET_ASIDE
+from demarcate.io.guard import PRIVATE, SET_ASIDE
 from demarcate.io.names import image_name, is_litter, is_zarr, list_files, natural_key
 from demarcate.io.zarr import list_images
-from demarcate.run.movies import FileGroup, find_movies
+from demarcate.run.movies import find_movies
 from demarcate.run.patterns import gather
-from demarcate.run.sources import Reader, StoredImage, image_suffixes, series_of
+from demarcate.run.sources import Item, Reader, StoredImage, image_suffixes, series_of
 
 _MOST_NAMED = 8
-
-
-@dataclass(frozen=True)
-class Item:
-    """One input, and the second images and ROI files that go with it, by option."""
-
-    name: str
-    source: StoredImage
-    companions: dict[str, StoredImage] = field(default_factory=dict)
-    fault: str | None = None
-    """Why it cannot be run, if planning has shown that already."""
-    fields: dict[str, str] = field(default_factory=dict)
-    """What its name says of its plate, well, site and time."""
-    times: tuple[str, ...] = ()
-    """Those in the names of its frames."""
-    channels: tuple[str, ...] = ()
-    """Their names, from those of its files."""
-
-    @property
-    def portable(self) -> bool:
-        """Whether another process can open it."""
-        return not any(source.reader for source in (self.source, *self.companions.values()))
-
-    @property
-    def paths(self) -> list[Path]:
-        return [
-            path for s in (self.source, *self.companions.values()) for path in s.paths + s.siblings
-        ]
 
 
 def plan(
@@ -80,31 +52,23 @@ def plan(
     folders = searched + [sorted(files, key=natural_key) for files in loose.values()]
     files = list(dict.fromkeys(file for files in folders for file in files))
     gathered, rest = gather(files, pattern, movie, log) if pattern or imagers else ([], files)
-    unique = {
-        item.source: replace(item, fields=fields, times=times, channels=channels)
-        for group, fields, times, channels in gathered
-        for item in _items(group, reader)
-    }
-    if pattern:
-        return _named(list(unique.values()))
-    left, used = set(rest), set[Path]()
-    others = ([file for file in files if file in left] for files in folders)
-    groups = dict.fromkeys(group for files in others for group in inputs_among(files, movie))
-    for group in groups:
+    left, unique, used = set(rest), dict[StoredImage, Item](), set[Path]()
+    others = (inputs_among([file for file in files if file in left], movie) for files in folders)
+    for whole in chain(gathered, *others):
         # The files of an OME-TIFF set after the first would only give its items again.
-        for item in () if used.issuperset(group.paths) else _items(group, reader):
+        for item in () if used.issuperset(whole.paths) else _by_series(whole, reader):
             unique.setdefault(item.source, item)
             used.update(item.paths if item.source.siblings else ())
     used = used.union(*folders)
     for folder in dict.fromkeys(files[0].parent for files in searched):
-        for line in _skipped(folder, used) if folder != out else ():
+        for line in () if pattern or folder == out else _skipped(folder, used):
             log(line)
     return _named(list(unique.values()))
 
 
-def inputs_among(files: list[Path], movie: bool) -> list[FileGroup]:
+def inputs_among(files: list[Path], movie: bool) -> list[Item]:
     """Each file by itself or, for a command that takes movies, with the other frames of its own."""
-    return find_movies(files) if movie else [FileGroup(image_name(file), (file,)) for file in files]
+    return find_movies(files) if movie else list(map(Item.of, files))
 
 
 def _skipped(folder: Path, used: set[Path]) -> list[str]:
@@ -129,39 +93,30 @@ def walk(folder: Path, suffixes: tuple[str, ...], recursive: bool, out: Path) ->
     found = [list_files(folder, suffixes)]
     if recursive:
         for below in sorted(folder.iterdir(), key=natural_key):
-            results = below.resolve() == out.resolve() or (below / ".demarcate").is_dir()
+            results = below.resolve() == out.resolve() or (below / PRIVATE).is_dir()
             hidden = below.name[0] == "." or below.name == SET_ASIDE
             if is_folder(below) and not (results or hidden or below.is_symlink()):
                 found += walk(below, suffixes, True, out)
     return found
 
 
-def _items(group: FileGroup, reader: Reader | None) -> list[Item]:
-    name, paths = group.name, group.paths
-    if len(paths) > 1 or group.fault:
-        return [Item(name, StoredImage(paths, grid=group.grid), fault=group.fault)]
+def _by_series(item: Item, reader: Reader | None) -> list[Item]:
+    """The images in its file. Those of a Zarr plate are named after their well and field."""
+    path, *others = item.paths
+    if others or item.fault:
+        return [item]
     try:
-        if is_zarr(paths[0]):
-            return _zarr_items(paths[0])
-        sources = series_of(paths[0], reader)
+        if is_zarr(path):
+            with reading(path.name):
+                sources = [StoredImage((folder,)) for folder in list_images(path)]
+            names = [[image_name(path), *s.paths[0].relative_to(path).parts] for s in sources]
+        else:
+            sources = series_of(path, reader) or [item.source]
+            numbers = [[f"series{s.series + 1}"] if sources[1:] else [] for s in sources]
+            names = [[image_name(sources[0].paths[0]), *number] for number in numbers]
     except InputError as error:
-        return [Item(name, StoredImage(paths), fault=str(error))]
-    if not sources:
-        return [Item(name, StoredImage(paths))]
-    name = image_name(sources[0].paths[0])
-    if len(sources) == 1:
-        return [Item(name, sources[0])]
-    return [Item(f"{name}_series{source.series + 1}", source) for source in sources]
-
-
-def _zarr_items(path: Path) -> list[Item]:
-    """The images of a plate are named after their well and field."""
-    with reading(path.name):
-        folders = list_images(path)
-    return [
-        Item("_".join([image_name(path), *folder.relative_to(path).parts]), StoredImage((folder,)))
-        for folder in folders
-    ]
+        return [replace(item, fault=str(error))]
+    return [replace(item, name="_".join(n), source=s) for n, s in zip(names, sources, strict=True)]
 
 
 def _named(items: list[Item]) -> list[Item]:

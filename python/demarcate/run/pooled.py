@@ -1,7 +1,6 @@
 """Run a command that makes one result of all its inputs, such as a model or a table of scores."""
 
-import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -10,47 +9,17 @@ from demarcate.catalogue import Command
 from demarcate.core.errors import InputError
 from demarcate.core.options import Options, traits
 from demarcate.inputs.pooled import PooledResult
-from demarcate.io.guard import Guard
+from demarcate.io.guard import PRIVATE, Destination
 from demarcate.io.names import ROI_SUFFIXES, TIFF_SUFFIXES, list_files
 from demarcate.io.read import read_image
 from demarcate.objects.overlay import stored_edits
 from demarcate.run.job import open_request
-from demarcate.run.lock import PRIVATE
-from demarcate.run.new_files import NewFile
 from demarcate.run.options import RunOptions
 from demarcate.run.pairing import pair
-from demarcate.run.plan import Item, is_folder, plan, walk
+from demarcate.run.plan import is_folder, plan, walk
 from demarcate.run.records import Record
 from demarcate.run.settings import RunSettings
-from demarcate.run.sources import Reader, image_suffixes
-
-
-class Destination:
-    """The file or folder that the option `out` names."""
-
-    def __init__(
-        self,
-        out: Path,
-        inputs: Iterable[Path],
-        overwrite: bool,
-        log: Callable[[str], None] = warnings.warn,
-    ) -> None:
-        self.out, self.overwrite = out.expanduser().absolute(), overwrite
-        self._guards = [Guard(root, list(inputs), log) for root in (self.out.parent, self.out)]
-
-    def check(self, name: str) -> None:
-        """Refuse, before the work, if there is no room for this file."""
-        self._file(name, b"").check()
-
-    def write(self, findings: PooledResult) -> None:
-        for name in findings.files:
-            self.check(name)
-        for name, content in findings.files.items():
-            self._file(name, content()).write()
-
-    def _file(self, name: str, content: bytes) -> NewFile:
-        guard = self._guards[bool(name)]
-        return NewFile(self.out / name, content, "overwrite", self.overwrite, guard)
+from demarcate.run.sources import Item, Reader, image_suffixes
 
 
 def run_pooled(
@@ -86,7 +55,7 @@ def run_pooled(
     )
     findings = command.pool([partial(open_request, item, settings) for item in items], options)
     if destination:
-        destination.write(findings)
+        destination.write(findings.files)
     return findings
 
 

@@ -6,16 +6,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, Field, field_validator
 
 from demarcate.core.errors import InputError
 from demarcate.experiment.summary import Summary
-from demarcate.run.job import digests
-from demarcate.run.plan import Item
-from demarcate.run.sources import stamp
+from demarcate.io.guard import is_below
+from demarcate.run.sources import Item, stamp
 
 Ruling = Literal["accepted", "excluded"]
 
@@ -51,10 +50,8 @@ class Record(BaseModel):
     @field_validator("files")
     @classmethod
     def _check_places(cls, files: dict[str, str]) -> dict[str, str]:
-        for file in files:
-            parts = Path(file).parts
-            if len(parts) != 2 or ".." in parts or PureWindowsPath(file).anchor:
-                raise ValueError("not the place of a result")
+        if not all(is_below(file) and len(Path(file).parts) == 2 for file in files):
+            raise ValueError("not the place of a result")
         return files
 
     @classmethod
@@ -168,7 +165,7 @@ def _by_content(
     for index, item in enumerate(items):
         if by_digest and index not in found and not item.fault:
             with suppress(InputError):
-                names = by_digest.get(digests(item)[0], [])
+                names = by_digest.get(item.digests()[0], [])
                 scores = {name: likeness(free[name], item.paths[0]) for name in names}
                 if any(scores.values()):
                     names.remove(best := max(scores, key=scores.__getitem__))

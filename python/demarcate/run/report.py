@@ -1,6 +1,8 @@
 """Write the tables, the plots and the page that speak of all the results in a folder."""
 
+import csv
 import json
+from codecs import BOM_UTF8
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache, partial
@@ -13,14 +15,12 @@ from demarcate.experiment.contact_sheet import report_page
 from demarcate.experiment.layout import ImageRow
 from demarcate.experiment.plate_map import read_plate_map
 from demarcate.experiment.plates import Plates
-from demarcate.experiment.tables import write_combined_table
-from demarcate.experiment.units import common_units
+from demarcate.experiment.units import column_name, common_units
 from demarcate.io.atomic import atomically
-from demarcate.io.tables import write_table
-from demarcate.run import overview
+from demarcate.io.tables import as_text, encoding_for, write_table
 from demarcate.run.methods import methods_text
 from demarcate.run.patterns import plate_folder
-from demarcate.run.store import Store
+from demarcate.run.store import METHODS, SHEET, SUMMARY, TABLE, Store
 
 _FAILED = "failed.json"
 
@@ -54,33 +54,30 @@ def plates_of(store: Store, failed: Mapping[str, Failure], log: Callable[[str], 
 
 
 def write_report(store: Store, failed: Mapping[str, Failure], log: Callable[[str], None]) -> Plates:
-    plates, settings, write = plates_of(store, failed, log), store.settings, store.overview.write
+    plates, settings = plates_of(store, failed, log), store.settings
     assert settings is not None
-    store.write_settings()
     tables = {
-        overview.WELLS: plates.wells if plates.place != ["file"] or plates.is_timed else (),
-        overview.CONDITIONS: plates.conditions if plates.condition else (),
-        overview.CURVES: plates.curves,
-        overview.PLATES: plates.plates,
-        overview.TIMECOURSE: plates.timecourse if plates.is_timed else (),
-        overview.PHENOTYPES: plates.phenotypes,
-        overview.SUMMARY: plates.images,
+        "wells.csv": plates.wells if plates.place != ["file"] or plates.is_timed else (),
+        "conditions.csv": plates.conditions if plates.condition else (),
+        "curves.csv": plates.curves,
+        "plates.csv": plates.plates,
+        "timecourse.csv": plates.timecourse if plates.is_timed else (),
+        "phenotypes.csv": plates.phenotypes,
+        SUMMARY: plates.images,
     }
     tables = {file: table for file, table in tables.items() if len(table)}
     files = _plots(plates, wanted=settings.readout is not None)
     methods = methods_text(settings, plates)
     drawings = [content for file, content in files.items() if file.endswith(".svg")]
-    page = report_page(plates, drawings, methods, [*tables, overview.TABLE])
-    for file, text in ((overview.SHEET, page), (overview.METHODS, methods)):
-        files[file] = text.encode(errors="replace")
-    store.overview.withdraw({*overview.OF_PLATES} - {*tables, *files})
-    for file, content in files.items():
-        write(file, partial(Path.write_bytes, data=content))
-    for file, table in tables.items():
-        write(file, partial(write_table, table=table))
+    page = report_page(plates, drawings, methods, [*tables, TABLE])
+    files |= {SHEET: page.encode(errors="replace"), METHODS: methods.encode(errors="replace")}
     used = (name for name, row in plates.rows.items() if row.summary and row.review != "excluded")
     objects = {name: store.table(name) for name in used}
-    write(overview.TABLE, lambda path: write_combined_table(path, objects, plates))
+    store.write_overview(
+        {file: partial(Path.write_bytes, data=content) for file, content in files.items()}
+        | {file: partial(write_table, table=table) for file, table in tables.items()}
+        | {TABLE: partial(_write_combined_table, tables=objects, plates=plates)}
+    )
     with atomically(store.private / _FAILED, store.drafts) as path:
         path.write_text(json.dumps({"format": 1, "failed": failed}), "ascii")
     for line in plates.findings:
@@ -113,3 +110,30 @@ def _plots(plates: Plates, wanted: bool) -> dict[str, bytes]:
         for name, draw in plots.items()
         for suffix, content in pictures(draw, plates).items()
     }
+
+
+def _write_combined_table(path: Path, tables: Mapping[str, Path], plates: Plates) -> None:
+    """Join the inputs' tables, a row at a time, behind their file, well and condition."""
+    about, headers = plates.layout.table.set_index("file", drop=False), {}
+    units = {name: row.summary.units for name, row in plates.rows.items() if row.summary}
+    encoding = encoding_for([*about, *about.to_numpy().flat])
+    for name, table in tables.items():
+        with table.open("rb") as file:
+            line = file.readline()
+        encoding = "utf-8-sig" if line.startswith(BOM_UTF8) else encoding
+        header = next(csv.reader([line.decode("utf-8-sig")]))
+        headers[name] = [as_text(column_name(c, units[name], plates.units)) for c in header]
+    usual_first = sorted(tables, key=lambda name: units[name] != plates.units)
+    columns = dict.fromkeys(column for name in usual_first for column in headers[name])
+    about = about.rename(columns=lambda c: as_text(f"image_{c}" if c in columns else c))
+    with path.open("w", encoding=encoding, errors="replace", newline="") as combined:
+        writer = csv.DictWriter(combined, [*about, *columns])
+        writer.writeheader()
+        for name, table in tables.items():
+            own = {
+                column: f"{value:.10g}" if isinstance(value, float) else as_text(value)
+                for column, value in about.loc[name].dropna().items()
+            }
+            with table.open(encoding="utf-8-sig", newline="") as text:
+                next(text)
+                writer.writerows(row | own for row in csv.DictReader(text, headers[name]))

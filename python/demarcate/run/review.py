@@ -13,19 +13,18 @@ from demarcate.core.errors import InputError
 from demarcate.core.image import Image
 from demarcate.experiment.contact_sheet import worst_first
 from demarcate.inputs.request import Request
-from demarcate.io.guard import Guard
+from demarcate.io.guard import PRIVATE
 from demarcate.io.read import read_image
 from demarcate.io.write import write_image
 from demarcate.objects.overlay import PROPERTIES, stored_edits
 from demarcate.run.corrected import follow_corrections
 from demarcate.run.decisions import applied
 from demarcate.run.folder import run_batch
-from demarcate.run.lock import PRIVATE, holding
 from demarcate.run.options import RunOptions
 from demarcate.run.report import plates_of, stored_failures, write_report
 from demarcate.run.settings import RunSettings
 from demarcate.run.sources import Reader, file_digest
-from demarcate.run.store import Store
+from demarcate.run.store import Store, holding
 from demarcate.tissue.options import ClassifyOptions
 
 
@@ -56,8 +55,7 @@ def review(
     """
     if not (root / PRIVATE / "records").is_dir():
         raise InputError(f"{root} is no results folder. Name the output of Process Folder.")
-    with holding(root, log) as drafts:
-        store = Store(Guard(root, [], log), drafts, overwrite=False)
+    with holding(root, log) as store:
         settings = store.reopen()
         if verdict is not None and verdict.name not in store.current():
             raise InputError(f"{root} no longer holds results named {verdict.name}.")

@@ -1,16 +1,16 @@
-"""Where an input's pixels are, and whether they have changed."""
+"""An input: where its pixels are, and whether they have changed."""
 
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
 from demarcate.core.errors import InputError, reading
 from demarcate.core.image import Image
 from demarcate.core.limits import LARGE_PIXELS
-from demarcate.io.names import IMAGE_SUFFIXES, TIFF_SUFFIXES, VENDOR_SUFFIXES, is_litter
+from demarcate.io.names import IMAGE_SUFFIXES, TIFF_SUFFIXES, VENDOR_SUFFIXES, image_name, is_litter
 from demarcate.io.read import list_contents, read_frames, read_image
 from demarcate.io.vendor import can_read
 
@@ -52,6 +52,42 @@ class StoredImage:
         parts = [str(self.series), *map(file_digest, self.paths)]
         parts += [_sibling_digest(path, stamp(path)) for path in self.siblings]
         return hashlib.sha256(" ".join(parts).encode()).hexdigest()
+
+
+@dataclass(frozen=True)
+class Item:
+    """One input, and the second images and ROI files that go with it, by option."""
+
+    name: str
+    source: StoredImage
+    companions: dict[str, StoredImage] = field(default_factory=dict)
+    fault: str | None = None
+    """Why it cannot be run, if planning has shown that already."""
+    fields: dict[str, str] = field(default_factory=dict)
+    """What its name says of its plate, well, site and time."""
+    times: tuple[str, ...] = ()
+    """Those in the names of its frames."""
+    channels: tuple[str, ...] = ()
+    """Their names, from those of its files."""
+
+    @property
+    def portable(self) -> bool:
+        """Whether another process can open it."""
+        return not any(source.reader for source in (self.source, *self.companions.values()))
+
+    @property
+    def paths(self) -> list[Path]:
+        return [
+            path for s in (self.source, *self.companions.values()) for path in s.paths + s.siblings
+        ]
+
+    @classmethod
+    def of(cls, file: Path) -> "Item":
+        return cls(image_name(file), StoredImage((file,)))
+
+    def digests(self) -> list[str]:
+        """Of everything that is read for it."""
+        return [source.digest() for source in (self.source, *self.companions.values())]
 
 
 def image_suffixes(reader: Reader | None) -> tuple[str, ...]:

@@ -8,22 +8,58 @@ has its fingerprint, so a run that is killed at any point can be resumed.
 import json
 import os
 import shutil
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+import locket
 
 from demarcate.core.errors import InputError
 from demarcate.io.atomic import atomically
-from demarcate.io.guard import SET_ASIDE, Guard, fingerprint
-from demarcate.run.job import Draft, digests
-from demarcate.run.lock import PRIVATE
-from demarcate.run.overview import OVERVIEW, SETTINGS, Overview
-from demarcate.run.plan import Item
+from demarcate.io.guard import PRIVATE, SET_ASIDE, Guard, Ledger, fingerprint
+from demarcate.run.job import Draft
 from demarcate.run.records import Record, Ruling, match, whereabouts
 from demarcate.run.settings import RunSettings
+from demarcate.run.sources import Item
 from demarcate.run.writer import FOLDERS
 
+SETTINGS, TABLE, SUMMARY = "settings.json", "all-tables.csv", "summary.csv"
+SHEET, METHODS = "contact-sheet.html", "methods.txt"
+PLOT, TIME_PLOT = "plot.png", "timecourse.png"
+_OVERVIEW = (SETTINGS, TABLE, SUMMARY, SHEET, METHODS)
+"""Of the files that speak of a whole run, those that every run has."""
 _OR_OVERWRITE = "Choose another output folder, or set 'overwrite', which"
+
+
+@contextmanager
+def holding(
+    root: Path, log: Callable[[str], None], inputs: Iterable[Path] = (), overwrite: bool = False
+) -> Iterator["Store"]:
+    """Keep a second run out of `root`. A run with no result leaves no trace."""
+    if root.exists() and not root.is_dir():
+        raise InputError(f"{root} is a file. Name a folder for the results.")
+    existed, private = root.exists(), root / PRIVATE
+    private.mkdir(parents=True, exist_ok=True)
+    (private / "lock").touch()
+    held, drafts = ExitStack(), private / "drafts"
+    try:
+        held.enter_context(locket.lock_file(str(private / "lock"), timeout=0))
+    except locket.LockError:
+        raise InputError(f"Another run is writing to {root}. Wait for it.") from None
+    except OSError:
+        log(f"The file system of {root} has no locks. Start no other run there during this one.")
+    try:
+        shutil.rmtree(drafts, ignore_errors=True)
+        drafts.mkdir(exist_ok=True)
+        yield Store(Guard(root, inputs, log), drafts, overwrite)
+    finally:
+        shutil.rmtree(drafts, ignore_errors=True)
+        held.close()
+        if not any(private.glob("records/*.json")):
+            shutil.rmtree(private, ignore_errors=True)
+            if not existed:
+                with suppress(OSError):
+                    root.rmdir()
 
 
 class Store:
@@ -32,7 +68,7 @@ class Store:
     def __init__(self, guard: Guard, drafts: Path, overwrite: bool) -> None:
         self.guard, self.root, self.drafts, self.overwrite = guard, guard.root, drafts, overwrite
         self.private = self.root / PRIVATE
-        self.overview = Overview(guard, drafts)
+        self._overview = Ledger(guard, self.private / "overview.json")
         self.records: dict[str, Record] = {}
         self.settings: RunSettings | None = None
         """Those of the results that the folder holds."""
@@ -48,40 +84,33 @@ class Store:
         self._identity = identities[0]
         return self.settings
 
+    def known(self, items: Sequence[Item]) -> dict[str, Item]:
+        """Those of `items` that have results here, by the name of their record."""
+        named, earlier = match(items, self.records, self.root, "")
+        return {earlier[i.name]: i for i in named if i.name in earlier and not i.fault}
+
     def would_replace_all(self, items: Sequence[Item]) -> bool:
         """Whether 'overwrite' is set, and every result here is of one of `items`, since changed."""
-        if not self.overwrite:
-            return False
-        named, earlier = match(items, self.records, self.root, "")
-        by_record = {earlier[i.name]: i for i in named if i.name in earlier and not i.fault}
-        return all(
-            n in by_record and r.digests != digests(by_record[n]) for n, r in self.records.items()
-        )
-
-    def size_with(self, items: Sequence[Item]) -> int:
-        """The number of inputs once `items` are added."""
-        known = match(items, self.records, self.root, "").earlier
-        return len(self.records) + sum(not item.fault for item in items) - len(known)
+        known = self.known(items) if self.overwrite else {}
+        changed = (n in known and r.digests != known[n].digests() for n, r in self.records.items())
+        return self.overwrite and all(changed)
 
     def remakeable(self, items: Sequence[Item]) -> list[Item]:
         """Those of `items` that have results here, from the same bytes and with no corrections."""
-        named, earlier = match(items, self.records, self.root, "")
 
-        def is_plain(item: Item, name: str) -> bool:
+        def is_plain(name: str, item: Item) -> bool:
             record, found = self.records[name], fingerprint(self.overlay(name))
             untouched = found in ("", record.files.get(f"overlays/{name}.tif"))
-            return (
-                not item.fault and record.digests == digests(item) and (untouched or self.overwrite)
-            )
+            return record.digests == item.digests() and (untouched or self.overwrite)
 
-        return [i for i in named if i.name in earlier and is_plain(i, earlier[i.name])]
+        return [item for name, item in self.known(items).items() if is_plain(name, item)]
 
     def admit(self, settings: RunSettings, items: Sequence[Item]) -> list[Item]:
         """Take results of these settings, or refuse. Returns `items` with their names here."""
         earlier, self._identity = self.settings, settings.identity()
         named, self._earlier = match(items, self.records, self.root, self._identity)
         kinds = {Path(file).parts[0] for record in self.records.values() for file in record.files}
-        for place in (*sorted({*FOLDERS, *kinds}), *OVERVIEW):
+        for place in (*sorted({*FOLDERS, *kinds}), *_OVERVIEW):
             self.guard.check(self.root / place)
         outgrown = settings.decided.outgrown if settings.decided else []
         foreign = any(self.records[name].identity not in outgrown for name in self._outdated())
@@ -91,8 +120,8 @@ class Store:
                 f"{_OR_OVERWRITE} replaces the untouched results of these inputs, and moves all "
                 f"others to {self.root / SET_ASIDE}."
             )
-        for file in () if self.records else OVERVIEW:
-            self._check_free(file)
+        for file in () if self.records else _OVERVIEW:
+            self.guard.check_free(self.root / file, self.overwrite)
         self.settings = settings
         if earlier is not None and (self.has_results() or (self.records and not foreign)):
             self.settings = settings.added_to(earlier)
@@ -103,7 +132,7 @@ class Store:
         record = self.records.get(item.name)
         if record is None or record.identity != self._identity or not record.done:
             return False
-        if item.name not in self._earlier or record.digests != digests(item):
+        if item.name not in self._earlier or record.digests != item.digests():
             if self.overwrite:
                 return False
             raise InputError(
@@ -122,9 +151,8 @@ class Store:
         name, files = item.name, draft.files
         known = self.records.get(name)
         for file in files:
-            self.guard.check(self.root / file)
-            if not (known and file in known.files) and fingerprint(self.root / file) != files[file]:
-                self._check_free(file)
+            ours = (known and file in known.files) or fingerprint(self.root / file) == files[file]
+            self.guard.check_free(self.root / file, self.overwrite or ours)
         self._begin()
         earlier = self._earlier.get(name, name)
         judged = self.records.get(earlier) or Record.read(self._verdict_path(earlier))
@@ -229,8 +257,31 @@ class Store:
         """A copy of an input's table that no spreadsheet has saved over."""
         return self.private / "tables" / f"{name}.csv"
 
-    def write_settings(self) -> None:
-        self.overview.write(SETTINGS, self._keep_settings().write)
+    def write_overview(self, writers: Mapping[str, Callable[[Path], object]]) -> None:
+        """Write the settings and these files of the whole run, in place of any earlier ones.
+
+        A file that the user has changed stays while there is nothing new, or is moved aside.
+        """
+        writers, ledger = {SETTINGS: self._keep_settings().write, **writers}, self._overview
+        self._withdraw_overview(but=writers)
+        files = {}
+        for file, write in writers.items():
+            write(self.drafts / file)
+            new, place = fingerprint(self.drafts / file), self.root / file
+            if ledger.untouched(file) is None and fingerprint(place) not in ("", new):
+                if new in ledger.written.get(file, ())[1:]:
+                    self.guard.log(f"{file} has changes of yours and no new results, so it stays.")
+                    continue
+                self.guard.clear(place)
+            files[file] = new
+        ledger.publish(self.drafts, files)
+
+    def _withdraw_overview(self, but: Container[str]) -> None:
+        """Delete the untouched tables, plots and page, which are about to be out of date."""
+        for file in self._overview.written:
+            with suppress(InputError):  # it is open elsewhere: the run says so when it ends
+                if file not in but and (found := self._overview.untouched(file)):
+                    self.guard.clear(self.root / file, found)
 
     def _keep_settings(self) -> RunSettings:
         """A later run reads this copy, which nobody edits."""
@@ -254,13 +305,6 @@ class Store:
     def _outdated(self) -> list[str]:
         return [name for name, record in self.records.items() if record.identity != self._identity]
 
-    def _check_free(self, file: str) -> None:
-        if os.path.lexists(self.root / file) and not self.overwrite:
-            raise InputError(
-                f"{self.root / file} exists already. {_OR_OVERWRITE} moves it to "
-                f"{self.root / SET_ASIDE}."
-            )
-
     def _begin(self) -> None:
         """Only once there is a new result, so that a run that fails outright changes nothing."""
         if self._begun:
@@ -269,7 +313,7 @@ class Store:
             self.guard.clear(self.root / SETTINGS)
         for name in others:
             self._drop(name, replaced=False)
-        self.overview.withdraw()
+        self._withdraw_overview(but=[SETTINGS])
         self._keep_settings()
         (self.private / "tables").mkdir(exist_ok=True)
         self._begun = True

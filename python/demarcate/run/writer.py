@@ -1,5 +1,6 @@
 """One input's results as files: TIFF for an image in memory, and OME-Zarr for one in chunks."""
 
+import math
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -7,21 +8,23 @@ from typing import Any
 import numpy as np
 
 from demarcate.core.executor import Workers
-from demarcate.core.grid import Tile, boxes_in, extent
+from demarcate.core.grid import Tile, boxes_in, extent, read, slices
+from demarcate.core.image import Image
 from demarcate.experiment.contact_sheet import thumbnail
 from demarcate.experiment.summary import Summary
-from demarcate.io.guard import fingerprint
-from demarcate.io.preview import encode_picture, preview
+from demarcate.io.preview import CHANNEL_COLOURS, LONGEST_SIDE, encode_picture, preview
 from demarcate.io.pyramid import Pyramid
 from demarcate.io.rois import write_rois
 from demarcate.io.tables import write_table
 from demarcate.io.write import write_image
-from demarcate.run.mosaic import mosaic
 from demarcate.views.objects import TooManyRois
 from demarcate.views.outcome import Block, Outcome, Raster
 
-FOLDERS = ("labels", "rois", "tables", "overlays", "previews")
-"""Those that every command fills."""
+FOLDERS = {"labels": "tif", "rois": "zip", "tables": "csv", "overlays": "tif", "previews": "png"}
+"""Those that every command fills, with the suffix of their files."""
+
+_Filled = list[tuple[Tile, np.ndarray]]
+"""Each tile, with its pixels that are not 0 in each slice."""
 
 
 def write_results(outcome: Outcome, root: Path, name: str) -> Summary:
@@ -46,10 +49,9 @@ def write_results(outcome: Outcome, root: Path, name: str) -> Summary:
     pictures, storage = dict(outcome.pictures), ""
     if isinstance(workers := outcome.executor, Workers):
         for kind, make in outcome.rasters.items():
-            raster, pyramid, tiles = _write_zarr(workers, make(), path(kind, ".ome.zarr"), kind)
-            if "percent_searched" in outcome.facts:  # the rest of the slide stays unread
-                tiles = [(tile, n) for tile, n in tiles if n.any() or not tile.box[1:, 0].any()]
-            pictures.setdefault("previews", partial(mosaic, workers, raster, pyramid, tiles))
+            written = _write_zarr(workers, raster := make(), path(kind, ".ome.zarr"), kind)
+            searched = "percent_searched" in outcome.facts
+            pictures.setdefault("previews", partial(_preview, workers, raster, *written, searched))
         storage = (
             "It was worked through in chunks: the images are OME-Zarr, with no "
             f"{' and no '.join(left_out)}."
@@ -84,19 +86,14 @@ def write_results(outcome: Outcome, root: Path, name: str) -> Summary:
 
 def _write_zarr(
     workers: Workers[Any], raster: Raster, path: Path, kind: str
-) -> tuple[Raster, Pyramid, list[tuple[Tile, np.ndarray]]]:
-    """Also returns each tile, with its pixels that are not 0 in each slice."""
+) -> tuple[Pyramid, _Filled]:
     grid = workers.grid
     pyramid = Pyramid.create(path, raster.like, grid, raster.channels, raster.dtype, raster.zarr)
     boxes = list(boxes_in(grid.whole, grid.coarser().sides))
     items = [(Tile(0, f, box), block) for f, block in raster.blocks.items() for box in boxes]
     filled = workers.each(partial(_write_tile, pyramid=pyramid), items, f"Writing the {kind}")
     pyramid.finish(workers)
-    return (
-        raster,
-        pyramid,
-        [(tile, pixels) for (tile, _), pixels in zip(items, filled, strict=True)],
-    )
+    return pyramid, [(tile, pixels) for (tile, _), pixels in zip(items, filled, strict=True)]
 
 
 def _write_tile(job: Any, item: tuple[Tile, Block], pyramid: Pyramid) -> np.ndarray:
@@ -107,7 +104,56 @@ def _write_tile(job: Any, item: tuple[Tile, Block], pyramid: Pyramid) -> np.ndar
     return np.array([np.count_nonzero(plane) for plane in channels[0]])
 
 
-def fingerprints(folder: Path) -> dict[str, str]:
-    """Of each result in a folder of drafts, by its path there."""
-    paths = sorted(folder.glob("*/*"))
-    return {p.relative_to(folder).as_posix(): fingerprint(p) for p in paths if p.name[:2] != "._"}
+def _preview(
+    workers: Workers[Any], raster: Raster, labels: Pyramid, tiles: _Filled, searched: bool
+) -> np.ndarray:
+    """The fullest slice, thinned out, and a detail at full size. `labels` holds `raster`.
+
+    Where only a part of a slide was `searched`, the rest stays unread.
+    """
+    sides, places = workers.grid.shape, list(dict.fromkeys((f.t, f.c) for f in raster.blocks))
+    large = max(sides[1:]) > LONGEST_SIDE
+    chosen = np.linspace(0, len(places) - 1, min(len(places), 2 if large else 4)).round()
+    thinning = math.ceil(max(sides[1:]) * 2 * len(chosen) / LONGEST_SIDE) if large else 1
+    shape = np.array([1, *(-(-side // thinning) for side in sides[1:])])
+
+    def panel(parts: list[Tile], step: int) -> np.ndarray:
+        task = partial(_thinned, step=step, labels=labels, channels=raster.channels)
+        samples, corner = workers.each(task, parts, "Preview"), parts[0].box[:, :1]
+        picture = np.zeros((len(samples[0]), *shape[1:]), np.float32)
+        for tile, sample in zip(parts, samples, strict=True):
+            picture[:, *slices(-((corner - tile.box) // step), ndim=2)] = sample
+        return picture
+
+    panels = []
+    for place in (places[int(index)] for index in chosen):
+        plane = _fullest_slice([(t, n) for t, n in tiles if (t.field.t, t.field.c) == place])
+        shown = [t for t, pixels in plane if pixels or not (searched and t.box[1:, 0].any())]
+        panels.append(panel(shown, thinning))
+        if large:
+            fullest, _ = max(plane, key=lambda pair: pair[1])
+            low = np.clip((fullest.box.sum(axis=1) - shape) // 2, 0, sides - shape)
+            panels.append(panel([fullest._replace(box=np.column_stack([low, low + shape]))], 1))
+    stack = np.stack(panels)[:, None]
+    backdrop = Image(stack[:, :, 1:], rgb=workers.job.backdrop.rgb)
+    return preview(Image(stack[:, :, :1], lut=raster.lut), backdrop)
+
+
+def _fullest_slice(tiles: _Filled) -> list[tuple[Tile, int]]:
+    """The tiles of the slice with most labelled pixels, cut to that slice, each with its own."""
+    by_slice: dict[int, list[tuple[int, Tile, int]]] = {}
+    for tile, counts in tiles:
+        for z, pixels in enumerate(counts.tolist(), tile.box[0, 0]):
+            by_slice.setdefault(z + (tile.field.z or 0), []).append((pixels, tile, z))
+    best = max(by_slice.values(), key=lambda parts: sum(pixels for pixels, _, _ in parts))
+    return [(tile._replace(box=np.vstack([(z, z + 1), tile.box[1:]])), n) for n, tile, z in best]
+
+
+def _thinned(job: Any, tile: Tile, step: int, labels: Pyramid, channels: int) -> np.ndarray:
+    """The labels and then the backdrop's channels, at every `step`th pixel of the field."""
+    _, field, box = tile
+    channel = field.c if 1 < channels == job.backdrop.channels else None
+    picked = (slice(None), *(slice(-start % step, None, step) for start in box[1:, 0].tolist()))
+    under = read(job.backdrop, field, box, channel).reshape(-1, *extent(box)[1:])[picked]
+    under = under.mean(axis=0, keepdims=True) if len(under) > len(CHANNEL_COLOURS) else under
+    return np.concatenate([labels.read(field, box, field.c)[picked], under], dtype=np.float32)

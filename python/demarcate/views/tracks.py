@@ -1,16 +1,19 @@
 """The further views of tracked objects: trails, plots, and the files of other programs."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from roifile import ImagejRoi
+import tifffile
+from roifile import ROI_TYPE, ImagejRoi
 
+from demarcate.io.colours import label_colour
 from demarcate.io.graphs import TrackGraph, write_geff, write_trackmate
-from demarcate.io.rois import Place
-from demarcate.io.tracks import track_rois, write_challenge
+from demarcate.io.outlines import roi_fields
+from demarcate.io.rois import Place, position_fields
 from demarcate.io.write import write_image
 from demarcate.measuring.tables import measured
 from demarcate.measuring.tracks import edges_of, founders_of
@@ -23,6 +26,9 @@ from demarcate.views import plots
 from demarcate.views.lineage import Tree
 from demarcate.views.objects import objects_outcome, table_of
 from demarcate.views.outcome import Outcome
+
+_TAIL = 12
+"""Positions in the line that trails a cell."""
 
 
 def tracks_outcome(objects: Objects) -> Outcome:
@@ -68,12 +74,28 @@ def tracks_outcome(objects: Objects) -> Outcome:
 
 
 def _trails(objects: Objects) -> Iterator[ImagejRoi]:
-    image, places = objects.image, [Place(t, z) for t, z, _ in objects.by_field]
-    return track_rois(measured(objects).objects, image.calibration, places, image)
+    """For each cell in each frame, the line along which it or its mother came."""
+    image, table = objects.image, measured(objects).objects
+    places = [position_fields(Place(t, z), image) for t, z, _ in objects.by_field]
+    tails: dict[int, deque[tuple[float, float]]] = {}
+    for cell, parent, frame, x, y in table[["id", "parent", "frame", "x", "y"]].itertuples(False):
+        if cell not in tails:
+            tails[cell] = deque(tails.get(parent, ()), _TAIL)
+        tails[cell].append((x / image.calibration.x, y / image.calibration.y))
+        if len(tails[cell]) > 1:
+            roi = ImagejRoi.frompoints(np.array(tails[cell], np.float32))
+            fields = roi_fields(f"{cell} track", label_colour(cell), track=cell) | places[frame]
+            yield replace(roi, roitype=ROI_TYPE.POLYLINE, **fields)
 
 
 def _write_challenge(objects: Objects, folder: Path) -> None:
+    """In the layout of the Cell Tracking Challenge. napari knows it by the name `01_RES`."""
+    (folder := folder / "01_RES").mkdir(parents=True, exist_ok=True)
     lineage, rows = break_at_gaps(lineage_of(objects))
-    pairs = zip(objects.parts, lineage.tracks, strict=True)
-    frames = (renumbered(part.labels(part.box), part.ids, ids) for part, ids in pairs)
-    write_challenge(folder, frames, len(objects.parts), rows)
+    dtype = np.uint16 if len(rows) < 2**16 else np.uint32
+    digits = max(3, len(str(len(objects.parts) - 1)))
+    for t, (part, ids) in enumerate(zip(objects.parts, lineage.tracks, strict=True)):
+        labels = renumbered(part.labels(part.box), part.ids, ids).astype(dtype)
+        path = folder / f"mask{t:0{digits}}.tif"
+        tifffile.imwrite(path, labels, photometric="minisblack", compression="zlib")
+    np.savetxt(folder / "res_track.txt", rows, fmt="%d")

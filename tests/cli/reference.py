@@ -15,7 +15,7 @@ _HEAD = """# Options
 An option has one name everywhere: `--min-size 20` in the shell, `min_size=20` in a macro and in
 pyimagej. Options that are left out take their defaults.
 
-<!-- Made by: python -m demarcate.cli.reference docs/reference.md -->
+<!-- Made by: python -m tests.cli.reference docs/reference.md -->
 """
 _FOR_RUNS = "For the shell. `train` and `evaluate` take the first four."
 _COLUMNS = "| Option | Values | Default | Meaning |\n|---|---|---|---|\n"
