@@ -625,10 +625,7 @@ class Evaluation:
         from demarcate.io.preview import encode_picture
         from demarcate.views.plots import picture_of
 
-        def draw(axes: "Axes") -> None:
-            self.plot(ax=axes)
-
-        return encode_picture(picture_of(draw))
+        return encode_picture(picture_of(lambda axes: self.plot(ax=axes), right=110))
 
     def __repr__(self) -> str:
         return self._scores.summary

@@ -44,7 +44,7 @@ def test_numbered_slices_and_channels_are_put_together(tmp_path):
     assert np.array_equal(np.asarray(item.source.open().pixels)[..., 0, 0].ravel(), range(24))
     assert item.source.open().pixels.shape[:3] == (4, 3, 2)
     (tmp_path / "c1_z0_t2.tif").unlink()
-    assert "23 files do not make 4 frames" in planned(tmp_path)[0].fault
+    assert "no file for frame 2, slice 0, channel 1" in planned(tmp_path)[0].fault
 
 
 def paired(inputs, images, movie):

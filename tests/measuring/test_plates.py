@@ -7,7 +7,7 @@ import tifffile
 from matplotlib.figure import Figure
 from scipy.optimize import curve_fit
 
-from demarcate.core.fonts import families_for
+from demarcate.core.figures import families_for
 from demarcate.experiment.layout import ImageRow
 from demarcate.experiment.plate_plots import draw_readout, pictures
 from demarcate.experiment.plates import Plates

@@ -12,7 +12,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from demarcate.core.fonts import families_for
+from demarcate.core.figures import families_for
 from demarcate.experiment.layout import words_of
 from demarcate.experiment.plates import Plates, Series, is_ratio
 

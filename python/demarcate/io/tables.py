@@ -1,11 +1,17 @@
 """Tables as CSV files that spreadsheets open safely."""
 
+import codecs
+import csv
 from collections.abc import Iterable
+from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_ROWS = 4096
+"""So many are turned into text at a time."""
 
 
 def as_text(value: Any) -> Any:
@@ -19,16 +25,18 @@ def encoding_for(texts: Iterable[Any]) -> str:
     return "utf-8" if all(str(text).isascii() for text in texts) else "utf-8-sig"
 
 
-def write_table(path: Path, table: "pd.DataFrame", encoding: str | None = None) -> None:
-    """Write UTF-8 CSV with decimal points, whatever the locale."""
-    texts = table.select_dtypes(exclude=["number", "bool"]).columns
-    words = [*table.columns, *(word for name in texts for word in table[name].unique())]
-    safe = table.assign(**{name: table[name].map(as_text) for name in texts})
-    safe.rename(columns=as_text).to_csv(
-        path,
-        index=False,
-        float_format="%.10g",
-        lineterminator="\r\n",
-        encoding=encoding or encoding_for(words),
-        errors="replace",
-    )
+def as_cell(value: Any) -> Any:
+    """A number has ten digits and a decimal point, whatever the locale."""
+    return f"{value:.10g}" if isinstance(value, float) else as_text(value)
+
+
+def write_table(target: Path | IO[bytes], table: "pd.DataFrame") -> None:
+    """pandas' own writer would take longer over a small table than it took to measure it."""
+    texts = [name for name, dtype in table.dtypes.items() if dtype.kind == "O"]
+    encoding = encoding_for([*table, *(word for name in texts for word in table[name].unique())])
+    with target.open("wb") if isinstance(target, Path) else nullcontext(target) as file:
+        writer = csv.writer(codecs.getwriter(encoding)(file, "replace"))
+        writer.writerow(map(as_text, table))
+        for start in range(0, len(table), _ROWS):
+            rows = table.iloc[start : start + _ROWS].to_numpy(object, na_value=None)
+            writer.writerows(map(as_cell, row) for row in rows.tolist())

@@ -162,7 +162,9 @@ def _of_field(objects: Objects, rows: Mapping[Part, Rows]) -> _FieldTables:
     (first, (*_, baseline)), *_ = rows.items()
     field, specimen, unit = first.field, objects.specimen, objects.image.calibration.unit
     tables = [_with_known(found.objects, part) for part, found in rows.items()]
-    table = tables[0] if len(tables) == 1 else pd.concat(tables).sort_values("id")
+    table = (
+        tables[0] if len(tables) == 1 else pd.concat(map(pd.DataFrame, tables)).sort_values("id")
+    )
     table = _located(table, field, unit, objects.tracked)
     for channel, level in enumerate(baseline.levels, 1):
         if (name := f"ratio_c{channel}") in table:
@@ -186,15 +188,15 @@ def _of_field(objects: Objects, rows: Mapping[Part, Rows]) -> _FieldTables:
     return _FieldTables(table, spots, tissue, hidden)
 
 
-def _with_known(table: pd.DataFrame, part: Part) -> pd.DataFrame:
-    return table.assign(**{name: v for name, v in part.known.items() if v.ndim == 1})
+def _with_known(table: pd.DataFrame, part: Part) -> dict[str, Any]:
+    return dict(table.items()) | {name: v for name, v in part.known.items() if v.ndim == 1}
 
 
-def _located(table: pd.DataFrame, field: Field, unit: str, tracked: bool) -> pd.DataFrame:
+def _located(table: Any, field: Field, unit: str, tracked: bool) -> pd.DataFrame:
     """With its frame, slice and channel after its first column, and the unit of length last."""
     place = {"frame": field.t} | ({} if tracked else {"slice": field.z, "channel": field.c})
     columns = {name: index for name, index in place.items() if index is not None}
-    first, *rest = ((name, values.to_numpy()) for name, values in table.items())
+    first, *rest = ((name, np.asarray(values)) for name, values in table.items())
     return pd.DataFrame(dict([first, *columns.items(), *rest, ("unit", unit)]))
 
 

@@ -17,7 +17,7 @@ from demarcate.experiment.plate_map import read_plate_map
 from demarcate.experiment.plates import Plates
 from demarcate.experiment.units import column_name, common_units
 from demarcate.io.atomic import atomically
-from demarcate.io.tables import as_text, encoding_for, write_table
+from demarcate.io.tables import as_cell, as_text, encoding_for, write_table
 from demarcate.run.methods import methods_text
 from demarcate.run.patterns import plate_folder
 from demarcate.run.store import METHODS, SHEET, SUMMARY, TABLE, Store
@@ -130,10 +130,7 @@ def _write_combined_table(path: Path, tables: Mapping[str, Path], plates: Plates
         writer = csv.DictWriter(combined, [*about, *columns])
         writer.writeheader()
         for name, table in tables.items():
-            own = {
-                column: f"{value:.10g}" if isinstance(value, float) else as_text(value)
-                for column, value in about.loc[name].dropna().items()
-            }
+            own = {column: as_cell(value) for column, value in about.loc[name].dropna().items()}
             with table.open(encoding="utf-8-sig", newline="") as text:
                 next(text)
                 writer.writerows(row | own for row in csv.DictReader(text, headers[name]))

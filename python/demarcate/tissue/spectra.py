@@ -45,20 +45,17 @@ class Spectra:
 
     def plot(self) -> np.ndarray:
         """Both sets of spectra side by side, as (height, width, 3) uint8."""
-        from matplotlib.backends.backend_agg import FigureCanvasAgg
-        from matplotlib.figure import Figure
-        from matplotlib.ticker import MaxNLocator
+        from demarcate.core.figures import families_for, panels, rendered
 
-        from demarcate.core.fonts import families_for
-
-        figure = Figure(figsize=(10, 4.2), dpi=100, layout="constrained")
-        canvas = FigureCanvasAgg(figure)
+        names = [f"{entry.id}: {entry.name[:_LONGEST_NAME]}" for entry in self.classes]
+        columns, letters = 1 + len(names) // 17, max(len(name.encode()) for name in ["", *names])
+        figure = panels(1000, 420, 2, 2, right=min(columns * (50 + 8 * letters), 450), below=25)
         mapped_title = f"After the kernel map (σ² = {self.sigma2:g})"
-        panels = [
+        shown = [
             (self.measured, "As measured", "Channel", "Mean value"),
             (self.mapped, mapped_title, "Basis colour, dark to bright", "Likeness"),
         ]
-        for axes, (rows, title, x, y) in zip(figure.subplots(1, 2), panels, strict=True):
+        for axes, (rows, title, x, y) in zip(figure.axes, shown, strict=True):
             steps = np.arange(1, rows.shape[1] + 1)
             marker = "o" if len(steps) <= 12 else ""
             lines = [
@@ -69,12 +66,9 @@ class Spectra:
             if len(rows) > 1:
                 title += f"\nμ = {worst:.4f}, μ_avg = {average:.4f}"
             axes.set(title=title, xlabel=x, ylabel=y, facecolor="#f2f2f2")
-            axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        names = [f"{entry.id}: {entry.name[:_LONGEST_NAME]}" for entry in self.classes]
+            axes.locator_params("x", integer=True, min_n_ticks=1)
         font = {"family": families_for("".join(names))}
-        legend = figure.legend(
-            lines, names, loc="outside right upper", ncols=1 + len(names) // 17, prop=font
-        )
+        legend = figure.legend(lines, names, loc="upper right", ncols=columns, prop=font)
         for text in legend.get_texts():
             text.set_parse_math(False)
         figure.supxlabel(
@@ -82,8 +76,7 @@ class Spectra:
             "alone.",
             fontsize="medium",
         )
-        canvas.draw()
-        return np.array(canvas.buffer_rgba())[..., :3]
+        return rendered(figure)
 
 
 def tally(labels: np.ndarray, values: np.ndarray) -> np.ndarray:

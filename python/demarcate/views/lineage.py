@@ -6,14 +6,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
+from demarcate.core.figures import BOTTOM, LEFT, RIGHT, TOP
 from demarcate.io.colours import paint_labels
 from demarcate.objects.store import Objects
-from demarcate.views.plots import picture_of
+from demarcate.views.plots import HEIGHT, picture_of
 
-_HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 600, 60, 15, 35, 15
-"""The picture's height and margins in pixels. They are fixed, so that a click can be placed."""
 _MOST_NAMED = 250
 """Up to this many columns there is room for each cell's number."""
 
@@ -52,14 +50,14 @@ class Tree:
     def cell_at(self, x: int, y: int) -> tuple[int, int]:
         """The ID and the frame, from 1, that are drawn nearest to a pixel."""
         ids, frames = self.rows["id"].to_numpy(), self.rows["frame"].to_numpy()
-        across = (self.x[ids].to_numpy() + 1) / (self.columns + 1) * (self.width - _LEFT - _RIGHT)
-        step = (_HEIGHT - _TOP - _BOTTOM) / self.frames
-        down = np.abs(_TOP + (frames - 0.5) * step - y) - step / 2
-        nearest = np.hypot(_LEFT + across - x, down.clip(0)).argmin()
+        across = (self.x[ids].to_numpy() + 1) / (self.columns + 1) * (self.width - LEFT - RIGHT)
+        step = (HEIGHT - TOP - BOTTOM) / self.frames
+        down = np.abs(TOP + (frames - 0.5) * step - y) - step / 2
+        nearest = np.hypot(LEFT + across - x, down.clip(0)).argmin()
         return int(ids[nearest]), int(frames[nearest])
 
     def picture(self) -> np.ndarray:
-        return picture_of(self._draw, width=self.width / 100)
+        return picture_of(self._draw, width=self.width)
 
     def _draw(self, axes: Axes) -> None:
         cells, x, top = self.cells, self.x, self.cells["first"] - 0.5
@@ -73,7 +71,4 @@ class Tree:
             name(str(cell), (x[cell], top[cell]), (3, -2))
         axes.set(ylabel="Frame", xticks=[], xlim=(-1, self.columns), ylim=(self.frames + 0.5, 0.5))
         axes.set_title(f"Cells: {len(cells)}. Divisions: {born['parent'].nunique()}.")
-        axes.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        inner = (self.width - _LEFT - _RIGHT, _HEIGHT - _TOP - _BOTTOM)
-        box = np.divide((_LEFT, _BOTTOM, *inner), (self.width, _HEIGHT) * 2)
-        axes.set_position(tuple(box))
+        axes.locator_params("y", integer=True, min_n_ticks=1)

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import LineCollection
-from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from demarcate.core.channels import named_column
 from demarcate.core.errors import InputError
+from demarcate.core.figures import panels, rendered
 from demarcate.core.image import Calibration
 from demarcate.io.colours import TYPE_COLOURS, paint_labels
 from demarcate.measuring.columns import declared
@@ -21,6 +20,7 @@ from demarcate.measuring.positive import values_of
 from demarcate.measuring.tracks import edges_of
 from demarcate.objects.measures import Measures
 
+HEIGHT = 600
 _UNITS = {"length": "{length}", "speed": "{length}/{time}", "time": "{time}"}
 _MOST_NAMED = 100
 """Up to this many cells there is room for their numbers."""
@@ -31,27 +31,22 @@ def _colours(ids: Any) -> np.ndarray:
     return paint_labels(np.asarray(ids, int)) / 255 * 0.8
 
 
-def picture_of(draw: Callable[..., None], *arguments: Any, width: float = 7) -> np.ndarray:
+def picture_of(
+    draw: Callable[..., object], *arguments: Any, width: int = 700, right: int = 0
+) -> np.ndarray:
     """What `draw(axes, *arguments)` draws, as (height, width, 3) uint8."""
-    figure = Figure(figsize=(width, 6), dpi=100, layout="constrained")
-    draw(figure.subplots(), *arguments)
-    return _rendered(figure)
+    figure = panels(width, HEIGHT, right=right)
+    draw(figure.axes[0], *arguments)
+    return rendered(figure)
 
 
 def histograms(table: pd.DataFrame, measures: Measures) -> np.ndarray:
     """A picture with one for each marker."""
-    across = math.ceil(math.sqrt(len(markers := measures.markers)))
-    down = math.ceil(len(markers) / across)
-    figure = Figure(figsize=(3 + 4 * across, 3 + 3 * down), dpi=100, layout="constrained")
-    for number, marker in enumerate(markers, 1):
-        draw_histogram(figure.add_subplot(down, across, number), table, marker.column, measures)
-    return _rendered(figure)
-
-
-def _rendered(figure: Figure) -> np.ndarray:
-    canvas = FigureCanvasAgg(figure)
-    canvas.draw()
-    return np.asarray(canvas.buffer_rgba())[..., :3].copy()
+    across = math.ceil(math.sqrt(count := len(measures.markers)))
+    figure = panels(300 + 400 * across, 300 + 300 * math.ceil(count / across), count, across)
+    for axes, marker in zip(figure.axes, measures.markers, strict=True):
+        draw_histogram(axes, table, marker.column, measures)
+    return rendered(figure)
 
 
 def check_column(table: pd.DataFrame, column: str) -> None:
@@ -89,6 +84,7 @@ def draw_course(axes: Axes, table: pd.DataFrame, column: str, calibration: Calib
     table = table.assign(time=table["frame"] * calibration.interval)
     _draw_links(axes, table, clock, column, calibration)
     axes.plot(table.groupby(clock)[column].median(), color="black", linewidth=2.5, label="median")
+    axes.locator_params("x", integer=clock == "frame")
     axes.legend(loc="upper right")
 
 
