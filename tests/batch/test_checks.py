@@ -17,7 +17,7 @@ from tests.batch.scenes import WAYS, discs, save, spoilt
 
 def looked_at(image, labels):
     outcome = outcome_of(demarcate.measure(labels, image, shape=False)._result)
-    return inspected(Summary.of(outcome.table(), outcome.backdrop, (), {}), outcome)
+    return inspected(Summary.of(outcome, outcome.table()), outcome)
 
 
 def labelled(folder, count):

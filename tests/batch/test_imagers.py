@@ -44,8 +44,8 @@ def test_wells_sites_times_slices_and_channels_are_never_mixed_up(imager, column
     times = [(1, 2, 3)] if movie else [(1,), (2,), (3,)]
     wanted = {(f"C{w:02}", s, *names([w], [s], t)) for w, s, t in product(columns, (1, 2), times)}
     assert wanted == {
-        (fields["well"], int(fields["site"]), *(p.as_posix()[7:] for p in group.paths))
-        for group, fields, *_ in images
+        (image.fields["well"], int(image.fields["site"]), *(p.as_posix()[7:] for p in image.paths))
+        for image in images
     }
     assert {image.source.grid for image in images} == {(1 + ("{z" in form), 1 + ("{c}" in form))}
     assert len({image.name for image in images}) == len(images)

@@ -1,6 +1,5 @@
 """What is kept of one image's results for the tables, the plots and the report of a run."""
 
-from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -11,6 +10,7 @@ from demarcate.experiment.units import UNCALIBRATED, UNTIMED, Units, hours
 from demarcate.measuring.columns import declared
 from demarcate.measuring.tables import on_tissue
 from demarcate.objects.columns import DOUBTFUL_OBJECT
+from demarcate.views.outcome import Outcome
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,19 +51,17 @@ class Summary(BaseModel):
         return Units(self.unit, self.time_unit)
 
     @classmethod
-    def of(
-        cls,
-        table: "pd.DataFrame",
-        image: Image,
-        notes: Sequence[str],
-        facts: Mapping[str, float | int | str],
-    ) -> Self:
+    def of(cls, outcome: Outcome, table: "pd.DataFrame") -> Self:
         """Tissue classes, which have a `fraction`, have no typical size or brightness."""
-        unit, time_unit = Units.of(image.calibration)
-        summary = cls(
-            rows=len(table), unit=unit, time_unit=time_unit, notes=list(notes), facts=dict(facts)
+        image, summary = (
+            outcome.backdrop,
+            cls(rows=len(table), facts={**outcome.facts, **outcome.totals()}),
         )
-        summary.channels = list(image.names)
+        summary.unit, summary.time_unit = Units.of(image.calibration)
+        summary.notes, summary.flags = [*outcome.notes], [*outcome.flags()]
+        summary.channels = [*image.names]
+        if "phenotypes" in outcome.tables:
+            summary.phenotypes = outcome.tables["phenotypes"]().to_dict("records")
         if "fraction" in table:
             return summary.model_copy(update={"count": table["id"].nunique()})
         table = on_tissue(table)

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -78,12 +77,6 @@ def read_image(path: Path, *, series: int = 0, lazy: bool = False) -> Image:
     if image.pixels.dtype.kind not in "iuf":
         raise InputError(f"{path.name} holds {image.pixels.dtype} values. Save their magnitude.")
     return replace(image, name=image_name(path))
-
-
-def decode_image(data: bytes, name: str) -> Image:
-    """An image from the bytes of a TIFF file."""
-    with reading(name):
-        return replace(tiff.read_tiff(BytesIO(data)), name=name)
 
 
 def read_frames(paths: Sequence[Path], name: str, grid: tuple[int, int] = (1, 1)) -> Image:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from roifile import ImagejRoi
@@ -29,14 +29,14 @@ def list_contents(path: Path) -> tuple[list[Path], int]:
         return [each for each in file.files if each.is_file()], len(list_images(file.tiff))
 
 
-def read_tiff(source: Path | IO[bytes], series: int = 0, lazy: bool = False) -> Image:
+def read_tiff(path: Path, series: int = 0, lazy: bool = False) -> Image:
     """One series of a file."""
-    with opened(source) as (tiff, imagej, _):
+    with opened(path) as (tiff, imagej, _):
         whole, position = list_images(tiff)[series]
         pages, notes = planes_of(whole, position)
         bare = whole.kind == "shaped" and "axes" not in (tiff.shaped_metadata or [{}])[0]
         axes = name_axes(_bare_axes(pages) if bare else pages.axes, pages.shape)
-        lazy = lazy or (isinstance(source, Path) and math.prod(pages.shape) > LARGE_PIXELS)
+        lazy = lazy or math.prod(pages.shape) > LARGE_PIXELS
         check_size(axes, pages.shape, lazy)
         check_complete(tiff, pages)
         samples = pages.shape[axes.index("S")] if "S" in axes else 1

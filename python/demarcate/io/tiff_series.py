@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
@@ -30,20 +30,17 @@ class Opened(NamedTuple):
 
 
 @contextmanager
-def opened(source: Path | IO[bytes]) -> Iterator[Opened]:
+def opened(path: Path) -> Iterator[Opened]:
     """Open a file, and raise where tifffile would log damage and go on with what is left."""
     with _strictly():
-        with TiffFile(source) as tiff:
-            imagej, flags = tiff.imagej_metadata or {}, _flags(tiff)
-            files = [source] if isinstance(source, Path) else []
-            if isinstance(source, Path) and (xml := tiff.ome_metadata):
-                source, files, flags["omexml"] = _ome_set(xml, source)
+        with TiffFile(path) as tiff:
+            imagej, flags, files = tiff.imagej_metadata or {}, _flags(tiff), [path]
+            if xml := tiff.ome_metadata:
+                path, files, flags["omexml"] = _ome_set(xml, path)
             if not flags:
                 yield Opened(tiff, imagej, files)
                 return
-        if not isinstance(source, Path):
-            source.seek(0)
-        with TiffFile(source, **flags) as tiff:
+        with TiffFile(path, **flags) as tiff:
             yield Opened(tiff, imagej, files)
 
 

@@ -5,17 +5,14 @@ from dataclasses import replace
 from typing import TypeVar
 
 from demarcate.catalogue import MEASURE, commands
-from demarcate.experiment.checks import inspected
 from demarcate.inputs.request import Request, check_same_size
-from demarcate.io.atomic import new_folder
-from demarcate.io.guard import fingerprint, fingerprints
+from demarcate.io.guard import fingerprint
 from demarcate.io.read import read_image
 from demarcate.measuring.options import MeasureOptions, MeasuringOptions
 from demarcate.objects.overlay import has_objects, stored_edits
 from demarcate.run.job import Draft
 from demarcate.run.settings import RunSettings
 from demarcate.run.store import Store
-from demarcate.run.writer import write_results
 from demarcate.splitting.job import shown_by
 from demarcate.views import outcome_of
 
@@ -57,12 +54,9 @@ def follow_corrections(
             MeasureOptions(**measuring),
         )
         objects = replace(objects, facts={**facts, **objects.facts}, shown=shown_by(options))
-    folder = new_folder(store.drafts)
-    summary = inspected(write_results(outcome := outcome_of(objects), folder, name), outcome)
-    summary = summary.model_copy(
-        update={"fields": earlier.fields, "times": earlier.times or summary.times}
-    )
-    store.follow(name, Draft(folder, summary, record.digests, fingerprints(folder)), found)
+    draft = Draft.of(outcome_of(objects), name, record.digests, store.drafts)
+    draft.summary.fields, draft.summary.times = earlier.fields, earlier.times or draft.summary.times
+    store.follow(name, draft, found)
     return True
 
 

@@ -35,6 +35,7 @@ from demarcate.run.settings import RunSettings
 from demarcate.run.sources import Item, StoredImage
 from demarcate.run.writer import write_results
 from demarcate.views import outcome_of
+from demarcate.views.outcome import Outcome
 
 _PROCESS_BYTES, _BYTES_PER_PIXEL = 400 * 10**6, 34
 """A generous allowance for any command and all its results: 5 GB just below `LARGE_PIXELS`."""
@@ -50,6 +51,12 @@ class Draft:
     digests: list[str]
     files: dict[str, str]
     """Fingerprints by path within `folder`."""
+
+    @classmethod
+    def of(cls, outcome: Outcome, name: str, digests: list[str], drafts: Path) -> "Draft":
+        """Write the results to a new folder in `drafts`."""
+        summary = inspected(write_results(outcome, folder := new_folder(drafts), name), outcome)
+        return cls(folder, summary, digests, fingerprints(folder))
 
 
 def open_request(item: Item, settings: RunSettings) -> Request:
@@ -147,14 +154,12 @@ def process(
     unit = request.image.calibration.unit
     if settings.decided and unit != settings.decided.unit:
         check_lengths(options, unit, settings.decided.unit)
-    huge = request.image.pixels.size > LARGE_PIXELS and not isinstance(
-        request.image.pixels, np.ndarray
-    )
+    pixels = request.image.pixels
+    huge = pixels.size > LARGE_PIXELS and not isinstance(pixels, np.ndarray)
     chunked = (huge or settings.chunk_size is not None) and item.portable and not command.movie
     if chunked and engine is None:
         raise NeedsChunks
-    hashes, folder = item.digests(), new_folder(drafts)
-    opener = partial(open_request, item, settings)
+    digests, opener = item.digests(), partial(open_request, item, settings)
     with ExitStack() as stack:
         chunks = None
         if chunked and engine is not None:
@@ -165,10 +170,11 @@ def process(
             outcome = outcome_of(replace(found, specimen=specimen))
         else:
             outcome = command.run(request, options, chunks)
-        summary = inspected(write_results(outcome, folder, item.name), outcome)
-    times = list(item.times) if len(item.times) == len(summary.times) else summary.times
-    summary = summary.model_copy(update={"fields": item.fields, "times": times})
-    return Draft(folder, summary, hashes, fingerprints(folder))
+        draft = Draft.of(outcome, item.name, digests, drafts)
+    draft.summary.fields = item.fields
+    if len(item.times) == len(draft.summary.times):
+        draft.summary.times = list(item.times)
+    return draft
 
 
 def memory_needed(items: Sequence[Item], settings: RunSettings) -> int:

@@ -70,18 +70,9 @@ def write_results(outcome: Outcome, root: Path, name: str) -> Summary:
         path(kind, ".png").write_bytes(encode_picture(picture))
     for key, write in outcome.files.items():
         write(path(Path(key).stem, Path(key).suffix))
-    summary = Summary.of(
-        table, outcome.backdrop, outcome.notes, {**outcome.facts, **outcome.totals()}
-    )
-    more = {
-        "storage": storage,
-        "flags": [*outcome.flags()],
-        "phenotypes": outcome.tables["phenotypes"]().to_dict("records")
-        if "phenotypes" in outcome.tables
-        else [],
-        "thumbnail": thumbnail(made["previews"]),
-    }
-    return summary.model_copy(update=more)
+    summary = Summary.of(outcome, table)
+    summary.storage, summary.thumbnail = storage, thumbnail(made["previews"])
+    return summary
 
 
 def _write_zarr(
