@@ -11,6 +11,7 @@ import pytest
 import tifffile
 
 from demarcate.io import atomic
+from demarcate.io.guard import fingerprint
 
 
 def set_aside(out):
@@ -119,6 +120,17 @@ def test_a_damaged_record_is_named_and_can_be_overwritten(tmp_path, shell, plate
     status, _, errors = shell("split", folder, "--out", out)
     assert (status, "w0.json is damaged" in errors[0]) == (1, True)
     assert shell("split", folder, "--out", out, "--overwrite")[0] == 0
+
+
+def test_a_list_of_written_files_reaches_nothing_outside_its_folder(tmp_path, shell, plate):
+    folder, out, notes = plate(2), tmp_path / "out", tmp_path / "notes.txt"
+    shell("split", folder / "w0.tif", "--out", out)
+    notes.write_text("mine")
+    listing = out / ".demarcate" / "overview.json"
+    strays = dict.fromkeys(["../notes.txt", str(notes)], (fingerprint(notes),) * 2)
+    listing.write_text(json.dumps(json.loads(listing.read_text()) | strays))
+    assert shell("split", folder, "--out", out)[0] == 0
+    assert (notes.read_text(), set_aside(out)) == ("mine", {})
 
 
 def test_a_file_system_without_locks_still_works(tmp_path, shell, plate, monkeypatch):

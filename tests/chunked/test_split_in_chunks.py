@@ -1,3 +1,4 @@
+import imagecodecs
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -173,6 +174,17 @@ def test_too_many_rois_are_left_out_with_a_note(tmp_path, pair_mask, monkeypatch
     summary = split_in_chunks(tmp_path, Request(image(pair_mask)), ellipses=True)
     assert "no ROIs and no ellipses" in summary.storage
     assert {path.name for path in (tmp_path / "out").iterdir()} == {"labels", "previews", "tables"}
+
+
+def test_a_wide_preview_is_thinned_out_beside_a_detail(tmp_path, pair_mask, monkeypatch):
+    monkeypatch.setattr(grid, "_TILE_PIXELS", 2**14)
+    split_in_chunks(tmp_path, Request(image(np.pad(pair_mask, ((0, 0), (2900, 0))))), 128)
+    picture = imagecodecs.imread(tmp_path / "out" / "previews" / "a.png")
+    outlined = np.ptp(picture, axis=2).any(axis=0)
+    thinned, detail = np.array_split(outlined, 2)
+    assert len(outlined) < 1400
+    assert np.flatnonzero(thinned).min() > 0.95 * len(thinned)
+    assert detail.sum() > 3 * thinned.sum()
 
 
 def test_refusals(tmp_path, pair_mask):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from demarcate import InputError
 from demarcate.core.image import Calibration, Image
-from demarcate.io.read import decode_image, list_contents, read_frames, read_image
+from demarcate.io.read import list_contents, read_frames, read_image
 from demarcate.io.write import encode_image, write_image
 from tests.support import imagej_class
 
@@ -57,11 +57,12 @@ def test_imagej_opens_what_is_written(tmp_path, stack, dtype):
     unit=st.sampled_from(["pixel", "µm", "Å", "a\\b"]),
     note=st.text("aé=\n\"'", min_size=1),
 )
-def test_an_image_survives_encoding(shape, dtype, unit, note):
+def test_an_image_survives_encoding(tmp_path_factory, shape, dtype, unit, note):
     pixels = np.random.default_rng(0).integers(-99, 99, shape).astype(dtype)
     calibration = Calibration(2.0, 0.25, 0.5, unit, 3.0, "min")
     image = Image(pixels, "a", calibration, properties={"note": note})
-    back = decode_image(encode_image(image), "a")
+    (path := tmp_path_factory.getbasetemp() / "encoded.tif").write_bytes(encode_image(image))
+    back = read_image(path)
     assert np.array_equal(back.pixels, pixels)
     assert (back.calibration, back.properties) == (calibration, {"note": note})
 

@@ -53,13 +53,10 @@ class Summary(BaseModel):
     @classmethod
     def of(cls, outcome: Outcome, table: "pd.DataFrame") -> Self:
         """Tissue classes, which have a `fraction`, have no typical size or brightness."""
-        image, summary = (
-            outcome.backdrop,
-            cls(rows=len(table), facts={**outcome.facts, **outcome.totals()}),
-        )
+        image, facts = outcome.backdrop, {**outcome.facts, **outcome.totals()}
+        summary = cls(rows=len(table), facts=facts, channels=[*image.names])
         summary.unit, summary.time_unit = Units.of(image.calibration)
         summary.notes, summary.flags = [*outcome.notes], [*outcome.flags()]
-        summary.channels = [*image.names]
         if "phenotypes" in outcome.tables:
             summary.phenotypes = outcome.tables["phenotypes"]().to_dict("records")
         if "fraction" in table:
