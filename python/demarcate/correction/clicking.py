@@ -19,12 +19,14 @@ from demarcate.objects.store import Objects, Part
 from demarcate.segmentation.options import SegmentOptions
 from demarcate.segmentation.segmenter import Segmenter
 
-_SIZES = (1, 2, 0.5, 4)
+_SIZES = (1, 0.5, 2, 0.35, 4)
 """In typical diameters, in the order in which they are tried."""
 _REACH = 3.0
 """In diameters: how far around the click the model looks."""
 _SAME = 0.75
 """With this IoU, an outline is the one that the user has just called wrong."""
+_TAKEN = 0.1
+"""The share of a new cell that may be its neighbours', of whom the user has said nothing."""
 
 
 def clicked(objects: Objects, field: Field, point: np.ndarray) -> Objects:
@@ -62,30 +64,32 @@ def _predictor(objects: Objects, part: Part, model: Model) -> TilePredictor:
 def _outline(
     objects: Objects, part: Part, model: Model, predictor: TilePredictor, point: np.ndarray
 ) -> np.ndarray:
-    """The voxels of the first sure cell that is not what is there, or else of the first."""
+    """The first sure cell that is new and spares its neighbours, or else the nearest to that."""
     (label,) = labels_at(part, point[None])
     there = part.cell(label).voxels if label else np.zeros((0, 3), int)
     # Beside a nucleus, the user may mean its whole cell, and the model would make up a nucleus.
-    is_cytoplasm, first = objects.specimen.measures.cells is not None and not label, None
+    is_cytoplasm, others = objects.specimen.measures.cells is not None and not label, []
     for factor in _SIZES:
         appearance = replace(predictor.appearance, diameter=factor * predictor.appearance.diameter)
         sized = replace(predictor, appearance=appearance)
         if (found := _cell_at(objects, part, model, sized, point)) is None:
             continue
-        voxels, confidence = found
-        if is_cytoplasm and (confidence < LEAST_CONFIDENCE or np.median(labels_at(part, voxels))):
+        (voxels, confidence), owners = found, labels_at(part, found[0])
+        if is_cytoplasm and (confidence < LEAST_CONFIDENCE or np.median(owners)):
             continue
-        shared = np.count_nonzero(labels_at(part, voxels) == label) * bool(label)
-        if confidence >= LEAST_CONFIDENCE and shared < _SAME * (len(voxels) + len(there) - shared):
+        shared = np.count_nonzero(owners == label) * bool(label)
+        same = shared / (len(voxels) + len(there) - shared)
+        taken = (np.count_nonzero(owners) - shared) / len(voxels)
+        if confidence >= LEAST_CONFIDENCE and same < _SAME and taken < _TAKEN:
             return voxels
-        first = voxels if first is None else first
-    if first is None and is_cytoplasm:
+        others.append((confidence - same - taken, voxels))
+    if others:
+        return max(others, key=lambda other: other[0])[1]
+    if is_cytoplasm:
         raise InputError(
             "The model sees no nucleus there, and cells follow their nuclei. Draw one."
         )
-    if first is None:
-        raise InputError("The model sees no cell there. Draw its outline.")
-    return first
+    raise InputError("The model sees no cell there. Draw its outline.")
 
 
 def _cell_at(
