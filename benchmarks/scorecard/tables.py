@@ -64,6 +64,33 @@ def stacks() -> pd.DataFrame:
     return _with_mean({name: _row(found[name], spacing=spacings[name]) for name in spacings})
 
 
+def _blurred_balls(step: int, blur: int) -> tuple[np.ndarray, np.ndarray]:
+    """Nine balls about 21 pixels wide, in planes `step` apart. `blur` is the lens's, along z."""
+    rng, truth = np.random.default_rng(0), np.zeros((60, 120, 120), np.int32)
+    places = np.moveaxis(np.indices(truth.shape), 0, -1)
+    for label, (row, column) in enumerate(np.ndindex(3, 3), 1):
+        centre = np.add(rng.uniform(-5, 5, 3), (30, 22 + 38 * row, 22 + 38 * column))
+        truth[np.linalg.norm(places - centre, axis=-1) < rng.uniform(9, 12)] = label
+    light = ndimage.gaussian_filter((truth > 0) * 100.0, (blur, 1, 1))[::step]
+    return rng.poisson(light + 10).astype(np.uint16), truth[::step]
+
+
+def volumes() -> pd.DataFrame:
+    """The median of found volumes over true ones."""
+    sets: dict[str, Any] = {
+        f"Balls, planes {step} apart, blur {blur}": ([_blurred_balls(step, blur)], (step, 1, 1))
+        for step, blur in ((1, 1), (2, 2), (3, 2), (4, 4))
+    }
+    for name in ("ovule3d", "bbbc050"):
+        sets[name] = pairs(DATA / "cells", name, "validation"), DATASETS[name].spacing
+    medians = {}
+    for name, (examples, spacing) in sets.items():
+        found = (Overlaps.of(t, demarcate.segment(i, spacing=spacing).labels) for i, t in examples)
+        ratios = [(o.found_sizes[o.found] / o.true_sizes[o.true])[o.iou > 0.3] for o in found]
+        medians[name] = np.median(np.concatenate(ratios))
+    return pd.Series(medians).to_frame("Found over true")
+
+
 def cases() -> pd.DataFrame:
     """The share of the cases that the default model gets right."""
     groups = {
@@ -185,5 +212,6 @@ def drawn_masks() -> pd.DataFrame:
 
 
 TABLES = {
-    t.__name__: t for t in (unseen, validation, stacks, cases, asking, thresholded, drawn_masks)
+    t.__name__: t
+    for t in (unseen, validation, stacks, volumes, cases, asking, thresholded, drawn_masks)
 }
