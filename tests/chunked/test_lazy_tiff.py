@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from demarcate.core.errors import InputError
-from demarcate.core.windows import read_window
+from demarcate.core.image import read_window
 from demarcate.io.read import read_image
 
 GREY = {"photometric": "minisblack"}

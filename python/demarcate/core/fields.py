@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from demarcate.core.errors import InputError
-from demarcate.core.image import Image
-from demarcate.core.windows import read_window
+from demarcate.core.image import Image, read_window
 
 Box = tuple[slice, ...]
 """A part of a field, along (Z,) Y and X."""

@@ -16,9 +16,8 @@ import numpy as np
 
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Field
-from demarcate.core.image import Image
+from demarcate.core.image import Image, Slices, read_window
 from demarcate.core.limits import LARGE_PIXELS
-from demarcate.core.windows import Slices, read_window
 
 MAX_TILES = 2**20
 

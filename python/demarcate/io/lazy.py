@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from demarcate.core.errors import InputError, reading
-from demarcate.core.windows import Slices, readers
+from demarcate.core.image import Slices, readers
 from demarcate.io.axes import to_five_axes
 
 MAX_CHUNK_BYTES = 2**29

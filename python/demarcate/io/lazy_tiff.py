@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from tifffile import TiffPageSeries
 
-from demarcate.core.windows import Slices
+from demarcate.core.image import Slices
 from demarcate.io.lazy import check_chunks, lazy_pixels
 
 _MAPPED_BYTES = 2**25

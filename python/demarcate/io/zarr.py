@@ -11,9 +11,8 @@ import numpy as np
 
 from demarcate.core.channels import channel_names
 from demarcate.core.errors import InputError
-from demarcate.core.image import Calibration, Image
+from demarcate.core.image import Calibration, Image, read_window
 from demarcate.core.limits import LARGE_PIXELS
-from demarcate.core.windows import read_window
 from demarcate.io.axes import check_size, name_axes
 from demarcate.io.calibration import LENGTHS, TIMES, convert
 from demarcate.io.lazy import check_chunks, lazy_pixels

@@ -12,11 +12,10 @@ from demarcate.catalogue import Command
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Field
 from demarcate.core.grid import box_of
-from demarcate.core.image import Image
+from demarcate.core.image import Image, read_window
 from demarcate.core.limits import LARGE_PIXELS
 from demarcate.core.options import Decision
 from demarcate.core.progress import listening
-from demarcate.core.windows import read_window
 from demarcate.inputs.marks import DrawnArea
 from demarcate.inputs.outlines import Outlines
 from demarcate.inputs.request import Request

@@ -14,10 +14,9 @@ from demarcate.core.channels import find_channel, listed
 from demarcate.core.engine import Engine
 from demarcate.core.errors import InputError
 from demarcate.core.executor import in_chunks
-from demarcate.core.image import Image
+from demarcate.core.image import Image, read_window
 from demarcate.core.limits import LARGE_PIXELS
 from demarcate.core.options import plain_options
-from demarcate.core.windows import read_window
 from demarcate.experiment.checks import inspected
 from demarcate.experiment.summary import Summary
 from demarcate.experiment.units import check_lengths, hours, in_time_unit
