@@ -50,3 +50,13 @@ def white(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:
     """Independent noise of unit variance in each plane of `shape`."""
     planes = [noise(rng, shape, 0) for _ in range(int(np.prod(shape[:-2])))]
     return np.stack(planes).reshape(shape)
+
+
+def grainy(rng: Generator, values: np.ndarray, strength: float, shot: bool) -> np.ndarray:
+    """With a camera's noise, which grows with the signal if `shot`."""
+    gain = np.sqrt(np.maximum(values, 0) * 2 + 0.1) if shot else 1
+    return values + strength * gain * white(rng, values.shape)
+
+
+def contrast(planes: np.ndarray) -> float:
+    return float(planes[0, :, ::3, ::3].std(axis=(1, 2)).mean())

@@ -22,10 +22,9 @@ from demarcate.models.model import FORMAT, Check, Model
 from demarcate.models.sample import sample_planes
 from demarcate.segmentation.command import SegmentJob
 from demarcate.segmentation.options import Find, SegmentOptions
-from demarcate.teaching import augment
 from demarcate.teaching.batches import TrainingBatch, batch, jittered
 from demarcate.teaching.example import UNKNOWN, Crop, Example, typical_diameter
-from demarcate.teaching.randomness import blur, log_uniform
+from demarcate.teaching.randomness import blur, contrast, grainy, log_uniform
 
 STEPS = 200
 _RATE = 2e-3
@@ -309,7 +308,5 @@ class TeachingBatches:
         if rng.random() < 0.15:
             planes = blur(planes, rng.uniform(0.4, 1))
         if rng.random() < 0.25:
-            planes = augment.grainy(
-                rng, planes, log_uniform(rng, 0.03, 0.3) * augment.contrast(planes), False
-            )
+            planes = grainy(rng, planes, log_uniform(rng, 0.03, 0.3) * contrast(planes), False)
         return replace(crop, planes=planes), jittered(rng, self.levels[example])

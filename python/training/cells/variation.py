@@ -8,10 +8,10 @@ from numpy.random import Generator
 from demarcate.models.intensity import Levels
 from demarcate.models.network import BLOCK, DIAMETER
 from demarcate.models.resizing import resized
-from demarcate.teaching import augment
 from demarcate.teaching.batches import jittered
 from demarcate.teaching.example import Crop, Example
-from demarcate.teaching.randomness import log_uniform
+from demarcate.teaching.randomness import contrast, grainy, log_uniform
+from training.cells import augment
 from training.cells.artefacts import ARTEFACTS, debris
 
 SIDE = 192
@@ -40,9 +40,9 @@ def varied(rng: Generator, example: Example, scale: float) -> tuple[Crop, Levels
     coarse = rng.uniform(1.2, max(width / 3.5, 1.2)) if rng.random() < 0.13 else 1
     planes = resized(planes.astype(np.float32), (round(SIDE / coarse),) * 2)
     if rng.random() < 0.45:
-        strength = log_uniform(rng, 0.03, 0.7 / coarse) * augment.contrast(planes)
+        strength = log_uniform(rng, 0.03, 0.7 / coarse) * contrast(planes)
         shot = rng.random() < 0.5
-        planes, others = (augment.grainy(rng, part, strength, shot) for part in (planes, others))
+        planes, others = (grainy(rng, part, strength, shot) for part in (planes, others))
     if rng.random() < 0.15:
         planes = augment.stored(rng, planes, len(planes) == 1 and coarse < 2 and rng.random() < 0.7)
     planes, labels = resized(planes.astype(np.float32), (SIDE, SIDE)), crop.labels

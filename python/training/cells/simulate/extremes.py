@@ -6,9 +6,9 @@ import numpy as np
 from numpy.random import Generator
 
 from demarcate.models.resizing import resized
-from demarcate.teaching.augment import as_jpeg
 from demarcate.teaching.example import UNKNOWN, Example
 from demarcate.teaching.randomness import blur, log_uniform, noise, white
+from training.cells.augment import as_jpeg
 from training.cells.simulate import abstract, fluorescence, layouts, stains, transmitted
 from training.cells.simulate.kinds import SIDE, Real, dark_rods, laid_out, one_of, unstained
 from training.cells.simulate.layouts import Cells

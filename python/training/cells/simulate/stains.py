@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from demarcate.teaching.augment import as_jpeg
+from training.cells.augment import as_jpeg
 from training.cells.simulate.fluorescence import chromatin, cytoplasm, junctions
 from training.cells.simulate.scene import Scene
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image
 
-from demarcate.teaching.randomness import blur, log_uniform, noise, white
+from demarcate.teaching.randomness import blur, contrast, log_uniform, noise
 
 _PURE = [(0, 0, 1), (0, 0, 1), (0, 1, 0), (0, 1, 0), (1, 0, 0), (0, 1, 1), (1, 0, 1), (1, 1, 0)]
 _TINTS = np.array([*_PURE, (0.1, 0.4, 1), (1, 0.6, 0.2), (1, 0.9, 0.7), (0.7, 0.9, 1)], np.float32)
@@ -37,10 +37,6 @@ def retoned(rng: Generator, values: np.ndarray) -> np.ndarray:
     return values
 
 
-def contrast(planes: np.ndarray) -> float:
-    return float(planes[0, :, ::3, ::3].std(axis=(1, 2)).mean())
-
-
 def tinted(rng: Generator, values: np.ndarray) -> np.ndarray:
     """A grey image in one colour."""
     return values * _TINTS[rng.integers(len(_TINTS)), :, None, None]
@@ -65,12 +61,6 @@ def lit(rng: Generator, planes: np.ndarray) -> np.ndarray:
     if rng.random() < 0.06:  # a phase ring, or a subtracted background, hollows broad features
         planes = planes - rng.uniform(0.4, 1) * (blur(planes, rng.uniform(3, 14)) - planes.mean())
     return planes
-
-
-def grainy(rng: Generator, values: np.ndarray, strength: float, shot: bool) -> np.ndarray:
-    """With a camera's noise, which grows with the signal if `shot`."""
-    gain = np.sqrt(np.maximum(values, 0) * 2 + 0.1) if shot else 1
-    return values + strength * gain * white(rng, values.shape)
 
 
 def stored(rng: Generator, planes: np.ndarray, jpeg: bool) -> np.ndarray:
