@@ -9,6 +9,7 @@ from demarcate.core.errors import InputError
 from demarcate.tissue.clustering import ClusterRule
 from demarcate.tissue.lighting import divided, evenly_lit, exposure_of
 from demarcate.tissue.model import Lessons, TissueModel
+from demarcate.tissue.nuclei import AGREEMENT, nucleus_odds
 from demarcate.tissue.palette import Match, Palette
 from demarcate.tissue.planes import Blur, reach, softmax
 from demarcate.tissue.sample import Sample, draw_sample, scribbled_sample, some_of_each
@@ -27,8 +28,12 @@ _TRACE = 0.005
 _MATCHED, _ANCHORS, _EXAMPLES = 1000, 50, 200
 """The pixels that a palette is matched with; and of each class, scribbled ones among them and
 those that are kept or learnt from."""
-_DOUBTFUL, _LEAD, _ROUNDS = 0.3, 2.0, 2
-"""A class is learnt anew without this share of its pixels, and from none with a smaller lead."""
+_LEAD, _ROUNDS = 4.0, 2
+"""A class is learnt anew from pixels where its score has this lead, so many times."""
+_DWINDLING, _NUCLEI = 0.7, 12.0
+"""How much a class's fall in share, and the cell model's nuclei, count in choosing those pixels."""
+_DRIFT = 0.06
+"""The power with which a change of relief lowers the quality."""
 
 
 class FittedModel(NamedTuple):
@@ -70,13 +75,15 @@ def adapted(model: TissueModel, source: Bands, name: str, free: bool) -> FittedM
         quality = lessons.quality
     else:
         match, scaling = _matched(model, lessons, sample, free)
-        rule, chances = model.rule, match.chances
-        if isinstance(rule, ScribbleRule):
-            unmarked = _described(sample.from_few_tiles(TILES), scaling, rule.surroundings)
-            rule = _relearnt(rule, lessons, unmarked) if free else rule
+        rule, chances, drift = model.rule, match.chances, 0.0
+        if isinstance(rule, ScribbleRule) and lessons.reliefs is not None:
+            unmarked = _described(few := sample.from_few_tiles(TILES), scaling, rule.surroundings)
+            if free:
+                rule = _relearnt(rule, lessons, unmarked, _hints(match, lessons, few, values))
             chances = softmax(rule.scores(unmarked))
+            drift = _drift(lessons.reliefs, unmarked, chances.argmax(axis=0))
         local = model.model_copy(update={"scaling": scaling, "rule": rule, "lessons": None})
-        quality = _quality(chances, match.excess, match.is_moved)
+        quality = _quality(chances, match.excess, match.is_moved, drift)
         own, known = (np.linalg.norm(s(values).mean(1)) for s in (_own(model, values), scaling))
         if max(own, known) > _OTHER_EXPOSURE * min(own, known) > 0:
             gain = float(own / known)
@@ -132,15 +139,25 @@ def _matched(
     return best, model.scaling.moved(values, best.mapping)
 
 
-def _relearnt(rule: ScribbleRule, lessons: Lessons, unmarked: np.ndarray) -> ScribbleRule:
-    """Fitted again on its examples and on the surest pixels of each class that it finds."""
-    if lessons.examples is None:
-        return rule
+def _hints(match: Match, lessons: Lessons, few: Sample, values: np.ndarray) -> np.ndarray:
+    """What the palette and the cell model add to the scores, for the choice of new examples.
+
+    A rule that learnt only from itself would take its mistakes for a class that is absent.
+    """
+    hints = np.outer(_DWINDLING * match.dwindling, np.ones(len(few)))
+    if lessons.nuclei is not None:
+        hints[lessons.nuclei] += _NUCLEI * np.tanh(nucleus_odds(few, values) / 2)
+    return hints
+
+
+def _relearnt(
+    rule: ScribbleRule, lessons: Lessons, unmarked: np.ndarray, hints: np.ndarray
+) -> ScribbleRule:
+    """Fitted again on its examples and on the pixels of each class that it is sure of."""
     for _ in range(_ROUNDS):
-        scores = rule.scores(unmarked)
+        scores = rule.scores(unmarked) + hints
         found, lead = scores.argmax(axis=0), np.ptp(np.sort(scores, axis=0)[-2:], axis=0)
-        least = {k: max(np.quantile(lead[found == k], _DOUBTFUL), _LEAD) for k in np.unique(found)}
-        if not len(sure := np.flatnonzero(lead >= [least[k] for k in found])):
+        if lessons.examples is None or not len(sure := np.flatnonzero(lead >= _LEAD)):
             break
         sure = sure[some_of_each(found[sure], _EXAMPLES)]
         examples = np.hstack([lessons.examples, unmarked[:, sure]])
@@ -149,7 +166,30 @@ def _relearnt(rule: ScribbleRule, lessons: Lessons, unmarked: np.ndarray) -> Scr
     return rule
 
 
-def _quality(chances: np.ndarray, excess: float = 0, is_moved: bool = False) -> float:
+def reliefs_of(described: np.ndarray, found: np.ndarray) -> np.ndarray:
+    """A row for each component that is found: its number, its relief's variance, and the mean."""
+    relief = Surroundings.relief(described)
+    parts = {k: relief[:, found == k] for k in np.unique(found)}
+    return np.array([[k, part.var(axis=1).sum(), *part.mean(axis=1)] for k, part in parts.items()])
+
+
+def _drift(known: np.ndarray, described: np.ndarray, found: np.ndarray) -> float:
+    """The most by which a class's relief differs from all its `known` ones, in variances.
+
+    A tissue that the model has never seen can pass for a class by its colour, but it seldom lies
+    among the same neighbours.
+    """
+    drifts = [0.0]
+    for component, variance, *mean in reliefs_of(described, found):
+        if len(own := known[known[:, 0] == component]) and np.mean(found == component) > _TRACE:
+            squares = ((own[:, 2:] - mean) ** 2).sum(axis=1)
+            drifts.append((squares / (own[:, 1] + variance + 1e-12)).min())
+    return max(drifts)
+
+
+def _quality(
+    chances: np.ndarray, excess: float = 0, is_moved: bool = False, drift: float = 0
+) -> float:
     """The Dice between two draws from (components, pixels) `chances`, less for a misfit.
 
     A class that is missing from the colours as taught is absent. After a move, it may be lost.
@@ -157,7 +197,8 @@ def _quality(chances: np.ndarray, excess: float = 0, is_moved: bool = False) -> 
     dice = (chances**2).sum(axis=1) / (chances.sum(axis=1) + 1e-9)
     shares = np.bincount(chances.argmax(axis=0), None, len(chances)) / chances.shape[1]
     weights = None if is_moved else shares / (shares + _TRACE)
-    return round(float(np.average(dice, weights=weights) / (1 + excess)), 3)
+    fit = (1 + 10 * drift) ** -_DRIFT / (1 + excess)
+    return round(float(np.average(dice, weights=weights) * fit), 3)
 
 
 def lessons_of_clusters(rule: ClusterRule, few: Sample, scaling: Scaling) -> Lessons:
@@ -185,6 +226,7 @@ def learnt(
         palettes=(Palette.fit(colours, np.r_[members[shown], scores.argmax(axis=0)]),),
         examples=examples[:, kept].round(6),
         components=tuple(members[kept].tolist()),
+        reliefs=reliefs_of(unmarked, scores.argmax(axis=0)),
         quality=_quality(scores),
     )
 
@@ -211,12 +253,19 @@ def taught(model: TissueModel, source: Bands) -> TissueModel:
     kept = some_of_each(components, 3 * _EXAMPLES)
     examples, components = examples[:, kept], components[kept]
     fitted = ScribbleRule.fit(rule.surroundings, examples, components, unmarked)
-    found = np.r_[members[picks], fitted.scores(unmarked).argmax(axis=0)]
+    found, nuclei = fitted.scores(unmarked).argmax(axis=0), lessons.nuclei
+    if nuclei is not None:
+        # Strokes that contradict the cell model take away its say.
+        agrees = (nucleus_odds(marked, sample.gather()) > 0) == (members == nuclei)
+        nuclei = nuclei if agrees.mean() >= AGREEMENT else None
     colours = np.hstack([colours[:, picks], _colours(few, own)])
+    palette = Palette.fit(colours, np.r_[members[picks], found], match.mapping)
     lessons = Lessons(
-        palettes=(*lessons.palettes, Palette.fit(colours, found, match.mapping)),
+        palettes=(*lessons.palettes, palette),
         examples=examples,
         components=tuple(components.tolist()),
+        nuclei=nuclei,
+        reliefs=np.vstack([lessons.reliefs, reliefs_of(unmarked, found)]),
     )
     rule = fitted.model_copy(update={"prior": rule.prior})
     return model.model_copy(update={"rule": rule, "lessons": lessons})

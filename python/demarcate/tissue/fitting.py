@@ -20,7 +20,7 @@ from demarcate.tissue.ekm import KernelMap, KernelRule
 from demarcate.tissue.legend import TissueClass
 from demarcate.tissue.lighting import equally_exposed, evenly_lit
 from demarcate.tissue.model import ClassRule, TissueModel
-from demarcate.tissue.nuclei import stained_nuclei
+from demarcate.tissue.nuclei import class_of_nuclei, stained_nuclei
 from demarcate.tissue.options import DEFAULT_CLASSES, MAX_CLASSES, ClassifyOptions
 from demarcate.tissue.sample import Sample, draw_sample, scribbled_sample, some_of_each
 from demarcate.tissue.scaling import Scaling
@@ -79,6 +79,8 @@ def _pooled(sources: Sequence[Bands], options: ClassifyOptions) -> FittedModel:
         if options.method == "auto":
             around = Surroundings.fit(values, scaling, options.smoothing)
             rule, lessons = learnt(marked, members, few, scaling, around, options.seed)
+            nuclei = 0 if _NUCLEI in notes else class_of_nuclei(marked, members, few.gather())
+            lessons = lessons.model_copy(update={"nuclei": nuclei})
         else:
             colours = scaling(marked.gather()).astype(float)
             rule = KernelRule.of_known_classes(kernel, colours, members)

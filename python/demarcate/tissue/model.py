@@ -34,6 +34,10 @@ class Lessons(StoredPart):
     """(planes, pixels): some scribbled pixels as `Surroundings` describes them, in no order."""
     components: tuple[int, ...] = ()
     """Those of the examples."""
+    nuclei: int | None = None
+    """The component whose strokes lay in the nuclei that the cell model finds."""
+    reliefs: Matrix | None = None
+    """How the classes stood out from their surroundings in each image: see `reliefs_of`."""
     digest: str | None = None
     """Of a sample of the one image that it was fitted on, which needs no adapting."""
     quality: float | None = Field(default=None, ge=0, le=1)
@@ -47,6 +51,10 @@ class Lessons(StoredPart):
             and self.examples.shape == (8 * features + 1, len(self.components))
             and rule.surroundings.wide is not None
             and {*self.components} == {*range(components)}
+            and self.nuclei in (None, *range(components))
+            and self.reliefs is not None
+            and self.reliefs.shape[1] == features + 2
+            and self.reliefs[:, :2].min() >= 0
         )
 
 

@@ -1,18 +1,14 @@
 """Find the nuclei of a stained section with the cell model, to stand in for scribbles.
 
-Only a fit asks the network. The tissue model learns from its answer as it would from strokes, so
-it holds nothing of the network and is applied without it.
+A tissue model learns from the network's answer as it would from strokes. It holds nothing of the
+network, and so goes with any weights.
 """
-
-from collections import defaultdict
-from typing import Any
 
 import numpy as np
 
 from demarcate.models.intensity import NUCLEI, Levels, Prompts, network_inputs
 from demarcate.models.model import as_model
 from demarcate.tissue.sample import Sample
-from demarcate.tissue.source import Bands, Rectangle
 
 _MARGIN = 24
 _SURE = 1.0
@@ -20,34 +16,44 @@ _SURE = 1.0
 _OVERLAP = 0.3
 """The share of the nuclei that must be among as many of the darkest pixels."""
 _FEWEST = 20
+AGREEMENT = 0.7
+"""Strokes agree with the network if it bears out this share of their pixels."""
+
+
+def _is_stained(values: np.ndarray) -> bool:
+    """Whether the darkest parts are blue, on a white, pink or yellow ground."""
+    if len(values) != 3 or values.shape[1] < 20 * _FEWEST:
+        return False
+    order = np.argsort(values.sum(axis=0), kind="stable")
+    dark, *_, bright = (values[:, part].mean(axis=1) for part in np.array_split(order, 20))
+    return bool(dark[2] > 1.05 * dark[1] and bright[0] >= 0.9 * bright.max())
+
+
+def nucleus_odds(places: Sample, values: np.ndarray) -> np.ndarray:
+    """The log odds of a nucleus at each place. `values` are a sample of the whole picture."""
+    levels, runtime = Levels.of([values[:, None]]), as_model("fast").runtime
+
+    def answers(pixels: np.ndarray, usable: np.ndarray) -> np.ndarray:
+        scaled = levels.scaled(np.where(usable, pixels, np.float32("nan")))
+        return runtime.pixels(network_inputs(scaled[None], levels, Prompts(NUCLEI))[None])[0]
+
+    return places.gather(answers, _MARGIN)[0]
 
 
 def stained_nuclei(sample: Sample) -> np.ndarray | None:
-    """Which places lie in nuclei, if those are dark and blue, on a white, pink or yellow ground."""
-    if sample.patches[0].source.channels != 3 or len(sample) < 20 * _FEWEST:
+    """Which places lie in nuclei, if the picture is a stained section and those are dark."""
+    if not _is_stained(values := sample.gather()):
         return None
-    order = np.argsort((values := sample.gather()).sum(axis=0), kind="stable")
-    dark, *_, bright = (values[:, part].mean(axis=1) for part in np.array_split(order, 20))
-    if dark[2] <= 1.05 * dark[1] or bright[0] < 0.9 * bright.max():
-        return None
-    seen, odds = defaultdict(list), []
-    for source, tile, _ in sample.patches:
-        seen[source].append(_around(source, tile)[0])
-    levels = {source: Levels.of(planes) for source, planes in seen.items()}
-    for source, tile, offsets in sample.patches:
-        pixels, inner = _around(source, tile)
-        inputs = network_inputs(
-            levels[source].scaled(pixels)[None], levels[source], Prompts(NUCLEI)
-        )
-        odds.append(as_model("fast").runtime.pixels(inputs[None])[0, 0][inner].ravel()[offsets])
-    found = np.concatenate(odds) > _SURE
-    count = int(found.sum())
-    is_enough = _FEWEST <= count <= len(found) - _FEWEST
-    return found if is_enough and found[order[:count]].mean() >= _OVERLAP else None
+    found = nucleus_odds(sample, values) > _SURE
+    darkest = np.argsort(values.sum(axis=0), kind="stable")[: found.sum()]
+    is_enough = _FEWEST <= len(darkest) <= len(found) - _FEWEST
+    return found if is_enough and found[darkest].mean() >= _OVERLAP else None
 
 
-def _around(source: Bands, tile: Rectangle) -> tuple[np.ndarray, tuple[Any, ...]]:
-    """With NaN where there is nothing to see, and the index of the tile itself."""
-    window, inner = tile.widened(_MARGIN, source.shape)
-    values, usable = source.read(window)
-    return np.where(usable, values, np.float32("nan")), inner
+def class_of_nuclei(marked: Sample, members: np.ndarray, values: np.ndarray) -> int | None:
+    """The one class, if any, whose strokes lie in the nuclei of a stained section."""
+    if not _is_stained(values):
+        return None
+    inside = np.bincount(members, nucleus_odds(marked, values) > 0) / np.bincount(members)
+    is_alone = np.count_nonzero(inside > 1 - AGREEMENT) == 1
+    return int(inside.argmax()) if is_alone and inside.max() >= AGREEMENT else None

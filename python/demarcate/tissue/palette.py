@@ -17,7 +17,7 @@ from demarcate.tissue.record import Matrix, StoredPart, Vector
 _COLOURS, _ROUNDS, _DEGREES = 4, 15, 6
 _STIFFNESS, _RIGIDITY = 0.05, 0.5
 """How firmly a move keeps the palette's shape and size, and how firmly a shift does."""
-_MOVE_COST, _DISTANCE_COST, _ABSENCE_COST = 0.3, 0.1, 0.3
+_MOVE_COST, _DISTANCE_COST, _ABSENCE_COST = 0.3, 0.5, 0.3
 """In log-likelihood for each pixel: what a move, its length and a class not found must earn."""
 _FIRST_BLUR, _LAST_BLUR = 0.1, 0.003
 """Added to every colour's variance, as shares of that between the classes."""
@@ -34,6 +34,8 @@ class Match(NamedTuple):
     chances: np.ndarray
     """(components, pixels)"""
     is_moved: bool
+    dwindling: np.ndarray
+    """The logarithm of each component's share over that in the palette, if it has fallen."""
 
 
 class Palette(StoredPart):
@@ -142,7 +144,9 @@ class Palette(StoredPart):
             cost += _MOVE_COST + np.log1p(3 * distortion) + np.log(gain) ** 2
         mapping = self.mapping @ np.block([[back, offset[:, None]], [np.zeros(size), 1]])
         score = float(np.mean(np.log(total) + top) - cost)
-        return Match(score, mapping, excess / contrast / gain**2, (chances @ owners).T, free)
+        dwindling = np.log((seen + _RARE / 10) / (self.shares @ owners + _RARE / 10)).clip(max=0)
+        excess /= contrast * gain**2
+        return Match(score, mapping, excess, (chances @ owners).T, free, dwindling)
 
 
 def _student(

@@ -60,6 +60,12 @@ class Surroundings(StoredPart):
         weights = [1, 1, *[_CONTEXT] * 5, 1.5 * _TEXTURE * texture, _TEXTURE * roughness]
         return np.repeat(np.eye(9)[0], counts), np.repeat(weights, counts)
 
+    @staticmethod
+    def relief(described: np.ndarray) -> np.ndarray:
+        """How each pixel stands out from its surroundings: its near mean less its far one."""
+        _, near, far, *_ = np.split(described[:-1], 8)
+        return near - far
+
     def __call__(self, colours: np.ndarray, usable: np.ndarray) -> np.ndarray:
         """The colour; its near and far means; the mean of like pixels; what is left of it without
         small bright objects, without large bright ones and without large dark ones; the texture
