@@ -9,7 +9,7 @@ from demarcate.core.errors import InputError
 from demarcate.tissue.clustering import ClusterRule
 from demarcate.tissue.lighting import divided, evenly_lit, exposure_of
 from demarcate.tissue.model import Lessons, TissueModel
-from demarcate.tissue.nuclei import AGREEMENT, nucleus_odds
+from demarcate.tissue.nuclei import nucleus_odds
 from demarcate.tissue.palette import Match, Palette
 from demarcate.tissue.planes import Blur, reach, softmax
 from demarcate.tissue.sample import Sample, draw_sample, scribbled_sample, some_of_each
@@ -75,15 +75,17 @@ def adapted(model: TissueModel, source: Bands, name: str, free: bool) -> FittedM
         quality = lessons.quality
     else:
         match, scaling = _matched(model, lessons, sample, free)
-        rule, chances, drift = model.rule, match.chances, 0.0
+        rule, chances, fit = model.rule, match.chances, 1 / (1 + match.excess)
         if isinstance(rule, ScribbleRule) and lessons.reliefs is not None:
             unmarked = _described(few := sample.from_few_tiles(TILES), scaling, rule.surroundings)
             if free:
                 rule = _relearnt(rule, lessons, unmarked, _hints(match, lessons, few, values))
             chances = softmax(rule.scores(unmarked))
-            drift = _drift(lessons.reliefs, unmarked, chances.argmax(axis=0))
+            # Among the colours as taught, another layout is a finding and no fault.
+            drift = _drift(lessons.reliefs, unmarked, chances.argmax(axis=0)) * match.is_moved
+            fit = (1 + 10 * drift) ** -_DRIFT / (1 + match.excess**2)
         local = model.model_copy(update={"scaling": scaling, "rule": rule, "lessons": None})
-        quality = _quality(chances, match.excess, match.is_moved, drift)
+        quality = _quality(chances, match.is_moved, fit)
         own, known = (np.linalg.norm(s(values).mean(1)) for s in (_own(model, values), scaling))
         if max(own, known) > _OTHER_EXPOSURE * min(own, known) > 0:
             gain = float(own / known)
@@ -146,7 +148,7 @@ def _hints(match: Match, lessons: Lessons, few: Sample, values: np.ndarray) -> n
     """
     hints = np.outer(_DWINDLING * match.dwindling, np.ones(len(few)))
     if lessons.nuclei is not None:
-        hints[lessons.nuclei] += _NUCLEI * np.tanh(nucleus_odds(few, values) / 2)
+        hints[lessons.nuclei] += _NUCLEI * np.tanh(nucleus_odds(few, values)[0] / 2)
     return hints
 
 
@@ -187,17 +189,14 @@ def _drift(known: np.ndarray, described: np.ndarray, found: np.ndarray) -> float
     return max(drifts)
 
 
-def _quality(
-    chances: np.ndarray, excess: float = 0, is_moved: bool = False, drift: float = 0
-) -> float:
-    """The Dice between two draws from (components, pixels) `chances`, less for a misfit.
+def _quality(chances: np.ndarray, is_moved: bool = False, fit: float = 1) -> float:
+    """The Dice between two draws from (components, pixels) `chances`, times `fit`.
 
     A class that is missing from the colours as taught is absent. After a move, it may be lost.
     """
     dice = (chances**2).sum(axis=1) / (chances.sum(axis=1) + 1e-9)
     shares = np.bincount(chances.argmax(axis=0), None, len(chances)) / chances.shape[1]
     weights = None if is_moved else shares / (shares + _TRACE)
-    fit = (1 + 10 * drift) ** -_DRIFT / (1 + excess)
     return round(float(np.average(dice, weights=weights) * fit), 3)
 
 
@@ -256,8 +255,8 @@ def taught(model: TissueModel, source: Bands) -> TissueModel:
     found, nuclei = fitted.scores(unmarked).argmax(axis=0), lessons.nuclei
     if nuclei is not None:
         # Strokes that contradict the cell model take away its say.
-        agrees = (nucleus_odds(marked, sample.gather()) > 0) == (members == nuclei)
-        nuclei = nuclei if agrees.mean() >= AGREEMENT else None
+        agrees = (nucleus_odds(marked, sample.gather())[0] > 0) == (members == nuclei)
+        nuclei = nuclei if agrees.mean() > 0.5 else None
     colours = np.hstack([colours[:, picks], _colours(few, own)])
     palette = Palette.fit(colours, np.r_[members[picks], found], match.mapping)
     lessons = Lessons(

@@ -164,8 +164,5 @@ class ClusterRule(StoredPart):
     def halo(self) -> int:
         return self.potts.halo
 
-    def suits(self, features: int, components: int) -> bool:
-        return self.weights.shape == (components, features) and len(self.offset) == components
-
     def __call__(self, colours: np.ndarray, usable: np.ndarray) -> np.ndarray:
         return self.potts(mix(self.weights, compress(colours, self.knee), self.offset), usable)

@@ -143,9 +143,5 @@ class KernelRule(StoredPart):
     def halo(self) -> int:
         return 0
 
-    def suits(self, features: int, components: int) -> bool:
-        size = len(self.kernel.basis)
-        return self.kernel.basis.shape[1] == features and self.weights.shape == (components, size)
-
     def __call__(self, colours: np.ndarray, usable: np.ndarray) -> np.ndarray:
         return self.kernel.mix(self.weights, colours)

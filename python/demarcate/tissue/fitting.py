@@ -28,6 +28,8 @@ from demarcate.tissue.source import Bands
 from demarcate.tissue.surroundings import Surroundings
 
 _PIXELS_OF_AN_UNMARKED_CLASS, _PIXELS_OF_A_FOUND_CLASS = 200, 500
+_SAME = 0.75
+"""The Dice from which two sets of pixels are taken for the same tissue."""
 _NUCLEI = "The picture looks like a stained section, so class 1 is its nuclei."
 
 
@@ -66,8 +68,10 @@ def _pooled(sources: Sequence[Bands], options: ClassifyOptions) -> FittedModel:
     if marked is None:
         if options.classes is None:
             notes = _suggestion(suggest_classes(sample, scaling, options), wanted)
-        if options.method == "auto" and (found := _with_nuclei(few, scaling, wanted, options)):
-            (marked, marks), notes = found, (_NUCLEI, *notes)
+        if options.method == "auto" and wanted > 1 and (found := stained_nuclei(few)) is not None:
+            notes = (_NUCLEI, *notes)
+            if not _is_a_cluster(found, few, scaling, wanted, options):
+                marked, marks = _with_nuclei(found, few, scaling, wanted, options)
     elif wanted > len(np.unique(marks)):
         marked, marks = _add_unmarked(sample, marked, marks, scaling, wanted, options.seed)
     if marked is None:
@@ -110,15 +114,22 @@ def _dark_to_bright(values: np.ndarray, members: np.ndarray, scaling: Scaling) -
     return np.argsort(np.argsort(means, kind="stable")) + 1
 
 
+def _is_a_cluster(
+    nuclei: np.ndarray, sample: Sample, scaling: Scaling, classes: int, options: ClassifyOptions
+) -> bool:
+    """Whether the darkest cluster is the nuclei already. Its edges are then the more exact."""
+    members = ClusterRule.fit(sample, scaling, classes, options)[1]
+    darkest = _dark_to_bright(sample.gather(), members, scaling)[members] == 1
+    return bool(2 * np.sum(darkest & nuclei) > _SAME * (darkest.sum() + nuclei.sum()))
+
+
 def _with_nuclei(
-    sample: Sample, scaling: Scaling, classes: int, options: ClassifyOptions
-) -> tuple[Sample, np.ndarray] | None:
+    nuclei: np.ndarray, sample: Sample, scaling: Scaling, classes: int, options: ClassifyOptions
+) -> tuple[Sample, np.ndarray]:
     """Marks for a stained section: its nuclei, and the clusters of the rest.
 
     Clusters alone part what covers most, and leave the nuclei with the darker tissue.
     """
-    if classes < 2 or (nuclei := stained_nuclei(sample)) is None:
-        return None
     rest, marks = sample.subset(~nuclei), np.ones(len(sample), int)
     members = ClusterRule.fit(rest, scaling, classes - 1, options)[1]
     marks[~nuclei] += _dark_to_bright(rest.gather(), members, scaling)[members]

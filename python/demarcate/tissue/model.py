@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
+import numpy as np
 from pydantic import Field, ValidationError, model_validator
 
 from demarcate.core.errors import InputError
@@ -86,13 +87,14 @@ class TissueModel(StoredPart):
     def _parts_agree(self) -> Self:
         features, channels = self.scaling.projection.shape
         components = sorted(c for entry in self.classes for c in entry.components)
+        pixel = np.zeros((features, 1, 1), np.float32)
         if not (
             len(self.scaling.low) == len(self.scaling.high) == channels
             and self.scaling.offset is None
             and self.kernel.basis.shape[1] == features
             and components == list(range(min(len(components), MAX_CLASSES)))
             and len({entry.id for entry in self.classes}) == len(self.classes)
-            and self.rule.suits(features, len(components))
+            and len(self.rule(pixel, np.ones((1, 1), bool))) == len(components)
             and (self.lessons is None or self.lessons.suits(self.rule, features, len(components)))
         ):
             raise ValueError("its parts do not fit together")

@@ -1,8 +1,6 @@
 """Black that was painted into a picture: padding, unscanned tiles, an annotation."""
 
-from functools import partial
 from itertools import islice
-from typing import Any
 
 import numpy as np
 from scipy.ndimage import binary_dilation
@@ -17,11 +15,6 @@ _DARK = 1 / 6
 """Of the picture's bright level."""
 
 
-def _unpadded(pixels: Any, colour: np.ndarray, tolerance: float, window: Rectangle) -> np.ndarray:
-    values = np.asarray(pixels[window.channels_index])
-    return ~(np.abs(values - colour[:, None, None]) <= tolerance).all(axis=0)
-
-
 def find_padding(source: Bands) -> Layer | None:
     """Where there is no padding, if there is some anywhere.
 
@@ -29,8 +22,7 @@ def find_padding(source: Bands) -> Layer | None:
     A camera's dark pixels scatter, and fluorescence fades into its background, so neither is
     mistaken for it. Nor is what was scribbled on.
     """
-    tiles = source.tiles(_SIDE, _SIDE)
-    read = [source.stored(tiles[n]) for n in islice(scattered(len(tiles)), _WINDOWS)]
+    read = [source.stored(window) for window in islice(source.tiles(_SIDE, scattered), _WINDOWS)]
     values = np.hstack([bands[:, ::2, ::2][:, usable[::2, ::2]] for bands, usable in read])
     if not values.size:
         return None
@@ -49,9 +41,12 @@ def find_padding(source: Bands) -> Layer | None:
     steps = np.hstack([_steps_out(bands, colour, dark / 4) for bands, _ in read])
     if len(steps) and np.median(steps) <= dark:
         return None
-    unpadded = partial(_unpadded, source.pixels[..., : source.channels, :, :], colour, dark / 4)
+
+    def unpadded(window: Rectangle) -> np.ndarray:
+        return ~(np.abs(source.values(window) - colour[:, None, None]) <= dark / 4).all(axis=0)
+
     if source.scribbles is not None:
-        for window in (tiles[n] for n in range(len(tiles))):
+        for window in source.tiles(_SIDE):
             marked = source.scribbles(window) != 0
             if marked.any() and not unpadded(window)[marked].all():
                 return None

@@ -4,6 +4,8 @@ No sum here is reordered, so a pixel's value does not depend on where in a tile 
 what makes tiles, chunks and threads agree to the last bit.
 """
 
+from functools import reduce
+
 import numpy as np
 
 from demarcate.core.parallel import kernel
@@ -53,6 +55,8 @@ def _mix(matrix: np.ndarray, offset: np.ndarray, rows: np.ndarray) -> np.ndarray
 def mix(matrix: np.ndarray, planes: np.ndarray, offset: np.ndarray | None = None) -> np.ndarray:
     """`matrix @ pixel + offset` at every pixel."""
     offset = np.zeros(len(matrix)) if offset is None else offset
+    if matrix.shape != (len(offset), len(planes)):
+        raise ValueError("the weights do not suit the features")
     return _mix(floats(matrix), floats(offset), _rows(planes)).reshape(-1, *planes.shape[1:])
 
 
@@ -91,39 +95,19 @@ def mix_mapped(weights: np.ndarray, basis: np.ndarray, planes: np.ndarray) -> np
     The mapped image is never stored. Dividing by the largest entry keeps a pixel that is far
     from the whole basis from underflowing to zeros.
     """
+    if basis.shape != (weights.shape[1], len(planes)):
+        raise ValueError("the weights do not suit the basis")
     mixed = _mix_mapped(floats(weights), floats(basis), _rows(planes))
     return mixed.reshape(-1, *planes.shape[1:])
 
 
-@kernel
-def _softmax(rows: np.ndarray) -> np.ndarray:
-    out = np.empty_like(rows)
-    highest, total = np.empty(_BLOCK, np.float32), np.empty(_BLOCK, np.float32)
-    for start in range(0, rows.shape[1], _BLOCK):
-        size = min(_BLOCK, rows.shape[1] - start)
-        highest[:] = -np.inf
-        total[:] = 0
-        for k in range(len(rows)):
-            row = rows[k, start:]
-            for i in range(size):
-                highest[i] = max(highest[i], row[i])
-        for k in range(len(rows)):
-            row, share = rows[k, start:], out[k, start : start + size]
-            for i in range(size):
-                share[i] = row[i] - highest[i]
-            _exp_in_place(share)
-            for i in range(size):
-                total[i] += share[i]
-        for k in range(len(rows)):
-            share = out[k, start : start + size]
-            for i in range(size):
-                share[i] /= total[i]
-    return out
-
-
 def softmax(planes: np.ndarray) -> np.ndarray:
     """Shares that sum to one at every pixel, from their logarithms."""
-    return _softmax(_rows(planes)).reshape(planes.shape)
+    rows = _rows(planes)
+    shares = rows - rows.max(axis=0)
+    _exp_in_place(shares.ravel())
+    shares /= reduce(np.add, shares)
+    return shares.reshape(planes.shape)
 
 
 @kernel

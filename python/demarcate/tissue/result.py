@@ -86,12 +86,12 @@ class ClassifyJob(Job):
         else:
             held = read(stored, field, wide)
         tissue = replace(self.tissue, held=(Rectangle(plane, *slices(wide, ndim=2)), held))
-        tiling = tissue.tiles(512 if self.model.halo > _WIDE_HALO else 256, 512)
+        sides = 1, tissue.side(512 if self.model.halo > _WIDE_HALO else 256), tissue.side(512)
 
         def run(part: np.ndarray) -> R:
             return work(tissue, Rectangle(plane, *slices(part, ndim=2)), slices(part, box, 2))
 
-        return thread_map(run, list(boxes_in(box, (1, tiling.height, tiling.width))), task)
+        return thread_map(run, list(boxes_in(box, sides)), task)
 
     def scores(self, field: Field, box: np.ndarray) -> np.ndarray:
         """float32 from 0 to 1, with the classes on axis 0."""

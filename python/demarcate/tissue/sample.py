@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from demarcate.core import progress
 from demarcate.core.errors import InputError
 from demarcate.core.parallel import thread_map
 from demarcate.tissue.source import Bands, Rectangle
@@ -18,7 +17,6 @@ SAMPLE_TILES = 256
 PIXELS_OF_A_SCRIBBLED_CLASS = 3_000
 LARGEST_CLASS_NUMBER = 255
 _SIDE = 128
-_TASK = "Sampling the image"
 
 
 class Patch(NamedTuple):
@@ -76,7 +74,7 @@ class Sample:
             planes = values if describe is None else describe(values, usable)
             return planes[inner][:, *np.divmod(patch.offsets, patch.window.shape[1])]
 
-        return np.hstack(thread_map(pick, self.patches, _TASK)).astype(float)
+        return np.hstack(thread_map(pick, self.patches, "Sampling the image")).astype(float)
 
 
 def scattered(total: int) -> Iterator[int]:
@@ -86,9 +84,7 @@ def scattered(total: int) -> Iterator[int]:
 
 
 def _usable_patches(source: Bands) -> Iterator[Patch]:
-    tiles = source.tiles(_SIDE, _SIDE)
-    for number in progress.steps(scattered(len(tiles)), _TASK, len(tiles)):
-        window = tiles[number]
+    for window in source.tiles(_SIDE, scattered):
         if source.chosen(window).any() and (usable := source.stored(window)[1]).any():
             yield Patch(source, window, np.flatnonzero(usable).astype(np.int32))
 
@@ -135,14 +131,12 @@ def scribbled_sample(sources: Sequence[Bands], seed: int) -> tuple[Sample, np.nd
     patches, numbers = [], []
     drawn: set[int] = set()
     for source, scribbles in ((each, each.scribbles) for each in sources if each.scribbles):
-        tiles = source.tiles(2 * _SIDE, 2 * _SIDE)
-        for number in progress.steps(range(len(tiles)), "Reading the scribbles", len(tiles)):
-            marks = scribbles(tiles[number])
-            if marks.any():
+        for window in source.tiles(2 * _SIDE):
+            if (marks := scribbles(window)).any():
                 marks = _class_numbers(marks)
                 drawn.update(np.unique(marks[marks > 0]).tolist())
-                offsets = np.flatnonzero(marks * source.stored(tiles[number])[1])
-                patches.append(Patch(source, tiles[number], offsets.astype(np.int32)))
+                offsets = np.flatnonzero(marks * source.stored(window)[1])
+                patches.append(Patch(source, window, offsets.astype(np.int32)))
                 numbers.append(marks.ravel()[offsets])
     if not drawn:
         raise InputError("The scribbles mark no pixel. Draw on each class, or leave them out.")

@@ -12,7 +12,6 @@ import numpy as np
 from pydantic import Field
 
 from demarcate.core.kmeans import kmeans
-from demarcate.core.parallel import kernel
 from demarcate.tissue.clustering import Potts
 from demarcate.tissue.ekm import KernelMap
 from demarcate.tissue.planes import floats, mix, winners
@@ -115,27 +114,13 @@ class Discriminant(StoredPart):
         gain = _DISCRIMINANT * (_DEGREES + d) / 2
         return cls(whitening=whitening, centres=(whitening @ means).T, gain=gain)
 
-    def suits(self, features: int, classes: int) -> bool:
-        return (self.whitening.shape, self.centres.shape) == ((features,) * 2, (classes, features))
-
     def __call__(self, colours: np.ndarray) -> np.ndarray:
-        rows = mix(self.whitening, colours).reshape(len(colours), -1)
-        scores = _scores(rows, floats(self.centres), np.float32(self.gain))
-        return scores.reshape(-1, *colours.shape[1:])
-
-
-@kernel
-def _scores(rows: np.ndarray, centres: np.ndarray, gain: np.float32) -> np.ndarray:
-    out = np.ones((len(centres), rows.shape[1]), np.float32)
-    for k in range(len(centres)):
-        total = out[k]
-        for f in range(len(rows)):
-            centre, row = centres[k, f], rows[f]
-            for i in range(total.size):
-                total[i] += (row[i] - centre) * (row[i] - centre)
-        for i in range(total.size):
-            total[i] = -gain * np.log(total[i])
-    return out
+        whitened = mix(self.whitening, colours)
+        squares = np.ones((len(self.centres), *colours.shape[1:]), np.float32)
+        for total, centre in zip(squares, floats(self.centres), strict=True):
+            for plane, value in zip(whitened, centre, strict=True):
+                total += np.square(plane - value)
+        return np.float32(-self.gain) * np.log(squares)
 
 
 class ScribbleRule(StoredPart):
@@ -181,18 +166,6 @@ class ScribbleRule(StoredPart):
     @property
     def halo(self) -> int:
         return self.surroundings.halo + self.potts.halo
-
-    def suits(self, features: int, components: int) -> bool:
-        planes = self.surroundings.size(features)
-        return (
-            len(self.prior) == components
-            and (self.discriminant is None or self.discriminant.suits(features, components))
-            and all(
-                view.projection.shape == (view.kernel.basis.shape[1], planes)
-                and view.weights.shape == (components, len(view.kernel.basis))
-                for view in self.views
-            )
-        )
 
     def evidence(self, described: np.ndarray) -> np.ndarray:
         """Each class's score from what `surroundings` gives, before the prior and the smoothing."""

@@ -1,12 +1,13 @@
 """An image that is read one window at a time, so that it need not fit in memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from math import prod
 from typing import Any
 
 import numpy as np
+
+from demarcate.core import progress
 
 _CHANNELS_OF_FULL_TILES = 16
 
@@ -23,11 +24,6 @@ class Rectangle:
     def index(self) -> tuple[Any, ...]:
         """Its place in an array without a channel axis."""
         return (*self.plane, self.rows, self.columns)
-
-    @property
-    def channels_index(self) -> tuple[Any, ...]:
-        """Its place in an array with channels before the rows."""
-        return (*self.plane, slice(None), self.rows, self.columns)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -49,37 +45,7 @@ Layer = Callable[[Rectangle], np.ndarray]
 
 def layer_of(array: Any) -> Layer:
     """From an array with axes (..., y, x)."""
-    return partial(_part, array)
-
-
-def _part(array: Any, window: Rectangle) -> np.ndarray:
-    return np.asarray(array[window.index])
-
-
-@dataclass(frozen=True)
-class Tiling:
-    """Windows that cover every plane. They are made on demand: there may be millions."""
-
-    shape: tuple[int, ...]
-    height: int
-    width: int
-
-    @property
-    def _counts(self) -> tuple[int, ...]:
-        *planes, height, width = self.shape
-        return (*planes, -(-height // self.height), -(-width // self.width))
-
-    def __len__(self) -> int:
-        return prod(self._counts)
-
-    def __getitem__(self, number: int) -> Rectangle:
-        *plane, row, column = map(int, np.unravel_index(number, self._counts))
-        top, left = row * self.height, column * self.width
-        return Rectangle(
-            tuple(plane),
-            slice(top, min(top + self.height, self.shape[-2])),
-            slice(left, min(left + self.width, self.shape[-1])),
-        )
+    return lambda window: np.asarray(array[window.index])
 
 
 @dataclass(frozen=True)
@@ -127,10 +93,21 @@ class Bands:
     def pixel_type(self) -> str:
         return np.dtype(self.pixels.dtype).name
 
-    def tiles(self, height: int, width: int) -> Tiling:
-        """Windows of this size, or of a quarter of it where there are many channels."""
-        shrink = 2 if self.channels > _CHANNELS_OF_FULL_TILES else 1
-        return Tiling(self.shape, height // shrink, width // shrink)
+    def side(self, full: int) -> int:
+        """Of a window: half of `full` where there are many channels."""
+        return full // 2 if self.channels > _CHANNELS_OF_FULL_TILES else full
+
+    def tiles(
+        self, side: int, order: Callable[[int], Iterable[int]] = range
+    ) -> Iterator[Rectangle]:
+        """Windows that cover every plane. They are made on demand: there may be millions."""
+        side, (*planes, height, width) = self.side(side), self.shape
+        total = prod(counts := (*planes, -(-height // side), -(-width // side)))
+        for number in progress.steps(order(total), "Reading the image", total):
+            *plane, row, column = map(int, np.unravel_index(number, counts))
+            rows = slice(row * side, min((row + 1) * side, height))
+            columns = slice(column * side, min((column + 1) * side, width))
+            yield Rectangle(tuple(plane), rows, columns)
 
     def chosen(self, window: Rectangle) -> np.ndarray:
         """Where in `window` the user wants classes."""
@@ -139,16 +116,16 @@ class Bands:
             chosen &= layer(window) != 0
         return chosen
 
-    def _values(self, window: Rectangle) -> np.ndarray:
+    def values(self, window: Rectangle) -> np.ndarray:
         if self.held is None:
-            return np.asarray(self.pixels[window.channels_index])
+            return np.asarray(self.pixels[*window.plane, :, window.rows, window.columns])
         outer, values = self.held
         top, left = window.rows.start - outer.rows.start, window.columns.start - outer.columns.start
         return values[:, top : top + window.shape[0], left : left + window.shape[1]]
 
     def stored(self, window: Rectangle) -> tuple[np.ndarray, np.ndarray]:
         """The bands of `window` as they are stored, and where they can be used."""
-        values, usable = self._values(window), self.chosen(window)
+        values, usable = self.values(window), self.chosen(window)
         if values.dtype.kind == "f":
             usable &= np.isfinite(values).all(axis=0)
         return values, usable

@@ -46,10 +46,6 @@ class Surroundings(StoredPart):
         fine, near, far = (reach(scale * self.smoothing) for scale in (_FINE, _NEAR, _FAR))
         return max(fine + _STEPS * self._middle, near + far, fine + 2 * (self.wide or 0))
 
-    def size(self, features: int) -> int:
-        """The number of planes in a description."""
-        return (6 if self.wide is None else 8) * features + 1
-
     @staticmethod
     def emphasis(described: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The weights of the planes for a view of the pixel alone, and for one of everything."""
@@ -87,38 +83,19 @@ class Surroundings(StoredPart):
 
 def _opened(planes: np.ndarray, usable: np.ndarray, radius: int) -> np.ndarray:
     """The grey opening of each plane by a square, among the usable pixels."""
-    eroded = _eroded(floats(planes), floats(usable), radius)
-    return np.where(usable, -_eroded(-eroded, floats(usable), radius), np.float32(0))
+    eroded = _eroded(planes, usable, radius)
+    return np.where(usable, -_eroded(-eroded, usable, radius), np.float32(0))
 
 
-@kernel
 def _eroded(planes: np.ndarray, usable: np.ndarray, radius: int) -> np.ndarray:
     """The least usable value in a square. Each pass doubles the stretch that a value stands for."""
-    count, height, width = planes.shape
-    side, pitch = 2 * radius + 1, width + 2 * radius
-    out = np.empty_like(planes)
-    values, other = np.empty((2, (height + 2 * radius) * pitch), np.float32)
-    for k in range(count):
-        values[:] = np.inf
-        for y in range(height):
-            line, row, use = values[(y + radius) * pitch + radius :], planes[k, y], usable[y]
-            for x in range(width):
-                line[x] = row[x] if use[x] else np.float32(np.inf)
-        size = values.size
-        for stride in (1, pitch):
-            done = 1
-            while done < side:
-                step = min(done, side - done)
-                ahead = values[step * stride :]
-                size -= step * stride
-                for i in range(size):
-                    other[i] = min(values[i], ahead[i])
-                values, other, done = other, values, done + step
-        for y in range(height):
-            line, row = values[y * pitch :], out[k, y]
-            for x in range(width):
-                row[x] = line[x]
-    return out
+    (height, width), side, done = usable.shape, 2 * radius + 1, 1
+    values = np.full((len(planes), height + side - 1, width + side - 1), np.inf, np.float32)
+    np.copyto(values[:, radius : radius + height, radius : radius + width], planes, where=usable)
+    while step := min(done, side - done):
+        values = np.minimum(values[:, :-step], values[:, step:])
+        values, done = np.minimum(values[..., :-step], values[..., step:]), done + step
+    return values
 
 
 @kernel
