@@ -22,7 +22,7 @@ TILES = 24
 """Of a sample: those in which the pixels' surroundings are worked out."""
 _OTHER_SCALE, _OTHER_EXPOSURE = 4.0, 1.25
 _BLUR = 1.5
-POOR_QUALITY = 0.87
+POOR_QUALITY = 0.84
 _TRACE = 0.005
 """A class with less of the pixels counts little for the quality, as it may be absent."""
 _MATCHED, _ANCHORS, _EXAMPLES = 1000, 50, 200

@@ -28,18 +28,20 @@ _POOLED_BYTES = 2**30
 def run(request: Request, options: ClassifyOptions, chunks: Chunks | None = None) -> Tissue:
     """Classify the tissue of `request.image`. The fit reads only a bounded sample of it."""
     saved = request.values.get("model") or (options.model and TissueModel.load(options.model))
-    layout = choose_layout(request, options.stack, saved.channels if saved else None)
+    channels = saved.channels if saved else None
     if not saved:
         fit = _fit([request], options)
     else:
         name = "The model" if options.model is None else f"The model '{Path(options.model).name}'"
+        layout = choose_layout(request, options.stack, channels)
         fit = adapted(saved, tissue_source(request, layout, None), name, options.adapt)
         if options.classes not in (None, count := len(saved.classes)):
             told = f"{name} has {count} classes, whatever number is asked for."
             fit = fit._replace(notes=(*fit.notes, told))
     fit = fit._replace(model=fit.model.styled(*request.values.get("style", options.style())))
-    executor = executor_for(partial(ClassifyJob, bands=layout.bands, fit=fit), request, chunks)
-    notes = [*layout_notes(layout, options.stack), *fit.notes]
+    job = partial(ClassifyJob, stack=options.stack, channels=channels, fit=fit)
+    executor = executor_for(job, request, chunks)
+    notes = [*layout_notes(executor.job.layout, options.stack), *fit.notes]
     if fit.is_poor:
         notes.append(f"The model fits poorly (quality {fit.quality:.2f}). Scribble on this image.")
     return Tissue.of(executor, notes)

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from roifile import ImagejRoi
+from scipy.ndimage import binary_dilation
 
 from demarcate.core.errors import InputError
 from demarcate.core.image import Image
@@ -15,12 +17,16 @@ from demarcate.inputs.request import Request
 from demarcate.inputs.stacks import holds_bands
 from demarcate.io.raster import is_area, is_points, roi_pixels, roi_points
 from demarcate.io.rois import Place, place_of
-from demarcate.tissue import padding
+from demarcate.tissue.sample import scattered
 from demarcate.tissue.scribble_names import button_of
 from demarcate.tissue.source import Bands, Layer, Rectangle, layer_of
 
 _LARGEST_KEPT_PLANE = 2**24
 """Pixels. ROIs on a larger plane are filled anew for each window."""
+_PADDED = "Black that was painted in, such as padding, has no class. To make it one, scribble on it."
+_WINDOWS, _SIDE = 64, 96
+_DARK = 1 / 6
+"""Of the picture's bright level."""
 
 
 @dataclass(eq=False)
@@ -29,8 +35,8 @@ class BandedImage:
 
     image: Image
     bands: bool
-    padded: bool = False
-    """Some pixels are painted black, and get no class."""
+    unpadded: Layer | None = None
+    """Where it is not painted black, if it is so anywhere."""
 
     def __post_init__(self) -> None:
         if not self.bands:
@@ -77,12 +83,12 @@ def choose_layout(request: Request, stack: str, model_channels: int | None) -> B
             f"The image has {layout.pixels.shape[2]} bands, and the limit is {MAX_CHANNELS}. Bin "
             "the bands or, if they are slices in depth, set 'stack' to slices."
         )
-    return replace(layout, padded=_unpadded(request, layout) is not None)
+    return replace(layout, unpadded=_unpadded(request, layout))
 
 
 def layout_notes(layout: BandedImage, stack: str) -> list[str]:
     """Say what has no class, and which way a stack was read where the user did not state it."""
-    notes = [*layout.image.notes, *[padding.NOTE] * layout.padded]
+    notes = [*layout.image.notes, *([_PADDED] if layout.unpadded else [])]
     if stack != "auto" or layout.image.channels > 1 or layout.image.slices == 1:
         return notes
     taken, other = ("spectral bands", "slices") if layout.bands else ("depth", "bands")
@@ -165,17 +171,60 @@ def _opaque(layout: BandedImage) -> tuple[Layer, ...]:
 
 
 def _unpadded(request: Request, layout: BandedImage) -> Layer | None:
-    """Where the picture is not painted black, if it is so anywhere."""
     scribbles = None
     if "scribbles" in request.images:
         scribbles = _marks_layer(layout, request.images["scribbles"], "scribbles")
     elif "scribbles" in request.marks:
         scribbles = _Drawn(layout, [(roi, 1) for roi in scribble_rois(request)])
-    return padding.find_padding(Bands(layout.pixels, _opaque(layout), scribbles))
+    return _find_padding(Bands(layout.pixels, _opaque(layout), scribbles))
+
+
+def _find_padding(source: Bands) -> Layer | None:
+    """Where there is no padding, if there is some anywhere.
+
+    Padding is one dark colour that recurs exactly and ends sharply, in a picture that has noise.
+    A camera's dark pixels scatter, and fluorescence fades into its background, so neither is
+    mistaken for it. Nor is what was scribbled on.
+    """
+    read = [source.stored(window) for window in islice(source.tiles(_SIDE, scattered), _WINDOWS)]
+    values = np.hstack([bands[:, ::2, ::2][:, usable[::2, ::2]] for bands, usable in read])
+    if not values.size:
+        return None
+    brightest = values.max(axis=0).astype(float)
+    dark = _DARK * float(np.percentile(brightest, 99))
+    # The brightest band alone shows whether a colour recurs, and is quicker to count.
+    levels, counts = np.unique(brightest, return_counts=True)
+    if len(levels) < 16 or levels[0] > dark:
+        return None
+    level = levels[np.where(levels <= dark, counts, 0).argmax()]
+    colour = np.median(values[:, brightest == level], axis=1)
+    distance = np.abs(values - colour[:, None]).max(axis=0)
+    exact = np.count_nonzero(distance == 0)
+    if exact < len(distance) / 500 or exact < 0.8 * np.count_nonzero(distance <= dark):
+        return None
+    steps = np.hstack([_steps_out(bands, colour, dark / 4) for bands, _ in read])
+    if len(steps) and np.median(steps) <= dark:
+        return None
+
+    def unpadded(window: Rectangle) -> np.ndarray:
+        return ~(np.abs(source.values(window) - colour[:, None, None]) <= dark / 4).all(axis=0)
+
+    if source.scribbles is not None:
+        for window in source.tiles(_SIDE):
+            marked = source.scribbles(window) != 0
+            if marked.any() and not unpadded(window)[marked].all():
+                return None
+    return unpadded
+
+
+def _steps_out(bands: np.ndarray, colour: np.ndarray, tolerance: float) -> np.ndarray:
+    """How far from `colour` the pixels are that border on it."""
+    distance = np.abs(bands - colour[:, None, None]).max(axis=0)
+    return distance[binary_dilation(distance <= tolerance) & (distance > tolerance)]
 
 
 def _inside(request: Request, layout: BandedImage) -> tuple[Layer, ...]:
-    layers = [each for each in (*_opaque(layout), _unpadded(request, layout)) if each is not None]
+    layers = [each for each in (*_opaque(layout), layout.unpadded) if each is not None]
     selection = request.selection
     # The scribble that was drawn last is usually still selected.
     scribbled = {_outline(roi) for roi in request.marks.get("scribbles", ())}

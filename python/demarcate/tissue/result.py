@@ -23,7 +23,7 @@ from demarcate.core.parallel import thread_map
 from demarcate.inputs.request import Request
 from demarcate.objects.labels import Kept, Labels, joined, keep
 from demarcate.tissue.adapting import FittedModel
-from demarcate.tissue.layout import BandedImage, tissue_source
+from demarcate.tissue.layout import choose_layout, tissue_source
 from demarcate.tissue.model import TissueModel
 from demarcate.tissue.planes import softmax, winners
 from demarcate.tissue.source import Bands, Rectangle
@@ -66,8 +66,11 @@ def score_window(model: TissueModel, source: Bands, window: Rectangle) -> np.nda
 class ClassifyJob(Job):
     """A request, with the model as it applies to it."""
 
-    def __init__(self, request: Request, bands: bool, fit: FittedModel) -> None:
-        self.stored, self.layout, self.fit = request.image, BandedImage(request.image, bands), fit
+    def __init__(
+        self, request: Request, stack: str, channels: int | None, fit: FittedModel
+    ) -> None:
+        self.stored, self.fit = request.image, fit
+        self.layout = choose_layout(request, stack, channels)
         self.model = (fit.local or fit.model).model_copy(update={"classes": fit.model.classes})
         self.tissue = replace(tissue_source(request, self.layout, None), shading=fit.shading)
         self.image = replace(self.layout.image, pixels=self.layout.pixels)

@@ -27,6 +27,11 @@ class Patch(NamedTuple):
     offsets: np.ndarray
     """Indices into the flattened window."""
 
+    def positions(self) -> np.ndarray:
+        """The rows y and x, in the plane."""
+        corner = [[self.window.rows.start], [self.window.columns.start]]
+        return np.add(np.divmod(self.offsets, self.window.shape[1]), corner)
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -56,12 +61,7 @@ class Sample:
 
     def positions(self) -> np.ndarray:
         """The rows y and x."""
-        return np.hstack(
-            [
-                np.add(np.divmod(offsets, w.shape[1]), [[w.rows.start], [w.columns.start]])
-                for _, w, offsets in self.patches
-            ]
-        )
+        return np.hstack([patch.positions() for patch in self.patches])
 
     def gather(
         self, describe: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None, halo: int = 0
@@ -69,10 +69,12 @@ class Sample:
         """(channels, places), or the planes of `describe(values, usable)` at the places."""
 
         def pick(patch: Patch) -> np.ndarray:
-            window, inner = patch.window.widened(halo, patch.source.shape)
+            y, x = patch.positions()
+            box = Rectangle(patch.window.plane, *(slice(v.min(), v.max() + 1) for v in (y, x)))
+            window, inner = box.widened(halo, patch.source.shape)
             values, usable = patch.source.read(window)
             planes = values if describe is None else describe(values, usable)
-            return planes[inner][:, *np.divmod(patch.offsets, patch.window.shape[1])]
+            return planes[inner][:, y - y.min(), x - x.min()]
 
         return np.hstack(thread_map(pick, self.patches, "Sampling the image")).astype(float)
 
