@@ -16,7 +16,7 @@ from sklearn.cluster import KMeans
 from sklearn.decomposition import NMF, PCA
 from sklearn.ensemble import RandomForestClassifier
 
-from demarcate.tissue import nmf
+from demarcate.tissue import ekm
 
 _SAMPLE = 8000
 
@@ -49,15 +49,15 @@ def kmeans_lab(image: np.ndarray, classes: int, lightness: float = 1.0) -> np.nd
 def plain_l0(image: np.ndarray, classes: int) -> np.ndarray:
     """NMF_L0 on the colours themselves."""
     rows = _rows(_unit(image)).astype(float)
-    spectra = nmf.nmf_l0(_sample(rows).T, classes, seed=0)
+    spectra = ekm.nmf_l0(_sample(rows).T, classes, seed=0)
     return (rows @ spectra).argmax(axis=1).reshape(image.shape[:2]) + 1
 
 
 def plain_nmu(image: np.ndarray, classes: int, recursive: bool = False) -> np.ndarray:
     """NMU on the colours of all pixels."""
     data = _rows(_unit(image)).T.astype(float, order="C")
-    amounts = nmf.nmu_recursive(data, classes) if recursive else nmf.nmu_global(data, classes, 0)
-    return nmf.strongest(amounts).reshape(image.shape[:2]) + 1
+    amounts = ekm.nmu_recursive(data, classes) if recursive else ekm.nmu_global(data, classes, 0)
+    return ekm.strongest(amounts).reshape(image.shape[:2]) + 1
 
 
 def _colour_chan_vese(image: np.ndarray, start: np.ndarray, length: float) -> np.ndarray:

@@ -24,8 +24,8 @@ UNAIDED = {
     "clustering._AGREEMENT": (12.0, 24.0, 48.0),
 }
 SCRIBBLES = {
-    "surroundings._CONTEXT": (0.0, 0.7),
-    "surroundings._TEXTURE": (0.0, 0.2),
+    "scribbles._CONTEXT": (0.0, 0.7),
+    "scribbles._TEXTURE": (0.0, 0.2),
     "scribbles._DISCRIMINANT": (0.0, 0.4),
     "scribbles._PRIOR": (0.0, 0.5),
     "scribbles._AGREEMENT": (0.0, 3.0, 6.0),

@@ -17,7 +17,7 @@ from demarcate.io.raster import roi_mask
 from demarcate.io.rois import Place, place_of, write_rois
 from demarcate.run.folder import run_batch
 from demarcate.run.options import RunOptions
-from demarcate.tissue.scribble_names import scribbled_classes
+from demarcate.tissue.legend import scribbled_classes
 
 
 @pytest.fixture

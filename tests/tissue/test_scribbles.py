@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from demarcate import InputError, classify
-from demarcate.tissue.surroundings import _opened
+from demarcate.tissue.scribbles import _opened
 
 
 @pytest.fixture

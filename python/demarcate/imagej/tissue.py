@@ -16,9 +16,8 @@ from demarcate.imagej.outputs import ImageJOptions
 from demarcate.imagej.settings import OVERLAY
 from demarcate.imagej.task import ImageTask
 from demarcate.io.rois import Place, position_fields
-from demarcate.tissue.legend import TissueClass
+from demarcate.tissue.legend import BUTTON_PROPERTY, TissueClass, button_of
 from demarcate.tissue.options import items
-from demarcate.tissue.scribble_names import BUTTON_PROPERTY, button_of
 from demarcate.views.outcome import Outcome
 
 _BUTTONS = 6

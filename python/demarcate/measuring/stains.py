@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from demarcate.core.errors import InputError
 from demarcate.measuring.levels import Level, level_of, lowest_peak, sample_boxes
-from demarcate.tissue.nmf import unit_columns
+from demarcate.tissue.ekm import unit_columns
 
 NO_STAINS = "none"
 

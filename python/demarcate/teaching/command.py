@@ -22,7 +22,7 @@ from demarcate.objects.overlay import read_objects, stored_edits
 from demarcate.objects.store import Objects
 from demarcate.teaching.options import TrainOptions
 from demarcate.teaching.teaching import STEPS, Labelled, teach
-from demarcate.tissue.scribble_names import button_of
+from demarcate.tissue.legend import button_of
 
 _SCALE_BAR = "|SB|"
 

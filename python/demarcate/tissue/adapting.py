@@ -14,9 +14,8 @@ from demarcate.tissue.palette import Match, Palette
 from demarcate.tissue.planes import Blur, reach, softmax
 from demarcate.tissue.sample import Sample, draw_sample, scribbled_sample, some_of_each
 from demarcate.tissue.scaling import Scaling, peak_of
-from demarcate.tissue.scribbles import ScribbleRule
+from demarcate.tissue.scribbles import ScribbleRule, Surroundings
 from demarcate.tissue.source import Bands, Shading
-from demarcate.tissue.surroundings import Surroundings
 
 TILES = 24
 """Of a sample: those in which the pixels' surroundings are worked out."""

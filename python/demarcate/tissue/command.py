@@ -16,11 +16,10 @@ from demarcate.inputs.request import Request
 from demarcate.tissue.adapting import FittedModel, adapted, taught
 from demarcate.tissue.fitting import fit_model
 from demarcate.tissue.layout import choose_layout, layout_notes, scribble_rois, tissue_source
-from demarcate.tissue.legend import find_class
+from demarcate.tissue.legend import button_of, find_class, scribbled_classes, stem_of
 from demarcate.tissue.model import TissueModel
 from demarcate.tissue.options import ClassifyOptions
 from demarcate.tissue.result import ClassifyJob, Tissue
-from demarcate.tissue.scribble_names import button_of, scribbled_classes, stem_of
 
 _POOLED_BYTES = 2**30
 

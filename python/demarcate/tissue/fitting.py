@@ -24,8 +24,8 @@ from demarcate.tissue.nuclei import class_of_nuclei, stained_nuclei
 from demarcate.tissue.options import DEFAULT_CLASSES, MAX_CLASSES, ClassifyOptions
 from demarcate.tissue.sample import Sample, draw_sample, scribbled_sample, some_of_each
 from demarcate.tissue.scaling import Scaling
+from demarcate.tissue.scribbles import Surroundings
 from demarcate.tissue.source import Bands
-from demarcate.tissue.surroundings import Surroundings
 
 _PIXELS_OF_AN_UNMARKED_CLASS, _PIXELS_OF_A_FOUND_CLASS = 200, 500
 _SAME = 0.75

@@ -17,13 +17,15 @@ from demarcate.inputs.request import Request
 from demarcate.inputs.stacks import holds_bands
 from demarcate.io.raster import is_area, is_points, roi_pixels, roi_points
 from demarcate.io.rois import Place, place_of
+from demarcate.tissue.legend import button_of
 from demarcate.tissue.sample import scattered
-from demarcate.tissue.scribble_names import button_of
 from demarcate.tissue.source import Bands, Layer, Rectangle, layer_of
 
 _LARGEST_KEPT_PLANE = 2**24
 """Pixels. ROIs on a larger plane are filled anew for each window."""
-_PADDED = "Black that was painted in, such as padding, has no class. To make it one, scribble on it."
+_PADDED = (
+    "Black that was painted in, such as padding, has no class. To make it one, scribble on it."
+)
 _WINDOWS, _SIDE = 64, 96
 _DARK = 1 / 6
 """Of the picture's bright level."""
