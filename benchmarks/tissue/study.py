@@ -1,6 +1,8 @@
 """Scribble on one image, and score the model on others of its set.
 
-python -m benchmarks.tissue.study [model] [forest] [absent] [stroke] [redraw]
+python -m benchmarks.tissue.study [model] [forest] [absent] [sections] [stroke] [redraw] [DRAW]
+
+A DRAW other than 0 gives other strokes and pairs. The method was designed on the strokes of 0 to 2.
 """
 
 import sys
@@ -8,6 +10,7 @@ import time
 import timeit
 from collections.abc import Iterator
 from functools import cache, partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -22,12 +25,21 @@ from benchmarks.tissue.speed import mosaic
 from demarcate import classify
 from demarcate.tissue.adapting import POOR_QUALITY, taught
 from demarcate.tissue.model import TissueModel
-from training.tissue.images import NUCLEI, SETS, LabelledTissue, bands_of, labelled_set, study
+from training.tissue.images import (
+    NUCLEI,
+    OTHER_NUCLEI,
+    SETS,
+    LabelledTissue,
+    bands_of,
+    labelled_set,
+    study,
+)
 from training.tissue.scoring import dice
 from training.tissue.strokes import simulate_strokes
 
 STUDIES = (*SETS, NUCLEI)
 _OTHERS = 3
+_DRAW = next((int(word) for word in sys.argv[1:] if word.isdigit()), 0)
 _FOREST_STEP = 11
 """The forest is scored on every so many pixels."""
 _TWO_SOURCES = ("blood-smear", "islets")
@@ -37,8 +49,8 @@ score = partial(dice, rename=False)
 
 
 def scribbled(name: str) -> Iterator[tuple[LabelledTissue, np.ndarray, list[LabelledTissue]]]:
-    for number, (own, others) in enumerate(study(DATA, name, _OTHERS)):
-        yield own, simulate_strokes(own.truth, number), others
+    for number, (own, others) in enumerate(study(DATA, name, _OTHERS, _DRAW)):
+        yield own, simulate_strokes(own.truth, 1000 * _DRAW + number), others
 
 
 @cache
@@ -103,19 +115,31 @@ def forest() -> None:
     _print("Random forest, others", rows[False])
 
 
-def absent() -> None:
+def invented(name: str, adapt: bool = True) -> float:
     """The share of the next image that is given a class which was masked out of it."""
-    rows: dict[bool, list[tuple[str, float]]] = {True: [], False: []}
-    for name in STUDIES:
-        for number, (_, fitted, (other, *_)) in enumerate(models(name)):
-            gone = fitted.classes[number % len(fitted.classes)].id
-            mask = ~binary_dilation(other.truth == gone, iterations=3) & (other.truth > 0)
-            for adapt in rows if mask.sum() > 500 else ():
-                used = fitted if adapt else unadapted(fitted)
-                labels = classify(other.image, model=used, mask=mask).labels
-                rows[adapt].append((name, float(np.mean(labels[mask] == gone))))
-    _print("An absent class's share, not adapted", rows[False])
-    _print("An absent class's share", rows[True])
+    shares = []
+    for number, (_, fitted, (other, *_)) in enumerate(models(name)):
+        gone = fitted.classes[number % len(fitted.classes)].id
+        mask = ~binary_dilation(other.truth == gone, iterations=3) & (other.truth > 0)
+        if mask.sum() > 500:
+            used = fitted if adapt else unadapted(fitted)
+            labels = classify(other.image, model=used, mask=mask).labels
+            shares.append(np.mean(labels[mask] == gone))
+    return float(np.mean(shares))
+
+
+def absent() -> None:
+    print_row("An absent class's share, not adapted", [invented(name, False) for name in STUDIES])
+    print_row("An absent class's share", [invented(name) for name in STUDIES])
+
+
+def sections() -> None:
+    """The H&E of other laboratories."""
+    for name, adapt in product(OTHER_NUCLEI, (False, True)):
+        print(
+            f"{name}, {'adapted' if adapt else 'not adapted'}: Dice on others "
+            f"{applied(name, adapt)['dice'].mean():.3f}, absent share {invented(name, adapt):.3f}"
+        )
 
 
 def stroke() -> None:
@@ -151,6 +175,6 @@ def redraw() -> None:
 
 if __name__ == "__main__":
     print_header(STUDIES)
-    for part in (model, forest, absent, stroke, redraw):
-        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+    for part in (model, forest, absent, sections, stroke, redraw):
+        if part.__name__ in sys.argv[1:] or all(map(str.isdigit, sys.argv[1:])):
             part()

@@ -148,6 +148,28 @@ def test_a_spoilt_model_is_refused(image, tmp_path, spoil, message):
         TissueModel.load(path)
 
 
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda m: m["rule"]["views"][0]["weights"].pop(),
+        lambda m: m["rule"]["views"][1]["kernel"]["basis"].pop(),
+        lambda m: m["rule"]["views"][1]["projection"].pop(),
+        lambda m: m["rule"]["surroundings"].update(wide=None),
+        lambda m: m["rule"]["discriminant"]["whitening"].pop(),
+        lambda m: m["rule"]["discriminant"].update(centres=[[1.0]] * 5),
+        lambda m: m["rule"]["prior"].pop(),
+        lambda m: m["lessons"].update(nuclei=5),
+        lambda m: m["lessons"].update(reliefs=[[0, 1]]),
+    ],
+)
+def test_a_spoilt_model_of_scribbles_is_refused(tmp_path, spoil):
+    content = result_of("scribbles").model.model_dump(mode="json")
+    spoil(content)
+    (path := tmp_path / "model.json").write_text(json.dumps(content))
+    with pytest.raises(InputError, match="damaged"):
+        TissueModel.load(path)
+
+
 def test_other_files_are_no_models(tmp_path):
     (tmp_path / "a.pkl").write_bytes(pickle.dumps({"format": "demarcate tissue model"}))
     with pytest.raises(InputError, match="not a tissue model"):

@@ -5,10 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
+from scipy.ndimage import binary_dilation, gaussian_filter
 from sklearn.cluster import KMeans
 
 from demarcate import classify
-from training.tissue.images import NUCLEI, SETS, labelled_set, study
+from demarcate.tissue.adapting import taught
+from training.tissue.images import NUCLEI, SETS, bands_of, labelled_set, study
 from training.tissue.scoring import dice, scribbled_dice, unaided_dice
 from training.tissue.strokes import simulate_strokes
 
@@ -45,6 +47,50 @@ def test_a_model_holds_in_a_field_of_another_white_balance(shared):
     model = classify(own.image, scribbles=simulate_strokes(own.truth, 0)).model
     for other in others:
         assert classify(other.image, model=model).table["fraction"][1:].min() > 0.1
+
+
+@pytest.fixture
+def study_of_nuclei(shared):
+    """A model of one patient's nuclei, and the image and truth of another."""
+    own, other = labelled_set(shared / "data", NUCLEI)[:4:3]
+    model = classify(own.image, scribbles=simulate_strokes(own.truth, 0)).model
+    return model, other.image, other.truth
+
+
+def test_a_model_of_nuclei_finds_them_in_another_patient_and_invents_none(study_of_nuclei):
+    model, image, truth = study_of_nuclei
+    assert dice(truth, classify(image, model=model).labels, rename=False) > 0.8
+    stroma = ~binary_dilation(truth == 2, iterations=3)
+    assert classify(image, model=model, mask=stroma).table["fraction"][1] < 0.1
+
+
+def test_strokes_across_a_tissue_that_is_dense_with_nuclei_do_not_mean_its_nuclei(shared):
+    _, image, truth = labelled_set(shared / "data", NUCLEI)[3]
+    density = gaussian_filter(1.0 * (truth == 2), 15)
+    strokes = (1 * (density > 0.5) + 2 * (density < 0.1)) * (np.arange(512) % 16 == 0)
+    assert np.mean(truth[strokes == 1] == 2) > 0.5
+    assert classify(image, scribbles=strokes).model.lessons.nuclei is None
+
+
+def test_strokes_that_contradict_the_cell_model_take_away_its_say(study_of_nuclei):
+    model, image, truth = study_of_nuclei
+    strokes = simulate_strokes(truth, 0)
+    assert taught(model, bands_of(image, strokes)).lessons.nuclei == 1
+    assert taught(model, bands_of(image, strokes == 2)).lessons.nuclei is None
+
+
+def test_a_tissue_that_passes_for_a_class_lowers_the_quality(shared):
+    """The second smear has red cells, which the model takes for cytoplasm."""
+    own, alike, unlike = (labelled_set(shared / "data", "blood-smear")[n] for n in (2, 5, 8))
+    model = classify(own.image, scribbles=simulate_strokes(own.truth, 2)).model
+    good, poor = (classify(each.image, model=model) for each in (alike, unlike))
+    assert dice(unlike.truth, poor.labels) < 0.7 < dice(alike.truth, good.labels)
+    assert poor.quality < good.quality
+
+
+def test_nuclei_that_are_a_cluster_keep_its_edges(shared):
+    _, image, truth = labelled_set(shared / "data", "blood-smear")[2]
+    assert dice(truth, classify(image, classes=3).labels) > 0.92
 
 
 @pytest.mark.parametrize("classes", [2, 3])

@@ -11,7 +11,7 @@ from demarcate.tissue.lighting import divided, evenly_lit, exposure_of
 from demarcate.tissue.model import Lessons, TissueModel
 from demarcate.tissue.nuclei import nucleus_odds
 from demarcate.tissue.palette import Match, Palette
-from demarcate.tissue.planes import Blur, reach, softmax
+from demarcate.tissue.planes import Blur, reach, softmax, thinned
 from demarcate.tissue.sample import Sample, draw_sample, scribbled_sample, some_of_each
 from demarcate.tissue.scaling import Scaling, peak_of
 from demarcate.tissue.scribbles import ScribbleRule, Surroundings
@@ -113,10 +113,6 @@ def _colours(places: Sample, scaling: Scaling) -> np.ndarray:
     return places.gather(lambda v, usable: Blur(_BLUR, usable)(scaling(v)), reach(_BLUR))
 
 
-def _thinned(colours: np.ndarray) -> np.ndarray:
-    return colours.T[:: -(-colours.shape[1] // _MATCHED)]
-
-
 def _described(places: Sample, scaling: Scaling, surroundings: Surroundings) -> np.ndarray:
     return places.gather(lambda v, usable: surroundings(scaling(v), usable), surroundings.halo)
 
@@ -130,7 +126,7 @@ def _matched(
 ) -> tuple[Match, Scaling]:
     """The best match of any palette. `anchors` are colours and the components they may have."""
     values = sample.gather()
-    colours = _thinned(_colours(sample, _own(model, values)))
+    colours = thinned(_colours(sample, _own(model, values)), _MATCHED).T
     allowed = np.ones((len(colours), sum(len(entry.components) for entry in model.classes)))
     if anchors is not None:
         colours, allowed = np.vstack([anchors[0], colours]), np.vstack([anchors[1], allowed])
@@ -164,7 +160,13 @@ def _relearnt(
         examples = np.hstack([lessons.examples, unmarked[:, sure]])
         members = np.r_[lessons.components, found[sure]]
         rule = ScribbleRule.fit(rule.surroundings, examples, members, unmarked)
-    return rule
+    if (nuclei := lessons.nuclei) is None:
+        return rule
+    # Cytoplasm may have the colour of another section's nuclei, so the hints set their share.
+    scores, prior = rule.scores(unmarked), rule.prior.copy()
+    share = np.mean((scores + hints).argmax(axis=0) == nuclei)
+    prior[nuclei] -= np.quantile(scores[nuclei] - np.delete(scores, nuclei, 0).max(0), 1 - share)
+    return rule.model_copy(update={"prior": prior})
 
 
 def reliefs_of(described: np.ndarray, found: np.ndarray) -> np.ndarray:
@@ -202,7 +204,8 @@ def _quality(chances: np.ndarray, is_moved: bool = False, fit: float = 1) -> flo
 def lessons_of_clusters(rule: ClusterRule, few: Sample, scaling: Scaling) -> Lessons:
     scores = few.gather(lambda values, usable: rule(scaling(values), usable), rule.halo)
     palette = Palette.fit(colours := _colours(few, scaling), scores.argmax(axis=0))
-    match = next(palette.matches(_thinned(colours), np.ones((1, len(scores))), 1, free=False))
+    pixels = thinned(colours, _MATCHED).T
+    match = next(palette.matches(pixels, np.ones((1, len(scores))), 1, free=False))
     return Lessons(palettes=(palette,), quality=_quality(match.chances))
 
 

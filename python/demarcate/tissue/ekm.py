@@ -18,7 +18,7 @@ from pydantic import Field
 from demarcate.core import progress
 from demarcate.core.kmeans import Lottery, kmeans
 from demarcate.tissue.options import ClassifyOptions
-from demarcate.tissue.planes import mix_mapped
+from demarcate.tissue.planes import mix_mapped, thinned
 from demarcate.tissue.record import Matrix, StoredPart
 
 _TASK = "Finding the classes"
@@ -47,10 +47,6 @@ def _residuals(data: np.ndarray, amounts: np.ndarray) -> np.ndarray:
     return np.maximum(np.einsum("dp,dp->p", data, data) - amounts**2, _TINY)
 
 
-def _trial_pixels(data: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(data[:, :: -(-data.shape[1] // _TRIAL_PIXELS)])
-
-
 def _seed(data: np.ndarray, rank: int, lottery: Lottery) -> np.ndarray:
     """Start from pixels, each drawn by how badly those before it explain it."""
     seeds, amounts = [], np.zeros(data.shape[1])
@@ -60,7 +56,7 @@ def _seed(data: np.ndarray, rank: int, lottery: Lottery) -> np.ndarray:
     return np.column_stack(seeds)
 
 
-def refine_l0(data: np.ndarray, spectra: np.ndarray) -> tuple[float, np.ndarray]:
+def _refine_l0(data: np.ndarray, spectra: np.ndarray) -> tuple[float, np.ndarray]:
     """The explained energy and W, once the pixels keep their classes."""
     pixels, members = np.arange(data.shape[1]), None
     for _ in range(_L0_ROUNDS):
@@ -83,11 +79,11 @@ def nmf_l0(data: np.ndarray, rank: int, seed: int) -> np.ndarray:
 
     One start often joins two classes, so ten are tried on some of the pixels.
     """
-    few = _trial_pixels(data)
+    few = thinned(data, _TRIAL_PIXELS)
     lottery = Lottery(few.shape[1], seed)
     starts = progress.steps(range(_L0_STARTS), _TASK, _L0_STARTS)
-    tries = [refine_l0(few, _seed(few, rank, lottery)) for _ in starts]
-    return refine_l0(data, max(tries, key=lambda fit: fit[0])[1])[1]
+    tries = [_refine_l0(few, _seed(few, rank, lottery)) for _ in starts]
+    return _refine_l0(data, max(tries, key=lambda fit: fit[0])[1])[1]
 
 
 def _descend(factor: np.ndarray, other: np.ndarray, target: np.ndarray) -> None:
@@ -115,7 +111,7 @@ def _refine_global(data: np.ndarray, spectra: np.ndarray) -> tuple[float, np.nda
 
 def nmu_global(data: np.ndarray, rank: int, seed: int) -> np.ndarray:
     """H of the underapproximation WH ≤ Y, all components at once, from the best of five starts."""
-    few = _trial_pixels(data)
+    few = thinned(data, _TRIAL_PIXELS)
     lottery = Lottery(few.shape[1], seed)
     starts = progress.steps(range(_GLOBAL_STARTS), _TASK, _GLOBAL_STARTS)
     tries = [_refine_global(few, _seed(few, rank, lottery).T) for _ in starts]
@@ -179,10 +175,6 @@ def coherence(spectra: np.ndarray) -> Coherence:
     return Coherence(float(cosines.max()), float(cosines.mean()))
 
 
-def _thinned(size: int, limit: int) -> slice:
-    return slice(None, None, -(-size // limit))
-
-
 class KernelMap(StoredPart):
     """Describes a colour by its Gaussian likeness to each of D basis colours."""
 
@@ -193,8 +185,7 @@ class KernelMap(StoredPart):
     @classmethod
     def fit(cls, colours: np.ndarray, options: ClassifyOptions) -> Self:
         """Take k-means centres of the (features, pixels) sample as the basis, darkest first."""
-        few = colours[:, _thinned(colours.shape[1], _BASIS_PIXELS)]
-        basis = kmeans(few, options.basis, options.seed).centres
+        basis = kmeans(thinned(colours, _BASIS_PIXELS), options.basis, options.seed).centres
         order = np.argsort(np.linalg.norm(basis, axis=1))
         return cls(basis=basis[order], sigma2=options.kernel_variance)
 
@@ -223,7 +214,7 @@ def _nmu_spectra(
     give rare and common colours the same energy. The recursive variant, which has no random
     starts to choose from, also tries them unweighted.
     """
-    few = colours[:, _thinned(colours.shape[1], _NMU_PIXELS)]
+    few = thinned(colours, _NMU_PIXELS)
     unit = unit_columns(kernel(few, relative=True))
     even = unit / np.sqrt(unit.mean(axis=1) @ unit + _RAREST)
     if options.nmu == "global":

@@ -22,7 +22,7 @@ from demarcate.tissue.lighting import equally_exposed, evenly_lit
 from demarcate.tissue.model import ClassRule, TissueModel
 from demarcate.tissue.nuclei import class_of_nuclei, stained_nuclei
 from demarcate.tissue.options import DEFAULT_CLASSES, MAX_CLASSES, ClassifyOptions
-from demarcate.tissue.sample import Sample, draw_sample, scribbled_sample, some_of_each
+from demarcate.tissue.sample import Sample, draw_sample, scribbled_sample
 from demarcate.tissue.scaling import Scaling
 from demarcate.tissue.scribbles import Surroundings
 from demarcate.tissue.source import Bands
@@ -133,8 +133,7 @@ def _with_nuclei(
     rest, marks = sample.subset(~nuclei), np.ones(len(sample), int)
     members = ClusterRule.fit(rest, scaling, classes - 1, options)[1]
     marks[~nuclei] += _dark_to_bright(rest.gather(), members, scaling)[members]
-    keep = np.isin(np.arange(len(marks)), some_of_each(marks, _PIXELS_OF_A_FOUND_CLASS))
-    return sample.subset(keep), marks[keep]
+    return sample.marked(marks, _PIXELS_OF_A_FOUND_CLASS, seed=0)
 
 
 def _suggestion(suggested: int, made: int) -> tuple[str, ...]:
@@ -188,12 +187,10 @@ def _add_unmarked(
     means = np.array([drawn[:, marks == number].mean(axis=1) for number in numbers])
     claimed = linear_sum_assignment(((means[:, None] - centres) ** 2).sum(axis=2))[1]
     free = [k for k in np.argsort(np.linalg.norm(centres, axis=1)) if k not in claimed]
-    spare = np.setdiff1d(np.arange(1, classes + 1), numbers)
-    extra, random = np.zeros(len(members), np.uint8), np.random.default_rng(seed)
-    for number, cluster in zip(spare, free, strict=False):
-        shuffled = random.permutation(np.flatnonzero(members == cluster))
-        extra[shuffled[:_PIXELS_OF_AN_UNMARKED_CLASS]] = number
-    return marked + sample.subset(extra > 0), np.r_[marks, extra[extra > 0]]
+    spare = np.zeros(len(centres), np.uint8)
+    spare[free] = np.setdiff1d(np.arange(1, classes + 1), numbers)[: len(free)]
+    extra, given = sample.marked(spare[members], _PIXELS_OF_AN_UNMARKED_CLASS, seed)
+    return marked + extra, np.r_[marks, given]
 
 
 def _shortfall(

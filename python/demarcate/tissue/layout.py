@@ -23,9 +23,7 @@ from demarcate.tissue.source import Bands, Layer, Rectangle, layer_of
 
 _LARGEST_KEPT_PLANE = 2**24
 """Pixels. ROIs on a larger plane are filled anew for each window."""
-_PADDED = (
-    "Black that was painted in, such as padding, has no class. To make it one, scribble on it."
-)
+_NOTE = "Black that was painted in, such as padding, has no class. To make it one, scribble on it."
 _WINDOWS, _SIDE = 64, 96
 _DARK = 1 / 6
 """Of the picture's bright level."""
@@ -90,7 +88,7 @@ def choose_layout(request: Request, stack: str, model_channels: int | None) -> B
 
 def layout_notes(layout: BandedImage, stack: str) -> list[str]:
     """Say what has no class, and which way a stack was read where the user did not state it."""
-    notes = [*layout.image.notes, *([_PADDED] if layout.unpadded else [])]
+    notes = [*layout.image.notes, *([_NOTE] if layout.unpadded else [])]
     if stack != "auto" or layout.image.channels > 1 or layout.image.slices == 1:
         return notes
     taken, other = ("spectral bands", "slices") if layout.bands else ("depth", "bands")

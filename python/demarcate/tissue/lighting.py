@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from demarcate.core.kmeans import kmeans
-from demarcate.tissue.planes import Blur, reach
+from demarcate.tissue.planes import Blur, reach, thinned
 from demarcate.tissue.sample import draw_sample
 from demarcate.tissue.scaling import Scaling
 from demarcate.tissue.source import Bands, Shading
@@ -30,7 +30,7 @@ def exposure_of(colours: np.ndarray, known: np.ndarray) -> float:
     A picture of dark tissue alone is no dark picture, so the best gain is believed only if it
     reveals most of the known colours, or if the pixels are foreign to them without it.
     """
-    few = colours[:, :: -(-colours.shape[1] // _PIXELS)]
+    few = thinned(colours, _PIXELS)
     lengths, products, squares = (few**2).sum(axis=0), known @ few, (known**2).sum(axis=1)[:, None]
 
     def distances(gain: float) -> np.ndarray:

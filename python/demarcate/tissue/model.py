@@ -52,7 +52,7 @@ class Lessons(StoredPart):
             and self.examples.shape == (8 * features + 1, len(self.components))
             and rule.surroundings.wide is not None
             and {*self.components} == {*range(components)}
-            and self.nuclei in (None, *range(components))
+            and (self.nuclei is None or 0 <= self.nuclei < components > 1)
             and self.reliefs is not None
             and self.reliefs.shape[1] == features + 2
             and self.reliefs[:, :2].min() >= 0
@@ -87,6 +87,7 @@ class TissueModel(StoredPart):
     def _parts_agree(self) -> Self:
         features, channels = self.scaling.projection.shape
         components = sorted(c for entry in self.classes for c in entry.components)
+        # Whether the rule's own parts fit together shows when it is tried on a pixel.
         pixel = np.zeros((features, 1, 1), np.float32)
         if not (
             len(self.scaling.low) == len(self.scaling.high) == channels

@@ -19,6 +19,11 @@ def floats(array: np.ndarray) -> np.ndarray:
     return np.require(array, np.float32, ["C", "W"])
 
 
+def thinned(columns: np.ndarray, most: int) -> np.ndarray:
+    """At most this many of the columns, evenly spread."""
+    return np.ascontiguousarray(columns[:, :: -(-columns.shape[1] // most)])
+
+
 def _rows(planes: np.ndarray) -> np.ndarray:
     return floats(planes).reshape(len(planes), -1)
 

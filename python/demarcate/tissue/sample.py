@@ -51,6 +51,11 @@ class Sample:
         pairs = zip(self.patches, parts, strict=True)
         return Sample([p._replace(offsets=p.offsets[part]) for p, part in pairs if part.any()])
 
+    def marked(self, marks: np.ndarray, most: int, seed: int) -> tuple["Sample", np.ndarray]:
+        """At most this many places of each mark but 0, and their marks."""
+        keep = np.isin(np.arange(len(marks)), some_of_each(marks, most, seed)) & (marks > 0)
+        return self.subset(keep), marks[keep]
+
     def from_few_tiles(self, tiles: int) -> "Sample":
         """The places in at most this many of the windows, evenly spread."""
         return Sample([self.patches[n] for n in islice(scattered(len(self.patches)), tiles)])
@@ -148,6 +153,4 @@ def scribbled_sample(sources: Sequence[Bands], seed: int) -> tuple[Sample, np.nd
             f"The scribbles of class {min(lost)} lie wholly outside the selection, or on NaN. "
             "Draw them where the image is to be classified."
         )
-    keep = np.zeros(len(classes), bool)
-    keep[some_of_each(classes, PIXELS_OF_A_SCRIBBLED_CLASS, seed)] = True
-    return Sample(patches).subset(keep), classes[keep]
+    return Sample(patches).marked(classes, PIXELS_OF_A_SCRIBBLED_CLASS, seed)

@@ -65,12 +65,17 @@ def labelled_set(data: Path, name: str) -> list[LabelledTissue]:
     ]
 
 
-def study(data: Path, name: str, others: int) -> list[tuple[LabelledTissue, list[LabelledTissue]]]:
+def study(
+    data: Path, name: str, others: int, draw: int = 0
+) -> list[tuple[LabelledTissue, list[LabelledTissue]]]:
     """Each image of a set, with some of its others, evenly spread, of the classes that it has.
 
     The hyperspectral scenes have different bands, so each half of one is paired with the other.
+    A `draw` other than 0 shuffles the images, and so makes other pairs.
     """
     images = labelled_set(data, name)
+    if draw:
+        images = [images[n] for n in np.random.default_rng(draw).permutation(len(images))]
     groups = [list(_halves(scene)) for scene in images] if name == "hyperspectral" else [images]
     pairs = []
     for group in groups:
