@@ -163,9 +163,11 @@ def _relearnt(
     if (nuclei := lessons.nuclei) is None:
         return rule
     # Cytoplasm may have the colour of another section's nuclei, so the hints set their share.
+    # What the rule is sure of stays, since the cell model misses very large nuclei.
     scores, prior = rule.scores(unmarked), rule.prior.copy()
     share = np.mean((scores + hints).argmax(axis=0) == nuclei)
-    prior[nuclei] -= np.quantile(scores[nuclei] - np.delete(scores, nuclei, 0).max(0), 1 - share)
+    leads = scores[nuclei] - np.delete(scores, nuclei, axis=0).max(axis=0)
+    prior[nuclei] -= np.clip(np.quantile(leads, 1 - share), -_LEAD, _LEAD)
     return rule.model_copy(update={"prior": prior})
 
 
