@@ -237,7 +237,11 @@ def learnt(
 def taught(model: TissueModel, source: Bands) -> TissueModel:
     """`model` once it has also learnt the scribbles of `source`, which may mark a single class."""
     rule, lessons = model.rule, model.lessons
-    if not (isinstance(rule, ScribbleRule) and lessons and lessons.examples is not None):
+    if (
+        not (isinstance(rule, ScribbleRule) and lessons)
+        or lessons.examples is None
+        or lessons.reliefs is None
+    ):
         raise InputError("The model has no scribbles to add to. Fit a new one.")
     source = evenly_lit(source) if model.flat_field else source
     sample, (marked, marks) = draw_sample([source], seed=0), scribbled_sample([source], seed=0)
