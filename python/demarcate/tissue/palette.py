@@ -19,6 +19,8 @@ _STIFFNESS, _RIGIDITY = 0.05, 0.5
 """How firmly a move keeps the palette's shape and size, and how firmly a shift does."""
 _MOVE_COST, _DISTANCE_COST, _ABSENCE_COST = 0.3, 0.5, 0.3
 """In log-likelihood for each pixel: what a move, its length and a class not found must earn."""
+_GUIDED_COST = 0.1
+"""That of a move's length where strokes vouch for it."""
 _FIRST_BLUR, _LAST_BLUR = 0.1, 0.003
 """Added to every colour's variance, as shares of that between the classes."""
 _RARE = 0.01
@@ -135,7 +137,7 @@ class Palette(StoredPart):
         # One tissue alone can be moved onto any class, so it should go to the nearest.
         is_alone = seen.max() > 1 - _RARE / 2
         distance = np.log1p(10 * say @ ((placed - known) ** 2).sum(axis=1) / contrast)
-        cost = (_DISTANCE_COST + is_alone) * distance
+        cost = ((_DISTANCE_COST if allowed.all() else _GUIDED_COST) + is_alone) * distance
         cost += _ABSENCE_COST * (_RARE / (seen + _RARE)).sum()
         if free:
             back = _regression(new, old, say, stiff * gain**2, back / scale)
