@@ -75,13 +75,14 @@ def adapted(model: TissueModel, source: Bands, name: str, free: bool) -> FittedM
     else:
         match, scaling = _matched(model, lessons, sample, free)
         rule, chances, fit = model.rule, match.chances, 1 / (1 + match.excess)
-        if isinstance(rule, ScribbleRule) and lessons.reliefs is not None:
+        if isinstance(rule, ScribbleRule):
             unmarked = _described(few := sample.from_few_tiles(TILES), scaling, rule.surroundings)
             if free:
                 rule = _relearnt(rule, lessons, unmarked, _hints(match, lessons, few, values))
             chances = softmax(rule.scores(unmarked))
             # Among the colours as taught, another layout is a finding and no fault.
-            drift = _drift(lessons.reliefs, unmarked, chances.argmax(axis=0)) * match.is_moved
+            reliefs = lessons.reliefs if match.is_moved else None
+            drift = 0 if reliefs is None else _drift(reliefs, unmarked, chances.argmax(axis=0))
             fit = (1 + 10 * drift) ** -_DRIFT / (1 + match.excess**2)
         local = model.model_copy(update={"scaling": scaling, "rule": rule, "lessons": None})
         quality = _quality(chances, match.is_moved, fit)
@@ -237,11 +238,7 @@ def learnt(
 def taught(model: TissueModel, source: Bands) -> TissueModel:
     """`model` once it has also learnt the scribbles of `source`, which may mark a single class."""
     rule, lessons = model.rule, model.lessons
-    if (
-        not (isinstance(rule, ScribbleRule) and lessons)
-        or lessons.examples is None
-        or lessons.reliefs is None
-    ):
+    if not (isinstance(rule, ScribbleRule) and lessons and lessons.examples is not None):
         raise InputError("The model has no scribbles to add to. Fit a new one.")
     source = evenly_lit(source) if model.flat_field else source
     sample, (marked, marks) = draw_sample([source], seed=0), scribbled_sample([source], seed=0)
@@ -272,7 +269,7 @@ def taught(model: TissueModel, source: Bands) -> TissueModel:
         examples=examples,
         components=tuple(components.tolist()),
         nuclei=nuclei,
-        reliefs=np.vstack([lessons.reliefs, reliefs_of(unmarked, found)]),
+        reliefs=np.vstack([r for r in (lessons.reliefs, reliefs_of(unmarked, found)) if r is not None]),
     )
     rule = fitted.model_copy(update={"prior": rule.prior})
     return model.model_copy(update={"rule": rule, "lessons": lessons})

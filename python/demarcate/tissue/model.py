@@ -47,15 +47,15 @@ class Lessons(StoredPart):
     def suits(self, rule: ClassRule, features: int, components: int) -> bool:
         if not all(palette.suits(features, components) for palette in self.palettes):
             return False
+        reliefs = self.reliefs
         return self.examples is None or (
             isinstance(rule, ScribbleRule)
             and self.examples.shape == (8 * features + 1, len(self.components))
             and rule.surroundings.wide is not None
             and {*self.components} == {*range(components)}
             and (self.nuclei is None or 0 <= self.nuclei < components > 1)
-            and self.reliefs is not None
-            and self.reliefs.shape[1] == features + 2
-            and self.reliefs[:, :2].min() >= 0
+            and (reliefs is None or reliefs.shape[1] == features + 2)
+            and (reliefs is None or reliefs[:, :2].min() >= 0)
         )
 
 
