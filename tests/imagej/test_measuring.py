@@ -40,6 +40,24 @@ def test_a_correction_reaches_the_cut_mask_and_the_neighbours_rows(window):
     assert window.column("id").tolist() == [1, 3]
 
 
+def test_a_correction_s_new_objects_have_their_region(window):
+    halves = np.ones(pair_and_single().shape, np.uint8)
+    halves[:, 75:] = 2
+    window.image(halves, "halves")
+    imp = window.image(pair_and_single())
+    window.run(imp, SPLIT)
+    window.run(imp, MEASURE, "by_region=halves")
+
+    def regions():
+        table = window.results()
+        return [str(table.getStringValue("region", row)) for row in range(table.size())]
+
+    before = regions()
+    assert len(set(before)) == 2
+    window.run(imp, CORRECT, "action=split objects=3")
+    assert regions() == [*before, before[-1]]
+
+
 def test_a_label_image_keeps_its_numbers(window):
     labels = np.zeros((30, 30), np.uint16)
     labels[2:9, 2:9], labels[15:25, 15:25] = 40, 7
