@@ -15,12 +15,10 @@ from demarcate.geometry.clumps import find_clumps
 from demarcate.geometry.ellipses import Ellipses
 from demarcate.geometry.moments import moments
 from demarcate.objects.frames import FrameStore
-from demarcate.tracking.comparing import numbered
-from demarcate.tracking.detections import detect
+from demarcate.splitting.regions import completed
+from demarcate.tracking.detections import Pieces, detect, numbered
+from demarcate.tracking.following import fit_overlapping, squared_radii
 from demarcate.tracking.motion import Motion
-from demarcate.tracking.overlap import ClumpFitter
-from demarcate.tracking.pieces import Pieces
-from demarcate.tracking.redrawing import connect_claims
 
 _SAME_PLACE = 0.6
 """The intersection over union by which a corrected patch is recognised in the next frame."""
@@ -102,7 +100,7 @@ class Corrector:
         held = int(pinned.max())
         old[kept] = 0
         free, count = _components(old)
-        clumps, clump_count = _components(pieces.clump_image(old))
+        clumps, clump_count = _components(np.append(0, pieces.clump)[old])
         clump, confidence = np.zeros(count + 1, int), np.ones(count + held + 1)
         clump[free], confidence[free] = clumps, np.append(1, pieces.confidence)[old]
         self.store[t] = labels = np.where(pinned > 0, pinned + count, free)
@@ -145,15 +143,16 @@ class Corrector:
         pixels = np.argwhere(region)
         changed = np.abs(np.log(self._radii(pixels) / patch.radii)).max() > np.log(_SAME_SHAPE)
         count = len(patch.cells.centres)
-        if changed or _parts(pixels) > max(patch.parts, count) or len(pixels) < count:
+        if changed or _parts(pixels) > (1 if count > 1 else patch.parts) or len(pixels) < count:
             return None
         shift = (pixels.mean(axis=0) - patch.pixels.mean(axis=0)) * self.spacing
         cells = Ellipses(patch.cells.centres + shift, patch.cells.shapes)
         drawn = (region * min(count, 1)).astype(np.int32)
         if count > 1:
-            if _parts(pixels) > 1:
-                return None
-            drawn, cells = self._divide(drawn, cells)
+            points = pixels * self.spacing
+            cells = fit_overlapping(points, np.ones(len(points), bool), cells)
+            drawn[region] = squared_radii(points, cells).argmin(axis=0) + 1
+            drawn = completed(drawn, region, count)
         self._pin(t, PinnedRegion(region, drawn))
         return replace(patch, t=t, pixels=pixels, cells=cells)
 
@@ -173,12 +172,6 @@ class Corrector:
             shift = centre / self.spacing - patch.pixels.mean(axis=0)
         common = shared[chosen].sum()
         return chosen & (common > _SAME_PLACE * (len(moved) + sizes[chosen].sum() - common))
-
-    def _divide(self, clump: np.ndarray, start: Ellipses) -> tuple[np.ndarray, Ellipses]:
-        homes = np.ones(len(start.centres), int)
-        field = ClumpFitter(clump, self.spacing)
-        cells = field.fit(start, homes, 0.5 * homes)
-        return connect_claims(field.cover(cells, homes).owner, clump > 0, len(homes)), cells
 
 
 def _parts(pixels: np.ndarray) -> int:

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from demarcate.geometry.clumps import find_runs, paint_runs
 from demarcate.geometry.ellipses import Ellipses, radius_of
-from demarcate.geometry.moments import moments
+from demarcate.geometry.moments import as_volume, moments
+from demarcate.objects.assembly import Partition
 
 
 @dataclass(eq=False)
@@ -51,10 +53,38 @@ def detect(
     return Detections(centres, shapes, pixels * np.prod(spacing), cut[1:], brightness)
 
 
-def typical_radius(frames: Sequence[Detections]) -> float:
-    """A little below the median radius by area: specks count for little, and so do clumps."""
-    radii = np.sort(np.concatenate([frame.radii for frame in frames]))
-    if not len(radii):
-        return 1.0
-    total = np.cumsum(radii**2)
-    return float(radii[np.searchsorted(total, 0.4 * total[-1])])
+def numbered(labels: np.ndarray, least: float = 0) -> tuple[np.ndarray, int]:
+    """The labels of `least` pixels or more, numbered from 1 without gaps, and their count."""
+    runs, values, _ = find_runs(as_volume(labels))
+    index = np.unique(values, return_inverse=True)[1]
+    kept = np.bincount(index, runs[:, 3] - runs[:, 2]) >= least
+    result = np.zeros(labels.shape, np.int32)
+    paint_runs(runs, (np.cumsum(kept, dtype=np.int32) * kept)[index], as_volume(result))
+    return result, int(kept.sum())
+
+
+@dataclass(eq=False)
+class Pieces:
+    """What one frame alone says. A piece may be a cell, a part of one, or several."""
+
+    found: Detections
+    clump: np.ndarray
+    """The number, from 1, of each piece's clump."""
+    confidence: np.ndarray
+    """How likely each piece is one whole cell."""
+    pinned: np.ndarray
+    """Whether a correction made it: then it is one cell, and a clump of its own."""
+
+    @classmethod
+    def of(cls, partition: Partition, spacing: Sequence[float]) -> "Pieces":
+        found, known = detect(partition.labels, partition.size, spacing), partition.known
+        clump = np.unique(known["clump"], return_inverse=True)[1] + 1
+        return cls(found, clump, known["confidence"], np.zeros(partition.size, bool))
+
+    def __len__(self) -> int:
+        return len(self.clump)
+
+    @property
+    def alone(self) -> np.ndarray:
+        """Whether each piece is a whole clump."""
+        return np.bincount(self.clump)[self.clump] == 1

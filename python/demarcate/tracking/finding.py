@@ -19,7 +19,7 @@ from demarcate.segmentation.command import SegmentJob
 from demarcate.segmentation.options import SegmentOptions
 from demarcate.splitting.command import SplitJob
 from demarcate.splitting.options import SplitOptions
-from demarcate.tracking.comparing import numbered
+from demarcate.tracking.detections import numbered
 from demarcate.tracking.options import TrackOptions
 
 _MOST_PATCHES = 2

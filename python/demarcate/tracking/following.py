@@ -16,9 +16,8 @@ from demarcate.geometry.ellipses import Ellipses, unit_ball
 from demarcate.geometry.moments import as_volume
 from demarcate.objects.frames import FrameStore
 from demarcate.splitting.regions import completed
-from demarcate.tracking.detections import detect
+from demarcate.tracking.detections import Pieces, detect
 from demarcate.tracking.motion import Motion
-from demarcate.tracking.pieces import Pieces
 
 _SWEEPS = (("forwards", 1.65), ("backwards", 1.0), ("forwards again", 1.65))
 """Each with the most misfit that several ellipses may leave, over that of a single one.
@@ -46,6 +45,9 @@ _STIFFNESS = 0.35
 """From 0 to 1: how firmly a fit holds an ellipse's radii."""
 _OVERSHOOT = 1.5
 """The visible outline pulls a centre only part of the way, so each move is lengthened."""
+_FEWEST_CONTACTS = 20
+_ROD = 2.5
+"""Length over width."""
 
 
 class _Cells(NamedTuple):
@@ -88,6 +90,34 @@ def squared_radii(points: np.ndarray, ellipses: Ellipses) -> np.ndarray:
 
 def _sizes(shapes: np.ndarray) -> np.ndarray:
     return unit_ball(shapes.shape[-1]) * np.sqrt(np.linalg.det(shapes))
+
+
+def already_parted(store: FrameStore, frames: Sequence[Pieces]) -> bool:
+    """Whether most pieces that lie side by side are parted by a line of background.
+
+    Such masks were drawn or cut cell by cell, and a clump in them is no place to look for the
+    cells of other frames: that would cut a mother into her daughters.
+    """
+    parted = joined = 0
+    for t in range(0, len(frames), len(frames) // 8 + 1):
+        labels, clump, pairs = store[t], frames[t].clump, []
+        for ours, theirs in (
+            (np.s_[..., :-2, :], np.s_[..., 2:, :]),
+            (np.s_[..., :-2], np.s_[..., 2:]),
+        ):
+            a, b = labels[ours], labels[theirs]
+            meet = (a != b) & (a > 0) & (b > 0)
+            pairs.append(np.sort([a[meet], b[meet]], axis=0))
+        first, second = clump[np.unique(np.hstack(pairs), axis=1) - 1]
+        parted += int((first != second).sum())
+        joined += int((first == second).sum())
+    return parted > joined + _FEWEST_CONTACTS
+
+
+def are_rods(frames: Sequence[Pieces]) -> bool:
+    """Rods grow and divide end to end, and the ellipses of other frames would cut them up."""
+    squares = np.linalg.eigvalsh(np.concatenate([pieces.found.shapes for pieces in frames]))
+    return bool(np.median(squares[:, -1] / squares[:, -2]) > _ROD**2)
 
 
 class Follower:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from demarcate.tracking.detections import Detections, typical_radius
+from demarcate.tracking.detections import Detections
 
 _FEWEST_FOR_DRIFT = 4
 _VOTERS = 100
@@ -46,8 +46,17 @@ def _drift(before: np.ndarray, after: np.ndarray, radius: float) -> np.ndarray:
     return shifts[int(far > 1.3 * near + 1)]
 
 
+def _typical_radius(frames: Sequence[Detections]) -> float:
+    """A little below the median radius by area: specks count for little, and so do clumps."""
+    radii = np.sort(np.concatenate([frame.radii for frame in frames]))
+    if not len(radii):
+        return 1.0
+    total = np.cumsum(radii**2)
+    return float(radii[np.searchsorted(total, 0.4 * total[-1])])
+
+
 def estimate_motion(frames: Sequence[Detections]) -> Motion:
-    radius = typical_radius(frames)
+    radius = _typical_radius(frames)
     shifts = np.zeros((len(frames), frames[0].centres.shape[1]))
     before = shifts[:0]
     for t, frame in enumerate(frames):

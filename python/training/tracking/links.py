@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from demarcate.tracking.comparing import numbered
-from demarcate.tracking.detections import detect
+from demarcate.tracking.detections import detect, numbered
 from demarcate.tracking.dynamics import Dynamics
 from demarcate.tracking.features import Describer, NamedFeatures
 from demarcate.tracking.graph import Beliefs, Graph, Nodes, propagate
