@@ -1,11 +1,14 @@
+import gc
 import os
 import subprocess
 import sys
 
 import pytest
+from numba import TypingError
 
 from demarcate import InputError
 from demarcate.core.parallel import thread_count
+from demarcate.geometry.clumps import paint_runs
 
 HEAD = "from demarcate.core.parallel import kernel\n"
 RUN = "from small.outer import outer; print(outer(), sum(outer.stats.cache_hits.values()))"
@@ -39,6 +42,17 @@ def test_a_change_in_another_file_compiles_a_kernel_anew(package):
 def test_kernels_run_where_nothing_can_be_written(package):
     (blocked := package / "__pycache__").touch()
     assert run(package, HOME=str(blocked), XDG_CACHE_HOME=str(blocked)) == ["1", "0"]
+
+
+@pytest.mark.parametrize("collecting", [True, False])
+def test_compiling_leaves_the_garbage_collector_as_it_was(collecting):
+    (gc.enable if collecting else gc.disable)()
+    try:
+        with pytest.raises(TypingError):
+            paint_runs(1, 2, 3)
+        assert gc.isenabled() == collecting
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize("text", ["auto", "0", "-2", "1.5"])

@@ -4,6 +4,7 @@ Kernels release the GIL and run on Python threads. Numba's own `parallel=True` i
 default threading layer aborts the process when two Java threads enter it at once.
 """
 
+import gc
 import hashlib
 import os
 import re
@@ -56,11 +57,23 @@ def vector_subkernel(function: F) -> F:
 
 def _compiled(function: F, fastmath: bool | set[str]) -> F:
     compiled: Any = _njit(function, fastmath=fastmath)
+    compiled.compile = partial(_without_collection, compiled.compile)
     with suppress(RuntimeError):  # no folder can be written to, so each process compiles anew
         compiled.enable_caching()
         # Numba would check only the kernel's own file, whose code holds that of its callees.
         compiled._cache._cache_file._source_stamp = _source_digest(function.__module__)
     return cast(F, compiled)
+
+
+def _without_collection(compile_for: Callable[[T], R], signature: T) -> R:
+    """Numba makes so many objects that collecting them as it goes takes a seventh of its time."""
+    if not gc.isenabled():
+        return compile_for(signature)
+    gc.disable()
+    try:
+        return compile_for(signature)
+    finally:
+        gc.enable()
 
 
 @cache
