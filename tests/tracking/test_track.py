@@ -230,20 +230,23 @@ def test_every_pixel_is_in_one_connected_cell_and_mothers_come_first(seed, shape
         assert list(result.parents.values()).count(mother) == 2
 
 
-def test_a_crowded_movie_has_fewer_errors_than_its_frames_alone():
-    truth = simulate(Scenario(frames=25), 50)
+def test_crowded_movies_have_fewer_errors_than_their_frames_alone():
+    """Pooled: a wrong cut lasts for many frames, so one movie's ratio is mostly luck."""
 
-    def errors(frames):
-        scores = evaluate(np.concatenate(apart(frames)), np.concatenate(apart(truth.labels))).table
+    def errors(frames, truth):
+        scores = evaluate(np.concatenate(apart(frames)), np.concatenate(apart(truth))).table
         return scores["fp"].iloc[0] + scores["fn"].iloc[0]
 
     def apart(frames):
         return [frame + 1000 * t * (frame > 0) for t, frame in enumerate(frames)]
 
-    masks = truth.labels > 0
-    result = track(masks)
-    assert errors(result.labels) < 0.6 * errors(split(mask).labels for mask in masks)
-    true = true_links(truth)
-    found = links_by_truth(truth.labels, LabelledMovie(result.labels, result.parents))
-    changes = sum(min(a[1], b[1]) > 0 and true.get(a) != b for a, b in found.items())
-    assert changes < 0.02 * len(true)
+    tracked = alone = 0
+    for truth in (simulate(Scenario(frames=25), seed) for seed in (50, 51, 52)):
+        result = track(masks := truth.labels > 0)
+        tracked += errors(result.labels, truth.labels)
+        alone += errors((split(mask).labels for mask in masks), truth.labels)
+        true = true_links(truth)
+        found = links_by_truth(truth.labels, LabelledMovie(result.labels, result.parents))
+        changes = sum(min(a[1], b[1]) > 0 and true.get(a) != b for a, b in found.items())
+        assert changes < 0.02 * len(true)
+    assert tracked < 0.6 * alone
