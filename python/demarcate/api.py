@@ -30,7 +30,7 @@ from demarcate.models.model import Model, as_model
 from demarcate.objects.link_edits import TrackEdit, as_edits
 from demarcate.objects.store import Objects
 from demarcate.results import Evaluation, ObjectsResult, TissueResult, TracksResult
-from demarcate.splitting.given import Count
+from demarcate.splitting.options import Count
 
 F = TypeVar("F", bound=Callable[..., Any])
 FilePath = str | os.PathLike[str]

@@ -13,10 +13,18 @@ from demarcate.geometry.clumps import find_clumps
 from demarcate.geometry.distance import distance_map
 from demarcate.geometry.runs import encode, paint
 from demarcate.splitting.counting.choice import marginals
-from demarcate.splitting.counting.population import HOLES, SIZE, measure_shapes, summarise
+from demarcate.splitting.counting.patches import enlarge
+from demarcate.splitting.counting.population import (
+    ELONGATION,
+    HOLES,
+    SHORTEST,
+    SIZE,
+    measure_shapes,
+    summarise,
+)
 from demarcate.splitting.divide import divide
+from demarcate.splitting.options import Settings
 from demarcate.splitting.regions import UNCLAIMED, connect
-from demarcate.splitting.settings import Settings
 from training.counting import simulate
 
 
@@ -45,6 +53,31 @@ def test_holes_are_counted_and_filled(labels):
         inside = clumps.crop(index)
         filled = ndimage.binary_fill_holes(inside)
         assert (row[SIZE], row[HOLES]) == (filled.sum(), ndimage.label(filled & ~inside)[1])
+
+
+@given(regions())
+def test_shapes_have_the_axes_of_their_pixels(labels):
+    clumps, spacing = find_clumps(labels), (2.5, 1.0, 1.5)[-labels.ndim :]
+    for index, row in enumerate(measure_shapes(clumps, spacing)):
+        points = np.argwhere(ndimage.binary_fill_holes(clumps.crop(index))) * spacing
+        covariance = np.cov(points.T, bias=True) + np.diag(np.square(spacing)) / 12
+        radii = np.sqrt(np.linalg.eigvalsh(covariance) * (labels.ndim + 2))
+        assert row[SHORTEST] == pytest.approx(radii[0])
+        assert row[ELONGATION] == pytest.approx(np.log(radii[-1] / radii[0]), abs=1e-6)
+
+
+@pytest.mark.parametrize("factors", [(1, 4, 4), (5, 1, 5), (4, 4, 4)])
+def test_an_enlarged_boundary_has_no_steps(factors):
+    def side(shape, steps):
+        z, y, x = (np.indices(shape).T + 0.5).T / np.reshape(steps, (3, 1, 1, 1))
+        return x - (y if factors[0] == 1 else z) - 0.5
+
+    shape = tuple(8 * np.array(factors))
+    coarse = 1 + (side((8, 8, 8), (1, 1, 1)) > 0).astype(np.int32)
+    fine, distance = np.empty(shape, np.int32), side(shape, factors)
+    enlarge(coarse, np.array(factors), fine)
+    inner = tuple(slice(factor, -factor) for factor in factors)
+    assert (fine == 1 + (distance > 0))[inner][np.abs(distance[inner]) > 0.2].all()
 
 
 @given(regions())

@@ -43,7 +43,18 @@ class Clumps:
 
         A hole is known by the first run that it follows.
         """
-        return _find_holes(self.runs, self.first, self.boxes, self.ndim)
+        depth, height, width = np.add((1, *self.shape)[-3:], 1).tolist()
+        z, y, *ends = self.runs.T
+        rows = (np.repeat(np.arange(len(self)) * depth, np.diff(self.first)) + z) * height + y
+        starts, stops = (rows * width + x for x in ends)
+        # Node r is the space before run r, and node 0 stands for all that lead out of a row.
+        nodes, spaces = np.zeros(len(rows) + 1, np.int64), np.flatnonzero(rows[1:] == rows[:-1]) + 1
+        nodes[spaces] = spaces
+        steps = width * np.array([-1, 1, -height, height])[: 2 * self.ndim - 2, None]
+        low = np.searchsorted(starts, stops[spaces - 1] + steps, "right").ravel()
+        counts = np.searchsorted(stops, starts[spaces] + steps).ravel() + 1 - low
+        pairs = np.repeat(np.tile(spaces, len(steps)), counts), nodes[ranges(low, counts)]
+        return lowest_joined(np.column_stack(pairs), len(nodes))[nodes[1:]] - 1
 
     def box(self, index: int) -> tuple[slice, ...]:
         """Where a clump lies in the image."""
@@ -69,7 +80,15 @@ def find_clumps(regions: np.ndarray) -> Clumps:
     """The components of a bool mask, or those within each label of an int32 image."""
     volume = as_volume(regions)
     runs, values, row_first = find_runs(volume)
-    runs, first, boxes, sizes = _gather(runs, *_connect(runs, values, row_first, volume.shape[1]))
+    owners = np.arange(len(runs))
+    count = _connect(runs, values, row_first, volume.shape[1], owners)
+    runs = runs.take(np.argsort(owners, kind="stable"), axis=0)
+    first = np.append(0, np.cumsum(np.bincount(owners, minlength=count)))
+    (z, y, x, ends), starts = runs.T, first[:-1]
+    boxes = np.empty((count, 3, 2), np.int64)
+    for axis, (low, high) in enumerate(((z, z + 1), (y, y + 1), (x, ends))):
+        boxes[:, axis].T[:] = np.minimum.reduceat(low, starts), np.maximum.reduceat(high, starts)
+    sizes = np.add.reduceat(ends - x, starts, dtype=np.int64)
     cut = boxes == np.array([(0, length) for length in volume.shape])
     cut[:, : 3 - regions.ndim] = False
     return Clumps(regions.shape, runs, first, boxes, sizes, cut)
@@ -77,8 +96,31 @@ def find_clumps(regions: np.ndarray) -> Clumps:
 
 def find_runs(volume: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The runs of equal non-zero value in scan order, their values, and each row's first run."""
-    flat = np.require(volume, bool if volume.dtype == bool else np.int32, ["C", "W"]).reshape(-1)
-    return _encode(flat.view(np.uint8) if flat.dtype == bool else flat, np.array(volume.shape))
+    depth, height, width = volume.shape
+    flat = np.asarray(volume, bool if volume.dtype == bool else np.int32).reshape(-1)
+    begins = np.ones(flat.size + 1, bool)
+    np.not_equal(flat[1:], flat[:-1], out=begins[1:-1])
+    begins[:: max(width, 1)] = True
+    edges = np.flatnonzero(begins)
+    values = flat[edges[:-1]].astype(np.int32)
+    kept = np.flatnonzero(values != 0)
+    runs, rows = np.empty((len(kept), 4), np.int32), edges[kept] // width
+    runs[:, 0] = rows // height
+    runs[:, 1] = rows - runs[:, 0] * height
+    runs[:, 2], runs[:, 3] = edges[kept] - rows * width, edges[kept + 1] - rows * width
+    return runs, values[kept], np.searchsorted(rows, np.arange(depth * height + 1))
+
+
+def ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """`counts` consecutive numbers from each of `starts`."""
+    return np.arange(counts.sum()) + np.repeat(starts - np.cumsum(counts) + counts, counts)
+
+
+def lowest_joined(pairs: np.ndarray, count: int, most: int | None = None) -> np.ndarray:
+    """Each node's lowest fellow, when the `pairs` in turn join groups of up to `most` nodes."""
+    roots = np.arange(count)
+    _join(pairs, most or count, np.ones_like(roots), roots)
+    return roots
 
 
 @subkernel
@@ -91,38 +133,10 @@ def find_root(parent: np.ndarray, node: Any) -> int:
 
 
 @kernel
-def _encode(flat: np.ndarray, shape: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    rows, width = shape[0] * shape[1], shape[2]
-    most, later = rows, flat[1:]
-    for p in range(later.size):
-        most += (later[p] != flat[p]) & (later[p] != 0)
-    runs, values = np.empty((most, 4), np.int32), np.empty(most, np.int32)
-    row_first = np.zeros(rows + 1, np.int64)
-    count = 0
-    for row in range(rows):
-        line = flat[row * width : (row + 1) * width]
-        current = 0
-        for x in range(width):
-            if line[x] != current:
-                if current != 0:
-                    runs[count - 1, 3] = x
-                current = line[x]
-                if current != 0:
-                    runs[count, 0], runs[count, 1] = row // shape[1], row % shape[1]
-                    runs[count, 2], runs[count, 3], values[count] = x, width, current
-                    count += 1
-        row_first[row + 1] = count
-    return runs[:count], values[:count], row_first
-
-
-@kernel
 def _connect(
-    runs: np.ndarray, values: np.ndarray, row_first: np.ndarray, height: int
-) -> tuple[np.ndarray, int]:
-    """The component of each run, and the number of components."""
-    parent = np.empty(len(runs), np.int64)
-    for run in range(len(runs)):
-        parent[run] = run
+    runs: np.ndarray, values: np.ndarray, row_first: np.ndarray, height: int, parent: np.ndarray
+) -> int:
+    """Turn `parent`, which counts the runs, into their components. Returns the number of those."""
     for row in range(len(row_first) - 1):
         z, y = row // height, row % height
         for dz, dy in ((0, -1), (-1, 0), (-1, -1), (-1, 1)):
@@ -146,73 +160,17 @@ def _connect(
             count += 1
         else:
             parent[run] = parent[parent[run]]
-    return parent, count
+    return count
 
 
 @kernel
-def _gather(
-    runs: np.ndarray, owner: np.ndarray, count: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Sort runs by clump, and find each clump's box and size."""
-    first, filled = np.zeros(count + 1, np.int64), np.zeros(count, np.int64)
-    boxes, sizes = np.zeros((count, 3, 2), np.int64), np.zeros(count, np.int64)
-    for i in owner:
-        first[i + 1] += 1
-    for i in range(count):
-        first[i + 1] += first[i]
-    ordered = np.empty((len(runs), 4), np.int32)
-    for run in range(len(runs)):
-        i = owner[run]
-        for axis in range(3):
-            low, high = runs[run, axis], runs[run, 3] if axis == 2 else runs[run, axis] + 1
-            boxes[i, axis, 0] = min(boxes[i, axis, 0], low) if filled[i] else low
-            boxes[i, axis, 1] = max(boxes[i, axis, 1], high)
-        for column in range(4):
-            ordered[first[i] + filled[i], column] = runs[run, column]
-        filled[i] += 1
-        sizes[i] += runs[run, 3] - runs[run, 2]
-    return ordered, first, boxes, sizes
-
-
-@kernel
-def _find_holes(runs: np.ndarray, first: np.ndarray, boxes: np.ndarray, ndim: int) -> np.ndarray:
-    """Join the spaces between runs by faces. Node 0 is the outside; node r + 1 follows run r."""
-    parent = np.zeros(len(runs) + 1, np.int64)
-    for i in range(len(boxes)):
-        spaces = 0
-        for r in range(first[i], first[i + 1] - 1):
-            if runs[r, 0] == runs[r + 1, 0] and runs[r, 1] == runs[r + 1, 1]:
-                parent[r + 1], spaces = r + 1, spaces + 1
-        for dz, dy in ((0, -1), (0, 1), (-1, 0), (1, 0)):
-            if not spaces or (dz and ndim == 2):
-                break
-            other, last = first[i], first[i + 1] - 1
-            for r in range(first[i], last):
-                if not parent[r + 1]:
-                    continue
-                z, y, start, stop = runs[r, 0] + dz, runs[r, 1] + dy, runs[r, 3], runs[r + 1, 2]
-                while other < last and (
-                    runs[other + 1, 0] < z
-                    or (runs[other + 1, 0] == z and runs[other + 1, 1] < y)
-                    or (
-                        runs[other + 1, 0] == z
-                        and runs[other + 1, 1] == y
-                        and runs[other + 1, 2] <= start
-                    )
-                ):
-                    other += 1
-                if runs[other, 0] != z or runs[other, 1] != y or runs[other, 2] > start:
-                    parent[find_root(parent, r + 1)] = 0
-                    continue
-                for k in range(other, last + 1):
-                    if runs[k, 0] != z or runs[k, 1] != y or runs[k, 3] >= stop:
-                        break
-                    a, b = find_root(parent, r + 1), find_root(parent, k + 1)
-                    parent[max(a, b)] = min(a, b)
-    holes = np.empty(len(runs), np.int64)
-    for r in range(len(runs)):
-        holes[r] = find_root(parent, r + 1) - 1
-    return holes
+def _join(pairs: np.ndarray, most: int, sizes: np.ndarray, parent: np.ndarray) -> None:
+    for i in range(len(pairs)):
+        a, b = find_root(parent, pairs[i, 0]), find_root(parent, pairs[i, 1])
+        if a != b and sizes[a] + sizes[b] <= most:
+            parent[max(a, b)], sizes[min(a, b)] = min(a, b), sizes[a] + sizes[b]
+    for node in range(len(parent)):
+        parent[node] = parent[parent[node]]
 
 
 @kernel

@@ -42,29 +42,52 @@ def distance_map(regions: np.ndarray, spacing: Sequence[float] | None = None) ->
     values = as_volume(regions)
     flat = np.array(values, np.uint8 if values.dtype.itemsize == 1 else np.int32, order="C").ravel()
     distance = np.empty(flat.size, np.float32)
-    fill_distances(flat, np.array(values.shape), steps / unit, distance)
+    fill_distances(
+        flat, np.zeros(1, np.int64), np.array([values.shape]), steps[None] / unit, distance
+    )
     distance *= np.float32(unit)
     return distance.reshape(regions.shape)
 
 
-@kernel
 def fill_distances(
-    regions: np.ndarray, shape: np.ndarray, spacing: np.ndarray, out: np.ndarray
+    regions: np.ndarray,
+    starts: np.ndarray,
+    shapes: np.ndarray,
+    spacing: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    """Write the distance map of a flattened volume to `out`, one axis after the other."""
-    _along_rows(regions, shape[2], np.float32(spacing[2]), out)
-    work, spare = np.empty((3, max(shape[0], shape[1]) + 3)), np.empty(out.size, np.float32)
-    stride = shape[2]
-    for axis in range(1, -1, -1):
-        length, scale = shape[axis], spacing[axis] ** 2
-        for block in range(0, regions.size if length > 1 else 0, length * stride):
-            labels, squares = regions[block:][: length * stride], out[block:][: length * stride]
-            if not _search_nearby(labels, squares, stride, scale, spare):
-                for start in range(stride):
-                    _sweep_line(labels, squares, start, stride, length, scale, work)
-        stride *= length
-    for p in range(regions.size):
-        out[p] = np.sqrt(out[p])
+    """Write to `out` the distance maps of flattened volumes, each from one of `starts` onwards."""
+    work = np.empty((3, shapes[:, :2].max(initial=0) + 3))
+    _fill(regions, starts, shapes, spacing, work, np.empty_like(out), out)
+
+
+@kernel
+def _fill(
+    volumes: np.ndarray,
+    starts: np.ndarray,
+    shapes: np.ndarray,
+    spacing: np.ndarray,
+    work: np.ndarray,
+    spare: np.ndarray,
+    distances: np.ndarray,
+) -> None:
+    """One axis after the other."""
+    for t in range(len(starts)):
+        stride = shapes[t, 2]
+        low, high = starts[t], starts[t] + shapes[t, 0] * shapes[t, 1] * stride
+        regions, out = volumes[low:high], distances[low:high]
+        _along_rows(regions, stride, np.float32(spacing[t, 2]), out)
+        for axis in range(1, -1, -1):
+            length, scale = shapes[t, axis], spacing[t, axis] ** 2
+            for block in range(0, regions.size if length > 1 else 0, length * stride):
+                end = block + length * stride
+                labels, squares = regions[block:end], out[block:end]
+                if not _search_nearby(labels, squares, stride, scale, spare):
+                    for start in range(stride):
+                        _sweep_line(labels, squares, start, stride, length, scale, work)
+            stride *= length
+        for p in range(out.size):
+            out[p] = np.sqrt(out[p])
 
 
 @subkernel

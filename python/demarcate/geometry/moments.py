@@ -22,27 +22,20 @@ def as_volume(array: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _sums(labels: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Sum offsets from each object's first pixel: small numbers, so the sums are exact."""
-    pixels = np.zeros(count, np.int64)
-    origin = np.zeros((count, 3))
-    first = np.zeros((count, 3))
-    second = np.zeros((count, 3, 3))
+def _add_up(labels: np.ndarray, origin: np.ndarray, sums: np.ndarray) -> None:
+    """Sum the products of 1 and the offsets from each object's first pixel: small, so exact."""
     for z in range(labels.shape[0]):
         for y in range(labels.shape[1]):
             for x in range(labels.shape[2]):
                 i = labels[z, y, x] - 1
-                if not 0 <= i < count:
+                if not 0 <= i < len(sums):
                     continue
-                if pixels[i] == 0:
+                if sums[i, 0, 0] == 0:
                     origin[i, 0], origin[i, 1], origin[i, 2] = z, y, x
-                pixels[i] += 1
-                offset = (z - origin[i, 0], y - origin[i, 1], x - origin[i, 2])
-                for a in range(3):
-                    first[i, a] += offset[a]
-                    for b in range(3):
-                        second[i, a, b] += offset[a] * offset[b]
-    return pixels, origin, first, second
+                offset = (1.0, z - origin[i, 0], y - origin[i, 1], x - origin[i, 2])
+                for a in range(4):
+                    for b in range(4):
+                        sums[i, a, b] += offset[a] * offset[b]
 
 
 def moments(
@@ -53,10 +46,12 @@ def moments(
     If `labels` is a crop, `origin` is the index of its first pixel in the whole image.
     """
     d = labels.ndim
-    pixels, anchor, first, second = _sums(as_volume(np.ascontiguousarray(labels, np.int32)), count)
+    anchor, sums = np.zeros((count, 3)), np.zeros((count, 4, 4))
+    _add_up(as_volume(np.ascontiguousarray(labels, np.int32)), anchor, sums)
+    pixels = sums[:, 0, 0].astype(np.int64)
     size = np.maximum(pixels, 1)[:, None]
-    mean = first[:, -d:] / size
-    covariance = second[:, -d:, -d:] / size[..., None] - mean[:, :, None] * mean[:, None, :]
+    mean = sums[:, 0, -d:] / size
+    covariance = sums[:, -d:, -d:] / size[..., None] - mean[:, :, None] * mean[:, None, :]
     corner = 0 if origin is None else np.asarray(origin)
     scale = np.asarray(spacing, float)
     covariance = (covariance + np.eye(d) / 12) * np.outer(scale, scale)

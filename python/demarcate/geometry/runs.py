@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 
 from demarcate.core.grid import Sides, extent
-from demarcate.geometry.clumps import find_runs, paint_runs
+from demarcate.geometry.clumps import find_runs, paint_runs, ranges
 from demarcate.geometry.moments import as_volume
 
 _AXIS_OF_COLUMN = [0, 1, 2, 2]
@@ -69,8 +69,3 @@ def joined(runs: np.ndarray, owners: np.ndarray, shape: Sides) -> tuple[np.ndarr
     whole = runs[begins[:-1]]
     whole[:, 3] = runs[begins[1:], 3]
     return whole, owners[begins[:-1]]
-
-
-def ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """`counts` consecutive numbers from each of `starts`."""
-    return np.arange(counts.sum()) + np.repeat(starts - np.cumsum(counts) + counts, counts)

@@ -7,9 +7,8 @@ import numpy as np
 
 from demarcate.core.executor import Job
 from demarcate.core.grid import Batch
-from demarcate.geometry.clumps import Clumps, find_clumps, paint_runs
+from demarcate.geometry.clumps import Clumps, find_clumps, paint_runs, ranges
 from demarcate.geometry.moments import as_volume
-from demarcate.geometry.runs import ranges
 from demarcate.objects.index import ClumpIndex
 from demarcate.objects.labels import Kept, joined, keep
 from demarcate.objects.store import Known, Part

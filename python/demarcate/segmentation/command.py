@@ -26,8 +26,8 @@ from demarcate.objects.scan import Mask
 from demarcate.objects.store import Facts, Objects, Specimen
 from demarcate.segmentation.options import SegmentOptions
 from demarcate.segmentation.segmenter import Segmenter, channel_note
+from demarcate.splitting.given import find_seeds
 from demarcate.splitting.job import Divided, MaskJob, find_objects, finished
-from demarcate.splitting.seeds import find_seeds
 from demarcate.splitting.steps import divide_fields
 
 _MOST_LOOKED_AT = 8

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from demarcate.core.parallel import thread_count, thread_map
-from demarcate.geometry.clumps import Clumps
+from demarcate.geometry.clumps import Clumps, ranges
 from demarcate.geometry.ellipses import Ellipses, radius_of
 from demarcate.geometry.moments import as_volume, moments
 from demarcate.splitting.counting.automatic import (
@@ -33,8 +33,8 @@ from demarcate.splitting.counting.population import (
 )
 from demarcate.splitting.criteria import choose_count
 from demarcate.splitting.given import Given
+from demarcate.splitting.options import Settings
 from demarcate.splitting.partition import partition
-from demarcate.splitting.settings import Settings
 
 _BATCH_PIXELS = 250_000
 _DOME = 0.15
@@ -131,12 +131,14 @@ def _assemble(
     fitted = None
     if any(pieces.ellipses for pieces in found.values()):
         fitted = Ellipses(np.full((ends[-1], d), np.nan), np.full((ends[-1], d, d), np.nan))
+    examined = np.fromiter(found, int)
+    rows = ranges((ends - counts)[examined], counts[examined])
+    confidence[rows] = np.concatenate([[], *(pieces.confidence for pieces in found.values())])
     for index, pieces in found.items():
-        clump_rows = slice(ends[index] - counts[index], ends[index])
-        confidence[clump_rows] = pieces.confidence
         if pieces.labels is not None:
             labels[clumps.box(index)] += np.maximum(pieces.labels - 1, 0)
         if fitted and pieces.ellipses:
+            clump_rows = slice(ends[index] - counts[index], ends[index])
             fitted.centres[clump_rows] = (
                 pieces.ellipses.centres + clumps.boxes[index, -d:, 0] * spacing
             )

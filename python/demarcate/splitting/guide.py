@@ -20,7 +20,7 @@ from demarcate.models.tiles import TilePredictor, paint_tiles
 from demarcate.splitting import regions
 from demarcate.splitting.counting.automatic import ClumpObjects
 from demarcate.splitting.counting.population import Population, relative_sides
-from demarcate.splitting.settings import Settings
+from demarcate.splitting.options import Settings
 
 _DIAMETERS = (3, 999)
 """In pixels. The mask's objects may be of any size, but the model's cells may not."""

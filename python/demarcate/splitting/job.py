@@ -19,10 +19,8 @@ from demarcate.objects.index import ClumpIndex
 from demarcate.objects.overlay import stored_edits
 from demarcate.objects.scan import Mask
 from demarcate.objects.store import Facts, Objects, SpecimenJob
-from demarcate.splitting.given import Count
 from demarcate.splitting.guide import Guide
-from demarcate.splitting.options import ObjectOptions
-from demarcate.splitting.settings import Settings
+from demarcate.splitting.options import Count, ObjectOptions, Settings
 
 
 class Divided(NamedTuple):

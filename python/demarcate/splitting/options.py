@@ -1,14 +1,18 @@
 """The options of `demarcate split`, and those that it shares with `segment`."""
 
 import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Literal, Self
 
+import numpy as np
 from pydantic import field_validator, model_validator
 
 from demarcate.core.limits import MAX_COUNT
 from demarcate.core.options import STACKS, Channel, Stack, option
 from demarcate.measuring.options import MeasuringOptions
 
+Count = int | Sequence[int] | np.ndarray | Mapping[int, int] | None
 Method = Literal["auto", "pr"]
 Fusion = Literal["none", "channels", "gradient", "hough"]
 
@@ -164,3 +168,29 @@ class SplitOptions(ObjectOptions):
     sampling: Sampling = option(
         "stride", "Sampling", "How a large clump is thinned out for the fit.", advanced=True
     )
+
+
+_DEFAULTS = SplitOptions()
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A pixel's size, and those of `SplitOptions` that decide how one clump is divided."""
+
+    spacing: tuple[float, ...]
+    method: Method = _DEFAULTS.method
+    rule: CountRule = _DEFAULTS.rule
+    diameter: float | None = _DEFAULTS.diameter
+    splitting: float = _DEFAULTS.splitting
+    sampling: Sampling = _DEFAULTS.sampling
+    holes: Holes = _DEFAULTS.holes
+    seed: int = _DEFAULTS.seed
+
+    @classmethod
+    def of(cls, options: ObjectOptions, spacing: tuple[float, ...]) -> "Settings":
+        return cls(spacing, **{n: v for n, v in vars(options).items() if n in cls.__annotations__})
+
+    @property
+    def radius(self) -> float | None:
+        """Half the diameter in the pixel's shortest sides, rounded so that no unit shows."""
+        return self.diameter and float(f"{self.diameter / 2 / min(self.spacing):.6g}")

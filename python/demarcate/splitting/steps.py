@@ -16,10 +16,9 @@ from demarcate.splitting.counting.automatic import ClumpObjects
 from demarcate.splitting.counting.population import Population, measure_shapes, summarise
 from demarcate.splitting.divide import divide, to_examine
 from demarcate.splitting.fusion import weights_of
-from demarcate.splitting.given import Given, given_counts
+from demarcate.splitting.given import Given, find_seeds, given_counts
 from demarcate.splitting.guide import FieldView
 from demarcate.splitting.job import Divided, MaskJob, finished
-from demarcate.splitting.seeds import find_seeds
 
 
 class _Order(NamedTuple):

@@ -18,11 +18,10 @@ from demarcate.objects.store import Edit, Objects, Part
 from demarcate.objects.tracks import replayed, with_links, without_short_tracks
 from demarcate.splitting.job import shown_by
 from demarcate.tracking.corrections import Corrections, Corrector
-from demarcate.tracking.detections import Pieces, detect
+from demarcate.tracking.detections import Pieces, detect, estimate_motion
 from demarcate.tracking.finding import FrameSegmenter
 from demarcate.tracking.following import Follower, already_parted, are_rods
 from demarcate.tracking.linking import link
-from demarcate.tracking.motion import estimate_motion
 from demarcate.tracking.options import TrackOptions
 
 _ONE_FRAME = "There is only one frame, so its cells were found but there was nothing to follow."

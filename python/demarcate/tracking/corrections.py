@@ -6,19 +6,17 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage, sparse
-from scipy.sparse.csgraph import connected_components
+from scipy import ndimage
 
 from demarcate.core.errors import InputError
 from demarcate.core.progress import report
-from demarcate.geometry.clumps import find_clumps
+from demarcate.geometry.clumps import find_clumps, lowest_joined
 from demarcate.geometry.ellipses import Ellipses
 from demarcate.geometry.moments import moments
 from demarcate.objects.frames import FrameStore
 from demarcate.splitting.regions import completed
-from demarcate.tracking.detections import Pieces, detect, numbered
+from demarcate.tracking.detections import Motion, Pieces, detect, numbered
 from demarcate.tracking.following import fit_overlapping, squared_radii
-from demarcate.tracking.motion import Motion
 
 _SAME_PLACE = 0.6
 """The intersection over union by which a corrected patch is recognised in the next frame."""
@@ -184,7 +182,6 @@ def _touching_groups(labels: np.ndarray) -> np.ndarray:
     """An image in which labels that touch, directly or through others, share one number."""
     inside = labels > 0
     parts, count = _components(inside)
-    size = count + int(labels.max()) + 1
-    joins = (np.ones(inside.sum()), (parts[inside], labels[inside] + count))
-    group = connected_components(sparse.coo_array(joins, shape=(size, size)), directed=False)[1]
+    joins = np.column_stack([parts[inside], labels[inside] + count]).astype(np.int64)
+    group = lowest_joined(joins, count + int(labels.max()) + 1)
     return group[parts]

@@ -6,8 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy.spatial import KDTree
 
-from demarcate.tracking.detections import Detections
-from demarcate.tracking.motion import estimate_motion
+from demarcate.tracking.detections import Detections, estimate_motion
 
 _SAMPLES = 40
 _NEIGHBOURS = 10

@@ -103,6 +103,21 @@ def coarse(rng: Rng) -> LabelledMask:
     return LabelledMask(truth, truth > 0, (1.0, 1.0))
 
 
+def unequal(rng: Rng) -> LabelledMask:
+    """Large ovals among far smaller ones, as with buds, micronuclei or a giant cell."""
+    large, ratio = rng.uniform(16, 50), rng.uniform(2.5, 8)
+    count, stretch = int(rng.integers(3, 14)), one_of(rng, 0.1, 0.25, 0.6)
+    is_large = iter([True, *(rng.random(count) < 0.15)])
+
+    def next_stamp() -> Stamp:
+        radius = large if next(is_large, False) else max(large / ratio, 3.5)
+        return simulate.shape("ellipses", radius * rng.uniform(0.8, 1.2), stretch, (1.0, 1.0), rng)
+
+    size, overlap = [int(6 * large)] * 2, one_of(rng, 0.05, 0.15, 0.3)
+    truth = simulate.scatter(next_stamp, count, size, (1.0, 1.0), rng, 0.6, overlap).labels
+    return LabelledMask(truth, truth > 0, (1.0, 1.0))
+
+
 def melted(rng: Rng) -> LabelledMask:
     """Ovals under a blur so heavy that their notches are smooth waists."""
     radius, count = rng.uniform(7, 17), int(rng.integers(5, 22))

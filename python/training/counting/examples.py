@@ -1,9 +1,9 @@
 """Turn a scene into what the networks learn from."""
 
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from demarcate.geometry.clumps import Clumps, find_clumps
 from demarcate.geometry.moments import as_volume
@@ -19,7 +19,7 @@ from demarcate.splitting.counting.population import (
     relative_spacing,
     summarise,
 )
-from demarcate.splitting.settings import Settings
+from demarcate.splitting.options import Settings
 from training.counting.simulate import LabelledMask
 
 
@@ -75,19 +75,11 @@ def _shared(analysis: Analysis, truth: np.ndarray) -> np.ndarray:
 
 def _overlaps(analysis: Analysis, shared: np.ndarray) -> np.ndarray:
     """Each candidate's best intersection over union with a true object."""
-    best, (first, members) = [np.empty(0)], analysis.candidates
-    for t, (low, high) in enumerate(pairwise(analysis.graph.first)):
-        clump_shared, sets = (
-            shared[low:high, shared[low:high].any(axis=0)],
-            members[first[t] : first[t + 1]],
-        )
-        used = np.arange(1, sets.shape[1]) <= sets[:, :1]
-        common = np.vstack([clump_shared, np.zeros(clump_shared.shape[1])])[
-            np.where(used, sets[:, 1:] - low, -1)
-        ].sum(axis=1)
-        union = common.sum(axis=1, keepdims=True) + clump_shared.sum(axis=0) - common
-        best.append((common / union).max(axis=1, initial=0))
-    return np.concatenate(best)
+    common = (analysis.candidates.members @ sparse.csr_array(shared)).tocoo()
+    union = common.sum(axis=1)[common.row] + shared.sum(axis=0)[common.col] - common.data
+    best = np.zeros(common.shape[0])
+    np.maximum.at(best, common.row, common.data / union)
+    return best
 
 
 def _wholes(analysis: Analysis, population: Population, shared: np.ndarray) -> Examples:

@@ -109,7 +109,7 @@ def real_families(name: str, real: Sequence[LabelledMask], holes: float) -> Iter
             0.7,
         )
     if name in BRIGHT and flat:
-        yield family("Otsu", lambda rng: thresholds.near_otsu(pick(rng), rng), 600, 1.0)
+        yield family("Otsu", lambda rng: thresholds.near_otsu(pick(rng), rng), 600, 2.0)
 
 
 def simulated_families(ndim: int, holes: float) -> Iterator[Family]:
@@ -132,3 +132,5 @@ def simulated_families(ndim: int, holes: float) -> Iterator[Family]:
         200 if ndim == 2 else 25,
         0.3,
     )
+    if ndim == 2:
+        yield Family("unequal", composing.unequal, 1500, 3.0)

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import TypeVar
 
@@ -37,9 +38,9 @@ RECIPES = {
     "holes": Recipe(
         logistic_gradient, (32, 16), 40_000, 0.05, 0.02, np.isin(holes.FEATURES, holes.FROM_SINGLES)
     ),
-    "planes": Recipe(partition_gradient, (64, 32), 7000, 0.27 * _NOISE, 0.1, _SINGLES),
+    "planes": Recipe(partition_gradient, (64, 32), 21_000, 0.16 * _NOISE, 0.1, _SINGLES),
     "wholes": Recipe(logistic_gradient, (32, 16), 4000, 0.25 * _NOISE, 0.2, _SINGLES),
-    "volumes": Recipe(partition_gradient, (96, 48), 1500, 0.15 * _NOISE, 0.25, _SINGLES),
+    "volumes": Recipe(partition_gradient, (96, 48), 1500, 0.15, 0.25, _SINGLES),
 }
 
 
@@ -71,8 +72,13 @@ def gather_holes(real: Sets) -> Weighted:
 
 def save(name: str, parts: Weighted, folder: Path) -> None:
     """Fit the network of this name."""
-    features = holes.FEATURES if name == "holes" else FEATURES
-    save_network(fit_network(parts, RECIPES[name]), folder / f"{name}.json", features)
+    features, recipe = holes.FEATURES if name == "holes" else FEATURES, RECIPES[name]
+    if name == "volumes":  # the only real set is easily known by what its images have in common
+        used = ~np.isin(FEATURES, OF_IMAGE)
+        features = tuple(compress(FEATURES, used))
+        recipe = recipe._replace(optional=recipe.optional[used])
+        parts = [(e._replace(features=e.features[:, used]), weight) for e, weight in parts]
+    save_network(fit_network(parts, recipe), folder / f"{name}.json", features)
 
 
 def rebuild(data: Path, out: Path) -> None:

@@ -1,5 +1,6 @@
 """The learned rule, for one batch of clumps: describe candidate objects, score them, and choose."""
 
+from itertools import pairwise
 from math import prod
 from typing import NamedTuple
 
@@ -24,15 +25,20 @@ from demarcate.splitting.counting.fragments import find_fragments
 from demarcate.splitting.counting.graph import FragmentGraph, build_graph
 from demarcate.splitting.counting.holes import SHEET_GAPS, fill_holes, list_holes
 from demarcate.splitting.counting.outline import blurs, trace_outline
-from demarcate.splitting.counting.patches import Patches, cut_patches
+from demarcate.splitting.counting.patches import (
+    Patches,
+    cut_patches,
+    enlarge,
+    reduce_patches,
+    reductions,
+)
 from demarcate.splitting.counting.population import (
     HOLES,
     Population,
     relative_sides,
     relative_spacing,
 )
-from demarcate.splitting.counting.resolution import enlarge, reduce_patches, reductions
-from demarcate.splitting.settings import Settings
+from demarcate.splitting.options import Settings
 
 NETWORKS = {2: "planes", 3: "volumes"}
 
@@ -88,7 +94,7 @@ class _Chosen(NamedTuple):
     def labels(self, analysis: Analysis, patch: int) -> np.ndarray:
         """One patch's objects, from 1, with the image's number of axes."""
         fragments = analysis.patches.crop(analysis.fragments, patch)
-        labels = np.maximum(self.of_fragment[fragments] - self.first[patch], 0)
+        labels = np.maximum(self.of_fragment.take(fragments) - self.first[patch], 0)
         return labels.reshape(labels.shape[-analysis.patches.ndim :])
 
 
@@ -110,20 +116,18 @@ def count_objects(
         size = (population.radius / radius_of(1.0, clumps.ndim)) ** clumps.ndim
         expected = max(size / prod(sides), 4**clumps.ndim)
 
-    pieces = []
-    for t, (index, low, high) in enumerate(
-        zip(indices, found.first, found.first[1:], strict=False)
-    ):
+    pieces, altered = [], (rows[indices, HOLES] > 0) | (analysis.factors > 1).any(axis=1)
+    for t, (low, high) in enumerate(pairwise(found.first)):
         if t in wholes:
             pieces.append(ClumpObjects(None, np.array([wholes[t]])))
             continue
         labels, sure = None, found.confidence[low:high] if high > low else np.ones(1)
         if high - low > 1:
             labels = found.labels(analysis, t)
-            if rows[index, HOLES] or analysis.factors[t].max() > 1:
-                labels = _on_clump(labels, analysis.factors[t], clumps.crop(index), high - low)
+            if altered[t]:
+                labels = _on_clump(labels, analysis.factors[t], clumps.crop(indices[t]), high - low)
         if expected or high - low >= sheets.FEWEST:
-            labels = clumps.crop(index).astype(np.int32) if labels is None else labels
+            labels = clumps.crop(indices[t]).astype(np.int32) if labels is None else labels
             labels, sure = sheets.divide_by_size(labels, sure, buried[low:high], sides, expected)
         pieces.append(ClumpObjects(labels if len(sure) > 1 else None, sure))
     return pieces
@@ -156,10 +160,9 @@ def analyse(
     """Analyse the clumps `indices`, which are in rising order."""
     patches, gaps = filled_patches(clumps, indices, rows, population, settings)
     sheets = np.diff(np.searchsorted(np.sort(gaps), patches.starts)) >= SHEET_GAPS
-    # A sheet is up to twice as thick as its objects.
-    radii = np.minimum(
-        _working_radii(patches, population, settings), patches.thickness / (1 + sheets)
-    )
+    radii = patches.thickness / (1 + sheets)  # a sheet is up to twice as thick as its objects
+    if settings.diameter:
+        radii = np.minimum(radii, 1.5 * population.radius)
     factors = reductions(patches, radii)
     if (factors > 1).any():
         patches = reduce_patches(patches, factors, gaps)
@@ -183,14 +186,6 @@ def describe_ragged(analysis: Analysis, population: Population) -> tuple[np.ndar
     if not ragged.any():
         return np.flatnonzero(ragged), analysis.features[:0]
     return np.flatnonzero(ragged), describe(patches, graph, whole_clumps(graph, ragged), population)
-
-
-def _working_radii(patches: Patches, population: Population, settings: Settings) -> np.ndarray:
-    """A thick clump is either a large object or many small ones with no gaps between them."""
-    if not population.radius:
-        return patches.thickness
-    radii = np.minimum(patches.thickness, 1.5 * population.radius)
-    return radii if settings.diameter else np.maximum(radii, patches.thickness / 2)
 
 
 def _relief(patches: Patches) -> np.ndarray:
@@ -246,5 +241,6 @@ def _on_clump(
 ) -> np.ndarray:
     """Labels of a reduced or filled patch, as connected objects on the clump's own pixels."""
     if factors.max() > 1:
-        labels = enlarge(as_volume(labels), factors, as_volume(inside).shape)
+        coarse, labels = as_volume(labels), np.empty(inside.shape, np.int32)
+        enlarge(coarse, factors, as_volume(labels))
     return regions.completed(labels, inside, count)

@@ -3,18 +3,22 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from demarcate.core.parallel import kernel, subkernel
+from demarcate.geometry.clumps import ranges
 from demarcate.splitting.counting.graph import PEAK, SADDLE, FragmentGraph
 from demarcate.splitting.counting.moments import MOMENTS, misfit_of
 
 MOST_FRAGMENTS = 14
 """In one object, and in one group whose partitions are all weighed against each other."""
 
-_KEPT = 4
+_KEPT = 3
 """Of the sets of each size that hold a fragment, this many grow on: the most elliptical."""
 _DEEP_NECK = 0.7
 """In a large clump, a set stops growing at its third saddle below this share of the peaks."""
+
+_misfit_of = subkernel(misfit_of)
 
 
 class Candidates(NamedTuple):
@@ -22,35 +26,56 @@ class Candidates(NamedTuple):
 
     first: np.ndarray
     """The first candidate of each patch, and the number of candidates."""
-    members: np.ndarray
-    """A row for each: the number of fragments, then the fragments."""
+    members: csr_array
+    """(candidates, fragments): 1 for each of its own."""
+
+    def reduce(self, operation: np.ufunc, values: np.ndarray) -> np.ndarray:
+        """For each candidate, one value from those of its fragments."""
+        return operation.reduceat(values[self.members.indices], self.members.indptr[:-1])
 
 
 def find_candidates(graph: FragmentGraph, ndim: int) -> Candidates:
     """Every fragment by itself, and a number of unions that is linear in theirs."""
     fragments = np.diff(graph.first)
     room = int((fragments * (1 + _KEPT * (np.minimum(fragments, MOST_FRAGMENTS) - 1))).sum())
-    members = np.empty((room, MOST_FRAGMENTS + 1), np.int32)
+    sets = np.empty((room, MOST_FRAGMENTS + 1), np.int32)
     tags = np.random.default_rng(0).integers(2**59, size=fragments.max(initial=0))
-    first = _grow(graph, tags, ndim, members)
-    return Candidates(first, members[: first[-1]])
+    ranked, misfits = np.empty((len(tags), _KEPT, 4), np.int64), np.empty((len(tags), _KEPT))
+    first = _grow(graph, tags, ndim, ranked, misfits, sets)
+    sizes, parts = np.split(sets[: first[-1]], [1], axis=1)
+    return _candidates(graph, first, sizes, parts[np.arange(MOST_FRAGMENTS) < sizes])
 
 
 def whole_clumps(graph: FragmentGraph, chosen: np.ndarray) -> Candidates:
     """For each patch where `chosen` is True, one candidate of all its fragments."""
-    starts, counts = graph.first[:-1][chosen], np.diff(graph.first)[chosen]
-    members = np.column_stack([counts, starts[:, None] + np.arange(counts.max(initial=0))])
-    return Candidates(np.append(0, np.cumsum(chosen)), np.ascontiguousarray(members, np.int32))
+    starts, sizes = graph.first[:-1][chosen], np.diff(graph.first)[chosen]
+    return _candidates(graph, np.append(0, np.cumsum(chosen)), sizes, ranges(starts, sizes))
+
+
+def _candidates(
+    graph: FragmentGraph, first: np.ndarray, sizes: np.ndarray, parts: np.ndarray
+) -> Candidates:
+    rows = np.ones(len(parts), np.int8), parts.astype(np.int64), np.append(0, np.cumsum(sizes))
+    return Candidates(first, csr_array(rows, (len(sizes), len(graph.fragments))))
 
 
 @kernel
-def _grow(graph: FragmentGraph, tags: np.ndarray, ndim: int, members: np.ndarray) -> np.ndarray:
-    """Add one fragment at a time. The sum of its fragments' random `tags` identifies a set."""
-    first_fragment, fragments, _, contacts, link_first, links, _, _ = graph
+def _grow(
+    graph: FragmentGraph,
+    tags: np.ndarray,
+    ndim: int,
+    ranked: np.ndarray,
+    misfits: np.ndarray,
+    members: np.ndarray,
+) -> np.ndarray:
+    """Add one fragment at a time. A row of `members` gets their number, and then the fragments.
+
+    The sum of its fragments' random `tags` identifies a set.
+    """
+    first_fragment, fragments, _, contacts, link_first, links = graph
     first, count = np.zeros(len(first_fragment), np.int64), np.int64(0)
-    necks, marks = np.zeros(len(members), np.int8), np.full(len(fragments), -1, np.int64)
-    ranked, misfits = np.empty((len(tags), _KEPT, 4), np.int64), np.empty((len(tags), _KEPT))
-    added, sums = np.empty(MOMENTS), np.empty(MOMENTS)
+    necks, marks = np.zeros(len(members), np.int64), np.zeros(len(fragments), np.int64)
+    added, sums = np.zeros(MOMENTS), np.zeros(MOMENTS)
     for t in range(len(first_fragment) - 1):
         base, total, level = first_fragment[t], first_fragment[t + 1] - first_fragment[t], count
         for fragment in range(base, base + total):
@@ -63,11 +88,8 @@ def _grow(graph: FragmentGraph, tags: np.ndarray, ndim: int, members: np.ndarray
                 added[:] = 0.0
                 for k in range(1, size + 1):
                     fragment = members[c, k]
-                    tag, peak, marks[fragment] = (
-                        tag + tags[fragment - base],
-                        max(peak, fragments[fragment, PEAK]),
-                        c,
-                    )
+                    tag, peak = tag + tags[fragment - base], max(peak, fragments[fragment, PEAK])
+                    marks[fragment] = c + 1
                     for m in range(MOMENTS):
                         added[m] += fragments[fragment, m]
                 for k in range(1, size + 1):
@@ -75,15 +97,15 @@ def _grow(graph: FragmentGraph, tags: np.ndarray, ndim: int, members: np.ndarray
                         new = links[link, 0]
                         lower = min(peak, fragments[new, PEAK])
                         deep = contacts[links[link, 1], SADDLE] < _DEEP_NECK * lower
-                        if marks[new] == c or (total > MOST_FRAGMENTS and necks[c] + deep > 2):
+                        if marks[new] > c or (total > MOST_FRAGMENTS and necks[c] + deep > 2):
                             continue
-                        marks[new] = c
+                        marks[new] = c + 1
                         for m in range(MOMENTS):
                             sums[m] = added[m] + fragments[new, m]
-                        misfit = misfit_of(sums, ndim)
+                        misfit = _misfit_of(sums, ndim)
                         if total > MOST_FRAGMENTS and size > 3 and misfit > 0.1 * ndim:
                             continue
-                        entry = (tag + tags[new - base], c, new, np.int64(necks[c] + deep))
+                        entry = (tag + tags[new - base], c, new, necks[c] + deep)
                         for j in range(size + 1):
                             _rank(
                                 ranked, misfits, (members[c, j] if j else new) - base, entry, misfit
@@ -98,7 +120,7 @@ def _rank(
     ranked: np.ndarray,
     misfits: np.ndarray,
     fragment: int,
-    entry: tuple[int, int, int, np.int64],
+    entry: tuple[int, int, int, int],
     misfit: float,
 ) -> None:
     """Enter a set (tag, parent, added fragment, necks) among a fragment's best, if it is new."""

@@ -4,20 +4,21 @@ A partition of a group of fragments is as likely as the exponential of its objec
 Sets of fragments are bit masks, and all partitions are summed exactly, by dynamic programming.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from demarcate.core.parallel import kernel, subkernel
-from demarcate.geometry.clumps import find_root
+from demarcate.geometry.clumps import lowest_joined, ranges
 from demarcate.splitting.counting.candidates import MOST_FRAGMENTS, Candidates
 from demarcate.splitting.counting.graph import NECK, FragmentGraph, sort_by
 
-_ROUNDS = 4
+_ROUNDS = 3
 """A clump too large for one group is regrouped this often, each time across the last borders."""
 
 _NEGLIGIBLE = 1e-3
+_UNLIKE, _ALIKE = 0.5, 0.85
+"""Between these intersections over union, two objects count more and more as the same."""
 
 
 class Groups(NamedTuple):
@@ -46,8 +47,14 @@ def choose(
         active = large if turn else np.ones_like(large)
         groups = group_fragments(graph, candidates, priority + 100 * (owner[a] == owner[b]), active)
         likely = marginals(groups.first, groups.masks, scores[groups.candidates])
-        chosen, support = _decide(groups.first, groups.masks, groups.sizes, likely)
-        _assign(groups.candidates[chosen], support[chosen], candidates.members, owner, confidence)
+        chosen, support = _decide(groups, likely, *_workspace(groups.first))
+        rows = groups.candidates[chosen > 0]
+        starts, ends = candidates.members.indptr[[rows, rows + 1]]
+        parts = candidates.members.indices[ranges(starts, ends - starts)]
+        owners, sure = (np.repeat(values, ends - starts) for values in (rows, support[chosen > 0]))
+        # An object that is chosen again keeps its lowest confidence.
+        earlier = np.where(owner[parts] == owners, confidence[parts], 1)
+        owner[parts], confidence[parts] = owners, np.minimum(sure, earlier)
         priority = priority + (groups.of_fragment[a] != groups.of_fragment[b])
     return owner, confidence
 
@@ -57,60 +64,22 @@ def group_fragments(
 ) -> Groups:
     """Join the `active` fragments into groups, along contacts of the highest `priority` first."""
     pairs = graph.pairs[np.argsort(-priority, kind="stable")]
-    of_fragment, bits, count = _join(pairs, active)
-    keys, masks = _place(candidates.members, of_fragment, bits)
-    within = np.flatnonzero(keys >= 0)
-    order, starts = sort_by(keys[within], count * MOST_FRAGMENTS)
+    everyone = np.arange(len(active))
+    roots = lowest_joined(pairs, len(active), MOST_FRAGMENTS)
+    order, starts = sort_by(roots, len(roots))
+    leaders, bits = active & (roots == everyone), np.empty_like(roots)
+    bits[order], count = everyone - starts[roots[order]], int(leaders.sum())
+    of_fragment = np.where(active, np.cumsum(leaders)[roots] - 1, -1)
+    keys = of_fragment * MOST_FRAGMENTS + bits
+    lowest, highest = (candidates.reduce(extreme, keys) for extreme in (np.minimum, np.maximum))
+    within = np.flatnonzero((lowest >= 0) & (lowest // MOST_FRAGMENTS == highest // MOST_FRAGMENTS))
+    order, starts = sort_by(lowest[within], count * MOST_FRAGMENTS)
+    masks = candidates.reduce(np.add, 1 << bits)
     sizes = np.zeros((count, MOST_FRAGMENTS))
     sizes[of_fragment[active], bits[active]] = graph.fragments[active, 0]
     return Groups(
         starts[::MOST_FRAGMENTS].copy(), within[order], masks[within[order]], of_fragment, sizes
     )
-
-
-@subkernel
-def agreement(overlap: float) -> float:
-    """How far two objects with this intersection over union count as the same: from 0 to 1."""
-    return min(max((overlap - 0.5) / 0.35, 0.0), 1.0)
-
-
-@kernel
-def _join(pairs: np.ndarray, active: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
-    """Each fragment's group or -1, its bit within the group, and the number of groups."""
-    n = len(active)
-    parent, sizes = np.empty(n, np.int64), np.empty(n, np.int64)
-    for fragment in range(n):
-        parent[fragment], sizes[fragment] = fragment, 1
-    for i in range(len(pairs)):
-        a, b = find_root(parent, pairs[i, 0]), find_root(parent, pairs[i, 1])
-        if a != b and sizes[a] + sizes[b] <= MOST_FRAGMENTS:
-            parent[max(a, b)], sizes[min(a, b)] = min(a, b), sizes[a] + sizes[b]
-    group, bits, count = np.full(n, -1, np.int64), np.zeros(n, np.int64), 0
-    for fragment in range(n):
-        root = find_root(parent, fragment)
-        if active[fragment] and root == fragment:
-            group[fragment], sizes[fragment] = count, 1
-            count += 1
-        elif active[fragment]:
-            group[fragment], bits[fragment] = group[root], sizes[root]
-            sizes[root] += 1
-    return group, bits, count
-
-
-@kernel
-def _place(
-    members: np.ndarray, group: np.ndarray, bits: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each candidate's sort key, negative unless it lies within one group, and its mask."""
-    keys, masks = np.empty(len(members), np.int64), np.zeros(len(members), np.int64)
-    for c in range(len(members)):
-        home, lowest = group[members[c, 1]], MOST_FRAGMENTS
-        for k in range(1, members[c, 0] + 1):
-            home = home if group[members[c, k]] == home else -1
-            masks[c] |= 1 << bits[members[c, k]]
-            lowest = min(lowest, bits[members[c, k]])
-        keys[c] = home * MOST_FRAGMENTS + lowest
-    return keys, masks
 
 
 @subkernel
@@ -123,11 +92,11 @@ def _moves(masks: np.ndarray, seen: np.ndarray, moves: np.ndarray) -> tuple[int,
     for mask in masks:
         full |= mask
     seen[0], low = True, 0
-    for bit in range(MOST_FRAGMENTS):
-        high, prefix = low, (1 << bit) - 1
-        while high < len(masks) and masks[high] >> bit & 1 and not masks[high] & prefix:
+    while low < len(masks):
+        high, lowest = low, masks[low] & -masks[low]
+        while high < len(masks) and masks[high] & -masks[high] == lowest:
             high += 1
-        for state in range(prefix, full if high > low else 0, 2 << bit):
+        for state in range(lowest - 1, full, 2 * lowest):
             if seen[state]:
                 seen[state] = False
                 for c in range(low, high):
@@ -139,23 +108,30 @@ def _moves(masks: np.ndarray, seen: np.ndarray, moves: np.ndarray) -> tuple[int,
     return count, full
 
 
-@kernel
 def _workspace(first: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Room for the moves of the largest group, and two values for each state."""
-    most = 0
-    for group in range(len(first) - 1):
-        most = max(most, first[group + 1] - first[group])
+    """Room for `_moves` in the largest group, and two values for each state."""
+    most, states = int(np.diff(first).max(initial=0)), 1 << MOST_FRAGMENTS
     moves = np.empty((most << min(most, MOST_FRAGMENTS - 3), 2), np.int32)
-    return np.zeros(1 << MOST_FRAGMENTS, np.bool_), moves, np.empty((1 << MOST_FRAGMENTS, 2))
+    return np.zeros(states, bool), moves, np.empty((states, 2))
 
 
-@kernel
 def marginals(first: np.ndarray, masks: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """The probability that each row is an object."""
-    seen, moves, sums = _workspace(first)
-    out, weights = np.zeros(len(masks)), np.empty(len(masks))
-    for c in range(len(masks)):
-        weights[c] = math.exp(min(max(scores[c], -48.0), 48.0))
+    out = np.zeros(len(masks))
+    _marginals(first, masks, np.exp(scores.clip(-48, 48)), *_workspace(first), out)
+    return out
+
+
+@kernel
+def _marginals(
+    first: np.ndarray,
+    masks: np.ndarray,
+    weights: np.ndarray,
+    seen: np.ndarray,
+    moves: np.ndarray,
+    sums: np.ndarray,
+    out: np.ndarray,
+) -> None:
     for group in range(len(first) - 1):
         low = first[group]
         group_masks, weight = masks[low : first[group + 1]], weights[low : first[group + 1]]
@@ -172,31 +148,26 @@ def marginals(first: np.ndarray, masks: np.ndarray, scores: np.ndarray) -> np.nd
             onward = weight[c] * sums[state | group_masks[c], 1]
             sums[state, 1] += onward
             out[low + c] += sums[state, 0] * onward / sums[full, 0]
-    return out
 
 
 @kernel
 def _decide(
-    first: np.ndarray, masks: np.ndarray, sizes: np.ndarray, likely: np.ndarray
+    groups: Groups, likely: np.ndarray, seen: np.ndarray, moves: np.ndarray, best: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The partition with the fewest expected errors, and how likely each row matches an object."""
-    seen, moves, best = _workspace(first)
-    chosen, support = np.zeros(len(masks), np.bool_), np.zeros(len(masks))
+    first, _, masks, _, sizes = groups
+    chosen, support = np.zeros(len(masks), np.int64), np.zeros(len(masks))
     for group in range(len(first) - 1):
         low = first[group]
         group_masks = masks[low : first[group + 1]]
         for c in range(len(group_masks)):
             for other in range(len(group_masks) if likely[low + c] > _NEGLIGIBLE else 0):
-                if group_masks[c] & group_masks[other]:
-                    shared = either = 0.0
-                    for bit in range(MOST_FRAGMENTS):
-                        shared += sizes[group, bit] * (
-                            (group_masks[c] & group_masks[other]) >> bit & 1
-                        )
-                        either += sizes[group, bit] * (
-                            (group_masks[c] | group_masks[other]) >> bit & 1
-                        )
-                    support[low + other] += likely[low + c] * agreement(shared / either)
+                a, b, shared, either = group_masks[c], group_masks[other], 0.0, 1e-9
+                for bit in range(MOST_FRAGMENTS if a & b else 0):
+                    shared += sizes[group, bit] * ((a & b) >> bit & 1)
+                    either += sizes[group, bit] * ((a | b) >> bit & 1)
+                agreement = (shared / either - _UNLIKE) / (_ALIKE - _UNLIKE)
+                support[low + other] += likely[low + c] * min(max(agreement, 0.0), 1.0)
         count, state = _moves(group_masks, seen, moves)
         for i in range(count):
             best[moves[i, 0] | group_masks[moves[i, 1]], 0] = -np.inf
@@ -209,21 +180,5 @@ def _decide(
                 best[before | group_masks[c], 0], best[before | group_masks[c], 1] = gain, c
         while state:
             c = int(best[state, 1])
-            chosen[low + c], state = True, state ^ group_masks[c]
+            chosen[low + c], state = 1, state ^ group_masks[c]
     return chosen, support
-
-
-@kernel
-def _assign(
-    chosen: np.ndarray,
-    support: np.ndarray,
-    members: np.ndarray,
-    owner: np.ndarray,
-    confidence: np.ndarray,
-) -> None:
-    """An object that is chosen again keeps its lowest confidence."""
-    for i in range(len(chosen)):
-        for k in range(1, members[chosen[i], 0] + 1):
-            fragment = members[chosen[i], k]
-            earlier = confidence[fragment] if owner[fragment] == chosen[i] else 1.0
-            owner[fragment], confidence[fragment] = chosen[i], min(support[i], earlier)

@@ -10,11 +10,9 @@ import numpy as np
 
 from demarcate.core.parallel import kernel, subkernel
 from demarcate.splitting.counting.outline import (
-    BROAD,
-    FINE,
     NORMAL_X,
     NORMAL_Y,
-    TIGHT,
+    NOTCH,
     Contour,
     X,
     Y,
@@ -29,10 +27,9 @@ _FACING = 0.25
 """The least cosine between a chord and the direction in which its notch points."""
 _PAIR = 0.55
 """The least concavity of a chord's two notches together."""
-_TINY = 5.0
-"""In a clump less thick than this, a notch can be a single pixel."""
 _REACH, _REACH_IN_SHEET = 2.5, 1.0
 """The longest chord, in units of the clump's thickness. In a sheet, long ones cross cells."""
+_MOST_PARTNERS = 12
 
 
 class _Notches(NamedTuple):
@@ -57,44 +54,35 @@ def draw_chords(patches: Patches, outline: Contour, sheets: np.ndarray) -> np.nd
     """Per pixel: 0, or for a pixel on a chord the flat step to the side on which it lies."""
     walls = np.zeros(patches.inside.size, np.int32)
     if patches.ndim == 2:
-        depth = _concavity(outline.points, np.repeat(patches.thickness, np.diff(outline.first)))
-        notches, owners = _notches(
-            outline.pixels, outline.first, outline.rows, patches.shapes, depth
-        )
-        found = _Notches(outline.pixels[notches], outline.points[notches], depth[notches], owners)
+        # A small object's own roundness hides its notches.
+        allowance = (2.2 / np.maximum(patches.thickness, 4) - 0.16).astype(np.float32)
+        depth = outline.points[:, NOTCH] + np.repeat(allowance, np.diff(outline.first))
+        rows = np.flatnonzero(_notches(outline, patches.shapes, depth))
+        pixels = outline.pixels[rows]
+        found = _Notches(pixels, outline.points[rows], depth[rows], patches.owners(pixels))
         reaches = np.where(sheets, _REACH_IN_SHEET, _REACH) * np.minimum(patches.thickness, 30) + 2
         grid = _Grid(patches.shapes, patches.spacing, reaches, patches.inside)
-        pairs, merits = _pairs(found, grid, patches.distance)
-        _draw(pairs[np.argsort(-merits, kind="stable")], found, grid, walls)
+        room = _MOST_PARTNERS * len(pixels)
+        pairs, merits = np.empty((room, 2), np.int64), np.empty(room)
+        count = _pairs(found, grid, patches.distance, pairs, merits)
+        _draw(pairs[np.argsort(-merits[:count], kind="stable")], found, grid, walls)
     return walls
 
 
-def _concavity(points: np.ndarray, thickness: np.ndarray) -> np.ndarray:
-    """How deep a notch each point is. A small object's own roundness hides its notches."""
-    depth = points[:, FINE] + points[:, BROAD] + 2.2 / np.maximum(thickness, 4) - 0.16
-    tight = points[:, TIGHT] + points[:, FINE] + 0.3
-    return np.where(thickness < _TINY, np.maximum(depth, tight), depth).astype(np.float32)
-
-
 @kernel
-def _notches(
-    pixels: np.ndarray, first: np.ndarray, index: np.ndarray, shapes: np.ndarray, depth: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The outline points that are the most concave within two pixels, and their patches."""
-    notches, owners = np.empty(len(pixels), np.int64), np.empty(len(pixels), np.int64)
-    count = 0
+def _notches(outline: Contour, shapes: np.ndarray, depth: np.ndarray) -> np.ndarray:
+    """Whether each outline point is the most concave within two pixels."""
+    pixels, first, _, rows = outline
+    deepest = np.zeros(len(pixels), np.int64)
     for t in range(len(shapes)):
         for i in range(first[t], first[t + 1]):
-            deepest = depth[i] > _FAINTEST
-            for dy in range(-2, 3 if deepest else -2):
-                for dx in range(-2, 3):
-                    j = index[pixels[i] + dy * shapes[t, 2] + dx] - 1
-                    if j >= 0 and (depth[j] > depth[i] or (depth[j] == depth[i] and j < i)):
-                        deepest = False
-            if deepest:
-                notches[count], owners[count] = i, t
-                count += 1
-    return notches[:count], owners[:count]
+            deepest[i] = depth[i] > _FAINTEST
+            for k in range(25 * deepest[i]):
+                j = rows[pixels[i] + (k // 5 - 2) * shapes[t, 2] + k % 5 - 2] - 1
+                if j >= 0 and (depth[j] > depth[i] or (depth[j] == depth[i] and j < i)):
+                    deepest[i] = 0
+                    break
+    return deepest
 
 
 @subkernel
@@ -114,13 +102,14 @@ def _offset(p: int, q: int, guess: float, width: int) -> tuple[int, int]:
 
 
 @kernel
-def _pairs(notches: _Notches, grid: _Grid, distance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Notches that face each other across the inside, and the merit of each such chord."""
+def _pairs(
+    notches: _Notches, grid: _Grid, distance: np.ndarray, pairs: np.ndarray, merits: np.ndarray
+) -> int:
+    """List the notches that face each other across the inside, with their merit, and count them."""
     (pixels, points, depth, owners), (shapes, spacing, reaches, inside) = notches, grid
-    room = 12 * len(pixels)
-    pairs, merits, count = np.empty((room, 2), np.int64), np.empty(room), 0
+    count = 0
     for i in range(len(pixels)):
-        t, last = owners[i], count + 12
+        t, last = owners[i], count + _MOST_PARTNERS
         reach, width = reaches[t], shapes[t, 2]
         for j in range(i + 1, len(pixels)):
             dy = (points[j, Y] - points[i, Y]) * spacing[t, 1]
@@ -146,7 +135,7 @@ def _pairs(notches: _Notches, grid: _Grid, distance: np.ndarray) -> tuple[np.nda
                 pairs[count, 0], pairs[count, 1] = i, j
                 merits[count] = math.sqrt(depth[i] * depth[j]) * near * far / (length + 3)
                 count += 1
-    return pairs[:count], merits[:count]
+    return count
 
 
 @kernel

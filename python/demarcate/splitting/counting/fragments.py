@@ -24,18 +24,20 @@ def find_fragments(
     """
     lengths = np.linalg.norm(neighbours(patches.ndim) * patches.spacing[:, None], axis=2)
     closeness = (1 / lengths).astype(np.float32)
-    basins, peaks, first = _ascend(patches.starts, patches.steps, closeness, height, parts)
+    basins = np.full_like(parts, -1)
+    peaks, sizes, first = _ascend(patches.starts, patches.steps, closeness, height, parts, basins)
     p, q = find_faces(patches.starts, patches.steps, basins)[:, 1:3].T
     a, b, saddles, tops = basins[p], basins[q], np.minimum(height[p], height[q]), height[peaks]
     shallow = (parts[p] == parts[q]) & (np.minimum(tops[a], tops[b]) - saddles < SHALLOWEST)
     links = np.flatnonzero(shallow)[np.argsort(-saddles[shallow], kind="stable")]
-    roots = _join(a[links], b[links], saddles[links], tops)
-    smallest = np.maximum(
-        _SMALLEST * (2 * patches.thickness) ** patches.ndim / patches.spacing.prod(1), 3
-    )
-    first = _number(patches.starts, first, roots, np.minimum(smallest, 30), basins)
-    _absorb(patches.starts, patches.steps, patches.inside, walls, basins)
-    return basins, first
+    roots = np.arange(len(tops))
+    _join(a[links], b[links], saddles[links], tops, roots)
+    smallest = _SMALLEST * (2 * patches.thickness) ** patches.ndim / patches.spacing.prod(1)
+    kept = np.bincount(roots, sizes, len(roots)) >= np.repeat(smallest.clip(3, 30), np.diff(first))
+    counts = np.append(0, np.cumsum(kept))
+    fragments = np.append(np.where(kept, counts[:-1], -1)[roots], -1).astype(np.int32).take(basins)
+    _absorb(patches, walls, fragments)
+    return fragments, counts[first]
 
 
 @kernel
@@ -45,10 +47,10 @@ def _ascend(
     closeness: np.ndarray,
     height: np.ndarray,
     parts: np.ndarray,
+    basins: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """By the steepest way up: each pixel's basin, each basin's peak, each patch's first basin."""
-    basins, first = np.full(height.size, -1, np.int32), np.zeros(len(starts), np.int64)
-    uphill, slopes = np.zeros(height.size, np.int32), np.empty(2048, np.float32)
+    """Fill `basins` by the steepest way up. Returns their peaks, sizes and each patch's first."""
+    uphill, slopes = np.zeros(height.size, np.int32), np.zeros(2048, np.float32)
     for t in range(len(steps)):
         margin = steps[t, -2]
         for low in range(starts[t] + margin, starts[t + 1] - margin, 2048):
@@ -63,7 +65,8 @@ def _ascend(
                     slope = slope if beside[p] == part[p] else best
                     way[p] = step if slope > best else known
                     slopes[p] = slope if slope > best else best
-    peaks, count = np.empty(height.size, np.int32), 0
+    peaks, sizes = np.empty(height.size, np.int32), np.empty(height.size, np.int32)
+    first, count = np.zeros(len(starts), np.int64), 0
     for t in range(len(steps)):
         for start in range(starts[t], starts[t + 1]):
             if parts[np.uint64(start)] < 0:
@@ -72,20 +75,21 @@ def _ascend(
             while basins[np.uint64(p)] < 0 and uphill[np.uint64(p)]:
                 p += uphill[np.uint64(p)]
             if basins[p] < 0:
-                basins[p], peaks[count] = count, p
+                basins[p], peaks[count], sizes[count] = count, p, 0
                 count += 1
             basin, p = basins[p], start
+            sizes[np.uint32(basin)] += 1
             while basins[np.uint64(p)] < 0:
                 basins[np.uint64(p)] = basin
                 p += uphill[np.uint64(p)]
         first[t + 1] = count
-    return basins, peaks[:count], first
+    return peaks[:count], sizes[:count], first
 
 
 @kernel
 def find_faces(starts: np.ndarray, steps: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Rows of patch, two adjacent pixels of different labels, and the direction. -1 is no label."""
-    flags, count = np.zeros(labels.size, np.uint8), 0
+    flags, count = np.zeros(labels.size, np.int32), 0
     for t in range(len(steps)):
         low, high = starts[t], starts[t + 1] - steps[t, -2]
         clump_labels, marks = labels[low:high], flags[low:high]
@@ -109,12 +113,13 @@ def find_faces(starts: np.ndarray, steps: np.ndarray, labels: np.ndarray) -> np.
 
 @kernel
 def _join(
-    first: np.ndarray, second: np.ndarray, saddles: np.ndarray, peaks: np.ndarray
-) -> np.ndarray:
-    """For each basin, the highest one that it drains into. The pairs come highest saddle first."""
-    parent = np.empty(len(peaks), np.int64)
-    for basin in range(len(peaks)):
-        parent[basin] = basin
+    first: np.ndarray,
+    second: np.ndarray,
+    saddles: np.ndarray,
+    peaks: np.ndarray,
+    parent: np.ndarray,
+) -> None:
+    """Give each basin the highest one that it drains into. The pairs come highest saddle first."""
     for i in range(len(saddles)):
         a, b = find_root(parent, np.int64(first[i])), find_root(parent, np.int64(second[i]))
         if peaks[a] < peaks[b]:
@@ -123,65 +128,15 @@ def _join(
             parent[b] = a
     for basin in range(len(peaks)):
         parent[basin] = find_root(parent, basin)
-    return parent
 
 
-@kernel
-def _number(
-    starts: np.ndarray,
-    first: np.ndarray,
-    roots: np.ndarray,
-    smallest: np.ndarray,
-    basins: np.ndarray,
-) -> np.ndarray:
-    """Turn basins into fragments, in place, and unlabel small ones. Returns each patch's first."""
-    sizes, numbers = np.zeros(len(roots) + 1, np.int64), np.full(len(roots) + 1, -1, np.int32)
-    for p in range(basins.size):
-        if basins[p] >= 0:
-            sizes[roots[np.uint32(basins[p])]] += 1
-    first_fragment, count = np.zeros(len(starts), np.int64), 0
-    for t in range(len(smallest)):
-        for basin in range(first[t], first[t + 1]):
-            if sizes[basin] >= smallest[t]:
-                numbers[basin + 1] = count
-                count += 1
-        first_fragment[t + 1] = count
-    for basin in range(len(roots)):
-        numbers[basin + 1] = numbers[roots[basin] + 1]
-    for p in range(basins.size):
-        basins[p] = numbers[np.uint32(basins[p] + 1)]
-    return first_fragment
-
-
-@kernel
-def _absorb(
-    starts: np.ndarray,
-    steps: np.ndarray,
-    inside: np.ndarray,
-    walls: np.ndarray,
-    fragments: np.ndarray,
-) -> None:
+def _absorb(patches: Patches, walls: np.ndarray, fragments: np.ndarray) -> None:
     """Let fragments grow over unlabelled pixels, a layer at a time; walls go to their own side."""
-    waiting, found = np.empty(fragments.size, np.int32), np.empty(fragments.size, np.int32)
-    for t in range(len(steps)):
-        clump_inside, labels = (
-            inside[starts[t] : starts[t + 1]],
-            fragments[starts[t] : starts[t + 1]],
-        )
-        count, layer = 0, 0
-        for p in range(clump_inside.size):
-            waiting[count] = p
-            count += clump_inside[p] & (labels[p] < 0)
-        while count:
-            for i in range(count):
-                p = waiting[i]
-                found[i] = labels[p + walls[starts[t] + p]]
-                for s in range(steps.shape[1] if layer else 0):
-                    if found[i] < 0:
-                        found[i] = labels[p + steps[t, s]]
-            left = 0
-            for i in range(count):
-                labels[waiting[i]], waiting[left] = found[i], waiting[i]
-                left += found[i] < 0
-            count = 0 if layer and left == count else left
-            layer += 1
+    waiting = np.flatnonzero(patches.inside.view(bool) & (fragments < 0))
+    found = fragments[waiting + walls[waiting]]
+    while True:
+        fragments[waiting], waiting = found, waiting[found < 0]
+        around = fragments[waiting[:, None] + patches.steps[patches.owners(waiting)]]
+        found = around[np.arange(len(waiting)), (around >= 0).argmax(axis=1)]
+        if (found < 0).all():
+            return

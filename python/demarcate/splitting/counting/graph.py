@@ -10,19 +10,12 @@ from demarcate.splitting.counting import outline as point
 from demarcate.splitting.counting.fragments import find_faces
 from demarcate.splitting.counting.moments import MOMENTS, add_run
 from demarcate.splitting.counting.outline import BROAD, FINE, NORMAL_Z, TIGHT, Contour
-from demarcate.splitting.counting.patches import Patches, coordinates
+from demarcate.splitting.counting.patches import Patches
 
-DEPTH, BORDER, SURFACE, CONCAVE, POINTED, ROUGH, CONVEX, CURVATURE, PEAK, NOTCH, SUPPORT = range(
-    MOMENTS, MOMENTS + 11
+DEPTH, BORDER, SURFACE, CONCAVE, POINTED, ROUGH, CONVEX, CURVATURE, PEAK, NOTCH = range(
+    MOMENTS, MOMENTS + 10
 )
-"""The columns of `FragmentGraph.fragments` after the moments: sums, and from PEAK on maxima.
-
-From SUPPORT on, they say how far the fragment reaches in each of the `DIRECTIONS`.
-"""
-_ANGLES = np.arange(16) * np.pi / 8
-DIRECTIONS = np.array([np.sin(_ANGLES), np.cos(_ANGLES)])
-"""Along y and x."""
-FRAGMENT_COLUMNS = SUPPORT + len(_ANGLES)
+"""The columns of `FragmentGraph.fragments` after the moments: sums, and from PEAK on maxima."""
 
 TRAIT_NAMES = (
     *("neck", "least_tight", "least_fine", "least_broad", "mean_tight", "mean_fine", "mean_broad"),
@@ -53,9 +46,6 @@ class FragmentGraph(NamedTuple):
     """Fragment `a` has the links from `link_first[a]` up to `link_first[a + 1]`."""
     links: np.ndarray
     """(2m, 2): a neighbour, and the contact with it."""
-    point_first: np.ndarray
-    points: np.ndarray
-    """(4, k): z, y, x and area of the outline's points, ordered by fragment."""
 
 
 def build_graph(
@@ -67,20 +57,20 @@ def build_graph(
 ) -> FragmentGraph:
     """Measure the fragments in `labels`, which holds -1 outside them."""
     count = int(first[-1])
-    fragments = np.zeros((count, FRAGMENT_COLUMNS))
-    fragments[:, SUPPORT:] = -np.inf
-    owners = labels[outline.pixels]
-    order, point_first = sort_by(np.where(owners < 0, count, owners), count)
-    points = outline.points[order[: point_first[-1]]]
+    fragments = np.zeros((count, NOTCH + 1))
     _measure_fragments(
         patches.starts, patches.shapes, patches.pad, patches.cut, patches.spacing, labels,
         patches.distance, fragments,
     )  # fmt: skip
-    _measure_outlines(point_first, points, fragments)
+    _measure_outlines(labels[outline.pixels], outline.points, fragments)
 
     faces = find_faces(patches.starts, patches.steps, labels)
-    low, high = np.sort(labels[faces[:, 1:3]], axis=1).T.astype(np.int64)
-    keys, which = np.unique(low * count + high, return_inverse=True)
+    a, b = labels[faces[:, 1]], labels[faces[:, 2]]
+    keys = np.minimum(a, b, dtype=np.int64) * count + np.maximum(a, b)
+    # Most faces belong to the same contact as the one before, and need no sorting.
+    begins = np.diff(keys, prepend=-1) != 0
+    keys, which = np.unique(keys[begins], return_inverse=True)
+    which = which[np.cumsum(begins) - 1]
     pairs = np.stack(np.divmod(keys, max(count, 1)), axis=1)
     contacts = np.zeros((len(pairs), CONTACT_COLUMNS))
     grid = (faces, which, patches.starts, patches.shapes, patches.spacing)
@@ -92,9 +82,7 @@ def build_graph(
 
     order, link_first = sort_by(pairs.ravel(), count)
     links = np.stack([pairs.ravel()[order ^ 1], order >> 1], axis=1)
-    return FragmentGraph(
-        first, fragments, pairs, contacts, link_first, links, point_first, points.T[:4].copy()
-    )
+    return FragmentGraph(first, fragments, pairs, contacts, link_first, links)
 
 
 def sort_by(keys: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -129,10 +117,6 @@ def _measure_fragments(
                 add_run(fragments[fragment], z, y, x, end - x)
                 fragments[fragment, DEPTH] += depth
                 fragments[fragment, PEAK] = max(fragments[fragment, PEAK], peak)
-                for k in range(len(_ANGLES)):
-                    dy, dx = DIRECTIONS[0, k] * spacing[t, 1], DIRECTIONS[1, k] * spacing[t, 2]
-                    reach = y * dy + max(x * dx, (end - 1) * dx)
-                    fragments[fragment, SUPPORT + k] = max(fragments[fragment, SUPPORT + k], reach)
                 for axis, low, high in ((0, z, z + 1), (1, y, y + 1), (2, x, end)):
                     faces = np.int64(cut[t, axis, 0] and low == pad[t, axis])
                     faces += cut[t, axis, 1] and high == shapes[t, axis] - pad[t, axis]
@@ -142,17 +126,17 @@ def _measure_fragments(
 
 
 @kernel
-def _measure_outlines(first: np.ndarray, points: np.ndarray, fragments: np.ndarray) -> None:
-    for fragment in range(len(fragments)):
-        for i in range(first[fragment], first[fragment + 1]):
-            area, depth = points[i, point.AREA], points[i, FINE] + points[i, BROAD]
-            fragments[fragment, SURFACE] += area
-            fragments[fragment, CONCAVE] += area * max(depth - 0.15, 0.0)
-            fragments[fragment, POINTED] += area * min(depth, 0.0) ** 2
-            fragments[fragment, ROUGH] += area * (points[i, FINE] - points[i, BROAD] / 2) ** 2
-            fragments[fragment, CONVEX] += area * (depth < 0)
-            fragments[fragment, CURVATURE] -= area * min(depth, 0.0)
-            fragments[fragment, NOTCH] = max(fragments[fragment, NOTCH], depth)
+def _measure_outlines(owners: np.ndarray, points: np.ndarray, fragments: np.ndarray) -> None:
+    for i in range(len(owners)):
+        if owners[i] >= 0:
+            row, area, depth = fragments[owners[i]], points[i, point.AREA], points[i, point.NOTCH]
+            row[SURFACE] += area
+            row[CONCAVE] += area * max(depth - 0.15, 0.0)
+            row[POINTED] += area * min(depth, 0.0) ** 2
+            row[ROUGH] += area * (points[i, FINE] - points[i, BROAD] / 2) ** 2
+            row[CONVEX] += area * (depth < 0)
+            row[CURVATURE] -= area * min(depth, 0.0)
+            row[NOTCH] = max(row[NOTCH], depth)
 
 
 @kernel
@@ -176,9 +160,11 @@ def _measure_contacts(
         contacts[c, AREA] += area
         contacts[c, SADDLE] = max(contacts[c, SADDLE], min(distance[p], distance[q]))
         contacts[c, ON_CHORD] += area * ((walls[p] != 0) | (walls[q] != 0))
-        here, there = coordinates(p - starts[t], shapes[t]), coordinates(q - starts[t], shapes[t])
-        for axis in range(3):
-            contacts[c, CENTRE + axis] += area * (here[axis] + there[axis]) / 2
+        p, q = p - starts[t], q - starts[t]
+        for axis in range(2, -1, -1):
+            length = shapes[t, axis]
+            contacts[c, CENTRE + axis] += area * (p % length + q % length) / 2
+            p, q = p // length, q // length
 
 
 @kernel
@@ -200,16 +186,13 @@ def _measure_rims(
         best = index[p] - 1
         for s in range(steps.shape[1]):
             j = index[p + steps[t, s]] - 1
-            if (
-                j >= 0
-                and points[j, FINE] + points[j, BROAD] > points[best, FINE] + points[best, BROAD]
-            ):
+            if j >= 0 and points[j, point.NOTCH] > points[best, point.NOTCH]:
                 best = j
         for k in range(3):
             value, least = np.float64(points[best, TIGHT + k]), contacts[c, LEAST + k]
             contacts[c, LEAST + k] = min(least, value) if contacts[c, RIM] else value
             contacts[c, MEAN + k] += value
-        contacts[c, MOST] = max(contacts[c, MOST], points[best, FINE] + points[best, BROAD])
+        contacts[c, MOST] = max(contacts[c, MOST], points[best, point.NOTCH])
         contacts[c, RIM] += 1
         z = (contacts[c, CENTRE] / contacts[c, AREA] - points[best, 0]) * spacing[t, 0]
         y = (contacts[c, CENTRE + 1] / contacts[c, AREA] - points[best, 1]) * spacing[t, 1]

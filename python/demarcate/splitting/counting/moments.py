@@ -1,23 +1,71 @@
 """Sums of pixel coordinates, which add up over pieces, and the ellipse that they describe."""
 
-import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from demarcate.core.parallel import subkernel
+from demarcate.core.parallel import kernel, subkernel
 
 MOMENTS = 10
 """The sums of 1, z, y, x, zz, zy, zx, yy, yx and xx."""
 
-ELLIPSE, ELLIPSE_ROOM = 12, 30
-"""An ellipse: its centre, then three rows that map it to the unit ball, longest axis first.
+_PRODUCTS = np.array([[4, 5, 6], [5, 7, 8], [6, 8, 9]])
 
-While it is fitted, its array also holds two 3 × 3 matrices, row after row.
-"""
+
+class Shapes(NamedTuple):
+    """Sets of pixels, and the ellipses with their moments. Each has a row."""
+
+    size: np.ndarray
+    centres: np.ndarray
+    """z, y and x, in pixels."""
+    covariances: np.ndarray
+    """(n, ndim, ndim)"""
+    longest: np.ndarray
+    shortest: np.ndarray
+    """The ellipse's radii."""
+    misfit: np.ndarray
+
+    @classmethod
+    def of(cls, sums: np.ndarray, spacing: np.ndarray, ndim: int) -> "Shapes":
+        """From rows that begin with the `MOMENTS`, and one spacing or one for each."""
+        means, sides = sums[:, :MOMENTS] / sums[:, :1], spacing[..., -ndim:]
+        centres, products = means[:, 4 - ndim : 4], means[:, _PRODUCTS[-ndim:, -ndim:]]
+        covariances = products - centres[:, :, None] * centres[:, None] + np.eye(ndim) / 12
+        covariances *= sides[..., None] * sides[..., None, :]
+        longest, shortest = np.sqrt(_extreme_eigenvalues(covariances) * (ndim + 2))
+        size = sums[:, 0] * sides.prod(axis=-1)
+        misfit = misfit_of(sums.T, ndim)
+        return cls(size, means[:, 1:4], covariances, longest, shortest, misfit)
+
+    @property
+    def elongation(self) -> np.ndarray:
+        return np.log(self.longest / self.shortest)
+
+
+def _extreme_eigenvalues(matrices: np.ndarray) -> np.ndarray:
+    if matrices.shape[1] == 3:
+        return np.linalg.eigvalsh(matrices).T[::-2]
+    (a, b), (_, c) = matrices.transpose(1, 2, 0)
+    spread = np.hypot(a - c, 2 * b)
+    return np.array([a + c + spread, a + c - spread]) / 2
+
+
+def sum_runs(runs: np.ndarray, first: np.ndarray) -> np.ndarray:
+    """The `MOMENTS` of the runs from each of `first` up to the next."""
+    sums = np.zeros((len(first) - 1, MOMENTS))
+    _add_runs(np.ascontiguousarray(runs, np.int64), first, sums)
+    return sums
+
+
+@kernel
+def _add_runs(runs: np.ndarray, first: np.ndarray, sums: np.ndarray) -> None:
+    for i in range(len(sums)):
+        for r in range(first[i], first[i + 1]):
+            add_run(sums[i], runs[r, 0], runs[r, 1], runs[r, 2], runs[r, 3] - runs[r, 2])
 
 
 @subkernel
-def add_run(sums: np.ndarray, z: int, y: int, x: int, length: int | np.int64) -> None:
+def add_run(sums: np.ndarray, z: int, y: int, x: int, length: int) -> None:
     """Add `length` pixels from `x` onwards."""
     middle = x + (length - 1) / 2
     sums[0] += length
@@ -32,75 +80,12 @@ def add_run(sums: np.ndarray, z: int, y: int, x: int, length: int | np.int64) ->
     sums[9] += length * (middle * middle + (length * length - 1) / 12)
 
 
-@subkernel
-def fit_ellipse(
-    sums: np.ndarray, spacing: np.ndarray, ndim: int, out: np.ndarray
-) -> tuple[float, float, float, float]:
-    """Write the ellipse with these moments to `out`.
+def misfit_of(sums: np.ndarray, ndim: int) -> Any:
+    """One minus pixels' share of their moment ellipse. `sums` has the `MOMENTS` along axis 0.
 
-    Returns the size, the misfit, and the longest and the shortest radius. No shape fills its
-    moment ellipse better than an ellipse does, so the misfit, one minus that share, is 0 for an
-    ellipse and grows with any departure from it.
+    No shape fills it better than an ellipse does, so this grows with any departure from one. It
+    does not depend on the spacing.
     """
-    out[:] = 0.0
-    covariance, axes = out[ELLIPSE : ELLIPSE + 9], out[ELLIPSE + 9 :]
-    entry = 4
-    for a in range(3):
-        out[a], axes[4 * a] = sums[1 + a] / sums[0], 1.0
-    for a in range(3):
-        for b in range(a, 3):
-            value = sums[entry] / sums[0] - out[a] * out[b] + (1 / 12 if a == b else 0.0)
-            covariance[3 * a + b] = covariance[3 * b + a] = value * spacing[a] * spacing[b]
-            entry += 1
-    if ndim == 2:
-        covariance[0] = 0.0
-    _diagonalise(covariance, axes, ndim)
-    size = sums[0] * spacing[0] * spacing[1] * spacing[2]
-    volume, longest, radius = math.pi * (1.0 if ndim == 2 else 4 / 3), 0.0, 0.0
-    for rank in range(ndim):
-        axis = 0
-        for other in range(3):
-            if covariance[4 * other] > covariance[4 * axis]:
-                axis = other
-        radius = math.sqrt(covariance[4 * axis] * (ndim + 2))
-        covariance[4 * axis] = -1.0
-        volume, longest = volume * radius, max(longest, radius)
-        row = 9 if rank == ndim - 1 else 3 + 3 * rank
-        for a in range(3):
-            out[row + a] = axes[3 * a + axis] * spacing[a] / radius
-    return size, 1 - size / volume, longest, radius
-
-
-@subkernel
-def _diagonalise(matrix: np.ndarray, axes: np.ndarray, ndim: int) -> None:
-    """Jacobi rotations, in place; one is exact in a plane."""
-    for step in range(1 if ndim == 2 else 12):
-        p, q = (step + 1) % 3, (step + 2) % 3
-        angle = 0.5 * math.atan2(2 * matrix[3 * p + q], matrix[4 * p] - matrix[4 * q])
-        c, s = math.cos(angle), math.sin(angle)
-        for k in range(3):
-            u, v = matrix[3 * k + p], matrix[3 * k + q]
-            matrix[3 * k + p], matrix[3 * k + q] = c * u + s * v, c * v - s * u
-            u, v = axes[3 * k + p], axes[3 * k + q]
-            axes[3 * k + p], axes[3 * k + q] = c * u + s * v, c * v - s * u
-        for k in range(3):
-            u, v = matrix[3 * p + k], matrix[3 * q + k]
-            matrix[3 * p + k], matrix[3 * q + k] = c * u + s * v, c * v - s * u
-
-
-@subkernel
-def radius_at(ellipse: np.ndarray, z: float, y: float, x: float) -> float:
-    """0 at the ellipse's centre, 1 on its outline."""
-    z, y, x = z - ellipse[0], y - ellipse[1], x - ellipse[2]
-    total = 0.0
-    for row in (3, 6, 9):
-        total += (ellipse[row] * z + ellipse[row + 1] * y + ellipse[row + 2] * x) ** 2
-    return math.sqrt(total)
-
-
-@subkernel
-def misfit_of(sums: np.ndarray, ndim: int) -> float:
-    """The misfit of `fit_ellipse`, without the ellipse. It does not depend on the spacing."""
     n = sums[0]
     z, y, x = sums[1] / n, sums[2] / n, sums[3] / n
     zz, yy, xx = (
@@ -110,6 +95,6 @@ def misfit_of(sums: np.ndarray, ndim: int) -> float:
     )
     zy, zx, yx = sums[5] / n - z * y, sums[6] / n - z * x, sums[8] / n - y * x
     if ndim == 2:
-        return 1 - n / (4 * math.pi * math.sqrt(yy * xx - yx * yx))
+        return 1 - n / (4 * np.pi * np.sqrt(yy * xx - yx * yx))
     determinant = zz * (yy * xx - yx * yx) - zy * (zy * xx - yx * zx) + zx * (zy * yx - yy * zx)
-    return 1 - n / (4 / 3 * math.pi * math.sqrt(125 * determinant))
+    return 1 - n / (4 / 3 * np.pi * np.sqrt(125 * determinant))

@@ -14,10 +14,14 @@ from demarcate.splitting.counting.patches import Patches, neighbours
 
 SCALES = (0.8, 1.6, 3.0)
 """The blurs, in pixels."""
+_REACH = 2.2
+"""A blur ends at this many standard deviations."""
+_MOST_REACH = math.ceil(_REACH * SCALES[-1])
 
-Z, Y, X, AREA, TIGHT, FINE, BROAD, NORMAL_Z, NORMAL_Y, NORMAL_X = range(10)
-"""The columns of `Contour.points`. TIGHT, FINE and BROAD are concavity at the three scales; the
-normal points inwards, and is short where the direction is unclear, as at a pinhole."""
+Z, Y, X, AREA, TIGHT, FINE, BROAD, NORMAL_Z, NORMAL_Y, NORMAL_X, NOTCH = range(11)
+"""The columns of `Contour.points`. TIGHT, FINE and BROAD are concavity at the three scales, and
+NOTCH is the last two together. The normal points inwards, and is short where the direction is
+unclear, as at a pinhole."""
 
 
 class Contour(NamedTuple):
@@ -28,7 +32,7 @@ class Contour(NamedTuple):
     first: np.ndarray
     """(n + 1,): the first point of each patch."""
     points: np.ndarray
-    """(m, 10)"""
+    """(m, 11)"""
     rows: np.ndarray
     """Per pixel: its row in `points` plus one, or 0."""
 
@@ -36,101 +40,70 @@ class Contour(NamedTuple):
 def blurs(patches: Patches, values: np.ndarray) -> np.ndarray:
     """(3, pixels): `values` under a Gaussian of each of the `SCALES`."""
     out = np.empty((len(SCALES), values.size), np.float32)
-    _blur_patches(
-        patches.starts, patches.shapes, patches.spacing, np.asarray(values, np.float32), out
-    )
+    source, weights = np.asarray(values, np.float32), np.empty(_MOST_REACH + 1, np.float32)
+    padded = np.empty(values.size + 2 * _MOST_REACH * patches.strides.max(), np.float32)
+    # Each scale is blurred from the one before.
+    for target, sigma in zip(out, np.sqrt(np.diff(np.square([0, *SCALES]))), strict=True):
+        for axis in range(2, 2 - patches.ndim, -1):
+            strides, sigmas = patches.strides[:, axis].copy(), sigma / patches.spacing[:, axis]
+            _blur_axis(patches.starts, strides, sigmas, weights, padded, source, target)
+            source = target
     return out
 
 
 def trace_outline(patches: Patches) -> Contour:
     """Find the outline of every patch."""
-    index = np.zeros(patches.inside.size, np.int32)
-    pixels, first = _exposed(
-        patches.starts, patches.steps, patches.ndim, patches.inside, patches.solid, index
+    pixels = np.flatnonzero(
+        patches.inside.view(bool) & (patches.distance < 1.01 * float(patches.spacing.max()))
     )
-    points = np.zeros((len(pixels), 10), np.float32)
+    owners, buried = patches.owners(pixels), np.ones(len(pixels), np.uint8)
+    for strides in patches.strides.T[-patches.ndim :]:
+        buried &= patches.solid[pixels - strides[owners]] & patches.solid[pixels + strides[owners]]
+    pixels, index = pixels[buried == 0], np.zeros(patches.inside.size, np.int32)
+    index[pixels], first = np.arange(1, len(pixels) + 1), np.searchsorted(pixels, patches.starts)
+    points = np.zeros((len(pixels), NOTCH + 1), np.float32)
     _describe(
         pixels, first, patches.starts, patches.shapes, patches.spacing, patches.steps,
         neighbours(patches.ndim), patches.solid, blurs(patches, patches.solid), points,
     )  # fmt: skip
+    points[:, NOTCH] = points[:, FINE] + points[:, BROAD]
     return Contour(pixels, first, points, index)
 
 
-@kernel
-def _blur_patches(
-    starts: np.ndarray,
-    shapes: np.ndarray,
-    spacing: np.ndarray,
-    values: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """Blur each scale from the one before."""
-    for t in range(len(shapes)):
-        source, done = values[starts[t] : starts[t + 1]], 0.0
-        for level in range(len(SCALES)):
-            result, stride = out[level, starts[t] : starts[t + 1]], np.int64(1)
-            sigma = math.sqrt(SCALES[level] ** 2 - done**2)
-            for k in range(2 if shapes[t, 0] == 1 else 3):
-                _blur_axis(source, result, stride, sigma / spacing[t, 2 - k])
-                source, stride = result, stride * shapes[t, 2 - k]
-            done = SCALES[level]
-
-
 @vector_kernel
-def _blur_axis(source: np.ndarray, target: np.ndarray, stride: np.int64, sigma: float) -> None:
-    """Rows run into each other, which the margins make harmless. `target` may be `source`."""
-    reach, size = int(2.2 * sigma + 0.5), source.size
-    weights, total = np.empty(reach + 1, np.float32), -1.0
-    for k in range(reach + 1):
-        weights[k] = math.exp(-0.5 * (k / sigma) ** 2)
-        total += 2 * weights[k]
-    weights /= total
-    # With zeros at both ends, the two pixels of each weight are added in one pass.
-    rim = reach * stride
-    padded = np.zeros(size + 2 * rim, np.float32)
-    middle = padded[rim : rim + size]
-    for p in range(size):
-        middle[p] = source[p]
-    for block in range(0, size, 4096):
-        centre, blurred = middle[block : block + 4096], target[block : block + 4096]
-        for p in range(blurred.size):
-            blurred[p] = weights[0] * centre[p]
-        for k in range(1, reach + 1):
-            before, after = padded[rim + block - k * stride :], padded[rim + block + k * stride :]
-            weight = weights[k]
-            for p in range(blurred.size):
-                blurred[p] += weight * (before[p] + after[p])
-
-
-@kernel
-def _exposed(
+def _blur_axis(
     starts: np.ndarray,
-    steps: np.ndarray,
-    ndim: int,
-    inside: np.ndarray,
-    solid: np.ndarray,
-    index: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    first, count = np.zeros(len(starts), np.int64), 0
-    for t in range(len(steps)):
-        for s in range(0, 2 * ndim, 2):
-            step = steps[t, s]
-            low, high = starts[t] + step, starts[t + 1] - step
-            flags, clump_inside = index[low:high], inside[low:high]
-            before, after = solid[low - step : high - step], solid[low + step : high + step]
-            for p in range(flags.size):
-                flags[p] |= clump_inside[p] & ~(before[p] & after[p])
-    for p in range(index.size):
-        count += index[p]
-    pixels, count = np.empty(count + 1, np.int64), 0
-    for t in range(len(steps)):
-        flags = index[starts[t] : starts[t + 1]]
-        for p in range(flags.size):
-            pixels[count] = starts[t] + p
-            count += flags[p]
-            flags[p] *= count
-        first[t + 1] = count
-    return pixels[:count], first
+    strides: np.ndarray,
+    sigmas: np.ndarray,
+    weights: np.ndarray,
+    padded: np.ndarray,
+    source: np.ndarray,
+    target: np.ndarray,
+) -> None:
+    """Rows run into each other, which the margins make harmless. `target` may be `source`."""
+    for t in range(len(strides)):
+        values, out = source[starts[t] : starts[t + 1]], target[starts[t] : starts[t + 1]]
+        reach, stride, size = int(_REACH * sigmas[t] + 0.5), strides[t], values.size
+        total = np.float32(-1)
+        for k in range(reach + 1):
+            weights[k] = math.exp(-0.5 * (k / sigmas[t]) ** 2)
+            total += weights[k] + weights[k]
+        # With zeros at both ends, the two pixels of each weight are added in one pass.
+        rim = reach * stride
+        middle = padded[rim:]
+        for p in range(rim):
+            padded[p] = middle[size + p] = 0
+        for p in range(size):
+            middle[p] = values[p] / total
+        for block in range(0, size, 4096):
+            centre, blurred = middle[block:], out[block : block + 4096]
+            for p in range(blurred.size):
+                blurred[p] = centre[p]
+            for k in range(1, reach + 1):
+                before, after = padded[rim + block - k * stride :], centre[k * stride :]
+                weight = weights[k]
+                for p in range(blurred.size):
+                    blurred[p] += weight * (before[p] + after[p])
 
 
 @kernel

@@ -5,24 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from demarcate.core.parallel import kernel, subkernel
+from demarcate.core.parallel import kernel
 from demarcate.geometry.clumps import Clumps
 from demarcate.geometry.ellipses import radius_of
-from demarcate.splitting.counting.moments import (
-    ELLIPSE_ROOM,
-    MOMENTS,
-    add_run,
-    fit_ellipse,
-    radius_at,
-)
+from demarcate.splitting.counting.moments import Shapes, sum_runs
 
-SIZE, MISFIT, ELONGATION, DENT, SHORTEST, HOLES, AT_BORDER, CHORD, ROUGHNESS = range(9)
+SIZE, MISFIT, ELONGATION, DENT, SHORTEST, HOLES, AT_BORDER = range(7)
 """The columns of `measure_shapes`, in which holes count as filled.
 
 DENT is how far the outline dips into the ellipse with the clump's moments, as a share of its
-radius; SHORTEST is that ellipse's shortest radius. CHORD is the mean length of a row's stretch
-within the clump, which touching changes little. ROUGHNESS is how often and how sharply the left and
-right edges turn outwards, which tells a drawn outline from a blurred or a noisy one.
+radius; SHORTEST is that ellipse's shortest radius.
 """
 
 _SINGLE_DENT = 0.2
@@ -52,7 +44,6 @@ class Population(NamedTuple):
     """The 5th percentile of their radii, over the typical one."""
     largest: float = 1.2
     """The 90th."""
-    roughness: float = 0.2
     clumps: float = 0.0
     """The effective number of all clumps but specks."""
     small_radius: float = 1.0
@@ -63,10 +54,13 @@ class Population(NamedTuple):
     median_misfit: float = 0.0
     median_dent: float = 0.0
     median_elongation: float = 0.0
-    median_chord: float = 1.0
-    median_roughness: float = 0.0
     holed: float = 0.0
     """The share of them that have holes. It is 0 in a mask whose holes were filled."""
+
+    @property
+    def trust(self) -> float:
+        """From 0 to 1: how far the single objects are enough to judge by."""
+        return self.number / (self.number + 4)
 
 
 def relative_spacing(spacing: tuple[float, ...]) -> np.ndarray:
@@ -83,11 +77,20 @@ def relative_sides(spacing: tuple[float, ...], ndim: int) -> tuple[float, ...]:
 
 def measure_shapes(clumps: Clumps, spacing: tuple[float, ...]) -> np.ndarray:
     """One row of shape statistics for each clump, from its own pixels alone."""
-    rows = np.zeros((len(clumps), ROUGHNESS + 1))
-    sides = relative_spacing(spacing)
-    _measure(clumps.runs, clumps.holes, clumps.first, clumps.boxes, sides, clumps.ndim, rows)
-    rows[:, AT_BORDER] = clumps.cut.any(axis=(1, 2))
-    return rows
+    d, sides, holes = clumps.ndim, relative_spacing(spacing), clumps.holes
+    begins = np.flatnonzero(np.append(-1, holes)[:-1] < 0)
+    runs, first = clumps.runs.take(begins, axis=0), np.searchsorted(begins, clumps.first)
+    runs[:, 3], counts = clumps.runs[:, 3][holes < 0], np.diff(first)
+    runs = runs - np.repeat(clumps.boxes[:, [0, 1, 2, 2], 0], counts, axis=0)
+    shapes = Shapes.of(sum_runs(runs, first), sides, d)
+    forms, nearest = np.zeros((len(clumps), 3, 3)), np.ones(len(clumps))
+    forms[:, -d:, -d:] = np.linalg.inv(shapes.covariances) * np.outer(sides[-d:], sides[-d:])
+    _nearest_ends(runs, first, shapes.centres.copy(), forms / (d + 2), nearest)
+    return np.column_stack([
+        shapes.size, shapes.misfit, shapes.elongation, 1 - np.sqrt(nearest), shapes.shortest,
+        np.add.reduceat(holes == np.arange(len(holes)), clumps.first[:-1]),
+        clumps.cut.any(axis=(1, 2)),
+    ])  # fmt: skip
 
 
 def plainly_single(rows: np.ndarray, ndim: int) -> np.ndarray:
@@ -117,8 +120,6 @@ def summarise(rows: np.ndarray, ndim: int) -> Population:
             median_misfit=median_misfit,
             median_dent=_quantiles(clumps[:, DENT], radii, (0.5,))[0],
             median_elongation=_quantiles(clumps[:, ELONGATION], radii, (0.5,))[0],
-            median_chord=_quantiles(clumps[:, CHORD], radii, (0.5,))[0],
-            median_roughness=_quantiles(clumps[:, ROUGHNESS], radii, (0.5,))[0],
             holed=float(np.average(clumps[:, HOLES] > 0, weights=radii)),
         )
     if not len(singles):
@@ -137,7 +138,6 @@ def summarise(rows: np.ndarray, ndim: int) -> Population:
         high_elongation=_quantiles(singles[:, ELONGATION], radii, (0.9,))[0],
         smallest=smallest / middle,
         largest=largest / middle,
-        roughness=float(np.average(singles[:, ROUGHNESS], weights=radii)),
     )
 
 
@@ -149,51 +149,15 @@ def _quantiles(values: np.ndarray, radii: np.ndarray, shares: tuple[float, ...])
 
 
 @kernel
-def _measure(
-    runs: np.ndarray,
-    holes: np.ndarray,
-    first: np.ndarray,
-    boxes: np.ndarray,
-    spacing: np.ndarray,
-    ndim: int,
-    rows: np.ndarray,
+def _nearest_ends(
+    runs: np.ndarray, first: np.ndarray, centres: np.ndarray, forms: np.ndarray, nearest: np.ndarray
 ) -> None:
-    sums, ellipse = np.empty(MOMENTS), np.empty(ELLIPSE_ROOM)
-    for i in range(len(rows)):
-        z0, y0, x0 = boxes[i, 0, 0], boxes[i, 1, 0], boxes[i, 2, 0]
-        sums[:] = 0.0
+    """Lower `nearest` to the least value that each clump's quadratic form has at a run's end."""
+    for i in range(len(nearest)):
         for r in range(first[i], first[i + 1]):
-            z, y, x = runs[r, 0] - z0, runs[r, 1] - y0, runs[r, 2] - x0
-            add_run(sums, z, y, x, (runs[r, 3] if holes[r] < 0 else runs[r + 1, 2]) - runs[r, 2])
-            rows[i, HOLES] += holes[r] == r
-            rows[i, CHORD] += holes[r] < 0
-        size, misfit, longest, shortest = fit_ellipse(sums, spacing, ndim, ellipse)
-        nearest = 1.0
-        for r in range(first[i], first[i + 1]):
-            for end in (2, 3):
-                z, y, x = runs[r, 0] - z0, runs[r, 1] - y0, runs[r, end] - x0 - 0.5
-                if holes[r + end - 3] < 0:
-                    nearest = min(nearest, radius_at(ellipse, float(z), float(y), x))
-        rows[i, SIZE], rows[i, MISFIT], rows[i, DENT] = size, misfit, 1 - nearest
-        rows[i, ELONGATION], rows[i, SHORTEST] = math.log(longest / shortest), shortest
-        rows[i, CHORD] = sums[0] / rows[i, CHORD] * spacing[2]
-        rows[i, ROUGHNESS] = _roughness(runs[first[i] : first[i + 1]])
-
-
-@subkernel
-def _roughness(runs: np.ndarray) -> float:
-    """The mean squared second difference of the rows' outer ends, where it is concave."""
-    total = count = stacked = r = 0
-    left = right = left_step = right_step = 0
-    while r < len(runs):
-        z, y, last = runs[r, 0], runs[r, 1], r
-        while last + 1 < len(runs) and runs[last + 1, 1] == y and runs[last + 1, 0] == z:
-            last += 1
-        stacked = stacked + 1 if r and runs[r - 1, 1] + 1 == y and runs[r - 1, 0] == z else 0
-        steps = left - runs[r, 2], runs[last, 3] - right
-        if stacked > 1:
-            total += min(max(steps[0] - left_step, 0), 3) ** 2
-            total += min(max(steps[1] - right_step, 0), 3) ** 2
-            count += 2
-        left, right, (left_step, right_step), r = runs[r, 2], runs[last, 3], steps, last + 1
-    return total / max(count, 1)
+            z, y = runs[r, 0] - centres[i, 0], runs[r, 1] - centres[i, 1]
+            constant = z * (forms[i, 0, 0] * z + 2 * forms[i, 0, 1] * y) + forms[i, 1, 1] * y * y
+            slope = 2 * (forms[i, 0, 2] * z + forms[i, 1, 2] * y)
+            for end in range(2, 4):
+                x = runs[r, end] - 0.5 - centres[i, 2]
+                nearest[i] = min(nearest[i], constant + x * (slope + forms[i, 2, 2] * x))
