@@ -36,7 +36,7 @@ from demarcate.splitting.given import Given
 from demarcate.splitting.options import Settings
 from demarcate.splitting.partition import partition
 
-_BATCH_PIXELS = 250_000
+_BATCH_PIXELS = 500_000
 _DOME = 0.15
 """A dome of a fused map rises above its saddle by this share of the map's highest value."""
 _SMALLEST_DOME, _MANY_SINGLES = 0.45, 8
