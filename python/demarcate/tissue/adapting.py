@@ -264,12 +264,13 @@ def taught(model: TissueModel, source: Bands) -> TissueModel:
         nuclei = nuclei if agrees.mean() > 0.5 else None
     colours = np.hstack([colours[:, picks], _colours(few, own)])
     palette = Palette.fit(colours, np.r_[members[picks], found], match.mapping)
+    reliefs = reliefs_of(unmarked, found)
     lessons = Lessons(
         palettes=(*lessons.palettes, palette),
         examples=examples,
         components=tuple(components.tolist()),
         nuclei=nuclei,
-        reliefs=np.vstack([r for r in (lessons.reliefs, reliefs_of(unmarked, found)) if r is not None]),
+        reliefs=reliefs if lessons.reliefs is None else np.vstack([lessons.reliefs, reliefs]),
     )
     rule = fitted.model_copy(update={"prior": rule.prior})
     return model.model_copy(update={"rule": rule, "lessons": lessons})
