@@ -9,7 +9,7 @@ from skimage.io import imread
 
 from benchmarks.data import DATA
 from benchmarks.scorecard.drawn import Case
-from demarcate import read, segment, track
+from demarcate import read, segment, split, track
 from demarcate.evaluation.matching import Overlaps, f1
 from demarcate.teaching.example import typical_diameter
 from training.cells.datasets import pairs
@@ -115,6 +115,10 @@ def _three_divisions() -> bool:
     return len(tracks.parents) == 6 and (tracks.tracks["frames"] == 18).sum() >= 10
 
 
+def _drawn_labels_stay_whole() -> bool:
+    return len(split(_CASES / "ilastik-simple-segmentation/m_bg_label1.tif")) in (38, 39)
+
+
 def pictures() -> Iterator[Case]:
     """Each gives its right result."""
     yield from ((n, partial(_matches, n, rule)) for rule, names in _MATCHED.items() for n in names)
@@ -123,5 +127,6 @@ def pictures() -> Iterator[Case]:
     yield "colonies on two dishes", _colonies
     yield "drosophila-movie", _speckled_movie
     yield "the three divisions of mitocheck.tif", _three_divisions
+    yield "`split` leaves 39 drawn labels whole", _drawn_labels_stay_whole
     yield "large nuclei in heavy noise", _large_nuclei_in_noise
     yield "a scrambled picture is called poor", _scrambled_is_called_poor

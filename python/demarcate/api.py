@@ -24,13 +24,12 @@ from demarcate.core.errors import InputError
 from demarcate.core.image import Image
 from demarcate.core.options import plain_options
 from demarcate.inputs.arrays import ImageLike, are_colours, as_image, has_named_axes, is_rois
-from demarcate.inputs.request import Request, in_frames_of
+from demarcate.inputs.request import Count, Request, in_frames_of
 from demarcate.io.rois import read_rois
 from demarcate.models.model import Model, as_model
 from demarcate.objects.link_edits import TrackEdit, as_edits
 from demarcate.objects.store import Objects
 from demarcate.results import Evaluation, ObjectsResult, TissueResult, TracksResult
-from demarcate.splitting.options import Count
 
 F = TypeVar("F", bound=Callable[..., Any])
 FilePath = str | os.PathLike[str]

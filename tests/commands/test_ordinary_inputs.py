@@ -7,6 +7,7 @@ import pytest
 import tifffile
 from scipy.optimize import linear_sum_assignment
 
+import demarcate
 from demarcate import classify
 from demarcate.io.read import read_image
 
@@ -35,8 +36,9 @@ def test_masks_on_another_background_than_zero(cases, run, how):
     status, told, found = run("split", folder, *how)
     assert (status, len(found), told.count("taken as background")) == (0, 5, 5)
     for name, labels in found.items():
-        assert np.array_equal(labels > 0, tifffile.imread(folder / "truth" / f"{name}.tif") > 0)
-    assert {int(labels.max()) for labels in found.values()} <= {38, 39}
+        clean = tifffile.imread(folder / "truth" / f"{name}.tif")
+        clean = clean > 0 if "ilastik" in name else clean
+        assert np.array_equal(labels, demarcate.split(clean).labels)
 
 
 @pytest.mark.parametrize("how", [(), ("--chunk-size", 128)])

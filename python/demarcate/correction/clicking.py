@@ -68,6 +68,7 @@ def _outline(
     (label,) = labels_at(part, point[None])
     there = part.cell(label).voxels if label else np.zeros((0, 3), int)
     # Beside a nucleus, the user may mean its whole cell, and the model would make up a nucleus.
+    # So one counts only if it is likelier than not.
     is_cytoplasm, others = objects.specimen.measures.cells is not None and not label, []
     for factor in _SIZES:
         appearance = replace(predictor.appearance, diameter=factor * predictor.appearance.diameter)
@@ -75,7 +76,7 @@ def _outline(
         if (found := _cell_at(objects, part, model, sized, point)) is None:
             continue
         (voxels, confidence), owners = found, labels_at(part, found[0])
-        if is_cytoplasm and (confidence < LEAST_CONFIDENCE or np.median(owners)):
+        if is_cytoplasm and (confidence < 0.5 or np.median(owners)):
             continue
         shared = np.count_nonzero(owners == label) * bool(label)
         same = shared / (len(voxels) + len(there) - shared)

@@ -12,6 +12,9 @@ from demarcate.core.image import Image
 from demarcate.inputs.calibration import agreed
 from demarcate.io.geojson import DETECTION
 
+Count = int | Sequence[int] | np.ndarray | Mapping[int, int] | None
+"""How many objects Python's caller says that the clumps hold."""
+
 _OF_THE_SPECIMEN = ("image", "objects")
 """The second images whose calibration counts."""
 _OF_CELLS = ("objects", "labels", "truth", "clumps")

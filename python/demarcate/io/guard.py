@@ -65,7 +65,7 @@ class Guard:
         self.check(target)
         if os.path.lexists(target) and not overwrite:
             advice = f", or set '{option}', which keeps your files in {self.root / SET_ASIDE}"
-            raise InputError(f"{target} exists already. Save elsewhere{advice if option else ''}.")
+            raise InputError(f"{target} already exists. Save elsewhere{advice if option else ''}.")
 
     def put(self, draft: Path, target: Path, written: str | None = None) -> None:
         """Move `draft` to `target`. `written` is the fingerprint that Demarcate left there."""

@@ -14,10 +14,10 @@ from demarcate.core.fields import Field
 from demarcate.core.grid import Batch, Grid, read
 from demarcate.core.image import Image
 from demarcate.core.limits import MAX_COUNT
+from demarcate.inputs.request import Count
 from demarcate.objects.index import clumps_of, index_clumps
 from demarcate.objects.scan import Mask
 from demarcate.splitting.job import MaskJob
-from demarcate.splitting.options import Count
 
 
 class Given(NamedTuple):

@@ -12,7 +12,7 @@ from demarcate.core.grid import Batch, Grid, affordable, check_fields, in_field
 from demarcate.core.progress import steps
 from demarcate.inputs.calibration import lacks_z_step
 from demarcate.inputs.marks import seeds_of, selected_area
-from demarcate.inputs.request import Request
+from demarcate.inputs.request import Count, Request
 from demarcate.inputs.stacks import depth_notes
 from demarcate.objects.assembly import Assembly, KeptPartition, Partition, kept
 from demarcate.objects.index import ClumpIndex
@@ -20,7 +20,7 @@ from demarcate.objects.overlay import stored_edits
 from demarcate.objects.scan import Mask
 from demarcate.objects.store import Facts, Objects, SpecimenJob
 from demarcate.splitting.guide import Guide
-from demarcate.splitting.options import Count, ObjectOptions, Settings
+from demarcate.splitting.options import ObjectOptions, Settings
 
 
 class Divided(NamedTuple):

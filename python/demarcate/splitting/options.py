@@ -1,18 +1,15 @@
 """The options of `demarcate split`, and those that it shares with `segment`."""
 
 import re
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
-import numpy as np
 from pydantic import field_validator, model_validator
 
 from demarcate.core.limits import MAX_COUNT
 from demarcate.core.options import STACKS, Channel, Stack, option
 from demarcate.measuring.options import MeasuringOptions
 
-Count = int | Sequence[int] | np.ndarray | Mapping[int, int] | None
 Method = Literal["auto", "pr"]
 Fusion = Literal["none", "channels", "gradient", "hough"]
 
