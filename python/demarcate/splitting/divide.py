@@ -116,7 +116,7 @@ def _batches(clumps: Clumps, indices: np.ndarray) -> list[np.ndarray]:
     extents = np.diff(clumps.boxes[indices, -clumps.ndim :])[..., 0]
     work = np.cumsum((extents + 8).prod(axis=1))
     total = int(work[-1]) if len(work) else 0
-    count = max(total // _BATCH_PIXELS + 1, min(thread_count(), total // 20_000))
+    count = max(total // _BATCH_PIXELS + 1, min(thread_count(), total // 80_000))
     ends = np.searchsorted(work, np.arange(1, count) * total / count)
     return [batch for batch in np.split(indices, np.unique(ends)) if len(batch)]
 
