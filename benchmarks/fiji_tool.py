@@ -45,8 +45,8 @@ def innermost(mask: np.ndarray) -> tuple[int, int]:
 def loop(mask: np.ndarray) -> list[tuple[int, int]]:
     """Thirty places along the outline, as a quick hand might pass them."""
     contour = max(find_contours(np.pad(mask, 1), 0.5), key=len) - 0.5
-    places = contour[np.linspace(0, len(contour) - 1, 30).astype(int)].clip(0, PATCH - 1)
-    return [(int(x), int(y)) for y, x in places]
+    places = contour[np.linspace(0, len(contour) - 1, 30).astype(int)]
+    return [(int(x), int(y)) for y, x in places.clip(0, np.subtract(mask.shape, 1))]
 
 
 def mend(window: Any, field: str) -> str:
