@@ -106,11 +106,13 @@ def check_upright(samples: Iterable[np.ndarray]) -> list[str]:
 
 def _points_outwards(inside: np.ndarray, radius: float) -> bool:
     """Whether the outline's sharpest corners do. Where cells meet, a mask's point inwards."""
+    if radius <= _LEAST_BEND:
+        return False
     around = ndimage.gaussian_filter(inside.astype(np.float32), radius / 2)
     bends = np.concatenate(
         [(a[1:] + a[:-1])[m[1:] != m[:-1]] for a, m in ((around, inside), (around.T, inside.T))]
     )
-    return radius > _LEAST_BEND and bool(np.mean((bends - bends.mean()) ** 3) < 0)
+    return bool(np.mean((bends - bends.mean()) ** 3) < 0)
 
 
 def _edge(mask: np.ndarray) -> np.ndarray:

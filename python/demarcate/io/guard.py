@@ -9,7 +9,7 @@ import json
 import os
 import shutil
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import count
@@ -133,13 +133,13 @@ class Destination:
     def __init__(
         self,
         out: Path,
-        inputs: Iterable[Path],
+        inputs: Sequence[Path],
         overwrite: bool,
         log: Callable[[str], None] = warnings.warn,
         option: str = "overwrite",
     ) -> None:
         self.out, self.overwrite, self.option = out.expanduser().absolute(), overwrite, option
-        self._guards = [Guard(root, list(inputs), log) for root in (self.out.parent, self.out)]
+        self._guards = [Guard(root, inputs, log) for root in (self.out.parent, self.out)]
 
     def check(self, name: str, content: bytes | None = None) -> None:
         """`name` is a path below `out`, or empty for `out` itself. Its `content` may be there."""
