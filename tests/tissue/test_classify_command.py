@@ -85,7 +85,7 @@ def test_frames_share_their_classes_and_get_their_own_rows(rgb, truth):
 
 @pytest.mark.parametrize("largest_plane", [0, 10**6])
 def test_the_selection_and_the_regions_both_limit_the_area(rgb, truth, largest_plane, monkeypatch):
-    monkeypatch.setattr("demarcate.tissue.layout._LARGEST_KEPT_PLANE", largest_plane)
+    monkeypatch.setattr("demarcate.inputs.marks._SIDE", largest_plane)
     regions = [box(0, 0, 10, 48), box(30, 0, 72, 48)]
     request = Request(rgb, marks={"regions": regions}, selection=box(0, 0, 40, 20, position=3))
     expected = np.zeros_like(truth)

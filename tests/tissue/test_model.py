@@ -11,12 +11,16 @@ from scipy.ndimage import gaussian_filter
 from scipy.special import softmax
 
 from demarcate import InputError, classify
+from demarcate.core.fields import Field
+from demarcate.core.grid import box_of
+from demarcate.core.image import Image
+from demarcate.io.lazy import lazy_pixels
 from demarcate.tissue import planes
 from demarcate.tissue.fitting import fit_model
 from demarcate.tissue.model import TissueModel
 from demarcate.tissue.options import ClassifyOptions
 from demarcate.tissue.result import label_window, score_window
-from demarcate.tissue.source import Bands, Rectangle
+from demarcate.tissue.source import Bands
 from training.tissue.images import five_colours
 from training.tissue.strokes import simulate_strokes
 
@@ -47,7 +51,7 @@ def test_any_window_equals_the_whole_image(kind, top, left, side):
     whole = result_of(kind)
     source = whole._result.executor.job.tissue
     box = slice(top, min(top + side, 270)), slice(left, min(left + side, 140))
-    window = Rectangle((0, 0), *box)
+    window = Field(0, 0, 0), box_of(box)
     model = pickle.loads(pickle.dumps(whole.model))
     assert np.array_equal(label_window(model, source, window), whole.labels[box])
     scores = np.moveaxis(score_window(model, source, window), 0, -1)
@@ -66,23 +70,23 @@ def test_the_number_of_threads_does_not_matter(kind, monkeypatch):
 
 def test_lazy_pixels_give_the_same_model():
     lazy = dask.array.from_array(np.moveaxis(NOISY, -1, 0), chunks=100)
-    model = fit_model([Bands(lazy)], ClassifyOptions(classes=5)).model
+    model = fit_model([Bands(Image(lazy[None, None]))], ClassifyOptions(classes=5)).model
     assert model.model_dump() == result_of("default").model.model_dump()
 
 
 def test_a_fit_reads_a_bounded_part_of_a_huge_image():
     class Slide:
-        shape, dtype, pixels_read = (1, 10**6, 10**6), np.uint8, 0
+        shape, chunks, dtype, pixels_read = (10**6, 10**6), (2**14, 2**14), np.dtype(np.uint8), 0
 
         def __getitem__(self, index):
-            _, rows, columns = index
+            rows, columns = index
             x = np.arange(columns.start, columns.stop)
             self.pixels_read += (rows.stop - rows.start) * len(x)
-            return np.tile((1 + x // 400_000).astype(np.uint8), (1, rows.stop - rows.start, 1))
+            return np.tile((1 + x // 400_000).astype(np.uint8), (rows.stop - rows.start, 1))
 
-    slide = Slide()
-    assert len(fit_model([Bands(slide)], ClassifyOptions(classes=3)).model.classes) == 3
-    assert slide.pixels_read < 15e6
+    image = Image(lazy_pixels(slide := Slide(), "slide", "YX"))
+    assert len(fit_model([Bands(image)], ClassifyOptions(classes=3)).model.classes) == 3
+    assert 0 < slide.pixels_read < 15e6
 
 
 def test_a_class_keeps_its_number_where_another_is_missing(image, truth):

@@ -2,24 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain, repeat
 from pathlib import Path
 
-import numpy as np
 from roifile import ImagejRoi
 
 from demarcate.catalogue import Command
 from demarcate.core.errors import InputError
+from demarcate.core.fields import Field
+from demarcate.core.grid import whole_box
 from demarcate.core.image import Image
 from demarcate.core.options import Options, traits
 from demarcate.imagej.pointing import only_shows
 from demarcate.imagej.settings import MANAGER, OVERLAY, SELECTION
 from demarcate.imagej.window import Window
+from demarcate.inputs.marks import Drawn
 from demarcate.inputs.request import Request
 from demarcate.io.names import ROI_SUFFIXES, TIFF_SUFFIXES
 from demarcate.io.outlines import area_roi, is_object, outlines, roi_properties
-from demarcate.io.raster import is_area, is_points, roi_pixels
+from demarcate.io.raster import is_area, is_points
 from demarcate.io.read import read_image
-from demarcate.io.rois import read_rois, same_shape
+from demarcate.io.rois import is_among, read_rois
 
 
 class Inputs:
@@ -48,7 +51,7 @@ class Inputs:
         if only_shows(selection) and not self.command.imagej_only:
             selection = None
         # The last stroke that was added to the ROI Manager is still selected, and limits nothing.
-        if selection and any(same_shape(selection, r) for each in marks.values() for r in each):
+        if selection and is_among(selection, chain(*marks.values())):
             selection = None
         request = Request(
             replace(self.image, selection=selection),
@@ -136,9 +139,8 @@ def _without_results(rois: Sequence[ImagejRoi], areas_matter: bool) -> list[Imag
 
 
 def _union(areas: Sequence[ImagejRoi], image: Image) -> ImagejRoi:
-    inside = np.zeros(image.pixels.shape[-2:], bool)
-    for roi in areas:
-        inside[roi_pixels(roi, inside.shape)] = True
+    plane = Field(0, 0, 0)
+    inside = Drawn.of(image, zip(areas, repeat(1)), "tzc")(plane, whole_box(image, plane))
     if not inside.any():
         raise InputError("The areas of option 'rois' lie outside the image.")
     return area_roi(outlines(inside)[1])

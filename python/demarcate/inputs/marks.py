@@ -1,9 +1,10 @@
 """What the user drew, as arrays for one field: clumps, seed points and the area to look in."""
 
 import math
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,12 +17,76 @@ from demarcate.core.image import Image
 from demarcate.inputs.masks import packed
 from demarcate.inputs.request import Request, check_same_size
 from demarcate.io.raster import is_area, is_points, roi_box, roi_mask, roi_pixels, roi_points
-from demarcate.io.rois import place_of
+from demarcate.io.rois import Place, place_of
 
 Seeds = Image | Callable[[Field], ArrayLike | None] | None
 """An image of dots, or a function that gives a field's rows of pixel coordinates."""
 
+Marks = Callable[[Field, np.ndarray], np.ndarray]
+"""Gives the number that the user has put on each pixel of a field's box, or 0."""
+
 _SIDE = 4096
+"""ROIs on a larger plane are filled anew for each box."""
+
+
+@dataclass(eq=False)
+class Drawn:
+    """ROIs, and single pixels as their y and x, as `Marks`. Later ones lie on top."""
+
+    shape: tuple[int, ...]
+    items: Sequence[tuple[Place, ImagejRoi | tuple[int, int], int]]
+    _kept: tuple[list[int], np.ndarray] | None = None
+
+    @classmethod
+    def of(cls, image: Image, rois: Iterable[tuple[ImagejRoi, int]], anywhere: str = "c") -> Self:
+        """Each ROI has its number. Where it lies along the axes `anywhere` does not count."""
+        free, items = dict.fromkeys(anywhere), list[Any]()
+        for roi, number in rois:
+            if is_points(roi):
+                points = roi_points(roi, image)
+                items += [(place._replace(**free), (y, x), number) for place, y, x in points]
+            else:
+                items.append((place_of(roi, image)._replace(**free), roi, number))
+        return cls(image.pixels.shape[-2:], items)
+
+    def __call__(self, field: Field, box: np.ndarray) -> np.ndarray:
+        planes = []
+        for z in range(*box[0]) if field.z is None else [field.z]:
+            shown = [n for n, item in enumerate(self.items) if item[0].covers(field.t, z, field.c)]
+            if math.prod(self.shape) > _SIDE**2:
+                planes.append(self._filled(self._reaching(shown, box[1:]), box[1:]))
+                continue
+            if (kept := self._kept) is None or kept[0] != shown:
+                kept = self._kept = shown, self._filled(shown, np.outer(self.shape, (0, 1)))
+            planes.append(kept[1][slices(box, ndim=2)])
+        return np.stack(planes).reshape(extent(box)[-field.ndim :])
+
+    @cached_property
+    def boxes(self) -> np.ndarray:
+        """Along y and x: around each area, and around the plane for any other ROI."""
+        whole = np.outer(self.shape, (0, 1))
+        areas = (isinstance(roi, ImagejRoi) and is_area(roi) and roi for _, roi, _ in self.items)
+        return np.reshape([roi_box(a, self.shape) if a else whole for a in areas], (-1, 2, 2))
+
+    def _reaching(self, shown: list[int], box: np.ndarray) -> list[int]:
+        near = ((self.boxes[..., 0] < box[:, 1]) & (self.boxes[..., 1] > box[:, 0])).all(axis=1)
+        return [n for n in shown if near[n]]
+
+    def _filled(self, shown: list[int], box: np.ndarray) -> np.ndarray:
+        (top, bottom), (left, right) = box.tolist()
+        plane = np.zeros((bottom - top, right - left), np.int32)
+        for _, roi, number in (self.items[n] for n in shown):
+            if isinstance(roi, ImagejRoi):
+                plane[roi_pixels(roi, plane.shape, (top, left))] = number
+            elif top <= roi[0] < bottom and left <= roi[1] < right:
+                plane[roi[0] - top, roi[1] - left] = number
+        return plane
+
+
+def areas_among(rois: Iterable[ImagejRoi], option: str) -> list[ImagejRoi]:
+    if not (areas := list(filter(is_area, rois))):
+        raise InputError(f"'{option}' holds no area ROI. Draw one, or leave it out.")
+    return areas
 
 
 class DrawnArea:
@@ -80,32 +145,16 @@ def marked(marks: Image, image: Image, option: str, field: Field, box: np.ndarra
     return np.broadcast_to(packed(shown) if marks.rgb else shown[0], extent(box)[-field.ndim :])
 
 
-def clump_labels(
-    rois: Sequence[ImagejRoi], image: Image, field: Field, box: Box | None = None
-) -> np.ndarray:
+def clump_labels(rois: Sequence[ImagejRoi], image: Image, field: Field, box: Box) -> np.ndarray:
     """Area ROIs as labels; where two overlap, the earlier keeps the pixels.
 
     In a volume, ROIs of one name are one clump. If no name recurs, touching ROIs are.
     """
-    areas = [roi for roi in rois if is_area(roi)]
-    if not areas:
-        raise InputError("'clumps' holds no area ROI. Outline the clumps, or leave it out.")
-    box = box or field.whole(image)
-    down, across = box[-2:]
-    depths = range(box[0].start, box[0].stop) if field.z is None else [field.z]
-    labels = np.zeros((len(depths), down.stop - down.start, across.stop - across.start), np.int32)
-    numbers: dict[str | int, int] = {}
-    for index, roi in reversed(list(enumerate(areas))):
-        place = place_of(roi, image)
-        planes = [i for i, z in enumerate(depths) if place.covers(field.t, z, field.c)]
-        key = (roi.name or index) if field.z is None else index
-        number = numbers.setdefault(key, len(numbers) + 1)
-        if planes:
-            rows, columns = roi_pixels(roi, labels.shape, (down.start, across.start))
-            labels[np.array(planes)[:, None], rows, columns] = number
-    if field.z is not None:
-        return labels[0]
-    return labels if len(numbers) < len(areas) else labels > 0
+    areas, numbers = areas_among(rois, "clumps")[::-1], dict[str | int, int]()
+    keys = [(field.z is None and roi.name) or index for index, roi in enumerate(areas)]
+    numbered = zip(areas, (numbers.setdefault(key, len(numbers) + 1) for key in keys), strict=True)
+    labels = Drawn.of(image, numbered, anywhere="")(field, box_of(box))
+    return labels if field.z is not None or len(numbers) < len(areas) else labels > 0
 
 
 def seeds_of(request: Request) -> Seeds:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -10,18 +11,18 @@ from roifile import ImagejRoi
 
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Field, list_fields
-from demarcate.core.grid import extent, slices, whole_box
+from demarcate.core.grid import slices, whole_box
 from demarcate.core.image import Image
 from demarcate.geometry.clumps import find_clumps
 from demarcate.geometry.sections import join_sections
-from demarcate.inputs.marks import marked
+from demarcate.inputs.marks import Drawn, areas_among, marked
 from demarcate.inputs.mask_image import MaskImage, mask_channels
 from demarcate.inputs.masks import as_regions
 from demarcate.inputs.request import Request, check_same_size
 from demarcate.inputs.stacks import check_fits
 from demarcate.io.outlines import roi_properties
-from demarcate.io.raster import is_area, is_points, roi_mask, roi_pixels, roi_points
-from demarcate.io.rois import Place, place_of, position_fields, same_shape
+from demarcate.io.raster import is_area, is_points, roi_mask, roi_points
+from demarcate.io.rois import Place, is_among, place_of, position_fields
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,17 +94,15 @@ class Outlines:
                 return regions if regions.dtype != bool else regions * _label_of(values)
             return values.astype(np.int32, order="C")
         if field.z is None:  # its sections are joined over all of it
-            check_fits(self.image, field)
             volume, areas = self._drawn(field, whole_box(self.image, field)), self._areas_in(field)
             return (_owners(volume, areas)[volume] if areas else volume)[slices(box)]
-        return self._drawn(field, box)[0]
+        return self._drawn(field, box)
 
     def sections(self, field: Field) -> dict[int, list[tuple[int, ImagejRoi]]]:
         """Each cell's area ROIs, after their slices within the field, by its label."""
         areas, cells = self._areas_in(field), dict[int, list[tuple[int, ImagejRoi]]]()
         owners = np.arange(len(areas) + 1)
         if areas and field.z is None:
-            check_fits(self.image, field)
             owners = _owners(self._drawn(field, whole_box(self.image, field)), areas)
         for owner, area in zip(owners[1:].tolist(), areas, strict=True):
             cells.setdefault(owner, []).append(area)
@@ -114,15 +113,13 @@ class Outlines:
 
     def _drawn(self, field: Field, box: np.ndarray) -> np.ndarray:
         """Each ROI has a number of its own."""
-        volume, corner = np.zeros(extent(box), np.int32), tuple(box[1:, 0].tolist())
-        for number, (place, *point) in enumerate(self._points if self.is_points else (), 1):
-            y, x = np.subtract(point, corner)
-            inside = 0 <= y < volume.shape[1] and 0 <= x < volume.shape[2]
-            if inside and (z := _depth(place, field)) is not None:
-                volume[z, y, x] = number
+        if field.z is None:
+            check_fits(self.image, field)
+        points = enumerate(self._points if self.is_points else (), 1)
+        items: list[Any] = [(place._replace(c=None), (y, x), n) for n, (place, y, x) in points]
         for number, (z, roi) in reversed(list(enumerate(self._areas_in(field), 1))):
-            volume[z][roi_pixels(roi, volume.shape, corner)] = number
-        return volume
+            items.append((Place(z=z + (field.z or 0)), roi, number))
+        return Drawn(self.image.pixels.shape[-2:], items)(field, box)
 
     @cached_property
     def _areas(self) -> list[tuple[Place, ImagejRoi]]:
@@ -204,17 +201,11 @@ def complete_area(request: Request, field: Field, cells: Sequence[ImagejRoi]) ->
         return as_regions(inside[0] if field.ndim == 3 and within.slices == 1 else inside) > 0
     selection, shape = request.selection, request.image.pixels.shape
     if "within" not in request.marks:
-        if not selection or not is_area(selection) or any(same_shape(selection, c) for c in cells):
+        if not selection or not is_area(selection) or is_among(selection, cells):
             return None
         return roi_mask(selection, shape)
-    areas = [(place_of(r, request.image), r) for r in request.marks["within"] if is_area(r)]
-    if not areas:
-        raise InputError("'within' holds no area ROI. Draw one, or leave it out.")
-    by_slice = field.z is None and any(place.z is not None for place, _ in areas)
-    depths = range(request.image.slices) if by_slice else [field.z or 0]
-    inside = np.zeros((len(depths), *shape[-2:]), bool)
-    for place, roi in areas:
-        for plane, z in zip(inside, depths, strict=True):
-            if place._replace(c=None).covers(field.t, z, 0):
-                plane[roi_pixels(roi, shape)] = True
-    return inside if by_slice else inside[0]
+    areas = areas_among(request.marks["within"], "within")
+    drawn = Drawn.of(request.image, zip(areas, repeat(1)))
+    if field.z is None and all(place.z is None for place, _, _ in drawn.items):
+        field = field._replace(z=0)
+    return drawn(field, whole_box(request.image, field)) > 0

@@ -9,13 +9,10 @@ from roifile import ImagejRoi
 
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Field
-from demarcate.core.grid import extent
 from demarcate.core.image import Image
-from demarcate.inputs.marks import marked
+from demarcate.inputs.marks import Drawn, areas_among, marked
 from demarcate.inputs.request import Request
 from demarcate.io.outlines import is_object
-from demarcate.io.raster import is_area, roi_pixels
-from demarcate.io.rois import place_of
 
 _OPTION = "by_region"
 Marked = Image | Sequence[ImagejRoi]
@@ -35,10 +32,7 @@ class Regions(NamedTuple):
 def given_regions(request: Request) -> Marked | None:
     if _OPTION not in request.marks:
         return request.images.get(_OPTION)
-    areas = [roi for roi in request.marks[_OPTION] if is_area(roi) and not is_object(roi)]
-    if not areas:
-        raise InputError(f"'{_OPTION}' holds no area ROI. Outline the regions, or leave it out.")
-    return areas
+    return areas_among((roi for roi in request.marks[_OPTION] if not is_object(roi)), _OPTION)
 
 
 def regions_in(areas: Marked, image: Image, field: Field) -> Regions:
@@ -48,11 +42,11 @@ def regions_in(areas: Marked, image: Image, field: Field) -> Regions:
     names = [roi.name or f"region {index}" for index, roi in enumerate(areas, 1)]
     numbers = {name: number for number, name in enumerate(dict.fromkeys(names), 1)}
     drawn = sorted(
-        zip(map(numbers.__getitem__, names), areas, strict=True),
-        key=lambda pair: (pair[1].left - pair[1].right) * (pair[1].bottom - pair[1].top),
+        zip(areas, map(numbers.__getitem__, names), strict=True),
+        key=lambda pair: (pair[0].left - pair[0].right) * (pair[0].bottom - pair[0].top),
     )
     by_number = {number: name for name, number in numbers.items()}
-    return Regions(partial(_painted, drawn, image, field), by_number)
+    return Regions(partial(Drawn.of(image, drawn), field), by_number)
 
 
 def _stored(regions: Image, image: Image, field: Field, box: np.ndarray) -> np.ndarray:
@@ -60,18 +54,3 @@ def _stored(regions: Image, image: Image, field: Field, box: np.ndarray) -> np.n
     if not ((values >= 0) & (values < 2**31) & (values % 1 == 0)).all():
         raise InputError(f"'{_OPTION}' ({regions.name}) is no label image. Give labels or ROIs.")
     return values.astype(np.int32)
-
-
-def _painted(
-    drawn: list[tuple[int, ImagejRoi]], image: Image, field: Field, box: np.ndarray
-) -> np.ndarray:
-    numbers = np.zeros(extent(box)[-field.ndim :], np.int32)
-    depths = range(*box[0]) if field.z is None else [field.z]
-    planes = numbers.reshape(-1, *numbers.shape[-2:])
-    for number, roi in drawn:
-        place = place_of(roi, image)._replace(c=None)
-        pixels = roi_pixels(roi, numbers.shape, tuple(box[1:, 0].tolist()))
-        for plane, z in zip(planes, depths, strict=True):
-            if place.covers(field.t, z, 0):
-                plane[pixels] = number
-    return numbers

@@ -125,6 +125,10 @@ def write_rois(path: Path, rois: Iterable[ImagejRoi]) -> None:
             archive.writestr(zipfile.ZipInfo(f"{stem}{repeat}.roi"), roi.tobytes())
 
 
+def is_among(roi: ImagejRoi, others: Iterable[ImagejRoi]) -> bool:
+    return any(same_shape(roi, other) for other in others)
+
+
 def same_shape(a: ImagejRoi, b: ImagejRoi) -> bool:
     """Whether two ROIs are copies, as far as their kind and bounds tell."""
     facts = ("roitype", "left", "top", "right", "bottom", "n_coordinates", "shape_roi_size")

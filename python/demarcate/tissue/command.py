@@ -15,7 +15,7 @@ from demarcate.core.options import Decision
 from demarcate.inputs.request import Request
 from demarcate.tissue.adapting import FittedModel, adapted, taught
 from demarcate.tissue.fitting import fit_model
-from demarcate.tissue.layout import choose_layout, layout_notes, scribble_rois, tissue_source
+from demarcate.tissue.layout import scribble_rois, tissue_source
 from demarcate.tissue.legend import button_of, find_class, scribbled_classes, stem_of
 from demarcate.tissue.model import TissueModel
 from demarcate.tissue.options import ClassifyOptions
@@ -32,15 +32,14 @@ def run(request: Request, options: ClassifyOptions, chunks: Chunks | None = None
         fit = _fit([request], options)
     else:
         name = "The model" if options.model is None else f"The model '{Path(options.model).name}'"
-        layout = choose_layout(request, options.stack, channels)
-        fit = adapted(saved, tissue_source(request, layout, None), name, options.adapt)
+        fit = adapted(saved, tissue_source(request, options.stack, channels), name, options.adapt)
         if options.classes not in (None, count := len(saved.classes)):
             told = f"{name} has {count} classes, whatever number is asked for."
             fit = fit._replace(notes=(*fit.notes, told))
     fit = fit._replace(model=fit.model.styled(*request.values.get("style", options.style())))
     job = partial(ClassifyJob, stack=options.stack, channels=channels, fit=fit)
     executor = executor_for(job, request, chunks)
-    notes = [*layout_notes(executor.job.layout, options.stack), *fit.notes]
+    notes = [*executor.job.tissue.notes, *fit.notes]
     if fit.is_poor:
         notes.append(f"The model fits poorly (quality {fit.quality:.2f}). Scribble on this image.")
     return Tissue.of(executor, notes)
@@ -69,8 +68,7 @@ def with_strokes(model: TissueModel, request: Request, options: ClassifyOptions)
         for roi in scribble_rois(request)
     )
     numbers = [find_class(model.classes, key).id for key in keys]
-    layout = choose_layout(request, options.stack, model.channels)
-    return taught(model, tissue_source(request, layout, numbers))
+    return taught(model, tissue_source(request, options.stack, model.channels, numbers))
 
 
 def imitated(
@@ -90,8 +88,8 @@ def _pool(requests: Iterable[Request], options: ClassifyOptions) -> list[Request
     held = 0
     for request in requests:
         with suppress(InputError):
-            pixels = choose_layout(request, options.stack, None).pixels
-            pool.append((request, (pixels.shape[2], pixels.dtype.name)))
+            source, pixels = tissue_source(request, options.stack, None), request.image.pixels
+            pool.append((request, (source.channels, source.pixel_type)))
             held += pixels.nbytes if isinstance(pixels, np.ndarray) else 0
         if held > _POOLED_BYTES:
             break
@@ -105,7 +103,7 @@ def _fit(requests: Sequence[Request], options: ClassifyOptions) -> FittedModel:
     scribbled = scribbled_classes([roi for rois in drawn for roi in rois]) if any(drawn) else None
     numbers = iter(scribbled.numbers if scribbled else ())
     sources = [
-        tissue_source(r, choose_layout(r, options.stack, None), list(islice(numbers, len(rois))))
+        tissue_source(r, options.stack, None, list(islice(numbers, len(rois))))
         for r, rois in zip(requests, drawn, strict=True)
     ]
     fit = fit_model(sources, options)

@@ -9,24 +9,15 @@ import numpy as np
 
 from demarcate.core.executor import Executor, Job, Workers
 from demarcate.core.fields import Field, list_fields
-from demarcate.core.grid import (
-    Tile,
-    boxes_in,
-    check_fields,
-    extent,
-    read,
-    slices,
-    whole_box,
-    widened,
-)
+from demarcate.core.grid import Tile, boxes_in, check_fields, extent, slices
 from demarcate.core.parallel import thread_map
 from demarcate.inputs.request import Request
 from demarcate.objects.labels import Kept, Labels, joined, keep
 from demarcate.tissue.adapting import FittedModel
-from demarcate.tissue.layout import choose_layout, tissue_source
+from demarcate.tissue.layout import tissue_source
 from demarcate.tissue.model import TissueModel
 from demarcate.tissue.planes import softmax, winners
-from demarcate.tissue.source import Bands, Rectangle
+from demarcate.tissue.source import Bands, Window
 from demarcate.tissue.spectra import Spectra, class_table, tally
 
 if TYPE_CHECKING:
@@ -40,14 +31,15 @@ _TILE_VALUES = 2**25
 """A tile's pixels times its channels and classes."""
 
 
-def _beliefs(model: TissueModel, source: Bands, window: Rectangle) -> tuple[np.ndarray, np.ndarray]:
+def _beliefs(model: TissueModel, source: Bands, window: Window) -> tuple[np.ndarray, np.ndarray]:
     """A local operation: any window gets what the whole image would."""
-    wide, inner = window.widened(model.halo, source.shape)
-    values, usable = source.read(wide)
+    field, box = window
+    values, usable = source.read(field, wide := source.around(box, model.halo))
+    inner: tuple[Any, ...] = ..., *slices(box, wide, 2)
     return model.rule(model.scaling(values), usable)[inner], usable[inner]
 
 
-def label_window(model: TissueModel, source: Bands, window: Rectangle) -> np.ndarray:
+def label_window(model: TissueModel, source: Bands, window: Window) -> np.ndarray:
     """The uint8 class map of `window`. It reads `model.halo` pixels beyond it."""
     beliefs, usable = _beliefs(model, source, window)
     numbers = np.zeros(len(beliefs), np.uint8)
@@ -56,7 +48,7 @@ def label_window(model: TissueModel, source: Bands, window: Rectangle) -> np.nda
     return numbers.take(winners(beliefs)) * usable
 
 
-def score_window(model: TissueModel, source: Bands, window: Rectangle) -> np.ndarray:
+def score_window(model: TissueModel, source: Bands, window: Window) -> np.ndarray:
     """The (classes, y, x) scores of `window`: they sum to 1 where there is a class, else 0."""
     beliefs, usable = _beliefs(model, source, window)
     shares = softmax(beliefs) * usable
@@ -70,38 +62,29 @@ class ClassifyJob(Job):
         self, request: Request, stack: str, channels: int | None, fit: FittedModel
     ) -> None:
         self.stored, self.fit = request.image, fit
-        self.layout = choose_layout(request, stack, channels)
         self.model = (fit.local or fit.model).model_copy(update={"classes": fit.model.classes})
-        self.tissue = replace(tissue_source(request, self.layout, None), shading=fit.shading)
-        self.image = replace(self.layout.image, pixels=self.layout.pixels)
+        self.tissue = replace(tissue_source(request, stack, channels), shading=fit.shading)
+        image = self.tissue.image
+        pixels = image.pixels.swapaxes(1, 2) if self.tissue.in_slices else image.pixels
+        self.image = self.backdrop = replace(image, pixels=pixels)
         """With its bands as channels."""
-        self.backdrop = self.image
 
     def windows(
-        self, field: Field, box: np.ndarray, work: Callable[[Bands, Rectangle, Any], R], task: str
+        self, field: Field, box: np.ndarray, work: Callable[[Bands, Window, Any], R], task: str
     ) -> list[R]:
         """`work` on each window of a box, which is read once. It gets the window's place there."""
-        wide = widened(box, [self.model.halo] * 2, whole_box(self.image, field))
-        plane, stored = (field.t, field.z or 0), self.layout.image
-        if self.layout.bands:
-            bands = np.vstack([(0, stored.slices), wide[1:]])
-            held = read(stored, field._replace(z=None), bands)[0]
-        else:
-            held = read(stored, field, wide)
-        tissue = replace(self.tissue, held=(Rectangle(plane, *slices(wide, ndim=2)), held))
+        wide = self.tissue.around(box, self.model.halo)
+        tissue = replace(self.tissue, held=(wide, self.tissue.values(field, wide)))
         sides = 1, tissue.side(512 if self.model.halo > _WIDE_HALO else 256), tissue.side(512)
-
-        def run(part: np.ndarray) -> R:
-            return work(tissue, Rectangle(plane, *slices(part, ndim=2)), slices(part, box, 2))
-
-        return thread_map(run, list(boxes_in(box, sides)), task)
+        parts = list(boxes_in(box, sides))
+        return thread_map(lambda p: work(tissue, (field, p), slices(p, box, 2)), parts, task)
 
     def scores(self, field: Field, box: np.ndarray) -> np.ndarray:
         """float32 from 0 to 1, with the classes on axis 0."""
         scores = np.zeros((len(self.model.classes), *extent(box)[1:]), np.float32)
 
-        def fill(tissue: Bands, window: Rectangle, place: Any) -> None:
-            if tissue.chosen(window).any():
+        def fill(tissue: Bands, window: Window, place: Any) -> None:
+            if tissue.chosen(*window).any():
                 scores[:, *place] = score_window(self.model, tissue, window)
 
         self.windows(field, box, fill, "Scoring the classes")
@@ -182,8 +165,8 @@ def _classify(job: ClassifyJob, tile: Tile) -> tuple[Kept, int, int]:
     """The class map, its highest number, and the chosen pixels that hold no number."""
     labels = np.zeros(extent(tile.box)[1:], np.uint8)
 
-    def fill(tissue: Bands, window: Rectangle, place: Any) -> int:
-        if chosen := int(np.count_nonzero(tissue.chosen(window))):
+    def fill(tissue: Bands, window: Window, place: Any) -> int:
+        if chosen := int(np.count_nonzero(tissue.chosen(*window))):
             labels[place] = label_window(job.model, tissue, window)
         return chosen
 
@@ -195,8 +178,8 @@ def _classify(job: ClassifyJob, tile: Tile) -> tuple[Kept, int, int]:
 def _tally(job: ClassifyJob, item: tuple[Tile, Labels]) -> np.ndarray:
     tile, labels = item[0], item[1](item[0].box)
 
-    def sums(tissue: Bands, window: Rectangle, place: Any) -> np.ndarray:
-        return tally(labels[place], tissue.stored(window)[0])
+    def sums(tissue: Bands, window: Window, place: Any) -> np.ndarray:
+        return tally(labels[place], tissue.stored(*window)[0])
 
     parts = job.windows(tile.field, tile.box, sums, "Measuring")
     return np.sum(parts, axis=0)[: int(labels.max()) + 1]

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from demarcate.core.errors import InputError
+from demarcate.core.grid import extent
 from demarcate.core.parallel import thread_map
-from demarcate.tissue.source import Bands, Rectangle
+from demarcate.tissue.source import Bands, Window
 
 SAMPLE_PIXELS = 10_000
 SAMPLE_TILES = 256
@@ -23,14 +24,14 @@ class Patch(NamedTuple):
     """Some pixels of one window."""
 
     source: Bands
-    window: Rectangle
+    window: Window
     offsets: np.ndarray
     """Indices into the flattened window."""
 
     def positions(self) -> np.ndarray:
         """The rows y and x, in the plane."""
-        corner = [[self.window.rows.start], [self.window.columns.start]]
-        return np.add(np.divmod(self.offsets, self.window.shape[1]), corner)
+        _, box = self.window
+        return np.add(np.divmod(self.offsets, extent(box)[2]), box[1:, :1])
 
 
 @dataclass(frozen=True)
@@ -75,11 +76,11 @@ class Sample:
 
         def pick(patch: Patch) -> np.ndarray:
             y, x = patch.positions()
-            box = Rectangle(patch.window.plane, *(slice(v.min(), v.max() + 1) for v in (y, x)))
-            window, inner = box.widened(halo, patch.source.shape)
-            values, usable = patch.source.read(window)
+            tight = np.array([(0, 1), *((v.min(), v.max() + 1) for v in (y, x))])
+            box = patch.source.around(tight, halo)
+            values, usable = patch.source.read(patch.window[0], box)
             planes = values if describe is None else describe(values, usable)
-            return planes[inner][:, y - y.min(), x - x.min()]
+            return planes[:, y - box[1, 0], x - box[2, 0]]
 
         return np.hstack(thread_map(pick, self.patches, "Sampling the image")).astype(float)
 
@@ -92,7 +93,7 @@ def scattered(total: int) -> Iterator[int]:
 
 def _usable_patches(source: Bands) -> Iterator[Patch]:
     for window in source.tiles(_SIDE, scattered):
-        if source.chosen(window).any() and (usable := source.stored(window)[1]).any():
+        if source.chosen(*window).any() and (usable := source.stored(*window)[1]).any():
             yield Patch(source, window, np.flatnonzero(usable).astype(np.int32))
 
 
@@ -139,10 +140,10 @@ def scribbled_sample(sources: Sequence[Bands], seed: int) -> tuple[Sample, np.nd
     drawn: set[int] = set()
     for source, scribbles in ((each, each.scribbles) for each in sources if each.scribbles):
         for window in source.tiles(2 * _SIDE):
-            if (marks := scribbles(window)).any():
+            if (marks := scribbles(*window)).any():
                 marks = _class_numbers(marks)
                 drawn.update(np.unique(marks[marks > 0]).tolist())
-                offsets = np.flatnonzero(marks * source.stored(window)[1])
+                offsets = np.flatnonzero(marks * source.stored(*window)[1])
                 patches.append(Patch(source, window, offsets.astype(np.int32)))
                 numbers.append(marks.ravel()[offsets])
     if not drawn:

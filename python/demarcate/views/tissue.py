@@ -49,8 +49,8 @@ def tissue_outcome(tissue: Tissue, first: int = 1) -> Outcome:
             raise TooManyRois
         styles = {n: roi_fields(name, tuple(rgb), id=n, **{"class": n}) for n, name, rgb in legend}
         for field, plane in tissue.labels.items():
-            place = Place(field.t, None if job.layout.bands else field.z)
-            position = position_fields(place, job.layout.image)
+            place = Place(field.t, None if job.tissue.in_slices else field.z)
+            position = position_fields(place, job.tissue.image)
             for number, loops in outlines(plane(whole_box(job.image, field))).items():
                 yield area_roi(loops, **styles[number], **position)
 

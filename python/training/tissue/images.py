@@ -8,7 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import tifffile
 
-from demarcate.tissue.source import Bands, layer_of
+from demarcate.core.grid import slices
+from demarcate.core.image import Image
+from demarcate.tissue.source import Bands
 
 SETS = ("unstained-darkfield", "blood-smear", "islets", "ovary", "hyperspectral")
 NUCLEI = "tnbc"
@@ -108,4 +110,7 @@ def five_colours(snr: float, shape: tuple[int, int] = (200, 200), seed: int = 0)
 
 def bands_of(image: np.ndarray, scribbles: np.ndarray | None = None) -> Bands:
     """A picture with its channels last, as the tissue methods read it."""
-    return Bands(np.moveaxis(image, -1, 0), (), None if scribbles is None else layer_of(scribbles))
+    picture = Image(np.moveaxis(image, -1, 0)[None, None])
+    if scribbles is None:
+        return Bands(picture)
+    return Bands(picture, scribbles=lambda _, box: scribbles[slices(box, ndim=2)])
