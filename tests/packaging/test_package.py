@@ -28,7 +28,7 @@ MARKERS = {
 
 @pytest.mark.parametrize("platform", PLATFORMS)
 def test_the_lock_meets_the_projects_requirements(platform):
-    """If it does not, run `python -m demarcate.packaging.relock`."""
+    """If it does not, run `python python/relock.py`."""
     named = [file.name.rsplit("-", 2)[:2] for file in read_lock(platform, "conda")]
     named += [file.name.split("-")[:2] for file in read_lock(platform, "wheel")]
     versions = {canonicalize_name(name.replace("pytorch", "torch")): v for name, v in named}

@@ -7,7 +7,7 @@ import java.nio.charset.StandardCharsets;
 import java.util.List;
 import java.util.stream.Collectors;
 
-/** The files that make up the plugin's own Python on this machine, as packaging/relock.py lists them. */
+/** The files that make up the plugin's own Python on this machine, as python/relock.py lists them. */
 final class Lock {
     static final boolean WINDOWS = System.getProperty("os.name").startsWith("Windows");
 

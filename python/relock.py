@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from demarcate.packaging.downloads import PLATFORMS, Locked, lock_path
 
-_HEADING = "# kind, file, bytes, SHA-256. Written by: python -m demarcate.packaging.relock\n"
+_HEADING = "# kind, file, bytes, SHA-256. Written by: python python/relock.py\n"
 _PYTHON = "3.12"
 _OLDEST_SYSTEMS = {
     "CONDA_OVERRIDE_GLIBC": "2.28",
@@ -69,7 +69,7 @@ def _wheels(target: _Target, present: dict[str, str]) -> list[Locked]:
     command = ["uv", "pip", "compile", "--quiet", "--format", "pylock.toml", "--constraints", "-"]
     command += ["--python-platform", target.triple, "--python-version", _PYTHON]
     command += ["--only-binary", ":all:", *([] if target.torch else ["--extra", "train"])]
-    command += [str(Path(__file__).parents[3] / "pyproject.toml")]
+    command += [str(Path(__file__).parents[1] / "pyproject.toml")]
     pins = "".join(f"{name}=={version}\n" for name, version in present.items())
     wheels = [
         # Where there is a choice, the smaller file is the one in plain Python.
