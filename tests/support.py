@@ -44,7 +44,7 @@ def imagej_class(name: str) -> Any:
 def write_in_chunks(name, request, options, folder, side):
     """Run a command as on a file that stays on disk, and write its results as "a"."""
     with in_chunks(lambda: request, Engine(1), folder.parent, side) as chunks:
-        return write_results(commands()[name].run(request, options, chunks), folder, "a")
+        return write_results(commands()[name].run(request, options, chunks), folder, "a").summary
 
 
 def as_saved(result):

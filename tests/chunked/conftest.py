@@ -19,7 +19,7 @@ def run_both(tmp_path_factory):
     def run(name, request, chunk_size, **values):
         command, folder = commands()[name], root / str(next(numbers))
         options = command.options.parse(values)
-        whole = write_results(command.run(request, options), folder / "whole", "a")
+        whole = write_results(command.run(request, options), folder / "whole", "a").summary
         chunked = write_in_chunks(name, request, options, folder / "chunked", chunk_size)
         assert sorted(path.name for path in folder.iterdir()) == ["chunked", "whole"]
         return folder / "whole", folder / "chunked", whole, chunked

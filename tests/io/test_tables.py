@@ -6,8 +6,7 @@ from demarcate.io import tables
 
 
 @pytest.mark.parametrize(("unit", "encoding"), [("pixel", "utf-8"), ("µm", "utf-8-sig")])
-def test_a_table_is_written_as_pandas_would_but_for_formulas(tmp_path, monkeypatch, unit, encoding):
-    monkeypatch.setattr(tables, "_ROWS", 2)
+def test_a_table_has_ten_digits_and_no_formulas(tmp_path, unit, encoding):
     table = pd.DataFrame(
         {
             "id": [1, 2, 10**12],
@@ -20,6 +19,9 @@ def test_a_table_is_written_as_pandas_would_but_for_formulas(tmp_path, monkeypat
         }
     )
     tables.write_table(tmp_path / "a.csv", table)
-    safe = table.replace({"name": {"=1+1": "'=1+1"}})
-    expected = safe.to_csv(index=False, float_format="%.10g", lineterminator="\r\n")
-    assert (tmp_path / "a.csv").read_bytes() == expected.encode(encoding)
+    assert (tmp_path / "a.csv").read_bytes() == (
+        "id,area,mean,count,kept,name,unit\r\n"
+        f"1,0.3333333333,0.1000000015,1,True,'=1+1,{unit}\r\n"
+        f"2,,2,,False,,{unit}\r\n"
+        f'1000000000000,-inf,9.999999717e-10,3,True,"a, ""b""",{unit}\r\n'
+    ).encode(encoding)

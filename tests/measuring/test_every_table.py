@@ -40,7 +40,7 @@ def test_chunks_change_nothing(culture, tmp_path, name, depth, more):
         labels, image = np.stack([labels] * depth), np.stack([image] * depth, axis=1)
     request = request_for(labels, np.roll(image, 20, axis=-1))
     options = commands()[name].options.parse(EVERYTHING | more)
-    whole = write_results(commands()[name].run(request, options), tmp_path / "whole", "a")
+    whole = write_results(commands()[name].run(request, options), tmp_path / "whole", "a").summary
     chunked = write_in_chunks(name, request, options, tmp_path / "parts", 32)
     for kind in ("tables", "spots", "regions"):
         ours, theirs = ((tmp_path / way / kind / "a.csv").read_text() for way in ("parts", "whole"))

@@ -122,9 +122,10 @@ def test_saving_replaces_no_file_unasked(image, tmp_path):
     with pytest.raises(InputError, match="already exists"):
         model.save(path)
     assert path.read_text() == "notes"
-    model.save(path, replace=True)
+    with pytest.warns(UserWarning, match="moved"):
+        model.save(path, replace=True)
     model.save(path)
-    assert list(tmp_path.iterdir()) == [path]
+    assert [old.read_text() for old in tmp_path.glob("set-aside/*/*")] == ["notes"]
     assert TissueModel.load(path).model_dump() == model.model_dump()
 
 

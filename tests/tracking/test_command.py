@@ -87,7 +87,7 @@ def test_the_lineage_picture_has_every_cells_colour(family):
 
 @pytest.mark.parametrize("frames", [1, 3])
 def test_empty_movies_write_all_results(tmp_path, frames):
-    assert write_results(run(movie_of(np.zeros((frames, 9, 9)))), tmp_path, "m").rows == 0
+    assert write_results(run(movie_of(np.zeros((frames, 9, 9)))), tmp_path, "m").summary.rows == 0
     assert len(list((tmp_path / "ctc" / "m" / "01_RES").iterdir())) == frames + 1
 
 

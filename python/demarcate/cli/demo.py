@@ -31,7 +31,7 @@ def demo(
     files = {f"{each.name}.tif": partial(encode_image, each) for each in (scene.mask, scene.image)}
     folder.write(files)
     mask, image = (out / name for name in files)
-    print("Splitting simulated nuclei. The first run compiles the code, which takes a minute.")
+    print("Splitting simulated nuclei. The first run compiles the code, which takes a while.")
     results = out / "results"
     status = execute(SPLIT, [mask], results, SplitOptions(image=str(image)), RunOptions())
     if status:

@@ -17,10 +17,9 @@ from demarcate.imagej.subject import Subject
 from demarcate.imagej.window import Window
 from demarcate.inputs.pooled import PooledResult
 from demarcate.inputs.request import Request
-from demarcate.io.guard import Destination
 from demarcate.io.names import file_name
 from demarcate.run.options import RunOptions
-from demarcate.run.pooled import run_pooled
+from demarcate.run.pooled import pool_and_save, run_pooled
 
 
 class PooledOptions(Options):
@@ -80,21 +79,11 @@ class PooledTask(Task):
         else:
             opened = Inputs(self.window, self.command)
             request = opened.request(options, None)
-            read = [*opened.files, *options.files().values()]
-            findings = self._on_image(request, options, read, where.overwrite)
+            image = replace(request.image, name=file_name(request.image.name))
+            named = [partial(replace, request, image=image)]
+            findings = pool_and_save(
+                self.command, named, options, opened.files, where.overwrite, self.host.log
+            )
         for line in (*findings.notes, findings.summary):
             self.host.log(line)
         return findings, request
-
-    def _on_image(
-        self, request: Request, options: Options, read: list[Path], overwrite: bool
-    ) -> PooledResult:
-        out = options.model_dump()["out"]
-        destination = Destination(Path(out), read, overwrite, self.host.log) if out else None
-        if destination:
-            destination.check(self.command.writes)
-        named = replace(request, image=replace(request.image, name=file_name(request.image.name)))
-        findings = self.command.pool([lambda: named], options)
-        if destination:
-            destination.write(findings.files)
-        return findings

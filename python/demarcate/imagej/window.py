@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
-from uuid import uuid4
 
 import numpy as np
 from roifile import ImagejRoi
@@ -21,6 +20,7 @@ from demarcate.imagej.host import Host
 from demarcate.io.axes import check_size
 from demarcate.io.calibration import convert, of_specimen
 from demarcate.io.intensity import measured, value_table
+from demarcate.io.lazy import lazy_frames
 from demarcate.io.names import TIFF_SUFFIXES
 from demarcate.io.pictures import as_palette
 from demarcate.io.read import read_image
@@ -188,7 +188,7 @@ class Window:
             raise InputError(f"'{self.title}' has several RGB channels. Split its channels first.")
         check_size("TZCYX", shape, lazy)
         return Image(
-            self._lazy_pixels(shape) if lazy and t * z > 1 else self._pixels(shape),
+            self._pixels(shape, lazy and t * z > 1),
             self.name,
             self.calibration,
             self.rgb,
@@ -203,22 +203,14 @@ class Window:
     def _dtype(self) -> np.dtype:
         return np.dtype(_STORED_TYPES[self.bits] if self._table is None else self._table.dtype)
 
-    def _pixels(self, shape: tuple[int, ...]) -> np.ndarray:
+    def _pixels(self, shape: tuple[int, ...], lazy: bool) -> Any:
+        if lazy:
+            return lazy_frames(self._channels, shape, self._dtype, axes=2)
         pixels = np.empty(shape, self._dtype)
         for done, (t, z) in enumerate(np.ndindex(shape[:2])):
             self.host.progress("Reading", done, shape[0] * shape[1])
             pixels[t, z] = self._channels(t, z)
         return pixels
-
-    def _lazy_pixels(self, shape: tuple[int, ...]) -> Any:
-        import dask.array
-
-        def read(block_id: tuple[int, ...]) -> np.ndarray:
-            return self._channels(*block_id[:2])[None, None]
-
-        chunks = ((1,) * shape[0], (1,) * shape[1], *((size,) for size in shape[2:]))
-        meta = np.empty((0,) * 5, self._dtype)
-        return dask.array.map_blocks(read, chunks=chunks, meta=meta, name=uuid4().hex)
 
     def _channels(self, t: int, z: int) -> np.ndarray:
         """Axes C, Y, X."""

@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
-from uuid import uuid4
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +16,7 @@ from demarcate.core.image import Calibration, Image
 from demarcate.core.limits import MAX_CHANNELS, MAX_PIXELS_IN_MEMORY
 from demarcate.inputs.calibration import with_spacing
 from demarcate.io.axes import to_five_axes
+from demarcate.io.lazy import lazy_frames
 from demarcate.io.names import ROI_SUFFIXES
 
 ImageLike: TypeAlias = ArrayLike | Image | str | os.PathLike[str]
@@ -97,23 +97,20 @@ def _frames(movie: Any) -> Any:
     if not length or isinstance(movie, bytes):
         raise InputError("A movie must be an array with time on axis 0, or a list of frames.")
     first = np.asarray(movie[0])
-    if isinstance(movie, list | tuple):
-        return np.concatenate([_frame(movie, first.shape, (t,)) for t in range(length)])
-    import dask.array
-
-    chunks, meta = ((1,) * length, *((n,) for n in first.shape)), first[None][:0]
     read = partial(_frame, movie, first.shape)
-    return dask.array.map_blocks(read, chunks=chunks, meta=meta, name=uuid4().hex)
+    if isinstance(movie, list | tuple):
+        return np.stack([read(t) for t in range(length)])
+    return lazy_frames(read, (length, *first.shape), first.dtype)
 
 
-def _frame(movie: Any, shape: tuple[int, ...], block_id: tuple[int, ...]) -> np.ndarray:
-    frame = np.asarray(movie[block_id[0]])
+def _frame(movie: Any, shape: tuple[int, ...], t: int) -> np.ndarray:
+    frame = np.asarray(movie[t])
     if frame.shape != shape:
         raise InputError(
-            f"The frame at index {block_id[0]} has shape {frame.shape} and the first has {shape}. "
+            f"The frame at index {t} has shape {frame.shape} and the first has {shape}. "
             "Crop or pad the frames to one size."
         )
-    return frame[None]
+    return frame
 
 
 def _from_array(

@@ -37,12 +37,6 @@ def fingerprint(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def fingerprints(folder: Path) -> dict[str, str]:
-    """Of each result in a folder of drafts, by its path there."""
-    paths = sorted(folder.glob("*/*"))
-    return {p.relative_to(folder).as_posix(): fingerprint(p) for p in paths if p.name[:2] != "._"}
-
-
 class Guard:
     """Sees every write and every delete below `root`. `log` hears where files were moved."""
 

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from itertools import accumulate
+from dataclasses import dataclass
+from itertools import accumulate, product
 from typing import Any
 
 import numpy as np
@@ -36,15 +37,17 @@ def lazy_pixels(stored: Any, name: str, axes: str, colours: int | None = None) -
     return _as_dask(view, (t, z, c * view.samples, y, x))
 
 
-def lazy_frames(make: Callable[[int], np.ndarray], shape: tuple[int, ...], dtype: np.dtype) -> Any:
-    """A Dask array with axes T, Z, C, Y, X, each of whose frames is made when it is read."""
-    return _as_dask(_Frames(make, shape, dtype), (1, *shape[1:]))
+def lazy_frames(
+    make: Callable[..., np.ndarray], shape: tuple[int, ...], dtype: np.dtype, axes: int = 1
+) -> Any:
+    """A Dask array whose item at each index of its first `axes` is made when it is read."""
+    return _as_dask(_Frames(make, shape, dtype, axes), (1,) * axes + shape[axes:])
 
 
 def _as_dask(view: Any, chunks: tuple[int, ...]) -> Any:
     import dask.array
 
-    meta = np.empty((0,) * 5, view.dtype)
+    meta = np.empty((0,) * len(chunks), view.dtype)
     pixels = dask.array.from_array(view, chunks, name=False, getitem=type(view).read, meta=meta)
     readers[pixels.name] = view
     return pixels
@@ -104,15 +107,16 @@ class _FiveAxes:
     __getitem__ = read
 
 
+@dataclass(eq=False)
 class _Frames:
-    ndim = 5
-
-    def __init__(
-        self, make: Callable[[int], np.ndarray], shape: tuple[int, ...], dtype: Any
-    ) -> None:
-        self.make, self.shape, self.dtype = make, shape, dtype
+    make: Callable[..., np.ndarray]
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    axes: int
 
     def read(self, window: Slices) -> np.ndarray:
-        return np.stack([self.make(t)[window[1:]] for t in range(self.shape[0])[window[0]]])
+        outer = [range(n)[part] for n, part in zip(self.shape, window[: self.axes], strict=False)]
+        items = np.stack([self.make(*index)[window[self.axes :]] for index in product(*outer)])
+        return items.reshape(*map(len, outer), *items.shape[1:])
 
     __getitem__ = read

@@ -10,7 +10,7 @@ from demarcate.io.guard import fingerprint
 from demarcate.io.read import read_image
 from demarcate.measuring.options import MeasureOptions, MeasuringOptions
 from demarcate.objects.overlay import has_objects, stored_edits
-from demarcate.run.job import Draft
+from demarcate.run.job import drafted
 from demarcate.run.settings import RunSettings
 from demarcate.run.store import Store
 from demarcate.splitting.job import shown_by
@@ -54,7 +54,7 @@ def follow_corrections(
             MeasureOptions(**measuring),
         )
         objects = replace(objects, facts={**facts, **objects.facts}, shown=shown_by(options))
-    draft = Draft.of(outcome_of(objects), name, record.digests, store.drafts)
+    draft = drafted(outcome_of(objects), name, record.digests, store.drafts)
     draft.summary.fields, draft.summary.times = earlier.fields, earlier.times or draft.summary.times
     store.follow(name, draft, found)
     return True

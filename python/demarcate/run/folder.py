@@ -22,7 +22,7 @@ from demarcate.io.names import natural_key
 from demarcate.objects.store import Objects
 from demarcate.run.corrected import follow_corrections
 from demarcate.run.decisions import applied, decide, holds, is_outgrown, new_files
-from demarcate.run.job import Draft, NeedsChunks, memory_needed, open_request, process
+from demarcate.run.job import NeedsChunks, memory_needed, open_request, process
 from demarcate.run.options import RunOptions
 from demarcate.run.pairing import pair
 from demarcate.run.plan import plan
@@ -30,6 +30,7 @@ from demarcate.run.report import Failure, write_report
 from demarcate.run.settings import Decided, RunSettings
 from demarcate.run.sources import Item, Reader
 from demarcate.run.store import TABLE, Store, holding
+from demarcate.run.writer import Draft
 
 
 @dataclass

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from secrets import token_hex
 
 import numpy as np
 from scipy import ndimage
@@ -18,44 +19,32 @@ from demarcate.core.image import Image, read_window
 from demarcate.core.limits import LARGE_PIXELS
 from demarcate.core.options import plain_options
 from demarcate.experiment.checks import inspected
-from demarcate.experiment.summary import Summary
 from demarcate.experiment.units import check_lengths, hours, in_time_unit
 from demarcate.inputs.calibration import in_unit, with_spacing
 from demarcate.inputs.channels import aligned
 from demarcate.inputs.request import Request
-from demarcate.io.atomic import new_folder
 from demarcate.io.axes import with_planes_as
-from demarcate.io.guard import fingerprints
 from demarcate.io.names import ROI_SUFFIXES
 from demarcate.io.rois import read_rois
 from demarcate.measuring.options import MeasuringOptions
 from demarcate.objects.store import Objects
 from demarcate.run.settings import RunSettings
 from demarcate.run.sources import Item, StoredImage
-from demarcate.run.writer import write_results
+from demarcate.run.writer import Draft, write_results
 from demarcate.views import outcome_of
 from demarcate.views.outcome import Outcome
 
 _PROCESS_BYTES, _BYTES_PER_PIXEL = 400 * 10**6, 34
 """A generous allowance for any command and all its results: 5 GB just below `LARGE_PIXELS`."""
 _CHUNK_PIXELS = 2**25
+_PROCESS = token_hex(3)
+"""Names a folder for all its drafts: making and removing one for each would take longer."""
 
 
-@dataclass(frozen=True)
-class Draft:
-    """An item's finished files, not yet moved to their places."""
-
-    folder: Path
-    summary: Summary
-    digests: list[str]
-    files: dict[str, str]
-    """Fingerprints by path within `folder`."""
-
-    @classmethod
-    def of(cls, outcome: Outcome, name: str, digests: list[str], drafts: Path) -> "Draft":
-        """Write the results to a new folder in `drafts`."""
-        summary = inspected(write_results(outcome, folder := new_folder(drafts), name), outcome)
-        return cls(folder, summary, digests, fingerprints(folder))
+def drafted(outcome: Outcome, name: str, digests: list[str], drafts: Path) -> Draft:
+    """Write the results to this process's folder in `drafts`."""
+    draft = write_results(outcome, drafts / _PROCESS, name)
+    return replace(draft, summary=inspected(draft.summary, outcome), digests=digests)
 
 
 def open_request(item: Item, settings: RunSettings) -> Request:
@@ -144,7 +133,7 @@ def process(
     engine: Engine | None = None,
     found: Objects | None = None,
 ) -> Draft:
-    """Run the command on `item`, and write the results to a new folder in `drafts`.
+    """Run the command on `item`, and write the results to `drafts`.
 
     A huge image needs `engine` for its chunks. Objects that were `found` in it are only measured.
     """
@@ -169,7 +158,7 @@ def process(
             outcome = outcome_of(replace(found, specimen=specimen))
         else:
             outcome = command.run(request, options, chunks)
-        draft = Draft.of(outcome, item.name, digests, drafts)
+        draft = drafted(outcome, item.name, digests, drafts)
     draft.summary.fields = item.fields
     if len(item.times) == len(draft.summary.times):
         draft.summary.times = list(item.times)

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from demarcate import __version__
 from demarcate.catalogue import Command
 from demarcate.core.errors import InputError
 from demarcate.core.options import Options, traits
-from demarcate.inputs.pooled import PooledResult
+from demarcate.inputs.pooled import Openers, PooledResult
 from demarcate.io.guard import PRIVATE, Destination
 from demarcate.io.names import ROI_SUFFIXES, TIFF_SUFFIXES, list_files
 from demarcate.io.read import read_image
@@ -45,17 +46,29 @@ def run_pooled(
         if traits(declared).role == "marks" and values[name] is not None:
             items = _paired(items, name, Path(values[name]).expanduser(), out, run, reader, log)
 
-    read = [*(path for item in items for path in item.paths), *options.files().values()]
-    destination = Destination(out, read, run.overwrite, log) if values["out"] else None
-    if destination:
-        destination.check(command.writes)
     how = run.model_dump(include={"voxel_size", "planes"})
     settings = RunSettings(
         version=__version__, command=command.name, options=values, inputs=[], **how
     )
-    findings = command.pool([partial(open_request, item, settings) for item in items], options)
-    if destination:
-        destination.write(findings.files)
+    openers = [partial(open_request, item, settings) for item in items]
+    read = [path for item in items for path in item.paths]
+    return pool_and_save(command, openers, options, read, run.overwrite, log)
+
+
+def pool_and_save(
+    command: Command,
+    inputs: Openers,
+    options: Any,
+    read: Sequence[Path],
+    overwrite: bool,
+    log: Callable[[str], None],
+) -> PooledResult:
+    """The option `out`, if it is given, is checked before the work."""
+    if options.out is None:
+        return command.pool(inputs, options)
+    destination = Destination(Path(options.out), [*read, *options.files().values()], overwrite, log)
+    destination.check(command.writes)
+    destination.write((findings := command.pool(inputs, options)).files)
     return findings
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from demarcate.io.atomic import new_folder
-from demarcate.io.guard import Guard, Ledger, fingerprints
+from demarcate.io.guard import Guard, Ledger
 from demarcate.io.names import file_name
 from demarcate.run.writer import FOLDERS, write_results
 from demarcate.views.outcome import Outcome
@@ -45,8 +45,7 @@ class Saver:
         ledger = Ledger(self.guard, self.root / _LISTS / f"{self.name}.json")
         drafts = new_folder(self.root, ".draft-")
         try:
-            write_results(outcome, drafts, self.name)
-            for file in (files := fingerprints(drafts)):
+            for file in (files := write_results(outcome, drafts, self.name).files):
                 self.guard.check_free(self.root / file, self.overwrite)
             for file in ledger.written.keys() - files.keys():
                 self.guard.clear(self.root / file, None if corrected else ledger.untouched(file))

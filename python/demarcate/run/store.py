@@ -17,11 +17,10 @@ import locket
 from demarcate.core.errors import InputError
 from demarcate.io.atomic import atomically
 from demarcate.io.guard import PRIVATE, SET_ASIDE, Guard, Ledger, fingerprint
-from demarcate.run.job import Draft
 from demarcate.run.records import Record, Ruling, match, whereabouts
 from demarcate.run.settings import RunSettings
 from demarcate.run.sources import Item
-from demarcate.run.writer import FOLDERS
+from demarcate.run.writer import FOLDERS, Draft
 
 SETTINGS, TABLE, SUMMARY = "settings.json", "all-tables.csv", "summary.csv"
 SHEET, METHODS = "contact-sheet.html", "methods.txt"
@@ -188,7 +187,6 @@ class Store:
             self.guard.put(draft.folder / file, self.root / file)
         self.table(name).write_bytes(rows)
         self._verdict_path(earlier).unlink(missing_ok=True)
-        shutil.rmtree(draft.folder, ignore_errors=True)
 
     def _verdict(self, name: str, judged: Record | None, draft: Draft) -> Ruling | None:
         """An exclusion holds for the same image, and an acceptance for the same outlines of it."""
@@ -223,7 +221,6 @@ class Store:
                 shutil.copyfile(self.root / file, self.table(name))
         changes = {"files": record.files | files, "summary": draft.summary, "corrected": corrected}
         self._save(name, record.model_copy(update=changes))
-        shutil.rmtree(draft.folder, ignore_errors=True)
 
     def mark_reviewed(self, name: str, review: str | None) -> None:
         self._save(name, self.records[name].model_copy(update={"review": review}))

@@ -1,6 +1,7 @@
 """One input's results as files: TIFF for an image in memory, and OME-Zarr for one in chunks."""
 
 import math
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from demarcate.core.grid import Tile, boxes_in, extent, read, slices
 from demarcate.core.image import Image
 from demarcate.experiment.contact_sheet import thumbnail
 from demarcate.experiment.summary import Summary
+from demarcate.io.guard import fingerprint
 from demarcate.io.preview import CHANNEL_COLOURS, LONGEST_SIDE, encode_picture, preview
 from demarcate.io.pyramid import Pyramid
 from demarcate.io.rois import write_rois
@@ -27,12 +29,26 @@ _Filled = list[tuple[Tile, np.ndarray]]
 """Each tile, with its pixels that are not 0 in each slice."""
 
 
-def write_results(outcome: Outcome, root: Path, name: str) -> Summary:
+@dataclass(frozen=True)
+class Draft:
+    """An input's finished files, not yet moved to their places."""
+
+    folder: Path
+    summary: Summary
+    files: dict[str, str]
+    """Fingerprints by path within `folder`."""
+    digests: list[str] = field(default_factory=list)
+    """Of what was read for it."""
+
+
+def write_results(outcome: Outcome, root: Path, name: str) -> Draft:
     """Write everything that `outcome` offers to `root/KIND/name.SUFFIX`."""
+    files = []
 
     def path(kind: str, suffix: str) -> Path:
         (root / kind).mkdir(parents=True, exist_ok=True)
-        return root / kind / f"{name}{suffix}"
+        files.append(f"{kind}/{name}{suffix}")
+        return root / files[-1]
 
     table = outcome.table()
     write_table(path("tables", ".csv"), table)
@@ -72,7 +88,7 @@ def write_results(outcome: Outcome, root: Path, name: str) -> Summary:
         write(path(Path(key).stem, Path(key).suffix))
     summary = Summary.of(outcome, table)
     summary.storage, summary.thumbnail = storage, thumbnail(made["previews"])
-    return summary
+    return Draft(root, summary, {file: fingerprint(root / file) for file in sorted(files)})
 
 
 def _write_zarr(

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field, ValidationError, model_validator
 
 from demarcate.core.errors import InputError
-from demarcate.io.atomic import atomically
+from demarcate.io.guard import Destination
 from demarcate.tissue.clustering import ClusterRule
 from demarcate.tissue.ekm import KernelMap, KernelRule
 from demarcate.tissue.legend import Key, Legend, PerClass, merged, restyled
@@ -122,20 +122,8 @@ class TissueModel(StoredPart):
         return self.model_dump_json(exclude_none=True) + "\n"
 
     def save(self, path: str | os.PathLike[str], *, replace: bool = False) -> None:
-        """Write JSON, whole or not at all. A different file stays unless `replace` is true."""
-        path, content = Path(path), self.text().encode()
-        try:
-            if path.exists() and not replace:
-                if path.stat().st_size == len(content) and path.read_bytes() == content:
-                    return
-                raise InputError(
-                    f"'{path}' already exists. Save the model under another name, or ask for "
-                    "the file to be replaced."
-                )
-            with atomically(path) as draft:
-                draft.write_bytes(content)
-        except OSError as error:
-            raise InputError(f"Cannot save the model as '{path}': {error.strerror}.") from None
+        """Write JSON. A different file stays or, if `replace` is true, is moved to `set-aside`."""
+        Destination(Path(path), [], replace, option="replace").write({"": self.text().encode})
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:

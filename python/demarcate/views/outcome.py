@@ -93,7 +93,7 @@ class Outcome:
     """Plots, as (height, width, 3) uint8."""
     tables: Mapping[str, Callable[[], "pd.DataFrame"]] = field(default_factory=dict)
     """Further tables, such as that of the tracks."""
-    files: Mapping[str, Callable[[Path], None]] = field(default_factory=dict)
+    files: Mapping[str, Callable[[Path], object]] = field(default_factory=dict)
     """Writers of a file or folder at the path given. A key may end in the file's suffix."""
     notes: Sequence[str] = ()
     """What the user should know, one line each."""

@@ -69,7 +69,7 @@ def tissue_outcome(tissue: Tissue, first: int = 1) -> Outcome:
         rois,
         job.stored,
         pictures={"spectra": lambda: tissue.spectra.plot()},
-        files={"models.json": tissue.model.save},
+        files={"models.json": lambda path: path.write_bytes(tissue.model.text().encode())},
         notes=tissue.notes,
         facts={} if tissue.quality is None else {"quality": tissue.quality},
         totals=shares,
