@@ -80,18 +80,17 @@ def replay(
     """Run saved settings again, on the same inputs or on those named."""
     from demarcate.run.settings import RunSettings
 
-    saved = RunSettings.read(settings / "settings.json" if settings.is_dir() else settings)
+    saved = RunSettings.read(settings)
     if saved.version != __version__:
         print(f"These settings were saved by Demarcate {saved.version}; this is {__version__}.")
-    how = saved.model_dump(include=set(RunOptions.model_fields))
-    how |= {"overwrite": overwrite, "workers": workers, "scheduler": scheduler}
+    run = saved.run_options(overwrite=overwrite, workers=workers, scheduler=scheduler)
     paths = _expanded(inputs) or [Path(path) for path in saved.inputs]
     command = commands()[saved.command]
     if not (command.gives_labels and paths):
         raise InputError(f"{settings} is not from a run that can be replayed.")
     options = saved.parsed_options()
     options = options.parse(options.model_dump(exclude=options.saving()))
-    return execute(command, paths, out, options, RunOptions.parse(how), saved)
+    return execute(command, paths, out, options, run, saved)
 
 
 def _expanded(paths: Sequence[Path]) -> list[Path]:

@@ -14,12 +14,11 @@ from skimage.segmentation import expand_labels
 from demarcate import __version__
 from demarcate.citation import references
 from demarcate.core.errors import InputError
-from demarcate.core.fields import Field, list_fields
+from demarcate.core.fields import Field
 from demarcate.core.image import Image
 from demarcate.core.progress import steps
 from demarcate.evaluation.matching import Comparison
 from demarcate.evaluation.options import SCORES_FILE, EvaluateOptions
-from demarcate.inputs.mask_image import mask_channels
 from demarcate.inputs.outlines import Outlines, complete_area
 from demarcate.inputs.pooled import Openers, PooledResult
 from demarcate.inputs.request import Request
@@ -161,12 +160,12 @@ def _compare(
 def _cells_in(image: Image, stack: str) -> Outlines:
     if objects := list(filter(is_object, image.overlay)):
         return Outlines(image, stack, objects)
-    if not mask_channels(image, list_fields(image, stack, [0])):
+    if not (cells := Outlines(image, stack, painted=image)).channels:
         raise InputError(
             f"{image.name} is no label image, and has no objects in its overlay. "
             "Segment it first, or name its cells in 'labels'."
         )
-    return Outlines(image, stack, painted=image)
+    return cells
 
 
 def _drawn(

@@ -9,7 +9,6 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
-from demarcate import __version__
 from demarcate.catalogue import commands
 from demarcate.core.errors import InputError
 from demarcate.core.options import Options, traits
@@ -83,8 +82,7 @@ def with_loaded(name: str, values: Mapping[str, Any]) -> dict[str, Any]:
     from demarcate.run.decisions import applied
     from demarcate.run.settings import RunSettings
 
-    path = Path(str(named)).expanduser()
-    saved = RunSettings.read(path / "settings.json" if path.is_dir() else path)
+    saved = RunSettings.read(path := Path(str(named)).expanduser())
     if name not in (FOLDER, saved.command):
         raise InputError(f"{path} has the settings of {commands()[saved.command].menu}")
     options, decided = saved.parsed_options(), saved.decided.options if saved.decided else {}
@@ -93,8 +91,7 @@ def with_loaded(name: str, values: Mapping[str, Any]) -> dict[str, Any]:
         folder.mkdir(parents=True, exist_ok=True)
     loaded = changed(applied(options, decided, folder))
     if name == FOLDER:
-        run = RunOptions.parse(saved.model_dump(include=set(RunOptions.model_fields)))
-        loaded |= {"command": saved.command, **changed(run)}
+        loaded |= {"command": saved.command, **changed(saved.run_options())}
     return {option: show(value) for option, value in loaded.items()} | given
 
 
@@ -105,15 +102,8 @@ def save(host: Host, path: Path, name: str, values: Mapping[str, Any]) -> None:
 
     command = commands()[values["command"] if name == FOLDER else name]
     options = check(command.options, values if name == FOLDER else lasting(command.options, values))
-    files = {option: str(file.expanduser().absolute()) for option, file in options.files().items()}
-    run = check(RunOptions, values if name == FOLDER else {})
-    saved = RunSettings(
-        version=__version__,
-        command=command.name,
-        options=options.model_dump(exclude=options.saving()) | files,
-        inputs=[],
-        **run.model_dump(include=set(RunSettings.model_fields)),
-    )
+    options = options.parse(options.model_dump(exclude=options.saving()))
+    saved = RunSettings.of(command, options, check(RunOptions, values if name == FOLDER else {}))
     Guard(path.parent, [], host.log).write(path, saved.model_dump_json(indent=2).encode())
 
 

@@ -7,6 +7,8 @@ import weakref
 import imagecodecs
 import numpy as np
 
+from demarcate.core.grid import slices
+
 
 class FrameStore:
     """Frames of int32 labels, by number. The file disappears with the store."""
@@ -36,6 +38,9 @@ class FrameStore:
         FrameStore.__init__(self)
         self.shape, self._places, packed = state
         self._file.write(packed)
+
+    def labels(self, t: int, box: np.ndarray) -> np.ndarray:
+        return self[t][slices(box, ndim=len(self.shape))]
 
     def __getitem__(self, t: int) -> np.ndarray:
         start, length = self._places[t]

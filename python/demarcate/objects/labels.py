@@ -5,7 +5,6 @@ A box is as in `core.grid`, and the labels are int32 with the field's own axes.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -23,17 +22,6 @@ class DenseLabels:
 
     def __call__(self, box: np.ndarray) -> np.ndarray:
         return self.array[slices(box, ndim=self.array.ndim)]
-
-
-@dataclass(frozen=True, eq=False)
-class FrameLabels:
-    """A frame of a `FrameStore`."""
-
-    frames: Any
-    t: int
-
-    def __call__(self, box: np.ndarray) -> np.ndarray:
-        return DenseLabels(self.frames[self.t])(box)
 
 
 @dataclass(frozen=True, eq=False)

@@ -27,7 +27,7 @@ from demarcate.run.options import RunOptions
 from demarcate.run.pairing import pair
 from demarcate.run.plan import plan
 from demarcate.run.report import Failure, write_report
-from demarcate.run.settings import Decided, RunSettings
+from demarcate.run.settings import Decided, RunSettings, absolute
 from demarcate.run.sources import Item, Reader
 from demarcate.run.store import TABLE, Store, holding
 from demarcate.run.writer import Draft
@@ -61,9 +61,7 @@ def run_batch(
     """
     if command.movie and run.chunk_size is not None:
         raise InputError(f"{command.name} works frame by frame. Leave 'chunk_size' out.")
-    out = _absolute(out)
-    inputs = [_absolute(path) for path in inputs]
-    settings = _settings(command, inputs, options, run)
+    out, settings = absolute(out), RunSettings.of(command, options, run, map(absolute, inputs))
     if replayed and replayed.plate_maps and settings.inputs == replayed.inputs:
         settings.plate_maps = replayed.plate_maps
     if settings.plate_map is not None:
@@ -158,29 +156,6 @@ def _earlier_decisions(store: Store, items: list[Item]) -> Decided | None:
     if earlier is None or earlier.version != __version__ or store.would_replace_all(items):
         return None
     return earlier.decided
-
-
-def _absolute(path: Path) -> Path:
-    """With its folder resolved, and its own name kept even if it is a link."""
-    path = path.expanduser()
-    return path.resolve() if path.name in ("", "..") else path.parent.resolve() / path.name
-
-
-def _settings(
-    command: Command, inputs: list[Path], options: Options, run: RunOptions
-) -> RunSettings:
-    values = options.model_dump()
-    for name, declared in command.options.model_fields.items():
-        if traits(declared).role != "value" and values[name] not in (None, *traits(declared).words):
-            values[name] = str(_absolute(Path(values[name])))
-    return RunSettings(
-        version=__version__,
-        command=command.name,
-        options=values,
-        inputs=[str(path) for path in inputs],
-        **run.model_dump(include=set(RunSettings.model_fields) - {"plate_map"}),
-        plate_map=run.plate_map and str(_absolute(Path(run.plate_map))),
-    )
 
 
 @dataclass

@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from demarcate import __version__
 from demarcate.catalogue import Command
 from demarcate.core.errors import InputError
 from demarcate.core.options import Options, traits
@@ -46,10 +45,7 @@ def run_pooled(
         if traits(declared).role == "marks" and values[name] is not None:
             items = _paired(items, name, Path(values[name]).expanduser(), out, run, reader, log)
 
-    how = run.model_dump(include={"voxel_size", "planes"})
-    settings = RunSettings(
-        version=__version__, command=command.name, options=values, inputs=[], **how
-    )
+    settings = RunSettings.of(command, options, run)
     openers = [partial(open_request, item, settings) for item in items]
     read = [path for item in items for path in item.paths]
     return pool_and_save(command, openers, options, read, run.overwrite, log)

@@ -20,7 +20,6 @@ from demarcate.objects.overlay import PROPERTIES, stored_edits
 from demarcate.run.corrected import follow_corrections
 from demarcate.run.decisions import applied
 from demarcate.run.folder import run_batch
-from demarcate.run.options import RunOptions
 from demarcate.run.report import plates_of, stored_failures, write_report
 from demarcate.run.settings import RunSettings
 from demarcate.run.sources import Reader, file_digest
@@ -66,8 +65,7 @@ def review(
     log(f"{verdict.name}: The model has learnt its scribbles. All results are made again.")
     options = ClassifyOptions.parse(settings.options)
     options = options.model_copy(update={"replace_model": options.save_model is not None})
-    run = RunOptions(**settings.model_dump(include={*RunOptions.model_fields}))
-    inputs = [*map(Path, settings.inputs)]
+    inputs, run = [*map(Path, settings.inputs)], settings.run_options()
     run_batch(CLASSIFY, inputs, root, options, run, replayed=settings, reader=reader, log=log)
     return review(root, None, log)
 

@@ -3,16 +3,18 @@
 import hashlib
 import json
 import os
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ValidationError
 
-from demarcate.catalogue import commands
+from demarcate import __version__
+from demarcate.catalogue import Command, commands
 from demarcate.core.errors import InputError
 from demarcate.core.options import Options, traits
 from demarcate.experiment.units import UNTIMED, Units
+from demarcate.run.options import RunOptions
 
 
 class Decided(BaseModel):
@@ -68,7 +70,18 @@ class RunSettings(BaseModel):
     decided: Decided | None = None
 
     @classmethod
+    def of(
+        cls, command: Command, options: Options, run: RunOptions, inputs: Iterable[Path] = ()
+    ) -> Self:
+        """With every path made absolute."""
+        values = {**run.model_dump(include={*cls.model_fields}), "options": _stored(options)}
+        values["plate_map"] = run.plate_map and str(absolute(Path(run.plate_map)))
+        return cls(version=__version__, command=command.name, inputs=[*map(str, inputs)], **values)
+
+    @classmethod
     def read(cls, path: Path) -> "RunSettings":
+        """From a `settings.json`, or a results folder that has one."""
+        path = path / "settings.json" if path.is_dir() else path
         try:
             stored = json.loads(path.read_bytes())
             if isinstance(stored, dict) and stored.get("format", 1) != 1:
@@ -85,6 +98,9 @@ class RunSettings(BaseModel):
 
     def parsed_options(self) -> Options:
         return commands()[self.command].options.parse(self.options)
+
+    def run_options(self, **more: Any) -> RunOptions:
+        return RunOptions.parse(self.model_dump(include={*RunOptions.model_fields}) | more)
 
     def added_to(self, earlier: "RunSettings") -> Self:
         """These settings, for the inputs of both runs that are still there."""
@@ -132,6 +148,20 @@ class RunSettings(BaseModel):
         decided = self.decided and self.decided.shaping
         text = json.dumps([self.version, self.essentials(), files, self.chunk_size, decided])
         return hashlib.sha256(text.encode()).hexdigest()
+
+
+def absolute(path: Path) -> Path:
+    """With its folder resolved, and its own name kept even if it is a link."""
+    path = path.expanduser()
+    return path.resolve() if path.name in ("", "..") else path.parent.resolve() / path.name
+
+
+def _stored(options: Options) -> dict[str, Any]:
+    values = options.model_dump()
+    for name, declared in type(options).model_fields.items():
+        if traits(declared).role != "value" and values[name] not in (None, *traits(declared).words):
+            values[name] = str(absolute(Path(values[name])))
+    return values
 
 
 def _nearest(path: Path, inputs: Container[str]) -> str:

@@ -221,7 +221,7 @@ def learnt(
     seed: int,
 ) -> tuple[ScribbleRule, Lessons]:
     """From the components of the places `marked`. `few` are from across the same images."""
-    examples, unmarked = (_described(places, scaling, around) for places in (marked, few))
+    examples, unmarked = np.hsplit(_described(marked + few, scaling, around), [len(marked)])
     rule = ScribbleRule.fit(around, examples, members, unmarked, seed)
     scores = softmax(rule.scores(unmarked))
     kept, shown = some_of_each(members, _EXAMPLES), some_of_each(members, _ANCHORS)

@@ -64,7 +64,7 @@ def _pooled(sources: Sequence[Bands], options: ClassifyOptions) -> FittedModel:
     kernel = KernelMap.fit(scaling(values).astype(float), options)
 
     rule: ClassRule
-    notes: tuple[str, ...] = ()
+    notes, found = tuple[str, ...](), None
     if marked is None:
         if options.classes is None:
             notes = _suggestion(suggest_classes(sample, scaling, options), wanted)
@@ -83,7 +83,7 @@ def _pooled(sources: Sequence[Bands], options: ClassifyOptions) -> FittedModel:
         if options.method == "auto":
             around = Surroundings.fit(values, scaling, options.smoothing)
             rule, lessons = learnt(marked, members, few, scaling, around, options.seed)
-            nuclei = 0 if _NUCLEI in notes else class_of_nuclei(marked, members, few.gather())
+            nuclei = class_of_nuclei(marked, members, few.gather()) if found is None else 0
             lessons = lessons.model_copy(update={"nuclei": nuclei})
         else:
             colours = scaling(marked.gather()).astype(float)

@@ -74,15 +74,20 @@ class Sample:
     ) -> np.ndarray:
         """(channels, places), or the planes of `describe(values, usable)` at the places."""
 
-        def pick(patch: Patch) -> np.ndarray:
-            y, x = patch.positions()
-            tight = np.array([(0, 1), *((v.min(), v.max() + 1) for v in (y, x))])
-            box = patch.source.around(tight, halo)
-            values, usable = patch.source.read(patch.window[0], box)
+        def pick(patches: list[Patch]) -> list[np.ndarray]:
+            source, (field, _), _ = patches[0]
+            places = [patch.positions() for patch in patches]
+            tight = np.array([(0, 1), *((v.min(), v.max() + 1) for v in np.hstack(places))])
+            values, usable = source.read(field, box := source.around(tight, halo))
             planes = values if describe is None else describe(values, usable)
-            return planes[:, y - box[1, 0], x - box[2, 0]]
+            return [planes[:, *(each - box[1:, :1])] for each in places]
 
-        return np.hstack(thread_map(pick, self.patches, "Sampling the image")).astype(float)
+        windows: dict[int, list[Patch]] = {}  # one that recurs is described once
+        for patch in self.patches:
+            windows.setdefault(id(patch.window), []).append(patch)
+        picked = thread_map(pick, list(windows.values()), "Sampling the image")
+        by_window = dict(zip(windows, picked, strict=True))
+        return np.hstack([by_window[id(p.window)].pop(0) for p in self.patches]).astype(float)
 
 
 def scattered(total: int) -> Iterator[int]:

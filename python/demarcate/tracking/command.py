@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,7 +13,6 @@ from demarcate.inputs.request import Request
 from demarcate.inputs.stacks import as_movie, depth_notes
 from demarcate.objects.edits import corrected_fields
 from demarcate.objects.frames import FrameStore
-from demarcate.objects.labels import FrameLabels
 from demarcate.objects.overlay import read_objects, stored_edits
 from demarcate.objects.store import Edit, Objects, Part
 from demarcate.objects.tracks import replayed, with_links, without_short_tracks
@@ -73,7 +73,7 @@ def _tracked(cells: FrameSegmenter, corrections: Corrections, max_gap: int) -> O
         if intensities is not None:
             found[t] = detect(store[t], len(clumps), spacing, intensities)
         known = {"id": np.arange(1, len(clumps) + 1), "k": np.bincount(clumps)[clumps]}
-        parts.append(Part(field, whole_box(image, field), known, FrameLabels(store, t)))
+        parts.append(Part(field, whole_box(image, field), known, partial(store.labels, t)))
     links = link(found, store, spacing, max_gap)
     facts, remarks = cells.about(qualities)
     notes = [*depth_notes(image, fields), *remarks, *_blank_stretch(frames, max_gap)]
