@@ -83,6 +83,13 @@ class Drawn:
         return plane
 
 
+def standing(image: Image, rois: Sequence[tuple[ImagejRoi, int]]) -> Drawn:
+    """Areas that were all drawn in one frame hold for every frame, and likewise for slices."""
+    places = [place_of(roi, image) for roi, _ in rois]
+    once = (axis for axis in "tz" if len({getattr(place, axis) for place in places}) == 1)
+    return Drawn.of(image, rois, anywhere="c" + "".join(once))
+
+
 def areas_among(rois: Iterable[ImagejRoi], option: str) -> list[ImagejRoi]:
     if not (areas := list(filter(is_area, rois))):
         raise InputError(f"'{option}' holds no area ROI. Draw one, or leave it out.")

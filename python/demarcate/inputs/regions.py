@@ -10,7 +10,7 @@ from roifile import ImagejRoi
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Field
 from demarcate.core.image import Image
-from demarcate.inputs.marks import Drawn, areas_among, marked
+from demarcate.inputs.marks import areas_among, marked, standing
 from demarcate.inputs.request import Request
 from demarcate.io.outlines import is_object
 
@@ -46,7 +46,7 @@ def regions_in(areas: Marked, image: Image, field: Field) -> Regions:
         key=lambda pair: (pair[0].left - pair[0].right) * (pair[0].bottom - pair[0].top),
     )
     by_number = {number: name for name, number in numbers.items()}
-    return Regions(partial(Drawn.of(image, drawn), field), by_number)
+    return Regions(partial(standing(image, drawn), field), by_number)
 
 
 def _stored(regions: Image, image: Image, field: Field, box: np.ndarray) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Tracks as the graphs that other programs read: TrackMate's XML, and GEFF."""
 
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
@@ -39,6 +38,8 @@ _TRACKMATE_ANALYZERS = {
     "Track": ("Track index", "Branching analyzer", "Track duration", "Track speed"),
 }
 """TrackMate fills only these features when it computes them again."""
+_CONTROLS = dict.fromkeys(range(32), " ")
+"""XML has no way to write these characters."""
 
 
 class TrackGraph(NamedTuple):
@@ -67,9 +68,8 @@ class TrackGraph(NamedTuple):
 
 
 def _add(parent: Element, tag: str, **values: Any) -> Element:
-    """XML has no way to write control characters."""
     texts = {k: f"{v:.9g}" if isinstance(v, float) else str(v) for k, v in values.items()}
-    return SubElement(parent, tag, {k: re.sub(r"[\x00-\x1f]", " ", v) for k, v in texts.items()})
+    return SubElement(parent, tag, {k: v.translate(_CONTROLS) for k, v in texts.items()})
 
 
 def write_trackmate(path: Path, graph: TrackGraph, image: str) -> None:
@@ -105,26 +105,30 @@ def write_trackmate(path: Path, graph: TrackGraph, image: str) -> None:
 def _add_spots(spots: Element, graph: TrackGraph) -> None:
     """A spot has room for one loop, in 2-D: a cell in pieces gives that of its largest."""
     table, at, calibration = graph.table, graph.positions(), graph.labels.calibration
-    flat, ids = "z" not in at, table["id"].tolist()
-    radii = (table["area"] / np.pi) ** 0.5 if flat else (0.75 * table["volume"] / np.pi) ** (1 / 3)
+    flat, sizes = "z" not in at, table.filter(["area", "volume"]).to_numpy(float)[:, 0]
+    numbers = {f"POSITION_{axis.upper()}": at.get(axis, 0 * sizes) for axis in "xyz"}
+    numbers["POSITION_T"] = table["frame"].to_numpy(float) * graph.clock[0]
+    numbers["RADIUS"] = (sizes / np.pi) ** 0.5 if flat else (0.75 * sizes / np.pi) ** (1 / 3)
+    numbers |= {"AREA": sizes} if flat else {}
+    texts = np.char.mod("%.9g", np.column_stack([*numbers.values()])).tolist()
+    ids, pixel = table["id"].tolist(), np.array([calibration.x, calibration.y])
+    origins = np.column_stack([at["x"], at["y"]]) + pixel / 2
     for t, rows in table.groupby("frame").indices.items():
         frame = _add(spots, "SpotsInFrame", frame=t)
         loops = outlines(graph.labels.frame(t)[0, 0]) if flat else {}
         for row in rows.tolist():
-            place = {f"POSITION_{a.upper()}": at[a][row] if a in at else 0.0 for a in "xyz"}
-            when = {"POSITION_T": float(t * graph.clock[0]), "FRAME": t}
-            facts = {"RADIUS": radii.iat[row], "QUALITY": 1.0, "VISIBILITY": 1}
             names = {"ID": row, "name": ids[row], "DEMARCATE_ID": ids[row]}
-            spot = _add(frame, "Spot", **names, **place, **when, **facts)
+            spot = _add(frame, "Spot", **names, FRAME=t, QUALITY=1, VISIBILITY=1)
+            spot.attrib.update(zip(numbers, texts[row], strict=True))
             if flat:
-                corners = (_largest(loops[ids[row]]) - 0.5) * (calibration.x, calibration.y)
-                corners -= (at["x"][row], at["y"][row])
-                spot.set("AREA", f"{table['area'].iat[row]:.9g}")
-                spot.set("ROI_N_POINTS", str(len(corners)))
-                spot.text = " ".join(map("{:.5g}".format, corners.ravel().tolist()))
+                corners = (_largest(loops[ids[row]]) * pixel - origins[row]).ravel().tolist()
+                spot.set("ROI_N_POINTS", str(len(corners) // 2))
+                spot.text = ("%.5g " * len(corners) % tuple(corners))[:-1]
 
 
-def _largest(loops: Iterable[np.ndarray]) -> np.ndarray:
+def _largest(loops: Sequence[np.ndarray]) -> np.ndarray:
+    if len(loops) == 1:
+        return loops[0]
     return max(loops, key=lambda loop: abs(int(loop[:, 0] @ (np.roll(loop[:, 1], 1) - loop[:, 1]))))
 
 
