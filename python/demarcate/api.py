@@ -419,9 +419,8 @@ def track(
         if not (isinstance(interval, Real) and 0 < interval < math.inf):
             raise InputError(f"interval must be a time above 0, not {interval!r}.")
         unit = movie.calibration.time_unit if has_named_axes(masks) else "unit"
-        movie = replace(
-            movie, calibration=replace(movie.calibration, interval=interval, time_unit=unit)
-        )
+        timed = replace(movie.calibration, interval=interval, time_unit=unit, clock=())
+        movie = replace(movie, calibration=timed)
     behind = _behind(images, movie, channel_axis, spacing, movie=True)
     values = {
         "threshold": threshold,

@@ -38,6 +38,8 @@ class Calibration:
     time_unit: str = "sec"
     guessed_z: bool = field(default=False, compare=False)
     """The pixel has a size, but nobody gave the step between slices."""
+    clock: tuple[float, ...] = ()
+    """If the frames are unevenly spaced, the time of each, counted in intervals."""
 
     @property
     def has_size(self) -> bool:
@@ -46,6 +48,11 @@ class Calibration:
     def spacing(self, ndim: int) -> tuple[float, ...]:
         """(y, x) or (z, y, x)."""
         return (self.z, self.y, self.x)[-ndim:]
+
+    def times(self, frames: Any) -> np.ndarray:
+        """Of these frames, since the first. Without an interval, they are counted in frames."""
+        lags = np.subtract(self.clock, range(len(self.clock))) if self.clock else [0]
+        return (frames + np.interp(frames, range(len(lags)), lags)) * (self.interval or 1.0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,6 +16,7 @@ from demarcate.core.image import Calibration, Image
 from demarcate.core.limits import MAX_CHANNELS, MAX_PIXELS_IN_MEMORY
 from demarcate.inputs.calibration import with_spacing
 from demarcate.io.axes import to_five_axes
+from demarcate.io.calibration import stamped
 from demarcate.io.lazy import lazy_frames
 from demarcate.io.names import ROI_SUFFIXES
 
@@ -193,11 +194,13 @@ def _from_xarray(data: Any) -> Image:
                 f"The axis {name!r} is not one of t, z, c, y and x. Rename or select it."
             )
 
+    def along(axis: str) -> list[float]:
+        values = np.atleast_1d(dict(data.coords).get(names.get(axis), ()))
+        return values.tolist() if values.dtype.kind in "iuf" else []
+
     def step(axis: str, default: float) -> float:
-        values = np.asarray(dict(data.coords).get(names.get(axis), ()))
-        if len(values) < 2 or values.dtype.kind not in "iuf":
-            return default
-        return abs(float(values[-1]) - float(values[0])) / (len(values) - 1) or default
+        values = along(axis) or [0]
+        return abs(values[-1] - values[0]) / max(len(values) - 1, 1) or default
 
     def unit(axis: str, default: str) -> str:
         name = names.get(axis)
@@ -206,15 +209,9 @@ def _from_xarray(data: Any) -> Image:
         )
 
     x = step("X", 1.0)
-    timing = step("T", 0.0), unit("T", "sec")
-    calibration = Calibration(
-        step("Z", x),
-        step("Y", x),
-        x,
-        unit("X", "pixel" if x == 1 else "unit"),
-        *timing,
-        not step("Z", 0),
-    )
+    length = unit("X", "pixel" if x == 1 else "unit")
+    sizes = Calibration(step("Z", x), step("Y", x), x, length, guessed_z=not step("Z", 0))
+    calibration = stamped(sizes, dict(enumerate(along("T"))), unit("T", "sec"))
     pixels = to_five_axes(data.data if data.chunks else np.asarray(data), axes)
     rgb = pixels.shape[2] == 3 and ("S" in axes or (axes[-1] == "C" and pixels.dtype == np.uint8))
     labels = np.atleast_1d(dict(data.coords).get(names.get("C"), ())).tolist()

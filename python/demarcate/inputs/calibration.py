@@ -38,7 +38,7 @@ def agreed(images: Sequence[Image]) -> Calibration:
                 "Properties, or give the true one as 'voxel_size' ('spacing' in Python)."
             )
     timed = next((i.calibration for i in images if i.calibration.interval), result)
-    return replace(result, interval=timed.interval, time_unit=timed.time_unit)
+    return replace(result, interval=timed.interval, time_unit=timed.time_unit, clock=timed.clock)
 
 
 def _in_words(image: Image, ndim: int) -> str:

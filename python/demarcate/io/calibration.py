@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from tifffile import imagej_description
 
+from demarcate.core.channels import listed
 from demarcate.core.errors import InputError
 from demarcate.core.image import Calibration
 
@@ -41,6 +42,8 @@ _TAG_UNITS = ("cm", "inch", "inches")
 _FINEST_PRINT = 1200
 """Dots per inch."""
 
+_JITTER = 0.05
+"""Steps in time that are all within this share of the usual one count as equal."""
 _TIFFFILE_ESCAPES = "µ" not in imagej_description((1, 1), unit="µ")
 """From version 2026.12.12, tifffile writes and reads ImageJ's escapes by itself."""
 
@@ -63,11 +66,17 @@ def in_seconds(time: float, unit: str) -> tuple[float, str]:
     return (time * TIMES[unit].size, "sec") if is_short else (time, unit)
 
 
-def median_step(stamps: Mapping[int, float]) -> float:
-    """The time between frames, from each frame's time stamp. It is 0 where they do not tell."""
+def stamped(stated: Calibration, stamps: Mapping[int, float], unit: str = "s") -> Calibration:
+    """Timed by the frames' time stamps, if they tell. A stated interval is only the planned one."""
     known = sorted((frame, time) for frame, time in stamps.items() if math.isfinite(time))
-    frames, times = np.diff(np.reshape(known, (-1, 2)), axis=0).T
-    return max(float(np.median(times / frames)), 0.0) if len(times) else 0.0
+    frames, times = np.reshape(known, (-1, 2)).T
+    steps = np.diff(times) / np.diff(frames)
+    if not len(steps) or (step := float(np.median(steps))) <= 0:
+        return stated
+    is_uneven = frames[0] == 0 and steps.min() > 0 and np.abs(steps / step - 1).max() > _JITTER
+    clock = np.interp(np.arange(frames[-1] + 1 if is_uneven else 0), frames, times - times[0])
+    interval, unit = in_seconds(step, unit)
+    return replace(stated, interval=interval, time_unit=unit, clock=tuple((clock / step).tolist()))
 
 
 def positive(value: Any) -> float:
@@ -104,6 +113,8 @@ def imagej_fields(calibration: Calibration) -> dict[str, Any]:
         fields["spacing"] = calibration.z
     if calibration.interval:
         fields |= {"finterval": calibration.interval, "tunit": _escape(calibration.time_unit)}
+    if calibration.clock:
+        fields["clock"] = ",".join(map(repr, calibration.clock))
     return fields
 
 
@@ -119,7 +130,8 @@ def imagej_calibration(fields: Mapping[str, Any], y: float, x: float) -> Calibra
         z = convert(z, text("zunit", unit), unit)
     y = convert(y, text("yunit", unit), unit)
     timing = float(fields.get("finterval", 0)), text("tunit", "sec")
-    return Calibration(z, y, x, unit, *timing, guessed_z=not fields.get("spacing"))
+    clock = tuple(map(float, listed(fields.get("clock"))))
+    return Calibration(z, y, x, unit, *timing, not fields.get("spacing"), clock)
 
 
 def _escape(text: str) -> str:

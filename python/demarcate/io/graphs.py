@@ -107,7 +107,7 @@ def _add_spots(spots: Element, graph: TrackGraph) -> None:
     table, at, calibration = graph.table, graph.positions(), graph.labels.calibration
     flat, sizes = "z" not in at, table.filter(["area", "volume"]).to_numpy(float)[:, 0]
     numbers = {f"POSITION_{axis.upper()}": at.get(axis, 0 * sizes) for axis in "xyz"}
-    numbers["POSITION_T"] = table["frame"].to_numpy(float) * graph.clock[0]
+    numbers["POSITION_T"] = calibration.times(table["frame"].to_numpy())
     numbers["RADIUS"] = (sizes / np.pi) ** 0.5 if flat else (0.75 * sizes / np.pi) ** (1 / 3)
     numbers |= {"AREA": sizes} if flat else {}
     texts = np.char.mod("%.9g", np.column_stack([*numbers.values()])).tolist()

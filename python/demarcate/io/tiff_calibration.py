@@ -16,9 +16,9 @@ from demarcate.io.calibration import (
     convert,
     imagej_calibration,
     in_seconds,
-    median_step,
     of_specimen,
     positive,
+    stamped,
 )
 
 _UNITS = {RESUNIT.INCH: "inch", RESUNIT.CENTIMETER: "cm"}
@@ -33,12 +33,11 @@ def tiff_calibration(
     """The calibration of one series of an open file, which has ImageJ's description `imagej`."""
     page = series.keyframe
     if series.kind == "ome":
-        return _ome_calibration(ome_pixels(tiff, series))
+        return _ome_timed(pixels := ome_pixels(tiff, series), _ome_calibration(pixels))
     if lsm := tiff.lsm_metadata:
         z, y, x = (1e6 * lsm[f"VoxelSize{axis}"] for axis in "ZYX")
-        interval = median_step(dict(enumerate(lsm.get("TimeStamps", ())))) or lsm["TimeIntervall"]
-        scanned = Calibration(z or x, y, x, "µm", interval, guessed_z=not z)
-        return scanned if x else Calibration()
+        scanned = Calibration(z or x, y, x, "µm", lsm["TimeIntervall"], guessed_z=not z)
+        return stamped(scanned, dict(enumerate(lsm.get("TimeStamps", ())))) if x else Calibration()
     if (stk := tiff.stk_metadata) and stk.get("SpatialCalibration"):
         y, x = (positive(stk.get(f"{axis}Calibration")) for axis in "YX")
         unit = stk.get("CalibrationUnits") or "pixel"
@@ -91,7 +90,8 @@ def ome_pixels(tiff: TiffFile, series: TiffPageSeries) -> ElementTree.Element:
 
 
 def _ome_calibration(pixels: ElementTree.Element) -> Calibration:
-    sizes, timing = pixels.attrib, _ome_interval(pixels)
+    sizes = pixels.attrib
+    timing = in_seconds(float(sizes.get("TimeIncrement", 0)), sizes.get("TimeIncrementUnit", "s"))
     if "PhysicalSizeX" not in sizes:
         return Calibration(1.0, 1.0, 1.0, "pixel", *timing)
     unit = sizes.get("PhysicalSizeXUnit", "µm")
@@ -103,13 +103,10 @@ def _ome_calibration(pixels: ElementTree.Element) -> Calibration:
     return Calibration(size("Z"), size("Y"), size("X"), unit, *timing, "PhysicalSizeZ" not in sizes)
 
 
-def _ome_interval(pixels: ElementTree.Element) -> tuple[float, str]:
-    """By the time stamps. Micro-Manager's `TimeIncrement` is only what the user asked for."""
+def _ome_timed(pixels: ElementTree.Element, stated: Calibration) -> Calibration:
     stamps: dict[int, float] = {}
     unit = "s"
     for plane in pixels.iterfind("{*}Plane[@DeltaT]"):
         stamps.setdefault(int(plane.attrib["TheT"]), float(plane.attrib["DeltaT"]))
         unit = plane.get("DeltaTUnit", "s")
-    if step := median_step(stamps):
-        return in_seconds(step, unit)
-    return in_seconds(float(pixels.get("TimeIncrement", 0)), pixels.get("TimeIncrementUnit", "s"))
+    return stamped(stated, stamps, unit)

@@ -13,7 +13,7 @@ from demarcate.core.errors import InputError
 from demarcate.core.image import Calibration, Image
 from demarcate.core.limits import LARGE_PIXELS
 from demarcate.io.axes import check_size, name_axes, to_five_axes
-from demarcate.io.calibration import median_step
+from demarcate.io.calibration import stamped
 
 _ONE_IMAGE = "TCZYXS"
 
@@ -46,7 +46,8 @@ def read_vendor(path: Path, series: int = 0, lazy: bool = False) -> Image:
         array = array[tuple([2, 1, 0] if axis == "S" else slice(None) for axis in axes)]
     pixels = to_five_axes(array if lazy else np.asarray(array), axes)
     if pixels.shape[0] > 1:
-        calibration = replace(calibration, interval=_interval(path, file, scene))
+        stated = (file.time_interval or timedelta()).total_seconds()
+        calibration = stamped(replace(calibration, interval=stated), _stamps(path, scene))
     rgb = "S" in axes and pixels.shape[2] == 3
     return Image(pixels, calibration=calibration, rgb=rgb, names=channel_names(labels))
 
@@ -130,18 +131,17 @@ def _vertical_scan(path: Path, scene: int) -> tuple[np.ndarray, str] | None:
         return image.asarray(), axes
 
 
-def _interval(path: Path, file: Any, scene: int) -> float:
-    """Seconds between frames: by their time stamps, or else as the reader states it."""
-    stamps: dict[int, float] = {}
+def _stamps(path: Path, scene: int) -> dict[int, float]:
+    """In seconds, by frame."""
     if path.suffix.lower() == ".lif":
         from liffile import LifFile
 
         with LifFile(path) as lif:
-            stamps = dict(enumerate(lif.images[scene].coords.get("T", [])))
-    elif path.suffix.lower() == ".nd2":
+            return dict(enumerate(lif.images[scene].coords.get("T", [])))
+    if path.suffix.lower() == ".nd2":
         from nd2 import ND2File
 
         with ND2File(path) as nd2:
             events = [] if nd2.is_legacy else nd2.events()[::-1]
-        stamps = {e["T Index"]: e["Time [s]"] for e in events if {"T Index", "Time [s]"} <= {*e}}
-    return median_step(stamps) or float((file.time_interval or timedelta()).total_seconds())
+        return {e["T Index"]: e["Time [s]"] for e in events if {"T Index", "Time [s]"} <= {*e}}
+    return {}

@@ -24,6 +24,7 @@ from demarcate.inputs.calibration import in_unit, with_spacing
 from demarcate.inputs.channels import aligned
 from demarcate.inputs.request import Request
 from demarcate.io.axes import with_planes_as
+from demarcate.io.calibration import stamped
 from demarcate.io.names import ROI_SUFFIXES
 from demarcate.io.rois import read_rois
 from demarcate.measuring.options import MeasuringOptions
@@ -61,12 +62,8 @@ def open_request(item: Item, settings: RunSettings) -> Request:
             image = with_planes_as(image, settings.planes)
         if settings.voxel_size is not None:
             image = with_spacing(image, [*map(float, settings.voxel_size.split(","))][::-1], "µm")
-        if len(gaps := np.diff([hours(time) or 0 for time in item.times])):
-            # With a gap in the movie there is no one interval, and speeds are by frame.
-            step = float(gaps.mean()) * bool(np.ptp(gaps) <= 0.1 * gaps.mean())
-            image = replace(
-                image, calibration=replace(image.calibration, interval=step, time_unit="h")
-            )
+        times = dict(enumerate(hours(time) or 0 for time in item.times))
+        image = replace(image, calibration=stamped(image.calibration, times, "h"))
         if decided := settings.decided:
             timed = in_time_unit(image.calibration, decided.time_unit)
             image = in_unit(replace(image, calibration=timed), decided.unit)

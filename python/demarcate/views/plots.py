@@ -81,7 +81,7 @@ def draw_trajectories(axes: Axes, table: pd.DataFrame, calibration: Calibration)
 def draw_course(axes: Axes, table: pd.DataFrame, column: str, calibration: Calibration) -> None:
     """A measurement over time: each cell's, and the median."""
     clock = "time" if calibration.interval else "frame"
-    table = table.assign(time=table["frame"] * calibration.interval)
+    table = table.assign(time=calibration.times(table["frame"]))
     _draw_links(axes, table, clock, column, calibration)
     axes.plot(table.groupby(clock)[column].median(), color="black", linewidth=2.5, label="median")
     axes.locator_params("x", integer=clock == "frame")
