@@ -17,6 +17,7 @@ from demarcate.evaluation.matching import Overlaps, f1
 from demarcate.models.confidence import logistic
 from demarcate.models.model import as_model
 from demarcate.teaching.targets import depths
+from tests.measuring.stacks import blurred_nuclei
 from training.cells import calibration
 from training.cells.datasets import DATASETS, labelled_in, pairs
 from training.counting.scenes import labelled
@@ -64,31 +65,34 @@ def stacks() -> pd.DataFrame:
     return _with_mean({name: _row(found[name], spacing=spacings[name]) for name in spacings})
 
 
-def _blurred_balls(step: int, blur: int) -> tuple[np.ndarray, np.ndarray]:
-    """Nine balls about 21 pixels wide, in planes `step` apart. `blur` is the lens's, along z."""
-    rng, truth = np.random.default_rng(0), np.zeros((60, 120, 120), np.int32)
-    places = np.moveaxis(np.indices(truth.shape), 0, -1)
-    for label, (row, column) in enumerate(np.ndindex(3, 3), 1):
-        centre = np.add(rng.uniform(-5, 5, 3), (30, 22 + 38 * row, 22 + 38 * column))
-        truth[np.linalg.norm(places - centre, axis=-1) < rng.uniform(9, 12)] = label
-    light = ndimage.gaussian_filter((truth > 0) * 100.0, (blur, 1, 1))[::step]
-    return rng.poisson(light + 10).astype(np.uint16), truth[::step]
-
-
 def volumes() -> pd.DataFrame:
-    """The median of found volumes over true ones."""
+    """Each stack's median of found volumes over true ones, unless they are withheld."""
     sets: dict[str, Any] = {
-        f"Balls, planes {step} apart, blur {blur}": ([_blurred_balls(step, blur)], (step, 1, 1))
-        for step, blur in ((1, 1), (2, 2), (3, 2), (4, 4))
+        f"Simulated, blur {blur}": [
+            (*blurred_nuclei([1000 + number, round(100 * blur)], blur, step), (step, 1, 1))
+            for number, step in enumerate((1, 2, 3, 4) * 2)
+        ]
+        for blur in (0.1, 0.2, 0.3, 0.4, 0.6)
     }
     for name in ("ovule3d", "bbbc050"):
-        sets[name] = pairs(DATA / "cells", name, "validation"), DATASETS[name].spacing
-    medians = {}
-    for name, (examples, spacing) in sets.items():
-        found = (Overlaps.of(t, demarcate.segment(i, spacing=spacing).labels) for i, t in examples)
-        ratios = [(o.found_sizes[o.found] / o.true_sizes[o.true])[o.iou > 0.3] for o in found]
-        medians[name] = np.median(np.concatenate(ratios))
-    return pd.Series(medians).to_frame("Found over true")
+        spacing = DATASETS[name].spacing
+        sets[name] = [(*pair, spacing) for pair in pairs(DATA / "cells", name, "validation")]
+    rows = {}
+    for name, stacks in sets.items():
+        medians = []
+        for image, truth, spacing in stacks:
+            found = demarcate.segment(image, spacing=spacing)
+            if found.table["volume"].notna().any():
+                o = Overlaps.of(truth, found.labels)
+                ratios = o.found_sizes[o.found] / o.true_sizes[o.true]
+                medians.append(np.median(ratios[o.iou > 0.3]))
+        rows[name] = {
+            "Stacks": len(stacks),
+            "Withheld": len(stacks) - len(medians),
+            "Lowest": min(medians, default=np.nan),
+            "Highest": max(medians, default=np.nan),
+        }
+    return pd.DataFrame.from_dict(rows, "index")
 
 
 def cases() -> pd.DataFrame:

@@ -105,7 +105,7 @@ def write_trackmate(path: Path, graph: TrackGraph, image: str) -> None:
 def _add_spots(spots: Element, graph: TrackGraph) -> None:
     """A spot has room for one loop, in 2-D: a cell in pieces gives that of its largest."""
     table, at, calibration = graph.table, graph.positions(), graph.labels.calibration
-    flat, sizes = "z" not in at, table.filter(["area", "volume"]).to_numpy(float)[:, 0]
+    flat, sizes = "z" not in at, table["pixels"].to_numpy() * np.prod(calibration.spacing(len(at)))
     numbers = {f"POSITION_{axis.upper()}": at.get(axis, 0 * sizes) for axis in "xyz"}
     numbers["POSITION_T"] = calibration.times(table["frame"].to_numpy())
     numbers["RADIUS"] = (sizes / np.pi) ** 0.5 if flat else (0.75 * sizes / np.pi) ** (1 / 3)

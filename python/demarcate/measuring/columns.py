@@ -22,6 +22,7 @@ MEASUREMENTS: list[tuple[Measurement, tuple[Column, ...]]] = []
 """In the order of the table."""
 
 _SIGNAL = r"(c\d+|haematoxylin|dab|eosin)"
+_PART = "(cell_|nucleus_)?"
 
 
 def measurement(*columns: Column) -> Callable[[Measurement], Measurement]:
@@ -47,12 +48,12 @@ def declared(name: str) -> Column:
 
 @measurement(
     Column("pixels", "pixels"),
-    Column("area|volume", "size", "size"),
+    Column("area|volume", "size", "size", needs_ends=True),
     Column("x|y", "centre", "length", median=False, needs_z=False),
     Column("z", "centre", "length", median=False),
-    Column("major|middle|minor", "axis of its ellipse", "length"),
+    Column(f"{_PART}(major|middle|minor)", "axis of its ellipse", "length", needs_ends=True),
     Column("angle", "direction of its major axis", median=False, needs_z=True),
-    Column("elevation", "tilt of its major axis", needs_z=True),
+    Column("elevation", "tilt of its major axis", needs_z=True, needs_ends=True),
 )
 def geometry(scene: ObjectCrop) -> Columns:
     """Size, centre, and the ellipse with the same moments.
@@ -85,18 +86,28 @@ def brightness(scene: ObjectCrop) -> Columns:
 
 
 @measurement(
-    Column("perimeter|feret|min_feret", "length of or across its outline", "length"),
-    Column("surface", "surface", "surface"),
-    Column("circularity|sphericity", "roundness", needs_z=True),
-    Column("solidity", "share of its convex hull"),
-    Column("on_edge", "touches the image's edge", median=False),
+    Column(
+        f"{_PART}(perimeter|feret|min_feret)",
+        "outline's length or width",
+        "length",
+        needs_ends=True,
+    ),
+    Column(f"{_PART}surface", "surface", "surface", needs_ends=True),
+    Column(f"{_PART}(circularity|sphericity)", "roundness", needs_z=True, needs_ends=True),
+    Column(f"{_PART}solidity", "share of its convex hull"),
+    Column(f"{_PART}on_edge", "touches the image's edge", median=False),
 )
 def shape(scene: ObjectCrop) -> Columns:
     return outline_shape(scene) if scene.measures.shape else {}
 
 
 @measurement(
-    Column("(ring|cell|nucleus|cytoplasm)_(area|volume)", "size of the compartment", "size"),
+    Column(
+        "(ring|cell|nucleus|cytoplasm)_(area|volume)",
+        "size of the compartment",
+        "size",
+        needs_ends=True,
+    ),
     Column(
         f"((ring|cell|nucleus|cytoplasm)_mean|ring_cytoplasm|background)_{_SIGNAL}", "intensity"
     ),
@@ -130,11 +141,6 @@ def compartments(scene: ObjectCrop) -> Columns:
 @measurement(
     Column("nuclei", "nuclei in its cell"),
     Column("cell", "the ID that its cell goes by", median=False),
-    Column("(cell|nucleus)_(major|middle|minor|perimeter|feret|min_feret)", "length", "length"),
-    Column("(cell|nucleus)_surface", "surface", "surface"),
-    Column("(cell|nucleus)_(circularity|sphericity)", "roundness", needs_z=True),
-    Column("(cell|nucleus)_solidity", "share of its convex hull"),
-    Column("(cell|nucleus)_on_edge", "touches the image's edge", median=False),
 )
 def companion(scene: ObjectCrop) -> Columns:
     """The number of nuclei in the cell, and the shape of the object's whole cell or nucleus."""

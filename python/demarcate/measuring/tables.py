@@ -19,6 +19,7 @@ from demarcate.core.image import Calibration
 from demarcate.inputs.calibration import lacks_z_step
 from demarcate.io.calibration import convert
 from demarcate.measuring.columns import declared
+from demarcate.measuring.glow import reaches_into_glow
 from demarcate.measuring.levels import Level
 from demarcate.measuring.overlaps import Layered
 from demarcate.measuring.positive import all_types, members, with_cutoffs, with_positive
@@ -99,6 +100,8 @@ def _gathered(objects: Objects) -> Measured:
         _of_field(objects, {p: rows[p] for p in parts}) for parts in objects.by_field.values()
     ]
     table = pd.concat([each.table for each in fields], ignore_index=True)
+    if blurred := reaches_into_glow(objects, table):
+        table = table.assign(**{name: np.nan for name in table if declared(name).needs_ends})
     notes, tables, hot_spot = list[str](), {}, None
     for marker in measures.markers:
         if no_depth and declared(marker.column).depends_on_z:
@@ -107,7 +110,9 @@ def _gathered(objects: Objects) -> Measured:
         measures, notes = with_cutoffs(measures, on_tissue(table))
     table = with_positive(table, measures) if measures.markers else table
     totals, flags = _cutoffs(measures)
-    flags = ["no z step"] * no_depth + _unknown_ratios(table) + flags
+    flags = (
+        ["no z step"] * no_depth + ["blurred along z"] * blurred + _unknown_ratios(table) + flags
+    )
     ends = pairwise(np.cumsum([0, *(len(each.table) for each in fields)]))
     by_field = {field: table[a:b] for field, (a, b) in zip(objects.by_field, ends, strict=True)}
     if radius := measures.neighbours:
@@ -244,7 +249,9 @@ def _coverage(
     sizes = table[each.size_name]
     if "cell" in table:  # a cell counts once, however many nuclei it has
         sizes = (table[f"cell_{each.size_name}"] / table["nuclei"]).fillna(sizes)
-    covered = float(sizes.sum()) - math.prod(each.spacing) * sum(field.hidden for field in fields)
+    covered = float(sizes.sum(skipna=False)) - math.prod(each.spacing) * sum(
+        field.hidden for field in fields
+    )
     tissue = {f"tissue_{each.size_name}": whole / len(fields)}
     return {
         f"covered_{each.size_name}": covered / len(fields),

@@ -1,8 +1,10 @@
-"""Find how many planes of a stack a typical cell spans.
+"""How many planes of a stack a typical cell spans, and where each cell ends along z.
 
 The voxel size does not tell: cells on glass are flat, a lens draws them out along z, and many
 files have none.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -17,6 +19,16 @@ _LONGEST = 2.5
 
 _STRUCTURE = 1.1
 """Noise differs as much between near pixels as between far ones; cells by this factor more."""
+
+MARGIN = 3
+"""The voxels around a cell that are looked at."""
+
+_FILLED = 2 / 3
+"""Of a filled cell's middle section, at least this share is above half its brightness."""
+
+_SOFTEST = 0.4
+"""Of a ball that is blurred by a third of its radius. Softer cells are left as they are: half
+height soon fails, and people draw such nuclei at up to twice that volume."""
 
 
 def cell_depth(planes: np.ndarray, diameter: float, sphere: float) -> float:
@@ -46,3 +58,60 @@ def _change(grey: np.ndarray, axis: int, lag: int) -> float:
     """How much pixels `lag` apart differ."""
     grey = grey.swapaxes(0, axis)
     return float(np.sqrt(np.square(grey[lag:] - grey[:-lag]).mean()))
+
+
+class HalfHeight(NamedTuple):
+    """A cell that is filled with stain, without the glow that a lens draws above and below it."""
+
+    inside: np.ndarray
+    softness: float
+    """The share of its depth over which its two ends fade from 0.7 to 0.3, or NaN."""
+
+
+def at_half_height(cell: np.ndarray, stain: np.ndarray) -> HalfHeight | None:
+    """Of a mask in a box with a margin. None for a cell that is dark, hollow or very uneven."""
+    smooth = ndimage.gaussian_filter(stain.astype(np.float32), 1, axes=(1, 2))
+    middle = round(np.average(range(len(cell)), weights=cell.sum(axis=(1, 2))))
+    section = cell[middle]
+    around = ndimage.binary_dilation(section, iterations=MARGIN) & ~section
+    if not around.any():
+        return None
+    smooth -= np.quantile(smooth[~cell], 0.1)
+    level = np.median(smooth[middle, section])
+    if not level > 1.5 * max(np.median(smooth[middle, around]), 0):
+        return None
+    bright = cell & (smooth >= level / 2)
+    bright = ndimage.binary_fill_holes(bright, np.ones((1, 3, 3)))
+    if bright[middle].sum() < _FILLED * section.sum():
+        return None
+    bright[middle] = section
+    between = np.maximum.accumulate(bright) & np.maximum.accumulate(bright[::-1])[::-1]
+    distance = ndimage.distance_transform_edt(section)
+    profile = np.median(smooth[:, distance > distance.max() / 2], axis=1)
+    full = np.median(smooth[middle, distance > distance.max() / 4])
+    low, half, high = (_width(profile, middle, share * full) for share in (0.3, 0.5, 0.7))
+    return HalfHeight(cell & between, (low - high) / half)
+
+
+def _width(profile: np.ndarray, middle: int, level: float) -> float:
+    """Between the places on either side of `middle` where it first falls below `level`."""
+    width = 0.0
+    for side in (profile[middle:], profile[middle::-1]):
+        if not (end := int((side < level).argmax())):
+            return np.nan
+        width += end - (level - side[end]) / (side[end - 1] - side[end])
+    return width
+
+
+def without_glow(labels: np.ndarray, stain: np.ndarray) -> np.ndarray:
+    """With the cells of a stack cut back to half their height, if that is where they end."""
+    trimmed, softness = labels.copy(), []
+    for label, tight in enumerate(ndimage.find_objects(labels), 1):
+        if tight is None:
+            continue
+        box = tuple(slice(max(s.start - MARGIN, 0), s.stop + MARGIN) for s in tight)
+        if half := at_half_height(cell := labels[box] == label, stain[box]):
+            trimmed[box][cell & ~half.inside] = 0
+            softness.append(half.softness)
+    known = [each for each in softness if not np.isnan(each)]
+    return trimmed if known and np.median(known) < _SOFTEST else labels

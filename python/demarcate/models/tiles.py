@@ -19,7 +19,7 @@ from demarcate.core.parallel import thread_map
 from demarcate.geometry.clumps import find_clumps, paint_runs
 from demarcate.models import confidence
 from demarcate.models.appearance import Appearance, selected
-from demarcate.models.depth import cell_depth
+from demarcate.models.depth import cell_depth, without_glow
 from demarcate.models.flows import cells_of, redrawn
 from demarcate.models.intensity import NUCLEI, Levels, Prompts, with_neighbours
 from demarcate.models.model import Model
@@ -193,12 +193,15 @@ class TilePredictor:
         else:
             labels = cells_of(predicted[0], self.splitting, model.description.merge_weights)[None]
         planes = list(zip(labels, predicted, strict=True))
-        drawn = [redrawn(plane, outputs[0], *stored.shape[2:]) for plane, outputs in planes]
+        drawn = np.stack(
+            [redrawn(plane, outputs[0], *stored.shape[2:]) for plane, outputs in planes]
+        )
+        is_taught = model.description.diameter is not None
+        if len(stored) > 1 and stored.shape[1] == 1 and not (self.divides or is_taught):
+            drawn = without_glow(drawn, stored[:, 0])
         sections = [confidence.describe(plane, outputs) for plane, outputs in planes]
         outside = expit(predicted[:, 0, ::2, ::2]) * (labels[:, ::2, ::2] == 0)
-        return TileLabels(
-            np.stack(drawn), *_judged(sections, model, depth), np.square(outside).mean()
-        )
+        return TileLabels(drawn, *_judged(sections, model, depth), np.square(outside).mean())
 
 
 def _judged(

@@ -24,6 +24,8 @@ class Column(NamedTuple):
     weighted mean an image counts as much as its objects, and by size as much as its region."""
     needs_z: bool | None = None
     """Whether in a volume it depends on the step between slices. By default, all lengths do."""
+    needs_ends: bool = False
+    """In a volume it depends on where the objects end along z, which a lens blurs."""
     is_index: bool = False
     """It counts from 0 in Python, and from 1 elsewhere."""
     readout: int = 0
