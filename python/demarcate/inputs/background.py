@@ -13,8 +13,10 @@ _CLEAR_MAJORITY = 2 / 3
 _FEW_PIECES = 3
 """A value in fewer pieces may be one object's label."""
 _WIDEST_FRAME = 8
-_LEAST_BEND = 4
-"""In pixels. Of smaller radii, a corner cannot be told from a curve."""
+_NARROWEST_GAP, _SMALLEST_CELL = 3, 20
+"""In pixels: the mean width of gaps, and the area of one, below which they show no shape."""
+_CONVEX = 0.88
+"""The share of its convex hull that a cell fills, and a gap between cells does not."""
 INVERTED = (
     "The mask looks inverted: one object fills the image up to its border, and its holes are "
     "shaped like cells. If the holes are your objects, set 'invert'. If the mask is right, give "
@@ -93,26 +95,28 @@ def check_upright(samples: Iterable[np.ndarray]) -> list[str]:
     clumps = ndimage.label(inside, np.ones((3, 3)))[0]
     if np.bincount(clumps[inside]).max(initial=0) <= 0.4 * inside.size:
         return []
-    holes = ndimage.binary_fill_holes(inside) & ~inside
-    if 4 * holes.sum() > (~inside).sum():
-        # A disc of 0.4 times a cell's radius, rolled inside it, touches most of its outline.
-        depth = ndimage.distance_transform_edt(holes)
-        radius = max(0.8 * holes.sum() / (depth == 1).sum(), 2)
-        touched = ndimage.distance_transform_edt(depth <= radius)[depth == 1] <= radius + 1
-        if depth.max() > radius and (touched.mean() > 0.75 or _points_outwards(inside, radius)):
-            raise InputError(INVERTED)
+    if _gaps_look_like_cells(inside):
+        raise InputError(INVERTED)
     return [PERHAPS_INVERTED]
 
 
-def _points_outwards(inside: np.ndarray, radius: float) -> bool:
-    """Whether the outline's sharpest corners do. Where cells meet, a mask's point inwards."""
-    if radius <= _LEAST_BEND:
-        return False
-    around = ndimage.gaussian_filter(inside.astype(np.float32), radius / 2)
+def _gaps_look_like_cells(inside: np.ndarray) -> bool:
+    """Cells are convex, and where they meet, the sharp corners of their outline point inwards."""
+    from skimage.measure import regionprops
+
+    around = ndimage.gaussian_filter(inside.astype(np.float32), 2.5)
     bends = np.concatenate(
         [(a[1:] + a[:-1])[m[1:] != m[:-1]] for a, m in ((around, inside), (around.T, inside.T))]
     )
-    return bool(np.mean((bends - bends.mean()) ** 3) < 0)
+    if (~inside).sum() <= _NARROWEST_GAP * len(bends) / 2:
+        return False
+    inwards = np.mean((bends - bends.mean()) ** 3) / (bends.std() + 0.01) ** 3
+    holes = ndimage.binary_fill_holes(inside) & ~inside
+    if 4 * holes.sum() <= (~inside).sum():
+        return bool(inwards < -0.5)
+    large = [hole for hole in regionprops(ndimage.label(holes)[0]) if hole.area >= _SMALLEST_CELL]
+    votes = sum(np.sqrt(hole.area) * np.sign(hole.solidity - _CONVEX) for hole in large)
+    return bool(inwards < 0.1 or votes > 0)
 
 
 def _edge(mask: np.ndarray) -> np.ndarray:
