@@ -90,7 +90,7 @@ def textures() -> None:
     """The same on other nuclei, with foci 6 pixels apart and a threefold range of heights."""
     folders = ("aitslab_nuclei/", "bbbc038/fluorescence-", "bitdepth/", "bsst265/")
     for folder in (*(f"cells/{name}validation" for name in folders), "unseen/ucsb_nuclei"):
-        rng, errors = np.random.default_rng(0), []
+        rng, errors, means = np.random.default_rng(0), [], []
         paths = sorted((DATA / folder / "labels").glob("*.tif"))
         for path in paths[:: len(paths) // 8 + 1]:
             image = tifffile.imread(DATA / folder / "images" / path.name)[:400, :400]
@@ -99,8 +99,10 @@ def textures() -> None:
                 picture, counts = with_foci(image.astype(float), labels, 10, rng, 3, 6)
                 table = demarcate.measure(labels, picture, spots=0, shape=False).table
                 errors += (table["spots_c1"] - table["id"].map(counts)).tolist()
+                means.append(table["spots_c1"].sum() / max(sum(counts.values()), 1))
         exact, more = np.mean(np.equal(errors, 0)), np.mean(np.greater(errors, 0))
         print(f"{folder}: {exact:.1%} of {len(errors)} exact, {more:.1%} too many")
+        print("Each image's mean over the true one:", *(f"{mean:.2f}" for mean in sorted(means)))
 
 
 if __name__ == "__main__":

@@ -4,11 +4,12 @@ import argparse
 from pathlib import Path
 
 from demarcate.models.model import FAST, SHIPPED, Model
+from training import foci
 from training.cells import calibration, shipped
 from training.counting.train import rebuild as counting_networks
 from training.tracking.train import rebuild as tracking_networks
 
-_PARTS = ("cells", "calibration", "counting", "tracking")
+_PARTS = ("cells", "calibration", "counting", "tracking", "foci")
 
 
 def main() -> None:
@@ -44,6 +45,8 @@ def main() -> None:
         counting_networks(given.data / "cells", folder("splitting/counting/models"))
     if "tracking" in given.only:
         tracking_networks(given.data, folder("tracking/models"))
+    if "foci" in given.only:
+        foci.rebuild(given.data / "cells", folder("measuring"))
 
 
 if __name__ == "__main__":
