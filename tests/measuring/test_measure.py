@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 import demarcate
-from demarcate.measuring.levels import level_of
 
 
 def test_the_ratio_is_taken_above_the_background(culture):
@@ -20,8 +19,9 @@ def test_the_ratio_is_taken_above_the_background(culture):
 
 
 def test_black_padding_is_not_the_background(culture):
-    padded = np.pad(culture()[1][1], 40)
-    assert level_of([padded]).background == pytest.approx(100, abs=0.5)
+    labels, image = culture()
+    table = demarcate.measure(np.pad(labels, 40), np.pad(image[1], 40), ring=2).table
+    assert table["background_c1"].tolist() == pytest.approx([100] * 12, abs=0.5)
 
 
 @given(st.integers(0, 1000), st.sampled_from([(1.0, 1.0), (0.4, 0.3), (2.0, 0.5, 0.5)]))

@@ -16,9 +16,14 @@ _BOXES_ACROSS = 4
 _SMOOTHING = 5
 _MAD_TO_SD = 1.4826
 _FITTED_POINTS = 2**13
-_DEGREES = (2, 4)
+QUADRATIC, QUARTIC = 6, 15
+"""The terms of such polynomials in y and x."""
 _DARKEST = 0.02
 """The share of the image from which the search for the ground starts."""
+_LITTLE = 0.1
+"""Of the image away from the nuclei."""
+_FAINT = 0.1
+"""Of a bright cell's cytoplasm."""
 
 
 class Level(NamedTuple):
@@ -44,34 +49,31 @@ class Surface(NamedTuple):
     """A polynomial over a plane of `shape`. It stays within the `limits` that were seen."""
 
     shape: Sequence[int]
-    degree: int
     coefficients: np.ndarray
     """Of its `polynomial_terms`."""
-    limits: tuple[float, float]
+    limits: tuple[float, float] = (-np.inf, np.inf)
 
     def at(self, y: np.ndarray, x: np.ndarray) -> np.ndarray:
-        down, across = _polynomials(y, x, self.shape, self.degree)
-        square = np.zeros((self.degree + 1,) * 2)
-        square[_orders(self.degree)] = self.coefficients
-        return np.einsum("...i,...i", down @ square, across).clip(*self.limits)
+        down, across = _factors(y, x, self.shape, len(self.coefficients))
+        return np.einsum("...i,...i", down * self.coefficients, across).clip(*self.limits)
 
 
-def polynomial_terms(y: np.ndarray, x: np.ndarray, shape: Sequence[int], degree: int) -> np.ndarray:
+def polynomial_terms(y: np.ndarray, x: np.ndarray, shape: Sequence[int], count: int) -> np.ndarray:
     """A row for each place, the lowest degrees first. All but the first have a mean of 0."""
-    (down, across), (i, j) = _polynomials(y, x, shape, degree), _orders(degree)
-    return down[:, i] * across[:, j]
+    return np.multiply(*_factors(y, x, shape, count))
 
 
-def _orders(degree: int) -> tuple[np.ndarray, np.ndarray]:
-    total, along_x = np.tril_indices(degree + 1)
-    return total - along_x, along_x
+def _factors(y: np.ndarray, x: np.ndarray, shape: Sequence[int], count: int) -> list[np.ndarray]:
+    degree, along_x = np.array(np.tril_indices(5))[:, :count]
+    axes = zip((y, x), shape[-2:], (degree - along_x, along_x), strict=True)
+    return [legendre.legvander(2 * place / n - 1, 4)[..., orders] for place, n, orders in axes]
 
 
-def _polynomials(
-    y: np.ndarray, x: np.ndarray, shape: Sequence[int], degree: int
-) -> list[np.ndarray]:
-    axes = zip((y, x), shape[-2:], strict=True)
-    return [legendre.legvander(2 * place / n - 1, degree) for place, n in axes]
+def places_in(shape: Sequence[int], chosen: np.ndarray) -> np.ndarray:
+    """Rows of y and x, from flat indices into the stacked `sample_boxes` of `shape`."""
+    boxes = np.array([[(side.start, side.stop) for side in box] for box in sample_boxes(shape)])
+    number, *_, y, x = np.unravel_index(chosen, (len(boxes), *np.diff(boxes[0]).ravel()))
+    return boxes[number, -2:, 0].T + np.array([y, x])
 
 
 def sample_boxes(shape: Sequence[int]) -> list[Box]:
@@ -103,15 +105,10 @@ def lowest_peak(values: np.ndarray, width: float) -> float:
     return float(values[middle])
 
 
-def level_of(
-    samples: Sequence[np.ndarray],
-    shape: Sequence[int] | None = None,
-    nuclei: Sequence[np.ndarray] | None = None,
-) -> Level:
+def level_of(samples: Sequence[np.ndarray], shape: Sequence[int], nuclei: np.ndarray | None = None) -> Level:
     """The background is the darkest peak in the histogram of the smoothed image.
 
-    If the samples are the `sample_boxes` of `shape`, it follows uneven light. The labels of the
-    `nuclei` in them tell whether it is bare ground.
+    The samples are the `sample_boxes` of `shape`. The `nuclei` in them tell if it is bare ground.
     """
     values = np.stack(samples).astype(np.float32)
     valid = np.isfinite(values)
@@ -121,27 +118,28 @@ def level_of(
         valid = signal  # noise cannot have made these zeros
     smooth = ndimage.uniform_filter(np.where(valid, values, 0), _SMOOTHING, axes=(-2, -1))
     smooth[~ndimage.minimum_filter(valid, _SMOOTHING, axes=(-2, -1))] = np.nan
-    labels = np.zeros(values.shape, bool) if nuclei is None else np.stack(nuclei)
-    beside = ndimage.maximum_filter(labels > 0, 9, axes=(-2, -1))
-    free = ~np.isnan(smooth) & ~beside
+    free = ~np.isnan(smooth)
+    if nuclei is not None:
+        free &= ~ndimage.maximum_filter(nuclei > 0, 9, axes=(-2, -1))
     if not len(usable := np.flatnonzero(free if free.any() else ~np.isnan(smooth))):
         return Level(math.nan, noise, is_bare=False)
     chosen = usable[np.random.default_rng(0).integers(len(usable), size=_FITTED_POINTS)]
     points = smooth.ravel()[chosen].astype(float)
     # Ground is never quite even, and in an 8-bit image it may show no noise at all.
     tolerance = max(3 * noise / _SMOOTHING, 0.01 * np.ptp(np.quantile(points, [_DARKEST, 0.9])))
+    tolerance = max(tolerance, -0.005 * points.min())  # nor is glass, which comes negated
     level = Level(lowest_peak(points, tolerance), noise, float(tolerance))
-    if shape is None:
-        return level
-    boxes = sample_boxes(shape)
-    number, *_, y, x = np.unravel_index(chosen, smooth.shape)
-    top, left = np.array([(box[-2].start, box[-1].start) for box in boxes])[number].T
-    level = _under_uneven_light(level, points, y + top, x + left, shape)
+    y, x = places_in(shape, chosen)
+    level = _under_uneven_light(level, points, y, x, shape)
     if nuclei is None:
         return level
-    for each, box in zip(smooth, boxes, strict=True):
+    for each, box in zip(smooth, sample_boxes(shape), strict=True):
         each -= level.at(*np.ogrid[box[-2:]])
-    if free.any() and _is_bare(smooth, labels, free, tolerance):
+    # A little ground in one corner does not tell how the light falls elsewhere.
+    ground = smooth.ravel()[chosen] <= tolerance
+    ninths = np.histogram2d(y[ground], x[ground], 3, [(0, n) for n in shape[-2:]])[0]
+    is_enough = ground.mean() > _LITTLE or np.count_nonzero(ninths) > 4
+    if is_enough and free.any() and _is_bare(smooth, nuclei, free, tolerance):
         return level
     return Level(0.0, *level[1:3]) if _is_cleared(values) else level._replace(is_bare=False)
 
@@ -157,8 +155,8 @@ def _under_uneven_light(
 
     width, rest = level.tolerance, points - level.background
     best = sharpness(rest)
-    for degree in _DEGREES if width > 0 else ():
-        terms, weights = polynomial_terms(y, x, shape, degree), np.ones(len(points))
+    for count in (QUADRATIC, QUARTIC) if width > 0 else ():
+        terms, weights = polynomial_terms(y, x, shape, count), np.ones(len(points))
         # Quantile regression lays it under the image, and then it settles on the ground nearby.
         for turn in range(40):
             weighted = terms.T * weights
@@ -168,7 +166,7 @@ def _under_uneven_light(
             weights = under if turn < 30 or rest.min() >= width else rest < width
         if sharpness(rest) > max(best, 0) * 1.1 + _DARKEST:
             best, ground = sharpness(rest), (points - rest)[rest < width]
-            surface = Surface(shape, degree, fitted, (ground.min(), ground.max()))
+            surface = Surface(shape, fitted, (ground.min(), ground.max()))
             level = level._replace(background=float(np.median(ground)), surface=surface)
     return level
 
@@ -184,12 +182,13 @@ def _is_bare(above: np.ndarray, nuclei: np.ndarray, free: np.ndarray, tolerance:
         return True
     around = ndimage.maximum_filter(nuclei, 13, axes=(-2, -1))[free]
     ids = np.unique(around[around > 0])
-    in_ground = np.array(ndimage.mean(above[free] <= 2 * tolerance, around, ids)) > 0.5
     inside = nuclei > 0
-    marked = np.abs(ndimage.mean(np.nan_to_num(above[inside]), nuclei[inside], ids)) > tolerance
+    rings = ndimage.mean(above[free], around, ids)
+    own = ndimage.mean(np.nan_to_num(above[inside]), nuclei[inside], ids)
+    near = max(tolerance, _FAINT * np.quantile(rings, 0.9))
     apart = [nuclei.size, *[1] * (nuclei.ndim - 1)]  # the samples are no neighbours
     nearest = ndimage.distance_transform_edt(~inside, apart, False, True)[:, dark & free]
-    cytoplasm = np.isin(nuclei[tuple(nearest)], ids[in_ground & marked])
+    cytoplasm = np.isin(nuclei[tuple(nearest)], ids[(rings <= 2 * near) & (np.abs(own - rings) > near)])
     return bool(2 * cytoplasm.sum() < len(cytoplasm))
 
 

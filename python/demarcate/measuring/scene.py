@@ -92,7 +92,7 @@ class Context:
         boxes = sample_boxes(self.shape)
         samples = [self.read(box) for box in boxes]
         measures.check_channels(len(samples[0]))
-        nuclei = [labels(box_of(box)) for box in boxes] if leveled and not stains else None
+        nuclei = np.stack([labels(box_of(box)) for box in boxes]) if leveled and not stains else None
         channels = zip(*samples, strict=True) if leveled else ()
         levels = [
             level_of(channel, self.shape, nuclei) if has_ratios or c in wanted else Level(np.nan, 0)

@@ -12,12 +12,10 @@ import numpy as np
 
 from demarcate.core.errors import InputError
 from demarcate.core.image import Image
-from demarcate.measuring.levels import polynomial_terms
+from demarcate.measuring.levels import QUADRATIC, QUARTIC, Surface, polynomial_terms
 
 FEWEST_FIELDS = 6
 """From so many, a run estimates its flat field."""
-_OF_A_FILE, _OF_CELLS = 4, 2
-"""The degrees of the polynomials."""
 _FITTED_POINTS = 2**14
 _DIM = 1 / 6
 """Of a field's bright cells. Dimmer ones show the error of the background, and not the light."""
@@ -46,9 +44,7 @@ def gain_at(
     size, *channels = (text or "").split(";")
     if size != as_text(shape, []) or not "".join(channels[channel : channel + 1]):
         return None
-    coefficients = np.array(channels[channel].split(","), float)
-    terms = polynomial_terms(y, x, shape, _OF_A_FILE)[:, 1 : 1 + len(coefficients)]
-    return np.exp(terms @ coefficients)
+    return np.exp(Surface(shape, np.array([0, *channels[channel].split(",")], float)).at(y, x))
 
 
 def from_file(path: Path, image: Image) -> str:
@@ -66,7 +62,7 @@ def from_file(path: Path, image: Image) -> str:
     planes = np.asarray(flat.pixels[..., ::step, ::step]).mean(axis=(0, 1))
     if not (np.isfinite(planes).all() and planes.min() > 0):
         raise InputError(f"The flat field {path.name} has pixels that are not above 0.")
-    terms = polynomial_terms(y, x, shape, _OF_A_FILE)
+    terms = polynomial_terms(y, x, shape, QUARTIC)
     fitted = np.linalg.lstsq(terms, np.log(planes.reshape(len(planes), -1).T))[0][1:].T
     return as_text(shape, np.broadcast_to(fitted, (image.channels, fitted.shape[1])).tolist())
 
@@ -81,7 +77,7 @@ def estimated(fields: Sequence[FieldCells], shape: Sequence[int]) -> list[float]
     for y, x, signal in fields:
         if (seen := signal > 0).any():
             seen &= signal > _DIM * np.quantile(signal[seen], 0.9)
-            terms = polynomial_terms(y[seen], x[seen], shape, _OF_CELLS)[:, 1:]
+            terms = polynomial_terms(y[seen], x[seen], shape, QUADRATIC)[:, 1:]
             rows = np.column_stack([terms, np.log(signal[seen])])
             rows -= rows.mean(axis=0)  # a field may be brighter as a whole
             sums.append(rows.T @ rows)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from demarcate.core.errors import InputError
-from demarcate.measuring.levels import Level, level_of, lowest_peak, sample_boxes
+from demarcate.measuring.levels import Level, level_of, lowest_peak, places_in
 from demarcate.tissue.ekm import unit_columns
 
 NO_STAINS = "none"
@@ -60,8 +60,19 @@ def _density(rgb: np.ndarray, white: np.ndarray) -> np.ndarray:
 
 
 def glass_of(samples: Sequence[np.ndarray], shape: Sequence[int]) -> list[Level]:
-    """The backgrounds of the negated red, green and blue, from the `sample_boxes` of `shape`."""
-    return [level_of([-box[c].astype(np.float32) for box in samples], shape) for c in range(3)]
+    """The backgrounds of the negated red, green and blue, from the `sample_boxes` of `shape`.
+
+    Uneven light changes the brightness of glass, but not its hue. That is grey or, under a tinted
+    lamp, the greenest in the image, since all three stains take most of the green.
+    """
+    rgb = np.stack(samples, 1).astype(np.float32)
+    smooth = ndimage.uniform_filter(np.nan_to_num(rgb), 5, axes=(-2, -1))
+    if (bright := smooth.min(axis=0) > np.quantile(smooth[..., ::4, ::4], 0.98) / 2).any():
+        red, green, blue = density = _density(smooth, smooth.max())
+        purple = green - (red + blue) / 2
+        least = lowest_peak(purple[bright][:: bright.sum() // _MOST_PIXELS + 1], _GREY / 2)
+        rgb[:, (purple > least + _GREY / 2) & (np.ptp(density, axis=0) > _GREY)] = np.nan
+    return [level_of(-channel, shape) for channel in rgb]
 
 
 def white_at(glass: Sequence[Level], white: np.ndarray, y: np.ndarray, x: np.ndarray) -> np.ndarray:
@@ -83,11 +94,9 @@ def estimate_stains(images: Sequence[tuple[Sequence[np.ndarray], Sequence[int]]]
     step = sum(box[0].size for boxes, _ in images for box in boxes) // _MOST_PIXELS + 1
     parts = []
     for (samples, shape), glass in zip(images, glasses, strict=True):
-        for rgb, box in zip(samples, sample_boxes(shape), strict=True):
-            *_, y, x = np.unravel_index(np.arange(0, rgb[0].size, step), rgb.shape[1:])
-            smooth = ndimage.uniform_filter(rgb, 3, np.float32, axes=(-2, -1)).reshape(3, -1)
-            local = white_at(glass, white, y + box[-2].start, x + box[-1].start)
-            parts.append(smooth[:, ::step] * white[:, None] / np.maximum(local, 1e-9))
+        rgb = ndimage.uniform_filter(np.stack(samples, 1), 3, np.float32, axes=(-2, -1))
+        local = white_at(glass, white, *places_in(shape, np.arange(0, rgb[0].size, step)))
+        parts.append(rgb.reshape(3, -1)[:, ::step] * white[:, None] / np.maximum(local, 1e-9))
     pixels = np.hstack(parts)
     pixels = pixels[:, np.isfinite(pixels).all(axis=0) & (pixels.max(axis=0) > 1e-4 * white.max())]
     if not pixels.size or np.median(pixels.mean(axis=0)) < white.mean() / 3:
