@@ -188,7 +188,7 @@ def _is_bare(above: np.ndarray, nuclei: np.ndarray, free: np.ndarray, tolerance:
     near = max(tolerance, _FAINT * np.quantile(rings, 0.9))
     apart = [nuclei.size, *[1] * (nuclei.ndim - 1)]  # the samples are no neighbours
     nearest = ndimage.distance_transform_edt(~inside, apart, False, True)[:, dark & free]
-    cytoplasm = np.isin(nuclei[tuple(nearest)], ids[(rings <= 2 * near) & (np.abs(own - rings) > near)])
+    cytoplasm = np.isin(nuclei[tuple(nearest)], ids[(rings <= max(2 * tolerance, near / 2)) & (np.abs(own - rings) > near)])
     return bool(2 * cytoplasm.sum() < len(cytoplasm))
 
 
