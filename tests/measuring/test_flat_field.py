@@ -8,7 +8,7 @@ import pytest
 import tifffile
 
 import demarcate
-from demarcate.measuring.shading import FieldCells, as_text, estimated, gain_at
+from demarcate.measuring.shading import FieldCells, as_text, estimated, flat_fielded
 from demarcate.segmentation import command
 
 SHAPE = (200, 240)
@@ -62,8 +62,8 @@ def test_an_estimate_is_near_the_light_and_patches_of_bright_cells_give_none(see
     if corners == 1:
         assert estimated(fields, SHAPE) == []
     else:
-        gain = gain_at(as_text(SHAPE, [estimated(fields, SHAPE)]), 0, y, x, SHAPE)
-        left = light(y, x, corners) / gain
+        text, left = as_text(SHAPE, [estimated(fields, SHAPE)]), light(y, x, corners)
+        left += flat_fielded(text, 0, FieldCells(y, x, left), SHAPE)
         assert np.quantile(np.abs(left / np.median(left) - 1), 0.9) < 0.1
 
 

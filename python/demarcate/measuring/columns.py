@@ -196,7 +196,7 @@ def own_means(scene: ObjectCrop) -> Columns:
     """Of the markers that are given by name: the mean of an object's three dimmest octants.
 
     A cell's own marker lies all around its centre, and a neighbour's spills in from one side.
-    Pixels next to another object hardly count, and uneven light is taken out.
+    Pixels next to another object hardly count.
     """
     columns, places = {}, {"": scene.labels} | scene.compartments
     markers = [m for m in scene.measures.markers if m.channel in range(len(scene.channels))]
@@ -225,7 +225,7 @@ def own_means(scene: ObjectCrop) -> Columns:
             )
             dimmest = np.sort(total / _positive(weight))[:, :3]
             means = np.nansum(dimmest, axis=1) / _positive(np.isfinite(dimmest).sum(axis=1))
-            columns[marker.column] = scene.evened(scene.of_objects(part, means), marker.channel)
+            columns[marker.column] = scene.of_objects(part, means)
     return columns
 
 

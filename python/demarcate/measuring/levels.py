@@ -105,7 +105,9 @@ def lowest_peak(values: np.ndarray, width: float) -> float:
     return float(values[middle])
 
 
-def level_of(samples: Sequence[np.ndarray], shape: Sequence[int], nuclei: np.ndarray | None = None) -> Level:
+def level_of(
+    samples: Sequence[np.ndarray], shape: Sequence[int], nuclei: np.ndarray | None = None
+) -> Level:
     """The background is the darkest peak in the histogram of the smoothed image.
 
     The samples are the `sample_boxes` of `shape`. The `nuclei` in them tell if it is bare ground.
@@ -188,7 +190,10 @@ def _is_bare(above: np.ndarray, nuclei: np.ndarray, free: np.ndarray, tolerance:
     near = max(tolerance, _FAINT * np.quantile(rings, 0.9))
     apart = [nuclei.size, *[1] * (nuclei.ndim - 1)]  # the samples are no neighbours
     nearest = ndimage.distance_transform_edt(~inside, apart, False, True)[:, dark & free]
-    cytoplasm = np.isin(nuclei[tuple(nearest)], ids[(rings <= max(2 * tolerance, near / 2)) & (np.abs(own - rings) > near)])
+    cytoplasm = np.isin(
+        nuclei[tuple(nearest)],
+        ids[(rings <= max(2 * tolerance, near / 2)) & (np.abs(own - rings) > near)],
+    )
     return bool(2 * cytoplasm.sum() < len(cytoplasm))
 
 

@@ -16,7 +16,7 @@ from demarcate.inputs.regions import regions_in
 from demarcate.measuring.columns import MEASUREMENTS
 from demarcate.measuring.companions import Companions, find_companions
 from demarcate.measuring.overlaps import layers_of
-from demarcate.measuring.scene import Baseline, Columns, Context, ObjectCrop
+from demarcate.measuring.scene import Baseline, Context, ObjectCrop
 from demarcate.models.model import is_fast
 from demarcate.objects.labels import Labels, numbered_from_one
 from demarcate.objects.measures import Measures
@@ -100,7 +100,9 @@ def _measure(
         columns = {"id": ids}
         for measurement, _ in MEASUREMENTS:
             columns |= measurement(scene)
-        columns |= _evened(scene, columns)
+        for name, channel in measures.evened.items():
+            if (plain := name.removeprefix("even_")) in columns:
+                columns[name] = scene.evened(columns[plain], channel)
         # The box also holds the objects of a field's other parts and layers.
         wanted = ids if shared is None and len(layers) == 1 else layer.ids
         tables.append(pd.DataFrame(columns)[np.isin(ids, wanted)])
@@ -115,21 +117,6 @@ def _measure(
                 grown[kind] = np.vstack([before, runs[kept]]), np.r_[theirs, ids[owners[kept] - 1]]
     table = tables[0] if len(tables) == 1 else pd.concat(tables).sort_values("id")
     return Rows(table, pd.concat(spots) if spots else None, grown, baseline)
-
-
-def _evened(scene: ObjectCrop, columns: Columns) -> Columns:
-    """The means that tell positive cells, or that have a flat field, as under even light."""
-    means = {f"mean_c{c + 1}": c for c in scene.measures.shaded}
-    means |= {
-        m.column.removeprefix("even_"): m.channel
-        for m in scene.measures.markers
-        if m.channel is not None
-    }
-    return {
-        f"even_{name}": scene.evened(columns[name], channel)
-        for name, channel in means.items()
-        if name in columns and not name.startswith("own_")
-    }
 
 
 def _spot_table(scene: ObjectCrop, ids: np.ndarray) -> pd.DataFrame | None:

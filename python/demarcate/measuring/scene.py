@@ -15,7 +15,7 @@ from demarcate.inputs.regions import Regions
 from demarcate.measuring.companions import Pairs, cells_of, nuclei_of
 from demarcate.measuring.compartments import grow_rings, ring_reach
 from demarcate.measuring.levels import Level, level_of, sample_boxes
-from demarcate.measuring.shading import gain_at
+from demarcate.measuring.shading import FieldCells, flat_fielded
 from demarcate.measuring.spots import SPOT_REACH, Spots, find_spots
 from demarcate.measuring.stains import NO_STAINS, Stains, estimate_stains, glass_of
 from demarcate.objects.labels import Labels
@@ -81,8 +81,7 @@ class Context:
     def baseline(self, labels: Labels) -> Baseline:
         measures, text = self.measures, self.stains()
         stains = None if text == NO_STAINS else Stains.parse(text)
-        wanted = {marker.channel for marker in measures.markers} - {None} | {*measures.pair}
-        wanted |= {measures.spots, *measures.shaded} - {None}
+        wanted = {*measures.evened.values(), *measures.pair, measures.spots} - {None}
         has_ratios = bool(measures.ring or measures.companions)
         leveled = has_ratios or bool(wanted)
         if self.read is None:
@@ -92,7 +91,9 @@ class Context:
         boxes = sample_boxes(self.shape)
         samples = [self.read(box) for box in boxes]
         measures.check_channels(len(samples[0]))
-        nuclei = np.stack([labels(box_of(box)) for box in boxes]) if leveled and not stains else None
+        nuclei = (
+            np.stack([labels(box_of(box)) for box in boxes]) if leveled and not stains else None
+        )
         channels = zip(*samples, strict=True) if leveled else ()
         levels = [
             level_of(channel, self.shape, nuclei) if has_ratios or c in wanted else Level(np.nan, 0)
@@ -190,11 +191,9 @@ class ObjectCrop:
     def evened(self, means: np.ndarray, channel: int) -> np.ndarray:
         """As under even light: without the background's rise and fall, and by the flat field."""
         level = self.baseline.levels[channel]
-        if level.surface and level.is_bare:
-            means = means - self.background(channel) + level.background
-        y, x = self.centres
-        gain = gain_at(self.measures.shading, channel, y, x, self.context.shape)
-        return means if gain is None else level.background + (means - level.background) / gain
+        means = means + level.is_bare * np.nan_to_num(level.background - self.background(channel))
+        cells = FieldCells(self.centres[0], self.centres[1], means - level.background)
+        return means + flat_fielded(self.measures.shading, channel, cells, self.context.shape)
 
     @cached_property
     def spots(self) -> Spots | None:

@@ -5,12 +5,13 @@ semicolon each, every channel's coefficients of the gain's logarithm. A channel 
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from demarcate.core.errors import InputError
+from demarcate.core.errors import InputError, reading
 from demarcate.core.image import Image
 from demarcate.measuring.levels import QUADRATIC, QUARTIC, Surface, polynomial_terms
 
@@ -37,34 +38,41 @@ def as_text(shape: Sequence[int], channels: Sequence[Sequence[float]]) -> str:
     return ";".join(",".join(map(str, row)) for row in rows)
 
 
-def gain_at(
-    text: str | None, channel: int, y: np.ndarray, x: np.ndarray, shape: Sequence[int]
-) -> np.ndarray | None:
-    """None where the light counts as even, as it does in a plane of another shape."""
+def flat_fielded(
+    text: str | None, channel: int, cells: FieldCells, shape: Sequence[int]
+) -> np.ndarray:
+    """What the flat field adds to their means. In a plane of another shape it adds nothing."""
     size, *channels = (text or "").split(";")
     if size != as_text(shape, []) or not "".join(channels[channel : channel + 1]):
-        return None
-    return np.exp(Surface(shape, np.array([0, *channels[channel].split(",")], float)).at(y, x))
+        return np.zeros(len(cells.y))
+    gain = Surface(shape, np.array([0, *channels[channel].split(",")], float))
+    return cells.signal * np.expm1(-gain.at(cells.y, cells.x))
 
 
 def from_file(path: Path, image: Image) -> str:
     """Of a picture of an evenly bright field, for all of `image`'s channels or for each."""
+    with reading(path.name):
+        shape, fitted = _fitted(path, path.stat().st_mtime_ns, path.stat().st_size)
+    if shape != image.pixels.shape[-2:] or len(fitted) not in (1, image.channels):
+        raise InputError(
+            f"The flat field is {shape[1]} x {shape[0]} pixels in {len(fitted)} channel(s), but the "
+            f"image is {image.describe()}. Take it at the same size, with one channel or with all."
+        )
+    return as_text(shape, fitted * (image.channels // len(fitted)))
+
+
+@lru_cache(1)
+def _fitted(path: Path, *version: int) -> tuple[tuple[int, ...], list[list[float]]]:
     from demarcate.io.read import read
 
-    flat, shape = read(path), image.pixels.shape[-2:]
-    if flat.pixels.shape[-2:] != shape or flat.channels not in (1, image.channels):
-        raise InputError(
-            f"The flat field is {flat.describe()}, but the image is {image.describe()}. "
-            "Take it at the same size, with one channel or with all."
-        )
+    shape = (pixels := read(path).pixels).shape[-2:]
     step = int(np.sqrt(np.prod(shape) / _FITTED_POINTS)) + 1
     y, x = np.mgrid[: shape[0] : step, : shape[1] : step].reshape(2, -1)
-    planes = np.asarray(flat.pixels[..., ::step, ::step]).mean(axis=(0, 1))
+    planes = np.asarray(pixels[..., ::step, ::step]).mean(axis=(0, 1)).reshape(-1, len(y))
     if not (np.isfinite(planes).all() and planes.min() > 0):
         raise InputError(f"The flat field {path.name} has pixels that are not above 0.")
-    terms = polynomial_terms(y, x, shape, QUARTIC)
-    fitted = np.linalg.lstsq(terms, np.log(planes.reshape(len(planes), -1).T))[0][1:].T
-    return as_text(shape, np.broadcast_to(fitted, (image.channels, fitted.shape[1])).tolist())
+    fitted = np.linalg.lstsq(polynomial_terms(y, x, shape, QUARTIC), np.log(planes.T))[0]
+    return shape, fitted[1:].T.tolist()
 
 
 def estimated(fields: Sequence[FieldCells], shape: Sequence[int]) -> list[float]:

@@ -116,7 +116,7 @@ def _of_volumes(scene: ObjectCrop) -> Columns:
     shadows = np.abs(_NORMALS @ steps.T) / lengths
     weights = scipy.optimize.nnls(shadows, np.ones(len(shadows)))[0]
     weights /= (shadows @ weights).mean()
-    exits = _exits(np.pad(scene.labels, 1), _DIRECTIONS, scene.count)
+    exits = _exits(np.ascontiguousarray(np.pad(scene.labels, 1)))
     surface = 2 * np.prod(scene.spacing) * (exits * (weights / lengths)).sum(axis=1)
     volume, (hull_volume, feret) = scene.sizes(scene.labels), np.zeros((2, scene.count))
     for i, box in enumerate(ndimage.find_objects(scene.labels)):
@@ -140,18 +140,9 @@ def _row_ends(inside: np.ndarray) -> np.ndarray:
     return np.vstack([np.column_stack([z + dz, y + dy, x]) for x, dz, dy in corners])
 
 
-@kernel
-def _exits(padded: np.ndarray, directions: np.ndarray, count: int) -> np.ndarray:
-    """How often a step in each direction leaves each object."""
-    exits = np.zeros((count, len(directions)), np.int64)
-    depth, height, width = padded.shape
-    for z, y, x in np.ndindex(depth, height, width):
-        label = padded[z, y, x]
-        if label:
-            for k in range(len(directions)):
-                if (
-                    padded[z + directions[k, 0], y + directions[k, 1], x + directions[k, 2]]
-                    != label
-                ):
-                    exits[label - 1, k] += 1
-    return exits
+def _exits(padded: np.ndarray) -> np.ndarray:
+    """How often a step in each of the directions leaves each object."""
+    flat = padded.ravel()
+    own = flat[inside := np.flatnonzero(flat)]
+    steps = _DIRECTIONS @ padded.strides // padded.itemsize
+    return np.array([np.bincount(own, flat[inside + step] != own)[1:] for step in steps]).T

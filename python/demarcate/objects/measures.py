@@ -73,9 +73,15 @@ class Measures:
         return bool(self.companions or self.ring or self.hot_spot) or self.spots is not None
 
     @property
-    def shaded(self) -> list[int]:
-        """The channels that have a flat field."""
-        return [c for c, numbers in enumerate((self.shading or "").split(";")[1:]) if numbers]
+    def evened(self) -> dict[str, int]:
+        """The columns of the markers, and of channels with a flat field, as under even light."""
+        shaded = enumerate((self.shading or "").split(";")[1:])
+        columns = {f"even_mean_c{c + 1}": c for c, numbers in shaded if numbers}
+        return columns | {
+            m.column if m.column.startswith(("own_", "even_")) else f"even_{m.column}": m.channel
+            for m in self.markers
+            if m.channel is not None
+        }
 
     @property
     def dab_grades(self) -> list[float]:

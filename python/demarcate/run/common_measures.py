@@ -21,7 +21,7 @@ from demarcate.inputs.outlines import Outlines
 from demarcate.inputs.request import Request
 from demarcate.measuring.levels import sample_boxes
 from demarcate.measuring.options import MeasuringOptions
-from demarcate.measuring.shading import FEWEST_FIELDS, FieldCells, as_text, estimated, gain_at
+from demarcate.measuring.shading import FEWEST_FIELDS, FieldCells, as_text, estimated, flat_fielded
 from demarcate.objects.measures import Measures
 from demarcate.objects.store import Objects
 
@@ -111,21 +111,12 @@ class _SampledField(NamedTuple):
 
     def evened(self, shading: str, measures: Measures) -> "_SampledField":
         """As it will be measured with that flat field."""
-        changes = {}
-        for column, channel in _even_columns(measures).items():
-            y, x, signal = self.signal(column, channel)
-            if (gain := gain_at(shading, channel, y, x, self.shape or ())) is not None:
-                changes[column] = self.backgrounds[channel] + signal / gain
+        changes = {
+            name: self.cells[name]
+            + flat_fielded(shading, c, self.signal(name, c), self.shape or ())
+            for name, c in measures.evened.items()
+        }
         return self._replace(cells=self.cells.assign(**changes))
-
-
-def _even_columns(measures: Measures) -> dict[str, int]:
-    """The markers' columns from which uneven light is taken out, and the channel of each."""
-    return {
-        m.column if m.column.startswith(("own_", "even_")) else f"even_{m.column}": m.channel
-        for m in measures.markers
-        if m.channel is not None
-    }
 
 
 def _flat_field(fields: Sequence[_SampledField], measures: Measures) -> str | None:
@@ -133,7 +124,7 @@ def _flat_field(fields: Sequence[_SampledField], measures: Measures) -> str | No
     shapes, trends = {each.shape for each in fields}, dict[int, list[float]]()
     if len(shapes) != 1 or (shape := shapes.pop()) is None:
         return None
-    for column, channel in _even_columns(measures).items():
+    for column, channel in measures.evened.items():
         trends[channel] = estimated([each.signal(column, channel) for each in fields], shape)
     channels = [trends.get(c, []) for c in range(max(trends, default=0) + 1)]
     return as_text(shape, channels) if any(channels) else None
