@@ -11,7 +11,7 @@ from demarcate.core.errors import InputError
 from demarcate.io.colours import TYPE_COLOURS, Colour
 from demarcate.objects.measures import Marker, Measures
 
-_APART, _DOUBT = 1.7, 3.0
+_APART, _DOUBT = 1.7, 3.25
 """Two groups lie this many times their summed spreads apart. Cutting one group gives about 1.5,
 and by chance up to the second number more, over the root of the smaller part's size."""
 _FEWEST_IN_GROUP = 5
@@ -109,27 +109,28 @@ def _above(controls: np.ndarray) -> float:
 def propose_cutoff(values: np.ndarray) -> float | None:
     """Between two groups, if there are such, and as many of their spreads from each.
 
-    Medians and quantiles describe the groups, so outliers do not move them. Of several cuts, the
-    one that parts the most cells is taken.
+    Medians and quantiles describe the groups, so outliers do not move them. A way to part the cells
+    must agree with its own cut. Of those that part about the most cells, the clearest is taken.
     """
     if len(values := values[np.isfinite(values)]) < 2 * _FEWEST_IN_GROUP:
         return None
     scaled, floor = _scaled(values)
     n = len(scaled)
-    sizes = np.geomspace(_FEWEST_IN_GROUP, n / 2, 40).astype(int)
-    below, quantiles = np.r_[sizes, n - sizes], np.array([[0.5], [0.84]])
-    for _ in range(3):
-        low, inner_low = np.interp(quantiles * below - 0.5, range(n), scaled)
-        high, inner_high = np.interp(n - quantiles * (n - below) - 0.5, range(n), scaled)
-        spreads = inner_low - low + high - inner_high + 1e-12
-        cuts = low + (high - low) * np.clip((inner_low - low) / spreads, 0.25, 0.75)
-        before, below = below, np.searchsorted(scaled, cuts).clip(1, n - 1)
-    smaller = np.minimum(before, n - before)
-    clear = (high - low) / spreads > _APART + _DOUBT / np.sqrt(smaller)
-    clear &= (smaller >= max(_FEWEST_IN_GROUP, n // 100)) & (
-        np.abs(below - before) <= smaller // 50
+    sizes = np.geomspace(max(_FEWEST_IN_GROUP, n // 100), n / 2, 400).astype(int)
+    below, smaller, quantiles = (
+        np.r_[sizes, n - sizes],
+        np.tile(sizes, 2),
+        np.array([[0.5], [0.84]]),
     )
-    return floor + float(np.exp(cuts[np.argmax(smaller * clear)])) if clear.any() else None
+    low, inner_low = np.interp(quantiles * below - 0.5, range(n), scaled)
+    high, inner_high = np.interp(n - quantiles * (n - below) - 0.5, range(n), scaled)
+    spreads = inner_low - low + high - inner_high + 1e-12
+    cuts = low + (high - low) * np.clip((inner_low - low) / spreads, 0.25, 0.75)
+    apart = (high - low) / spreads
+    clear = apart > _APART + _DOUBT / np.sqrt(smaller)
+    clear &= np.abs(np.searchsorted(scaled, cuts) - below) <= smaller // 12
+    best = np.argmax(apart * clear * (smaller >= 0.7 * np.max(smaller * clear)))
+    return floor + float(np.exp(cuts[best])) if clear.any() else None
 
 
 def with_positive(table: pd.DataFrame, measures: Measures) -> pd.DataFrame:

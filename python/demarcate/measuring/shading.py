@@ -55,8 +55,8 @@ def from_file(path: Path, image: Image) -> str:
         shape, fitted = _fitted(path, path.stat().st_mtime_ns, path.stat().st_size)
     if shape != image.pixels.shape[-2:] or len(fitted) not in (1, image.channels):
         raise InputError(
-            f"The flat field is {shape[1]} x {shape[0]} pixels in {len(fitted)} channel(s), but the "
-            f"image is {image.describe()}. Take it at the same size, with one channel or with all."
+            f"The flat field is {shape[1]} x {shape[0]} pixels in {len(fitted)} channel(s), but "
+            f"the image is {image.describe()}. Take it at the same size, with one channel or all."
         )
     return as_text(shape, fitted * (image.channels // len(fitted)))
 

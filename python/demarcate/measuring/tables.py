@@ -27,7 +27,7 @@ from demarcate.measuring.rows import Rows, context_of, rows_of
 from demarcate.measuring.scene import Context
 from demarcate.measuring.section import find_section
 from demarcate.measuring.spatial import HotSpot, find_hot_spot, nearest, with_neighbours
-from demarcate.measuring.tracks import movie_facts, track_table, with_steps
+from demarcate.measuring.tracks import movie_facts, with_tracks
 from demarcate.objects.edits import corrected_keys
 from demarcate.objects.measures import Measures
 from demarcate.objects.store import Objects, Part
@@ -139,7 +139,7 @@ def _gathered(objects: Objects) -> Measured:
         tables["phenotypes"], more = _phenotypes({"": (cells, whole)} | regions, measures, rates)
         totals |= more
     if objects.tracked:
-        table, tables["tracks"] = _with_tracks(table, calibration, len(objects.parts))
+        table, tables["tracks"] = with_tracks(table, calibration, len(objects.parts))
         totals = movie_facts(table, tables["tracks"]) | totals
     known = {n: v for n, v in totals.items() if not (no_depth and declared(n).depends_on_z)}
     return Measured(table, tables, known, tuple(notes), measures, tuple(flags), hot_spot)
@@ -203,20 +203,6 @@ def _located(table: Any, field: Field, unit: str, tracked: bool) -> pd.DataFrame
     columns = {name: index for name, index in place.items() if index is not None}
     first, *rest = ((name, np.asarray(values)) for name, values in table.items())
     return pd.DataFrame(dict([first, *columns.items(), *rest, ("unit", unit)]))
-
-
-def _with_tracks(
-    table: pd.DataFrame, calibration: Calibration, frames: int
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The table with times and speeds, and that of the tracks."""
-    interval, unit = calibration.interval or 1.0, calibration.unit
-    table.insert(2, "parent", table.pop("parent"))
-    table = with_steps(table.drop(columns="unit"), interval).assign(unit=unit)
-    if calibration.interval:
-        table.insert(3, "time", table["frame"] * interval)
-        table["time_unit"] = calibration.time_unit
-    time_unit = calibration.time_unit if calibration.interval else "frame"
-    return table, track_table(table, frames - 1, interval).assign(unit=unit, time_unit=time_unit)
 
 
 def on_tissue(table: pd.DataFrame) -> pd.DataFrame:
@@ -284,13 +270,10 @@ def _has_ratio(table: pd.DataFrame, channel: int, level: Level) -> np.ndarray:
     return seen & (seen.any() and np.median(outer[seen]) > level.tolerance)
 
 
-def _lacks_ground(table: pd.DataFrame, channel: str) -> bool:
-    return bool((table[f"background_{channel}"].isna() & table[f"mean_{channel}"].notna()).any())
-
-
 def _unknown_ratios(table: pd.DataFrame) -> list[str]:
     names = [column.removeprefix("ratio_") for column in table if column.startswith("ratio_")]
-    flags = [f"no bare ground in {c}" for c in names if _lacks_ground(table, c)]
+    lacking = (c for c in names if table[f"background_{c}"][table[f"mean_{c}"].notna()].hasnans)
+    flags = [f"no bare ground in {c}" for c in lacking]
     if len(table) and any(table[c].isna().all() for c in table if c.startswith("manders_")):
         flags.append("no signal or no bare ground for Manders")
     none = bool(names and len(table)) and not any(table[f"ratio_{c}"].count() for c in names)

@@ -3,19 +3,26 @@
 import numpy as np
 import pandas as pd
 
+from demarcate.core.image import Calibration
 from demarcate.objects.link_edits import DOUBTFUL_LINK
 
 
-def _positions(table: pd.DataFrame) -> pd.DataFrame:
-    return table[[axis for axis in "xyz" if axis in table]]
-
-
-def with_steps(table: pd.DataFrame, interval: float) -> pd.DataFrame:
-    """Add the distance from the cell's last appearance, and that over the time since."""
-    steps = _positions(table).groupby(table["id"]).diff()
-    step = np.linalg.norm(steps.to_numpy(float), axis=1)
-    elapsed = table.groupby("id")["frame"].diff() * interval
-    return table.assign(step=step, speed=step / elapsed)
+def with_tracks(
+    table: pd.DataFrame, calibration: Calibration, frames: int
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The table with each cell's step since its last appearance, and that of the tracks."""
+    interval, unit = calibration.interval or 1.0, calibration.unit
+    table.insert(2, "parent", table.pop("parent"))
+    moved = table.filter(["x", "y", "z", "frame"]).groupby(table["id"]).diff().to_numpy(float)
+    step = np.linalg.norm(moved[:, :-1], axis=1)
+    table = table.drop(columns="unit").assign(
+        step=step, speed=step / moved[:, -1] / interval, unit=unit
+    )
+    if calibration.interval:
+        table.insert(3, "time", table["frame"] * interval)
+        table["time_unit"] = calibration.time_unit
+    time_unit = calibration.time_unit if calibration.interval else "frame"
+    return table, track_table(table, frames - 1, interval).assign(unit=unit, time_unit=time_unit)
 
 
 def track_table(table: pd.DataFrame, last_frame: int, interval: float) -> pd.DataFrame:
@@ -33,7 +40,7 @@ def track_table(table: pd.DataFrame, last_frame: int, interval: float) -> pd.Dat
     fate = np.where(tracks["last_frame"] == last_frame, "stays", "disappears")
     duration = (tracks["last_frame"] - tracks["first_frame"]) * interval
     path = table.groupby("id")["step"].sum()
-    places = _positions(table).groupby(table["id"])
+    places = table.filter(["x", "y", "z"]).groupby(table["id"])
     displacement = np.linalg.norm((places.last() - places.first()).to_numpy(float), axis=1)
     return tracks.assign(
         generation=tracks.index.map(generation),
