@@ -16,7 +16,7 @@ from training.perceptron import Learner, save_network
 
 _FOLDERS = ["aitslab_nuclei/", "bbbc038/fluorescence-", "bbbc039/", "bitdepth/", "bsst265/"]
 _FOLDERS += ["cellbindb/"]
-_FIELDS, _SIDE, _STEPS, _BATCH = 8000, 160, 60_000, 512
+_FIELDS, _SIDE, _STEPS, _BATCH = 9000, 160, 60_000, 512
 
 
 def nuclei(rng: Generator, cells: Path) -> tuple[np.ndarray, np.ndarray]:
@@ -42,7 +42,11 @@ def painted(
     The foci of one image differ up to twofold in width, and up to fivefold in height.
     """
     narrowest, contrast = 0.7 * 4 ** (rng.random() ** 2), 0.8 * 30 ** (rng.random() ** 3)
-    heights, most, depth = rng.uniform(1.5, 5), rng.choice([4, 12, 35, 35]), rng.uniform(0.7, 2)
+    heights, most, depth = (
+        rng.uniform(1.5, 5),
+        rng.choice([1, 4, 12, 35, 35, 35]),
+        rng.uniform(0.7, 2),
+    )
     picture, places, spreads = image.copy(), [], []
     for label, tight in enumerate(ndimage.find_objects(labels), 1):
         if tight is None or rng.random() < 0.15:
@@ -57,10 +61,8 @@ def painted(
             free = free[np.linalg.norm(free - centre, axis=1) > rng.uniform(2, 3) + 3 * narrowest]
             box = tuple(slice(max(int(c) - 20, 0), int(c) + 21) for c in centre)
             widths = (spread * rng.lognormal(0, 0.1, 3) * (depth / spread, 1, 1))[-image.ndim :]
-            axes = zip(
-                np.indices(picture[box].shape, sparse=True), box, centre, widths, strict=True
-            )
-            squares = sum(((i + side.start - c) / w) ** 2 for i, side, c, w in axes)
+            offsets = np.moveaxis(np.indices(picture[box].shape), 0, -1) + [s.start for s in box]
+            squares = np.square((offsets - centre) / widths).sum(axis=-1)
             picture[box] += own * contrast * rng.uniform(1, heights) * np.exp(-squares / 2)
             places.append(centre)
             spreads.append(spread)
@@ -77,11 +79,10 @@ def recorded(rng: Generator, light: np.ndarray) -> np.ndarray:
         ground = log_uniform(rng, 0.002, 1)
         picture = rng.poisson(snr**2 / 2 * (np.maximum(light, 0) + ground)) * 2 / snr**2 - ground
     else:
-        noise = rng.normal(size=light.shape)
-        if rng.random() < 0.25:  # as resampling, deconvolution or compression leave it
-            noise = ndimage.gaussian_filter(noise, rng.uniform(0.4, 0.9), axes=(-2, -1))
-            noise, snr = noise / noise.std(), 2 * snr
-        picture = light + noise / snr
+        picture = rng.normal(light, 1 / snr)
+    if rng.random() < 0.25:  # as resampling, deconvolution or compression leave it
+        noise = ndimage.gaussian_filter(picture - light, rng.uniform(0.4, 0.9), axes=(-2, -1))
+        picture = light + 1.5 * noise
     if rng.random() < 0.3:
         hot = rng.random(picture.shape) < 0.001
         picture[hot] += np.exp(rng.uniform(0, 4, hot.sum()))
@@ -96,7 +97,7 @@ def examples(cells: Path, seed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         means = np.append(0, ndimage.mean(image, labels, range(1, labels.max() + 1)))
         even = ndimage.gaussian_filter(np.nan_to_num(means)[labels], rng.choice([0, 0.7, 1.5]))
         image = even + rng.uniform(0, 0.4) * (image - even)
-    if rng.random() < 0.12:  # or hardly at all
+    if rng.random() < 0.15:  # or hardly at all
         image = image * log_uniform(rng, 0.001, 0.2)
     if rng.random() < 0.08:
         filled = np.pad(np.ones(rng.integers(3, 10), int), 2)[:, None, None]

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import tifffile
 from scipy import ndimage
 
 import demarcate
@@ -35,6 +36,15 @@ def test_large_cells_with_small_ones_against_them_are_told_from_gaps(seed):
     small = cells(seed, 5, 11) & ndimage.binary_dilation(large, iterations=10)
     with pytest.raises(InputError, match="'invert'"):
         check_upright([~(large | small)])
+
+
+@pytest.mark.parametrize("name", ["axons", "bsst265", "superalloy"])
+def test_real_objects_that_are_angular_or_lie_along_the_border_are_told_from_gaps(shared, name):
+    for path in sorted((shared / "data/cells" / name / "train/labels").glob("*.tif"))[:3]:
+        mask = tifffile.imread(path)[:520, :700] > 0
+        check_upright([mask])
+        with pytest.raises(InputError, match="'invert'"):
+            check_upright([~mask])
 
 
 @pytest.mark.parametrize("gap", [np.s_[:0], np.s_[40:55], np.s_[75:], np.s_[10:90:9, 10:90:9]])

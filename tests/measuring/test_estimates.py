@@ -65,6 +65,19 @@ def test_the_ratio_follows_nothing_but_translocation(nuclei, seed):
     assert not flags(found)
 
 
+@pytest.mark.parametrize("seed", range(16))
+def test_with_little_ground_the_ratio_is_right_or_withheld(nuclei, seed):
+    rng = np.random.default_rng(seed)
+    ratio = rng.choice([0.5, 2.5])
+    signal = translocated(nuclei, rng, ratio, 1, 14 + 2 * seed)
+    image = photographed(signal, rng, rng.choice([0.7, 0.4]), rng.choice([0.3, 1, 5]))
+    found = demarcate.measure(nuclei, image, ring=3, shape=False)
+    if flags(found):
+        assert flags(found) == ("no bare ground in c1",) and np.mean(signal == 0) < 0.06
+    else:
+        assert found.table["ratio_c1"].median() == pytest.approx(ratio, rel=0.1)
+
+
 def test_without_marker_there_is_no_ratio(nuclei):
     rng = np.random.default_rng(0)
     found = demarcate.measure(nuclei, photographed(translocated(nuclei, rng, 2, 0), rng), ring=3)
@@ -120,6 +133,13 @@ def test_one_group_of_any_shape_has_no_cutoff(cells, least):
     draws = (rng.normal, rng.lognormal, rng.exponential, rng.uniform, rng.poisson) * 40
     cutoffs = [propose_cutoff(draw(size=cells).astype(float)) for draw in draws]
     assert cutoffs.count(None) >= least * len(cutoffs)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_few_cells_between_two_groups_do_not_hide_them(seed):
+    rng = np.random.default_rng(seed)
+    groups = rng.lognormal(2, 0.3, 600), np.geomspace(20, 90, 30), rng.lognormal(5, 0.3, 110)
+    assert groups[0].max() < propose_cutoff(np.concatenate(groups) + 120) - 120 < groups[2].min()
 
 
 def test_packed_cells_with_saturated_specks_have_their_cutoff():
@@ -201,7 +221,8 @@ def test_the_grades_are_fixed_unless_they_are_given(culture, slide):
         grades(grades="0.4,0.2,0.6")
 
 
-@pytest.mark.parametrize("share, corners", [(0.3, 1), (0.37, 0.7), (0.6, 0.9), (0.8, 1), (1, 1)])
+@pytest.mark.parametrize("corners", [1, 0.9, 0.7])
+@pytest.mark.parametrize("share", [0.3, 0.37, 0.6, 0.7, 0.8, 1])
 def test_density_is_of_the_tissue_whatever_glass_lies_around_it(nuclei, share, corners):
     rng, (y, x) = np.random.default_rng(0), np.indices(nuclei.shape)
     tissue = x + 0.1 * y < np.quantile(x + 0.1 * y, share) + 1
@@ -215,10 +236,12 @@ def test_density_is_of_the_tissue_whatever_glass_lies_around_it(nuclei, share, c
     assert found.summary["count"] == count
 
 
-def test_the_sample_slide_is_mostly_glass_and_its_pink_is_eosin(shared):
+@pytest.mark.parametrize("corners", [1, 0.85, 0.6])
+def test_the_sample_slide_is_mostly_glass_and_its_pink_is_eosin(shared, corners):
     slide = demarcate.read(shared / "data/instrument-files/CMU-1-Small-Region.svs")
     rgb = np.moveaxis(np.asarray(slide.pixels)[0, 0, :, ::2, ::2], 0, -1)
     labels = ndimage.label(ndimage.binary_opening(rgb[..., 0] < 110))[0]
+    rgb = (rgb * vignette(labels.shape, corners)[..., None]).astype(np.uint8)
     found = demarcate.measure(labels, rgb, shape=False)
     assert found.summary["tissue_area"] / labels.size == pytest.approx(0.37, abs=0.02)
     assert "mean_eosin" in found.table
@@ -252,3 +275,13 @@ def test_neither_texture_nor_a_small_nucleus_is_a_focus(nuclei, seed):
     image = photographed(signal + ndimage.gaussian_filter(points, 1.1), rng, 0.6, 3.0**seed)
     counts = demarcate.measure(nuclei, image, spots=0, shape=False).table["spots_c1"]
     assert np.mean(counts == true[1:]) >= 0.88
+
+
+@pytest.mark.parametrize(
+    "photons, smoothing", [(0.03, 0), (0.3, 0), (3, 0), (300, 0), (0.3, 0.6), (3, 0.6), (300, 0.6)]
+)
+def test_a_channel_that_shows_only_noise_has_next_to_no_foci(nuclei, photons, smoothing):
+    """Lone photons that were smoothed have the shape of foci, and are not tried."""
+    noise = np.random.default_rng(0).poisson(photons, nuclei.shape).astype(float)
+    found = demarcate.measure(nuclei, ndimage.gaussian_filter(noise, smoothing), spots=0)
+    assert found.summary["mean_spots_c1"] < 0.1

@@ -17,6 +17,7 @@ from demarcate.measuring.columns import MEASUREMENTS
 from demarcate.measuring.companions import Companions, find_companions
 from demarcate.measuring.overlaps import layers_of
 from demarcate.measuring.scene import Baseline, Context, ObjectCrop
+from demarcate.measuring.stains import colour_sample, estimate_stains
 from demarcate.models.model import is_fast
 from demarcate.objects.labels import Labels, numbered_from_one
 from demarcate.objects.measures import Measures
@@ -40,7 +41,6 @@ def context_of(specimen: Specimen, field: Field, measures: Measures) -> Context:
         tuple(side.stop for side in field.whole(image)),
         image.calibration.spacing(field.ndim),
         partial(field.channels, image) if grey else None,
-        image.rgb and grey,
         measures,
         None if specimen.regions is None else regions_in(specimen.regions, image, field),
     )
@@ -51,9 +51,10 @@ def rows_of(objects: Objects) -> list[Rows]:
     specimen, cache = objects.specimen, objects.cache
     if due := [part for part in objects.parts if part not in cache]:
         # All planes have one set of stains, and all parts of a plane one background.
-        first = objects.parts[0].field._replace(t=0, z=None if specimen.image.slices > 1 else 0)
-        stains = context_of(specimen, first, specimen.measures).stains()
-        measures = replace(specimen.measures, stains=stains)
+        measures, stains = specimen.measures, None
+        if specimen.image.rgb and specimen.has_intensities:
+            stains = measures.stains or estimate_stains([colour_sample(specimen.image)])
+        measures = replace(measures, stains=stains)
         model = "fast" if is_fast(objects.facts.get("model")) else None
         shared = {
             field: _of_field(objects.executor, field, parts[0].labels, measures, model)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from demarcate.measuring.compartments import grow_rings, ring_reach
 from demarcate.measuring.levels import Level, level_of, sample_boxes
 from demarcate.measuring.shading import FieldCells, flat_fielded
 from demarcate.measuring.spots import SPOT_REACH, Spots, find_spots
-from demarcate.measuring.stains import NO_STAINS, Stains, estimate_stains, glass_of
+from demarcate.measuring.stains import NO_STAINS, Stains, glass_of
 from demarcate.objects.labels import Labels
 from demarcate.objects.measures import Measures
 
@@ -42,15 +42,10 @@ class Context:
 
     shape: tuple[int, ...]
     spacing: tuple[float, ...]
-    read: Callable[[Box], np.ndarray] | None = None
+    read: Callable[[Box], np.ndarray] | None
     """The intensities, channels first."""
-    rgb: bool = False
-    measures: Measures = field(default_factory=Measures)
-    regions: Regions | None = None
-
-    @property
-    def whole(self) -> Box:
-        return tuple(slice(0, n) for n in self.shape)
+    measures: Measures
+    regions: Regions | None
 
     @property
     def size(self) -> float:
@@ -71,16 +66,9 @@ class Context:
             reach += 2 * ring_reach(measures.ring, self.spacing)
         return np.ceil(reach).astype(int).tolist()
 
-    def stains(self) -> str:
-        """Their colours, as `Stains.parse` reads them."""
-        if self.read is None or not self.rgb:
-            return NO_STAINS
-        samples = map(self.read, sample_boxes(self.shape))
-        return self.measures.stains or estimate_stains([([*samples], self.shape)])
-
     def baseline(self, labels: Labels) -> Baseline:
-        measures, text = self.measures, self.stains()
-        stains = None if text == NO_STAINS else Stains.parse(text)
+        measures, text = self.measures, self.measures.stains
+        stains = Stains.parse(text) if text and text != NO_STAINS else None
         wanted = {*measures.evened.values(), *measures.pair, measures.spots} - {None}
         has_ratios = bool(measures.ring or measures.companions)
         leveled = has_ratios or bool(wanted)

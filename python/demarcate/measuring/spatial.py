@@ -15,13 +15,9 @@ _STARTS = 50
 """The best circles of one grid, around which a finer grid is searched."""
 
 
-def _centres(table: pd.DataFrame, axes: str = "xyz") -> np.ndarray:
-    return table[[axis for axis in axes if axis in table]].to_numpy(float)
-
-
 def nearest(table: pd.DataFrame, among: np.ndarray) -> np.ndarray:
     """The distance from each cell's centre to that of the nearest other one of those marked."""
-    centres = _centres(table)
+    centres = table.filter(["x", "y", "z"]).to_numpy(float)
     first, second = scipy.spatial.KDTree(centres[among]).query(centres, 2)[0].T
     distances = np.where(among, second, first)
     return np.where(np.isfinite(distances), distances, np.nan)
@@ -31,7 +27,7 @@ def with_neighbours(
     table: pd.DataFrame, types: Mapping[str, np.ndarray], radius: float
 ) -> pd.DataFrame:
     """For the cells of one field. `types` marks those of each. No cell is its own neighbour."""
-    centres = _centres(table)
+    centres = table.filter(["x", "y", "z"]).to_numpy(float)
 
     def within(among: np.ndarray) -> np.ndarray:
         tree = scipy.spatial.KDTree(centres[among])
@@ -72,7 +68,7 @@ def find_hot_spot(table: pd.DataFrame, area: float, field: Field) -> HotSpot | N
     """
     if (table := table.dropna(subset="positive")).empty:
         return None
-    points, radius = _centres(table, "xy"), math.sqrt(area / math.pi)
+    points, radius = table[["x", "y"]].to_numpy(float), math.sqrt(area / math.pi)
     trees = [scipy.spatial.KDTree(each) for each in (points, points[table["positive"] == 1])]
     offsets, step = np.mgrid[-4:5, -4:5].reshape(2, -1).T, radius / 4
     centres, weights = np.unique(np.round(points / step) * step, axis=0, return_counts=True)

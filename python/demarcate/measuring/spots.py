@@ -26,7 +26,16 @@ _FAINT, _CONTRAST = 1.5, 0.5
 """A candidate's least height: in standard deviations of the noise, and of the object's level."""
 FEATURES = (
     *(f"{curve} at {scale}" for curve in ("lesser", "mean", "blurred") for scale in _SCALES),
-    *("level", "noise", "texture", "typical peak", "highest peak", "pixel", "next pixel"),
+    *(
+        "level",
+        "noise",
+        "texture",
+        "surroundings",
+        "typical peak",
+        "highest peak",
+        "pixel",
+        "next pixel",
+    ),
     *("scale", "typical scale", "peaks", "inside", "area", "depth", "rank", "higher peak"),
 )
 
@@ -80,6 +89,7 @@ def candidates(
             level,
             noise[scales],
             np.median(np.abs(maps[1][:, inside]), axis=1)[scales],
+            np.median(np.abs(maps[1][..., ::2, ::2]).reshape(len(_SCALES), -1), axis=1)[scales],
             np.quantile(heights, 0.5, weights=heights**3, method="inverted_cdf"),
             heights[0],
             values[at],
@@ -103,7 +113,7 @@ def candidates(
 
 
 def _curvatures(values: np.ndarray, scale: float, steps: np.ndarray) -> tuple[np.ndarray, float]:
-    """The lesser and the mean one, as a focus's height; the blurred image; and the gain for noise."""
+    """The lesser and the mean, as heights of foci, and the blurred image; the gain for noise."""
     blur = scale / steps
     deep = ndimage.gaussian_filter1d(values, blur[0], 0) if values.ndim == 3 else values
     offsets = np.arange(-int(4 * scale + 1), int(4 * scale + 1) + 1) / scale

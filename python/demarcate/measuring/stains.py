@@ -7,7 +7,9 @@ import numpy as np
 from scipy import ndimage
 
 from demarcate.core.errors import InputError
-from demarcate.measuring.levels import Level, level_of, lowest_peak, places_in
+from demarcate.core.fields import Field
+from demarcate.core.image import Image
+from demarcate.measuring.levels import Level, level_of, lowest_peak, places_in, sample_boxes
 from demarcate.tissue.ekm import unit_columns
 
 NO_STAINS = "none"
@@ -82,8 +84,15 @@ def white_at(glass: Sequence[Level], white: np.ndarray, y: np.ndarray, x: np.nda
     return np.multiply.outer(white, np.ones(np.broadcast(y, x).shape))
 
 
+def colour_sample(image: Image) -> tuple[list[np.ndarray], list[int]]:
+    """The `sample_boxes` of its first frame, and that frame's shape."""
+    field = Field(0, None if image.slices > 1 else 0, 0)
+    shape = [side.stop for side in field.whole(image)]
+    return [field.channels(image, box) for box in sample_boxes(shape)], shape
+
+
 def estimate_stains(images: Sequence[tuple[Sequence[np.ndarray], Sequence[int]]]) -> str:
-    """The text that `Stains.parse` reads, from each image's samples (3, ...) and shape.
+    """The text that `Stains.parse` reads, from each image's `colour_sample`.
 
     It is `NO_STAINS` for images with a dark background.
     """

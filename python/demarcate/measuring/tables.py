@@ -292,7 +292,7 @@ def _shares(table: pd.DataFrame) -> dict[str, float]:
 def _by_region(table: pd.DataFrame, contexts: Sequence[Context]) -> Places:
     pixels, first = Counter[str](), contexts[0]
     side = round(_TILE_PIXELS ** (1 / len(first.shape)))
-    boxes = list(boxes_in(box_of(first.whole), (side,) * 3))
+    boxes = list(boxes_in(box_of([slice(0, n) for n in first.shape]), (side,) * 3))
     for context, box in product(contexts, boxes):
         assert context.regions is not None
         labels = context.regions.read(box)

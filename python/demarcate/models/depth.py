@@ -74,7 +74,7 @@ def at_half_height(cell: np.ndarray, stain: np.ndarray) -> HalfHeight | None:
     middle = round(np.average(range(len(cell)), weights=cell.sum(axis=(1, 2))))
     section = cell[middle]
     around = ndimage.binary_dilation(section, iterations=MARGIN) & ~section
-    if not around.any():
+    if not (around.any() and np.isfinite(smooth).all()):
         return None
     smooth -= np.quantile(smooth[~cell], 0.1)
     level = np.median(smooth[middle, section])

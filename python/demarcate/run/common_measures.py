@@ -19,9 +19,9 @@ from demarcate.core.progress import listening
 from demarcate.inputs.marks import DrawnArea
 from demarcate.inputs.outlines import Outlines
 from demarcate.inputs.request import Request
-from demarcate.measuring.levels import sample_boxes
 from demarcate.measuring.options import MeasuringOptions
 from demarcate.measuring.shading import FEWEST_FIELDS, FieldCells, as_text, estimated, flat_fielded
+from demarcate.measuring.stains import colour_sample, estimate_stains
 from demarcate.objects.measures import Measures
 from demarcate.objects.store import Objects
 
@@ -48,9 +48,7 @@ def decide_measures(
     values: dict[str, Any] = {}
     if options.stains is None:
         images = (request.backdrop for request in sample())
-        if boxes := [_boxes(image) for image in takewhile(lambda image: image.rgb, images)]:
-            from demarcate.measuring.stains import estimate_stains
-
+        if boxes := [colour_sample(image) for image in takewhile(lambda image: image.rgb, images)]:
             values["stains"] = estimate_stains(boxes)
     measures = Measures(positive=options.positive, cutoff=options.cutoff, grades=options.grades)
     markers = [marker for marker in measures.markers if not marker.column.endswith("_dab")]
@@ -128,12 +126,6 @@ def _flat_field(fields: Sequence[_SampledField], measures: Measures) -> str | No
         trends[channel] = estimated([each.signal(column, channel) for each in fields], shape)
     channels = [trends.get(c, []) for c in range(max(trends, default=0) + 1)]
     return as_text(shape, channels) if any(channels) else None
-
-
-def _boxes(image: Image) -> tuple[list[np.ndarray], list[int]]:
-    field = Field(0, None if image.slices > 1 else 0, 0)
-    shape = [side.stop for side in field.whole(image)]
-    return [field.channels(image, box) for box in sample_boxes(shape)], shape
 
 
 def _affordable(request: Request) -> Request:
