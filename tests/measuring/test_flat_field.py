@@ -8,6 +8,7 @@ import pytest
 import tifffile
 
 import demarcate
+from demarcate.io import read as reader
 from demarcate.measuring.shading import FieldCells, as_text, estimated, flat_fielded
 from demarcate.segmentation import command
 
@@ -81,6 +82,15 @@ def test_a_file_evens_the_means_and_leaves_the_plain_ones(tmp_path):
             demarcate.measure(LABELS, image, flat_field=path)
     with pytest.raises(demarcate.InputError, match=r"settings\.json"):
         demarcate.measure(LABELS, image, shading="1,2,3")
+
+
+def test_a_file_is_read_once_for_all_images(tmp_path, monkeypatch):
+    tifffile.imwrite(path := tmp_path / "flat.tif", light(*np.indices(SHAPE), 0.3))
+    paths, read = [], reader.read
+    monkeypatch.setattr(reader, "read", lambda path: paths.append(path) or read(path))
+    for seed in range(2):
+        demarcate.measure(LABELS, field(np.random.default_rng(seed), 0.3)[0], flat_field=path)
+    assert paths == [path]
 
 
 def test_the_sample_for_a_cutoff_is_segmented_once(shell, tmp_path, culture, monkeypatch):
