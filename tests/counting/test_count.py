@@ -7,8 +7,7 @@ from scipy import ndimage
 
 import demarcate
 from demarcate.demo import demo_scene
-from demarcate.splitting.counting import automatic, shipped_network
-from demarcate.splitting.counting.features import FEATURES
+from demarcate.splitting import counting
 from training.cells.datasets import pairs
 from training.counting import simulate, train
 from training.counting.examples import object_examples
@@ -121,11 +120,11 @@ def test_most_objects_of_a_few_pixels_come_apart():
 def test_training_learns_to_split(field, monkeypatch):
     examples = train.gather(simulated_families(2, 0.1), object_examples, share=0.03)
     examples = [(objects, weight) for (objects, _), weight in examples]
-    found = []
+    found, wholes = [], counting.shipped_network("wholes", examples[0][0].names)
     for steps in (1, 150):
         network = fit_network(examples, train.RECIPES["planes"]._replace(steps=steps))
-        own = {"planes": network, "wholes": shipped_network("wholes", FEATURES)}
-        monkeypatch.setattr(automatic, "shipped_network", lambda name, _, own=own: own[name])
+        own = {"planes": network, "wholes": wholes}
+        monkeypatch.setattr(counting, "shipped_network", lambda name, _, own=own: own[name])
         found.append(matched(field, demarcate.split(field > 0).labels))
     assert found[0] < 0.8 < found[1]
 

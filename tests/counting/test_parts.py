@@ -130,10 +130,11 @@ def test_a_clump_is_divided_the_same_alone_as_in_its_image(spacing, radius):
     population = summarise(rows, d)
     assert summarise(rng.permutation(rows), d) == population
     whole = divide(clumps, rows, population, settings)
-    assert whole.counts.max() > 3
-    for index, before in enumerate(np.cumsum(whole.counts) - whole.counts):
+    assert whole.known["k"].max() > 3
+    for index in range(len(clumps)):
+        own = whole.known["clump"] == index + 1
         inside, box = clumps.crop(index), clumps.box(index)
         one = replace(find_clumps(inside), cut=clumps.cut[[index]])
         alone = divide(one, measure_shapes(one, spacing), population, settings)
-        assert np.array_equal(alone.labels[inside] + before, whole.labels[box][inside])
-        assert np.array_equal(alone.confidence, whole.confidence[before:][: whole.counts[index]])
+        assert np.array_equal(alone.labels[inside] + own.argmax(), whole.labels[box][inside])
+        assert np.array_equal(alone.known["confidence"], whole.known["confidence"][own])

@@ -43,18 +43,20 @@ class Clumps:
 
         A hole is known by the first run that it follows.
         """
-        depth, height, width = np.add((1, *self.shape)[-3:], 1).tolist()
-        z, y, *ends = self.runs.T
-        rows = (np.repeat(np.arange(len(self)) * depth, np.diff(self.first)) + z) * height + y
-        starts, stops = (rows * width + x for x in ends)
+        depth, height, width = (1, *self.shape)[-3:]
+        owners = np.repeat(np.arange(len(self)), np.diff(self.first))
+        starts = scan_index(self.runs, (depth, height, width))
+        starts += owners * ((depth + 1) * (height + 2) * (width + 2))
+        stops = starts + (self.runs[:, 3] - self.runs[:, 2])
         # Node r is the space before run r, and node 0 stands for all that lead out of a row.
-        nodes, spaces = np.zeros(len(rows) + 1, np.int64), np.flatnonzero(rows[1:] == rows[:-1]) + 1
+        spaces = np.flatnonzero(np.diff(starts // (width + 2)) == 0) + 1
+        nodes, far = np.zeros(len(starts) + 1, np.int64), 2**62
         nodes[spaces] = spaces
-        steps = width * np.array([-1, 1, -height, height])[: 2 * self.ndim - 2, None]
-        low = np.searchsorted(starts, stops[spaces - 1] + steps, "right").ravel()
-        counts = np.searchsorted(stops, starts[spaces] + steps).ravel() + 1 - low
-        pairs = np.repeat(np.tile(spaces, len(steps)), counts), nodes[ranges(low, counts)]
-        return lowest_joined(np.column_stack(pairs), len(nodes))[nodes[1:]] - 1
+        steps = (width + 2) * np.array([-1, 1, -height - 2, height + 2])[: 2 * self.ndim - 2]
+        every = np.append(-far, stops), np.append(starts, far)
+        pairs = meeting(stops[spaces - 1] + 1, starts[spaces] - 1, steps, *every)
+        pairs = np.column_stack([spaces[pairs[:, 0]], nodes[pairs[:, 1]]])
+        return lowest_joined(pairs, len(nodes))[nodes[1:]] - 1
 
     def box(self, index: int) -> tuple[slice, ...]:
         """Where a clump lies in the image."""
@@ -79,13 +81,17 @@ class Clumps:
 def find_clumps(regions: np.ndarray) -> Clumps:
     """The components of a bool mask, or those within each label of an int32 image."""
     volume = as_volume(regions)
-    runs, values, row_first = find_runs(volume)
-    owners = np.arange(len(runs))
-    count = _connect(runs, values, row_first, volume.shape[1], owners)
-    runs = runs.take(np.argsort(owners, kind="stable"), axis=0)
-    first = np.append(0, np.cumsum(np.bincount(owners, minlength=count)))
+    runs, values = find_runs(volume)
+    lows = scan_index(runs, volume.shape)
+    highs, steps = lows + (runs[:, 3] - runs[:, 2]), row_steps(volume.shape)
+    pairs = meeting(lows, highs, steps[steps < 0], lows, highs)
+    if volume.dtype != bool:
+        pairs = pairs.compress(values[pairs[:, 0]] == values[pairs[:, 1]], axis=0)
+    roots = lowest_joined(pairs, len(runs))
+    order = stable_order(roots, len(runs))
+    runs, first = runs.take(order, axis=0), np.flatnonzero(np.append(roots[order] == order, True))
     (z, y, x, ends), starts = runs.T, first[:-1]
-    boxes = np.empty((count, 3, 2), np.int64)
+    boxes = np.empty((len(starts), 3, 2), np.int64)
     for axis, (low, high) in enumerate(((z, z + 1), (y, y + 1), (x, ends))):
         boxes[:, axis].T[:] = np.minimum.reduceat(low, starts), np.maximum.reduceat(high, starts)
     sizes = np.add.reduceat(ends - x, starts, dtype=np.int64)
@@ -94,9 +100,9 @@ def find_clumps(regions: np.ndarray) -> Clumps:
     return Clumps(regions.shape, runs, first, boxes, sizes, cut)
 
 
-def find_runs(volume: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The runs of equal non-zero value in scan order, their values, and each row's first run."""
-    depth, height, width = volume.shape
+def find_runs(volume: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The runs of equal non-zero value in scan order, and their values."""
+    _, height, width = volume.shape
     flat = np.asarray(volume, bool if volume.dtype == bool else np.int32).reshape(-1)
     begins = np.ones(flat.size + 1, bool)
     np.not_equal(flat[1:], flat[:-1], out=begins[1:-1])
@@ -108,12 +114,51 @@ def find_runs(volume: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     runs[:, 0] = rows // height
     runs[:, 1] = rows - runs[:, 0] * height
     runs[:, 2], runs[:, 3] = edges[kept] - rows * width, edges[kept + 1] - rows * width
-    return runs, values[kept], np.searchsorted(rows, np.arange(depth * height + 1))
+    return runs, values[kept]
+
+
+def scan_index(points: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Where rows of z, y, x come in a scan of a field of `shape` with a rim of one pixel."""
+    z, y, x = points.T[:3]
+    return ((z + np.int64(1)) * (shape[1] + 2) + y + 1) * (shape[2] + 2) + x + 1
+
+
+def row_steps(shape: tuple[int, ...]) -> np.ndarray:
+    """What takes a `scan_index` to each row around it, and the 0 that leaves it in its own."""
+    planes = (-1, 0, 1) if shape[0] > 1 else (0,)
+    return (shape[2] + 2) * np.array([z * (shape[1] + 2) + y for z in planes for y in (-1, 0, 1)])
+
+
+@kernel
+def meeting(
+    lows: np.ndarray, highs: np.ndarray, steps: np.ndarray, starts: np.ndarray, stops: np.ndarray
+) -> np.ndarray:
+    """Rows of i and j: span i, moved by one of `steps`, overlaps span j or shares an end with it.
+
+    The spans from `lows` to `highs` follow one another, and so do those from `starts` to `stops`.
+    """
+    pairs, count = np.empty((len(steps) * (3 * len(lows) + len(starts)), 2), np.int64), 0
+    for step in steps:
+        first = 0
+        for i in range(len(lows)):
+            while first < len(starts) and stops[first] < lows[i] + step:
+                first += 1
+            for j in range(first, len(starts)):
+                if starts[j] > highs[i] + step:
+                    break
+                pairs[count, 0], pairs[count, 1] = i, j
+                count += 1
+    return pairs[:count]
+
+
+def stable_order(keys: np.ndarray, most: int) -> np.ndarray:
+    """What sorts keys from 0 to `most`. NumPy sorts narrow integers in linear time."""
+    return keys.astype(np.min_scalar_type(most)).argsort(kind="stable")
 
 
 def ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """`counts` consecutive numbers from each of `starts`."""
-    return np.arange(counts.sum()) + np.repeat(starts - np.cumsum(counts) + counts, counts)
+    return np.arange(counts.sum()) + (starts - counts.cumsum() + counts).repeat(counts)
 
 
 def lowest_joined(pairs: np.ndarray, count: int, most: int | None = None) -> np.ndarray:
@@ -130,37 +175,6 @@ def find_root(parent: np.ndarray, node: Any) -> int:
         parent[node] = parent[parent[node]]
         node = parent[node]
     return node
-
-
-@kernel
-def _connect(
-    runs: np.ndarray, values: np.ndarray, row_first: np.ndarray, height: int, parent: np.ndarray
-) -> int:
-    """Turn `parent`, which counts the runs, into their components. Returns the number of those."""
-    for row in range(len(row_first) - 1):
-        z, y = row // height, row % height
-        for dz, dy in ((0, -1), (-1, 0), (-1, -1), (-1, 1)):
-            if z + dz < 0 or not 0 <= y + dy < height:
-                continue
-            earlier = row + dz * height + dy
-            start, stop = row_first[earlier], row_first[earlier + 1]
-            for run in range(row_first[row], row_first[row + 1]):
-                while start < stop and runs[start, 3] < runs[run, 2]:
-                    start += 1
-                for other in range(start, stop):
-                    if runs[other, 2] > runs[run, 3]:
-                        break
-                    if values[other] == values[run]:
-                        a, b = find_root(parent, run), find_root(parent, other)
-                        parent[max(a, b)] = min(a, b)
-    count = 0
-    for run in range(len(runs)):  # a parent precedes its children, so it is numbered already
-        if parent[run] == run:
-            parent[run] = count
-            count += 1
-        else:
-            parent[run] = parent[parent[run]]
-    return count
 
 
 @kernel

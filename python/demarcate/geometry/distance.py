@@ -49,33 +49,23 @@ def distance_map(regions: np.ndarray, spacing: Sequence[float] | None = None) ->
     return distance.reshape(regions.shape)
 
 
-def fill_distances(
-    regions: np.ndarray,
-    starts: np.ndarray,
-    shapes: np.ndarray,
-    spacing: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """Write to `out` the distance maps of flattened volumes, each from one of `starts` onwards."""
-    work = np.empty((3, shapes[:, :2].max(initial=0) + 3))
-    _fill(regions, starts, shapes, spacing, work, np.empty_like(out), out)
-
-
 @kernel
-def _fill(
+def fill_distances(
     volumes: np.ndarray,
     starts: np.ndarray,
     shapes: np.ndarray,
     spacing: np.ndarray,
-    work: np.ndarray,
-    spare: np.ndarray,
     distances: np.ndarray,
 ) -> None:
-    """One axis after the other."""
+    """Write the distance maps of flattened volumes, each from one of `starts` onwards."""
     for t in range(len(starts)):
         stride = shapes[t, 2]
         low, high = starts[t], starts[t] + shapes[t, 0] * shapes[t, 1] * stride
         regions, out = volumes[low:high], distances[low:high]
+        spare, work = (
+            np.empty(out.size, np.float32),
+            np.empty((3, max(shapes[t, 0], shapes[t, 1]) + 3)),
+        )
         _along_rows(regions, stride, np.float32(spacing[t, 2]), out)
         for axis in range(1, -1, -1):
             length, scale = shapes[t, axis], spacing[t, axis] ** 2

@@ -1,11 +1,9 @@
 """Pixels as runs: rows of z, y, first x and the x after the last, as in `clumps`."""
 
-from itertools import product
-
 import numpy as np
 
 from demarcate.core.grid import Sides, extent
-from demarcate.geometry.clumps import find_runs, paint_runs, ranges
+from demarcate.geometry.clumps import find_runs, meeting, paint_runs, row_steps, scan_index
 from demarcate.geometry.moments import as_volume
 
 _AXIS_OF_COLUMN = [0, 1, 2, 2]
@@ -16,15 +14,9 @@ def moved(runs: np.ndarray, offset: np.ndarray) -> np.ndarray:
     return runs + offset[_AXIS_OF_COLUMN].astype(np.int32)
 
 
-def scan_index(points: np.ndarray, shape: Sides) -> np.ndarray:
-    """Where rows of z, y, x come in a scan of a field of `shape` with a rim of one pixel."""
-    z, y, x = points[:, :3].astype(np.int64).T + 1
-    return (z * (shape[1] + 2) + y) * (shape[2] + 2) + x
-
-
 def encode(labels: np.ndarray, box: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The runs of the labels that fill `box`, in scan order, and the label of each."""
-    runs, values, _ = find_runs(as_volume(labels))
+    runs, values = find_runs(as_volume(labels))
     return moved(runs, box[:, 0]), values
 
 
@@ -45,19 +37,13 @@ def overlapping(runs: np.ndarray, box: np.ndarray) -> np.ndarray:
 
 def touching(runs: np.ndarray, others: np.ndarray, shape: Sides) -> tuple[np.ndarray, np.ndarray]:
     """The pairs of indices of `runs` and `others` that are 26-neighbours."""
-    starts = scan_index(others, shape)
-    order = np.argsort(starts)
-    starts = starts[order]
-    stops = starts + (others[:, 3] - others[:, 2])[order]
-    firsts, lengths = scan_index(runs, shape), runs[:, 3] - runs[:, 2]
-    ours, theirs = [], []
-    for dz, dy in product((-1, 0, 1) if shape[0] > 1 else (0,), (-1, 0, 1)):
-        beside = firsts + (dz * (shape[1] + 2) + dy) * (shape[2] + 2)
-        low = np.searchsorted(stops, beside)
-        counts = np.searchsorted(starts, beside + lengths, "right") - low
-        ours.append(np.repeat(np.arange(len(runs)), counts))
-        theirs.append(order[ranges(low, counts)])
-    return np.concatenate(ours), np.concatenate(theirs)
+    spans, orders = [], []
+    for some in (runs, others):
+        starts = scan_index(some, shape)
+        orders.append(order := np.argsort(starts))
+        spans.append((starts[order], (starts + some[:, 3] - some[:, 2])[order]))
+    ours, theirs = meeting(*spans[0], row_steps(shape), *spans[1]).T
+    return orders[0][ours], orders[1][theirs]
 
 
 def joined(runs: np.ndarray, owners: np.ndarray, shape: Sides) -> tuple[np.ndarray, np.ndarray]:

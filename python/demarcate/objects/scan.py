@@ -8,9 +8,9 @@ import numpy as np
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Field
 from demarcate.core.grid import Grid, Sides, Tile
-from demarcate.geometry.clumps import find_clumps
+from demarcate.geometry.clumps import find_clumps, scan_index
 from demarcate.geometry.moments import as_volume
-from demarcate.geometry.runs import moved, scan_index
+from demarcate.geometry.runs import moved
 from demarcate.inputs.masks import NOT_A_MASK, NOT_INVERTIBLE, NotAMask, as_regions
 
 

@@ -7,30 +7,18 @@ settings and the population, so an image can be measured and divided in chunks.
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 
 from demarcate.core.parallel import thread_count, thread_map
-from demarcate.geometry.clumps import Clumps, ranges
+from demarcate.geometry.clumps import Clumps
 from demarcate.geometry.ellipses import Ellipses, radius_of
 from demarcate.geometry.moments import as_volume, moments
-from demarcate.splitting.counting.automatic import (
-    PLAIN,
-    ClumpObjects,
-    count_objects,
-    filled_patches,
-)
+from demarcate.objects.assembly import Partition
+from demarcate.splitting.counting.automatic import PLAIN, ClumpObjects, Counter
 from demarcate.splitting.counting.fragments import SHALLOWEST, find_fragments
 from demarcate.splitting.counting.patches import cut_patches
-from demarcate.splitting.counting.population import (
-    HOLES,
-    SIZE,
-    Population,
-    plainly_single,
-    relative_sides,
-    relative_spacing,
-)
+from demarcate.splitting.counting.population import HOLES, SIZE, Population, plainly_single
 from demarcate.splitting.criteria import choose_count
 from demarcate.splitting.given import Given
 from demarcate.splitting.options import Settings
@@ -43,16 +31,6 @@ _SMALLEST_DOME, _MANY_SINGLES = 0.45, 8
 """Where many objects stand alone, domes are on average at least this share of their size."""
 
 
-class ObjectsByClump(NamedTuple):
-    """Objects numbered from 1, clump after clump."""
-
-    labels: np.ndarray
-    counts: np.ndarray
-    """The number of objects in each clump."""
-    confidence: np.ndarray
-    fitted: Ellipses | None
-
-
 def divide(
     clumps: Clumps,
     rows: np.ndarray,
@@ -62,7 +40,7 @@ def divide(
     revise: Callable[[int, ClumpObjects], ClumpObjects] | None = None,
     weights: np.ndarray | None = None,
     given: Mapping[int, Given] | None = None,
-) -> ObjectsByClump:
+) -> Partition:
     """Divide every clump, given its row of `measure_shapes` and the image's population.
 
     `revise` takes a clump's index and its objects by shape, and may give others. The fused map
@@ -73,11 +51,7 @@ def divide(
     found: dict[int, ClumpObjects] = {}
     if settings.rule == "learned":
         counted, doubtful = list(given), to_examine(rows, settings, given)
-        batches = thread_map(
-            lambda batch: count_objects(clumps, batch, rows, population, settings),
-            _batches(clumps, doubtful),
-            "Splitting",
-        )
+        batches = thread_map(fitter.objects, _batches(clumps, doubtful), "Splitting")
         found |= zip(doubtful.tolist(), chain.from_iterable(batches), strict=True)
         if revise is not None:
             found |= _each(lambda i: revise(i, found[i]), list(found), "Asking the model")
@@ -118,50 +92,38 @@ def _batches(clumps: Clumps, indices: np.ndarray) -> list[np.ndarray]:
     total = int(work[-1]) if len(work) else 0
     count = max(total // _BATCH_PIXELS + 1, min(thread_count(), total // 80_000))
     ends = np.searchsorted(work, np.arange(1, count) * total / count)
-    return [batch for batch in np.split(indices, np.unique(ends)) if len(batch)]
+    return [batch for batch in np.split(indices, ends) if len(batch)]
 
 
 def _assemble(
     clumps: Clumps, found: Mapping[int, ClumpObjects], spacing: tuple[float, ...]
-) -> ObjectsByClump:
-    counts, d = np.ones(len(clumps), np.int64), clumps.ndim
-    counts[list(found)] = [len(pieces.confidence) for pieces in found.values()]
-    ends = np.cumsum(counts)
-    labels, confidence = clumps.paint(ends - counts + 1), np.repeat(PLAIN.confidence, counts.sum())
-    fitted = None
+) -> Partition:
+    sure = [found.get(index, PLAIN).confidence for index in range(len(clumps))]
+    counts, d = np.fromiter(map(len, sure), np.int64), clumps.ndim
+    starts, clump = counts.cumsum() - counts, np.arange(len(clumps)).repeat(counts)
+    labels = clumps.paint(starts + 1)
+    known = {"clump": clump + 1, "k": counts[clump], "confidence": np.concatenate([[], *sure])}
     if any(pieces.ellipses for pieces in found.values()):
-        fitted = Ellipses(np.full((ends[-1], d), np.nan), np.full((ends[-1], d, d), np.nan))
-    examined = np.fromiter(found, int)
-    rows = ranges((ends - counts)[examined], counts[examined])
-    confidence[rows] = np.concatenate([[], *(pieces.confidence for pieces in found.values())])
-    for index, pieces in found.items():
-        if pieces.labels is not None:
-            labels[clumps.box(index)] += np.maximum(pieces.labels - 1, 0)
-        if fitted and pieces.ellipses:
-            clump_rows = slice(ends[index] - counts[index], ends[index])
-            fitted.centres[clump_rows] = (
-                pieces.ellipses.centres + clumps.boxes[index, -d:, 0] * spacing
-            )
-            fitted.shapes[clump_rows] = pieces.ellipses.shapes
-    return ObjectsByClump(labels, counts, confidence, fitted)
+        known["centre"] = np.full((len(clump), d), np.nan)
+        known["shape"] = np.full((len(clump), d, d), np.nan)
+    for index, (own, _, fitted) in found.items():
+        if own is not None:
+            labels[clumps.box(index)] += own - (own > 0)
+        if fitted:
+            rows = slice(starts[index], starts[index] + counts[index])
+            known["centre"][rows] = fitted.centres + clumps.boxes[index, -d:, 0] * spacing
+            known["shape"][rows] = fitted.shapes
+    return Partition(labels, known)
 
 
 @dataclass(frozen=True)
-class _Fitter:
+class _Fitter(Counter):
     """Draws the boundaries in one clump by a fit of K ellipses. `fused` replaces the distance map.
 
     Fits are made in units of the pixel's shortest side, so that the user's unit decides no tie.
     """
 
-    clumps: Clumps
-    rows: np.ndarray
-    population: Population
-    settings: Settings
     fused: np.ndarray | None
-
-    @property
-    def _sides(self) -> tuple[float, ...]:
-        return relative_sides(self.settings.spacing, self.clumps.ndim)
 
     def with_count(self, index: int, given: Given | None) -> ClumpObjects:
         """K comes from the user or, without `given`, from the information criterion."""
@@ -169,7 +131,7 @@ class _Fitter:
             return ClumpObjects(None, np.ones(1))
         inside, weights, settings = self.clumps.crop(index), self._weights(index), self.settings
         if given is None:
-            k = choose_count(inside, weights, self._sides, settings.rule, settings.seed)
+            k = choose_count(inside, weights, self.settings.sides, settings.rule, settings.seed)
             given = Given(k)
         count, seeds = given
         labels, ellipses = self._partition(index, weights, count, seeds=seeds)
@@ -187,7 +149,7 @@ class _Fitter:
                 first, count = domes, int(domes.max())
         if first is None:
             return found
-        start = moments(first, count, self._sides).ellipses
+        start = moments(first, count, self.settings.sides).ellipses
         labels, ellipses = self._partition(index, weights, count, start=start)
         unchanged = first is found.labels
         return ClumpObjects(
@@ -208,7 +170,7 @@ class _Fitter:
         labels, fitted = partition(
             self.clumps.crop(index),
             weights,
-            self._sides,
+            self.settings.sides,
             count,
             method=settings.method if self.fused is None else "pr",
             sampling=settings.sampling,
@@ -224,10 +186,10 @@ class _Fitter:
         inside, only, spacing = self.clumps.crop(index), np.array([index]), self.settings.spacing
         if self.fused is not None and not self.rows[index, HOLES]:
             return self.fused[self.clumps.box(index)] / min(spacing) * inside
-        patches, _ = filled_patches(self.clumps, only, self.rows, self.population, self.settings)
+        patches, _ = self.patches(only)
         distance = patches.crop(patches.distance, 0).reshape(inside.shape).astype(float)
         if self.fused is not None:
-            holed = cut_patches(self.clumps, only, relative_spacing(spacing))
+            holed = cut_patches(self.clumps, only, self.settings.sides)
             distance -= holed.crop(holed.distance, 0).reshape(inside.shape)
             distance = self.fused[self.clumps.box(index)] / min(spacing) + np.maximum(distance, 0)
         return distance * inside
@@ -242,13 +204,10 @@ class _Fitter:
 
     def _domes(self, index: int, weights: np.ndarray) -> np.ndarray:
         """Labels from 1 for the basins of the prominent peaks."""
-        patches = cut_patches(
-            self.clumps, np.array([index]), relative_spacing(self.settings.spacing)
-        )
+        patches = cut_patches(self.clumps, np.array([index]), self.settings.sides)
         height = np.zeros(patches.inside.size, np.float32)
         patches.crop(height, 0)[:] = as_volume(weights) * (SHALLOWEST / _DOME / weights.max())
-        parts = patches.inside.astype(np.int32) - 1
-        fragments, _ = find_fragments(patches, height, parts, np.zeros_like(parts))
+        fragments, _ = find_fragments(patches, height, np.zeros(height.size, np.int32))
         return patches.crop(fragments, 0).reshape(weights.shape) + 1
 
 

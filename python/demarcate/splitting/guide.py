@@ -19,7 +19,7 @@ from demarcate.models.sample import sample_planes
 from demarcate.models.tiles import TilePredictor, paint_tiles
 from demarcate.splitting import regions
 from demarcate.splitting.counting.automatic import ClumpObjects
-from demarcate.splitting.counting.population import Population, relative_sides
+from demarcate.splitting.counting.population import Population
 from demarcate.splitting.options import Settings
 
 _DIAMETERS = (3, 999)
@@ -60,13 +60,9 @@ class Guide:
     channel: int | None = None
     """None to take the channel that shows cells best."""
 
-    @property
-    def _sides(self) -> tuple[float, ...]:
-        return relative_sides(self.settings.spacing, self.field.ndim)
-
     def view(self, population: Population) -> FieldView:
         """Decide on the channel, the cells' size and the scaling."""
-        image, model, plane = self.image, self.model, self._sides[-2:]
+        image, model, plane = self.image, self.model, self.settings.sides[-2:]
         radius = self.settings.radius or population.radius * (population.number >= _LEAST_SINGLES)
         diameter = radius and float(np.clip(2 * radius, *np.multiply(_DIAMETERS, min(plane))))
         irregular = population.low_misfit > _IRREGULAR
@@ -100,7 +96,7 @@ class Guide:
         self, inside: np.ndarray, box: np.ndarray, view: FieldView, by_shape: int
     ) -> ClumpObjects | None:
         """None if the model sees no cells there."""
-        ndim, sides, appearance = self.field.ndim, self._sides, view.appearance
+        ndim, sides, appearance = self.field.ndim, self.settings.sides, view.appearance
         model = self.model or as_model("fast")
         typical = 2 * radius_of(inside.sum() * np.prod(sides) / by_shape, ndim)
         diameter = appearance.diameter or float(np.clip(typical, *_DIAMETERS))

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, Self
 
 from pydantic import field_validator, model_validator
@@ -185,7 +186,12 @@ class Settings:
 
     @classmethod
     def of(cls, options: ObjectOptions, spacing: tuple[float, ...]) -> "Settings":
-        return cls(spacing, **{n: v for n, v in vars(options).items() if n in cls.__annotations__})
+        return cls(spacing, **{n: vars(options)[n] for n in vars(options).keys() & vars(cls)})
+
+    @cached_property
+    def sides(self) -> tuple[float, ...]:
+        """A pixel's sides over its shortest, rounded so that the unit leaves no trace."""
+        return tuple(float(f"{side / min(self.spacing):.6g}") for side in self.spacing)
 
     @property
     def radius(self) -> float | None:

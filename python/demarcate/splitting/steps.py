@@ -10,7 +10,7 @@ import numpy as np
 from demarcate.core.executor import Executor
 from demarcate.core.fields import Field
 from demarcate.core.grid import Batch, Grid
-from demarcate.objects.assembly import KeptPartition, Partition
+from demarcate.objects.assembly import KeptPartition
 from demarcate.objects.index import ClumpIndex, clumps_of, index_clumps
 from demarcate.splitting.counting.automatic import ClumpObjects
 from demarcate.splitting.counting.population import Population, measure_shapes, summarise
@@ -85,7 +85,7 @@ def _measure_clumps(job: MaskJob, item: tuple[Batch, np.ndarray]) -> tuple[np.nd
     clumps, owners = clumps_of(job, batch), np.zeros(0, np.int64)
     if len(seeds):
         owners = clumps.paint(batch.clumps + 1)[tuple((seeds - batch.box[-clumps.ndim :, 0]).T)] - 1
-    return measure_shapes(clumps, job.settings(batch.field).spacing), owners
+    return measure_shapes(clumps, job.settings(batch.field).sides), owners
 
 
 def _given_in(batch: Batch, given: Mapping[int, Given]) -> dict[int, Given]:
@@ -111,7 +111,7 @@ def _divide(job: MaskJob, order: _Order, grid: Grid) -> KeptPartition:
 
     with grid.locating(batch.field, job.image):
         weights = weights_of(job, grid, batch, clumps)
-        labels, counts, confidence, fitted = divide(
+        found = divide(
             clumps,
             order.rows,
             order.population,
@@ -120,9 +120,6 @@ def _divide(job: MaskJob, order: _Order, grid: Grid) -> KeptPartition:
             weights=weights,
             given=given,
         )
-    clump, count = np.repeat(np.arange(1, len(clumps) + 1), counts), np.repeat(counts, counts)
-    known = {"clump": clump, "k": count, "confidence": confidence}
-    if fitted is not None:
-        origin = batch.box[-grid.ndim :, 0] * settings.spacing
-        known |= {"centre": fitted.centres + origin, "shape": fitted.shapes}
-    return finished(job, grid, batch, Partition(labels, known))
+    if "centre" in found.known:
+        found.known["centre"] += batch.box[-grid.ndim :, 0] * settings.spacing
+    return finished(job, grid, batch, found)

@@ -60,7 +60,7 @@ def detect(
 
 def numbered(labels: np.ndarray, least: float = 0) -> tuple[np.ndarray, int]:
     """The labels of `least` pixels or more, numbered from 1 without gaps, and their count."""
-    runs, values, _ = find_runs(as_volume(labels))
+    runs, values = find_runs(as_volume(labels))
     index = np.unique(values, return_inverse=True)[1]
     kept = np.bincount(index, runs[:, 3] - runs[:, 2]) >= least
     result = np.zeros(labels.shape, np.int32)

@@ -8,15 +8,13 @@ from scipy import sparse
 from demarcate.geometry.clumps import Clumps, find_clumps
 from demarcate.geometry.moments import as_volume
 from demarcate.splitting.counting import holes
-from demarcate.splitting.counting.automatic import Analysis, analyse, describe_ragged
+from demarcate.splitting.counting.automatic import Analysis, Counter
 from demarcate.splitting.counting.choice import group_fragments
 from demarcate.splitting.counting.patches import Patches, cut_patches
 from demarcate.splitting.counting.population import (
     HOLES,
-    Population,
     measure_shapes,
     plainly_single,
-    relative_spacing,
     summarise,
 )
 from demarcate.splitting.options import Settings
@@ -33,6 +31,8 @@ class Examples(NamedTuple):
     """A candidate's best intersection over union with a true object; else the chance of a yes."""
     masks: np.ndarray
     """A candidate's fragments, as bits."""
+    names: tuple[str, ...]
+    """Of the features."""
 
 
 def _true_patches(
@@ -48,21 +48,22 @@ def _true_patches(
 
 
 def hole_examples(scene: LabelledMask) -> Examples | None:
-    clumps = find_clumps(scene.mask)
-    rows = measure_shapes(clumps, scene.spacing)
+    clumps, sides = find_clumps(scene.mask), Settings(scene.spacing).sides
+    rows = measure_shapes(clumps, sides)
     indices = np.flatnonzero(rows[:, HOLES])
     if not len(indices):
         return None
-    patches = cut_patches(clumps, indices, relative_spacing(scene.spacing))
+    patches = cut_patches(clumps, indices, sides)
     found = holes.list_holes(clumps, indices, rows, patches)
-    features = holes.fill_and_describe(found, rows[indices], summarise(rows, clumps.ndim), patches)
+    population = summarise(rows, clumps.ndim)
+    names, features = holes.fill_and_describe(found, rows[indices], population, patches)
     truth = _true_patches(scene, clumps, indices, patches, np.ones_like(patches.extents))
     steps = patches.steps[np.repeat(found.patch, np.diff(found.first)), : 2 * patches.ndim]
     around = truth[found.pixels[:, None] + steps]
     lowest = np.minimum.reduceat(np.where(around > 0, around, 2**31).min(axis=1), found.first[:-1])
     inside = lowest == np.maximum.reduceat(around.max(axis=1), found.first[:-1])
     some = np.flatnonzero(~inside | (np.cumsum(inside) % (inside.sum() // 40 + 1) == 0))
-    return Examples(np.ones(len(some), int), features[some], inside[some] * 1.0, some)
+    return Examples(np.ones(len(some), int), features[some], inside[some] * 1.0, some, names)
 
 
 def _shared(analysis: Analysis, truth: np.ndarray) -> np.ndarray:
@@ -75,21 +76,24 @@ def _shared(analysis: Analysis, truth: np.ndarray) -> np.ndarray:
 
 def _overlaps(analysis: Analysis, shared: np.ndarray) -> np.ndarray:
     """Each candidate's best intersection over union with a true object."""
-    common = (analysis.candidates.members @ sparse.csr_array(shared)).tocoo()
+    _, first, parts, _ = analysis.candidates
+    members = sparse.csr_array((np.ones(len(parts)), parts, first), (len(first) - 1, len(shared)))
+    common = (members @ sparse.csr_array(shared)).tocoo()
     union = common.sum(axis=1)[common.row] + shared.sum(axis=0)[common.col] - common.data
     best = np.zeros(common.shape[0])
     np.maximum.at(best, common.row, common.data / union)
     return best
 
 
-def _wholes(analysis: Analysis, population: Population, shared: np.ndarray) -> Examples:
+def _wholes(analysis: Analysis, shared: np.ndarray) -> Examples:
     """The clumps of very many fragments, and whether one object makes up nearly all of each."""
-    ragged, features = describe_ragged(analysis, population)
+    (patch, _, _, wholes), (names, features) = analysis.candidates, analysis.features
     first = analysis.graph.first
-    sizes = [shared[first[t] : first[t + 1]].sum(axis=0) for t in ragged]
+    sizes = [shared[first[t] : first[t + 1]].sum(axis=0) for t in patch[wholes]]
     largest = np.array([cell_sizes.max() / max(cell_sizes.sum(), 1) for cell_sizes in sizes])
-    ones = np.ones(len(ragged), int)
-    return Examples(ones, features, np.interp(largest, (0.6, 0.9), (0, 1)), ones)
+    ones = np.ones(len(sizes), int)
+    chances = np.interp(largest, (0.6, 0.9), (0, 1))
+    return Examples(ones, features[wholes].copy(), chances, ones, names)
 
 
 def _choices(analysis: Analysis, shared: np.ndarray, rng: np.random.Generator) -> Examples:
@@ -103,21 +107,20 @@ def _choices(analysis: Analysis, shared: np.ndarray, rng: np.random.Generator) -
     sizes = np.diff(groups.first)
     open_choice = np.repeat(sizes > 1, sizes)
     kept = groups.candidates[open_choice]
-    features = analysis.features[kept].astype(np.float16)
-    return Examples(sizes[sizes > 1], features, overlaps[kept], groups.masks[open_choice])
+    features, masks = analysis.features.rows[kept].astype(np.float16), groups.masks[open_choice]
+    return Examples(sizes[sizes > 1], features, overlaps[kept], masks, analysis.features.names)
 
 
 def object_examples(
     scene: LabelledMask, rng: np.random.Generator
 ) -> tuple[Examples, Examples] | None:
     """The scene's candidate objects, and its wholes."""
-    clumps = find_clumps(scene.mask)
-    rows = measure_shapes(clumps, scene.spacing)
+    clumps, settings = find_clumps(scene.mask), Settings(scene.spacing)
+    rows = measure_shapes(clumps, settings.sides)
     indices = np.flatnonzero(~plainly_single(rows, clumps.ndim))
     if not len(indices):
         return None
-    population = summarise(rows, clumps.ndim)
-    analysis = analyse(clumps, indices, rows, population, Settings(scene.spacing))
+    analysis = Counter(clumps, rows, summarise(rows, clumps.ndim), settings).analyse(indices)
     truth = _true_patches(scene, clumps, indices, analysis.patches, analysis.factors)
     shared = _shared(analysis, truth)
-    return _choices(analysis, shared, rng), _wholes(analysis, population, shared)
+    return _choices(analysis, shared, rng), _wholes(analysis, shared)

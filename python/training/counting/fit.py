@@ -44,21 +44,27 @@ class Recipe(NamedTuple):
     gradient: Gradient
     hidden: tuple[int, ...]
     steps: int
-    jitter: float | np.ndarray
-    """The noise on the features, in standard deviations."""
+    jitter: float
+    """The noise on the features, in standard deviations. It is doubled for `of_image`."""
     decay: float
-    optional: np.ndarray
-    """A mask of the features that some images lack. They are zeroed in some groups."""
+
+
+def of_image(names: Sequence[str]) -> np.ndarray:
+    """Which features differ most between images, so that a network could know an image by them."""
+    others = ("singles_high_elongation", "singles_radius")
+    return np.array(["clumps" in name or name in others for name in names])
 
 
 def fit_network(parts: Weighted, recipe: Recipe) -> Network:
     """Learn from weighted examples. Hard groups are drawn more often, and count less each time."""
     rng = np.random.default_rng(0)
-    rows, features, targets, masks = map(np.concatenate, zip(*(e for e, _ in parts), strict=True))
+    *columns, (names, *_) = zip(*(e for e, _ in parts), strict=True)
+    rows, features, targets, masks = map(np.concatenate, columns)
+    always = np.array(["singles" not in name for name in names])  # some images have no singles
     weights = np.concatenate([np.full(len(e.rows), weight) for e, weight in parts])
     starts, hardness = np.cumsum(rows) - rows, np.ones(len(rows))
     learner = Learner(features[:: len(features) // 50_000 + 1].astype("f4"), recipe.hidden, rng)
-    noise = rng.standard_normal((40_000, features.shape[1])) * recipe.jitter
+    noise = rng.standard_normal((40_000, features.shape[1])) * recipe.jitter * (1 + of_image(names))
     noise = (noise - learner.mean * learner.scale).astype(np.float32)
     for step in range(recipe.steps):
         if step % 200 == 0:
@@ -68,7 +74,7 @@ def fit_network(parts: Weighted, recipe: Recipe) -> Network:
         first = np.append(0, np.cumsum(rows[groups]))
         batch = np.arange(first[-1]) + np.repeat(starts[groups] - first[:-1], rows[groups])
         x = features.take(batch, axis=0).astype(np.float32)
-        x[: first[_GROUPS // 7]] *= ~recipe.optional
+        x[: first[_GROUPS // 7]] *= always
         x *= learner.scale
         x += noise[rng.integers(len(noise) - len(x)) :][: len(x)]
         error = recipe.gradient(first, masks[batch], targets[batch], learner(x))

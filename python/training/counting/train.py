@@ -8,9 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from demarcate.splitting.counting import holes
 from demarcate.splitting.counting.automatic import NETWORKS
-from demarcate.splitting.counting.features import FEATURES, FROM_SINGLES, OF_IMAGE
 from training.counting import scenes
 from training.counting.alterations import Rng
 from training.counting.examples import hole_examples, object_examples
@@ -19,6 +17,7 @@ from training.counting.fit import (
     Weighted,
     fit_network,
     logistic_gradient,
+    of_image,
     partition_gradient,
 )
 from training.counting.scenes import Family
@@ -31,16 +30,11 @@ Sets = Mapping[str, Sequence[LabelledMask]]
 HOLED = 0.1
 """The share of made-up scenes that get holes, when objects are learnt."""
 
-_NOISE = np.where(np.isin(FEATURES, OF_IMAGE), 2, 1)
-"""More for what is one value in a whole image, by which a network could know the image."""
-_SINGLES = np.isin(FEATURES, FROM_SINGLES)
 RECIPES = {
-    "holes": Recipe(
-        logistic_gradient, (32, 16), 40_000, 0.05, 0.02, np.isin(holes.FEATURES, holes.FROM_SINGLES)
-    ),
-    "planes": Recipe(partition_gradient, (64, 32), 21_000, 0.16 * _NOISE, 0.1, _SINGLES),
-    "wholes": Recipe(logistic_gradient, (32, 16), 4000, 0.25 * _NOISE, 0.2, _SINGLES),
-    "volumes": Recipe(partition_gradient, (96, 48), 1500, 0.15, 0.25, _SINGLES),
+    "holes": Recipe(logistic_gradient, (32, 16), 40_000, 0.05, 0.02),
+    "planes": Recipe(partition_gradient, (64, 32), 21_000, 0.16, 0.1),
+    "wholes": Recipe(logistic_gradient, (32, 16), 4000, 0.25, 0.2),
+    "volumes": Recipe(partition_gradient, (96, 48), 1500, 0.15, 0.25),
 }
 
 
@@ -72,13 +66,12 @@ def gather_holes(real: Sets) -> Weighted:
 
 def save(name: str, parts: Weighted, folder: Path) -> None:
     """Fit the network of this name."""
-    features, recipe = holes.FEATURES if name == "holes" else FEATURES, RECIPES[name]
+    names = parts[0][0].names
     if name == "volumes":  # the only real set is easily known by what its images have in common
-        used = ~np.isin(FEATURES, OF_IMAGE)
-        features = tuple(compress(FEATURES, used))
-        recipe = recipe._replace(optional=recipe.optional[used])
-        parts = [(e._replace(features=e.features[:, used]), weight) for e, weight in parts]
-    save_network(fit_network(parts, recipe), folder / f"{name}.json", features)
+        used = ~of_image(names)
+        names = tuple(compress(names, used))
+        parts = [(e._replace(features=e.features[:, used], names=names), w) for e, w in parts]
+    save_network(fit_network(parts, RECIPES[name]), folder / f"{name}.json", names)
 
 
 def rebuild(data: Path, out: Path) -> None:

@@ -1,9 +1,9 @@
 """Connected sets of fragments that might each be one object."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from demarcate.core.parallel import kernel, subkernel
 from demarcate.geometry.clumps import ranges
@@ -17,65 +17,57 @@ _KEPT = 3
 """Of the sets of each size that hold a fragment, this many grow on: the most elliptical."""
 _DEEP_NECK = 0.7
 """In a large clump, a set stops growing at its third saddle below this share of the peaks."""
-
-_misfit_of = subkernel(misfit_of)
+_MOST_IN_ONE = 200
+"""A clump of more fragments is never one object."""
 
 
 class Candidates(NamedTuple):
-    """Patch after patch."""
+    """Patch after patch, and then the `wholes`."""
 
+    patch: np.ndarray
     first: np.ndarray
-    """The first candidate of each patch, and the number of candidates."""
-    members: csr_array
-    """(candidates, fragments): 1 for each of its own."""
+    """Candidate `c` has the fragments `parts[first[c]:first[c + 1]]`."""
+    parts: np.ndarray
+    wholes: slice
+    """The plane clumps of over `MOST_FRAGMENTS`, which may be one ragged or branched object."""
 
     def reduce(self, operation: np.ufunc, values: np.ndarray) -> np.ndarray:
         """For each candidate, one value from those of its fragments."""
-        return operation.reduceat(values[self.members.indices], self.members.indptr[:-1])
+        return operation.reduceat(values[self.parts], self.first[:-1])
 
 
 def find_candidates(graph: FragmentGraph, ndim: int) -> Candidates:
     """Every fragment by itself, and a number of unions that is linear in theirs."""
-    fragments = np.diff(graph.first)
-    room = int((fragments * (1 + _KEPT * (np.minimum(fragments, MOST_FRAGMENTS) - 1))).sum())
-    sets = np.empty((room, MOST_FRAGMENTS + 1), np.int32)
-    tags = np.random.default_rng(0).integers(2**59, size=fragments.max(initial=0))
-    ranked, misfits = np.empty((len(tags), _KEPT, 4), np.int64), np.empty((len(tags), _KEPT))
-    first = _grow(graph, tags, ndim, ranked, misfits, sets)
-    sizes, parts = np.split(sets[: first[-1]], [1], axis=1)
-    return _candidates(graph, first, sizes, parts[np.arange(MOST_FRAGMENTS) < sizes])
+    counts = np.diff(graph.first)
+    room = int((counts * (1 + _KEPT * (np.minimum(counts, MOST_FRAGMENTS) - 1))).sum())
+    first, sets = _grow(graph, _tags(int(counts.max()).bit_length()), ndim, room)
+    sizes, grown = sets[: first[-1], :1], sets[: first[-1], 1:]
+    ragged = np.flatnonzero((counts > MOST_FRAGMENTS) & (counts <= _MOST_IN_ONE) & (ndim == 2))
+    patch = np.append(np.arange(len(counts)).repeat(np.diff(first)), ragged)
+    starts = np.concatenate([[0], sizes[:, 0], counts[ragged]]).cumsum()
+    parts = grown[np.arange(MOST_FRAGMENTS) < sizes], ranges(graph.first[ragged], counts[ragged])
+    return Candidates(patch, starts, np.concatenate(parts), slice(first[-1], None))
 
 
-def whole_clumps(graph: FragmentGraph, chosen: np.ndarray) -> Candidates:
-    """For each patch where `chosen` is True, one candidate of all its fragments."""
-    starts, sizes = graph.first[:-1][chosen], np.diff(graph.first)[chosen]
-    return _candidates(graph, np.append(0, np.cumsum(chosen)), sizes, ranges(starts, sizes))
-
-
-def _candidates(
-    graph: FragmentGraph, first: np.ndarray, sizes: np.ndarray, parts: np.ndarray
-) -> Candidates:
-    rows = np.ones(len(parts), np.int8), parts.astype(np.int64), np.append(0, np.cumsum(sizes))
-    return Candidates(first, csr_array(rows, (len(sizes), len(graph.fragments))))
+@cache
+def _tags(bits: int) -> np.ndarray:
+    return np.random.default_rng(0).integers(2**59, size=2**bits)
 
 
 @kernel
 def _grow(
-    graph: FragmentGraph,
-    tags: np.ndarray,
-    ndim: int,
-    ranked: np.ndarray,
-    misfits: np.ndarray,
-    members: np.ndarray,
-) -> np.ndarray:
-    """Add one fragment at a time. A row of `members` gets their number, and then the fragments.
+    graph: FragmentGraph, tags: np.ndarray, ndim: int, room: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each patch's first set, and for each set a row of its size and then its fragments.
 
-    The sum of its fragments' random `tags` identifies a set.
+    Sets grow by one fragment at a time. The sum of its fragments' random `tags` identifies a set.
     """
     first_fragment, fragments, _, contacts, link_first, links = graph
+    members, misfits = np.empty((room, MOST_FRAGMENTS + 1), np.int64), np.zeros((len(tags), _KEPT))
+    ranked = np.empty((len(tags), _KEPT, 4), np.int64)
     first, count = np.zeros(len(first_fragment), np.int64), np.int64(0)
     necks, marks = np.zeros(len(members), np.int64), np.zeros(len(fragments), np.int64)
-    added, sums = np.zeros(MOMENTS), np.zeros(MOMENTS)
+    added, sums, covariance = np.zeros(MOMENTS), np.zeros(MOMENTS), np.zeros((1, 3, 3))
     for t in range(len(first_fragment) - 1):
         base, total, level = first_fragment[t], first_fragment[t + 1] - first_fragment[t], count
         for fragment in range(base, base + total):
@@ -102,7 +94,7 @@ def _grow(
                         marks[new] = c + 1
                         for m in range(MOMENTS):
                             sums[m] = added[m] + fragments[new, m]
-                        misfit = _misfit_of(sums, ndim)
+                        misfit = misfit_of(sums, ndim, covariance, np.int64(0))
                         if total > MOST_FRAGMENTS and size > 3 and misfit > 0.1 * ndim:
                             continue
                         entry = (tag + tags[new - base], c, new, necks[c] + deep)
@@ -112,7 +104,7 @@ def _grow(
                             )
             level, count = count, _keep_ranked(ranked, misfits, base, total, members, necks, count)
         first[t + 1] = count
-    return first
+    return first, members
 
 
 @subkernel

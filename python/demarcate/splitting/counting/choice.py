@@ -49,8 +49,8 @@ def choose(
         likely = marginals(groups.first, groups.masks, scores[groups.candidates])
         chosen, support = _decide(groups, likely, *_workspace(groups.first))
         rows = groups.candidates[chosen > 0]
-        starts, ends = candidates.members.indptr[[rows, rows + 1]]
-        parts = candidates.members.indices[ranges(starts, ends - starts)]
+        starts, ends = candidates.first[rows], candidates.first[rows + 1]
+        parts = candidates.parts[ranges(starts, ends - starts)]
         owners, sure = (np.repeat(values, ends - starts) for values in (rows, support[chosen > 0]))
         # An object that is chosen again keeps its lowest confidence.
         earlier = np.where(owner[parts] == owners, confidence[parts], 1)

@@ -9,14 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from demarcate.core.parallel import kernel, subkernel
-from demarcate.splitting.counting.outline import (
-    NORMAL_X,
-    NORMAL_Y,
-    NOTCH,
-    Contour,
-    X,
-    Y,
-)
+from demarcate.splitting.counting.outline import NORMAL_X, NORMAL_Y, NOTCH, Contour, X, Y
 from demarcate.splitting.counting.patches import Patches
 
 _FAINTEST = 0.15
@@ -30,6 +23,7 @@ _PAIR = 0.55
 _REACH, _REACH_IN_SHEET = 2.5, 1.0
 """The longest chord, in units of the clump's thickness. In a sheet, long ones cross cells."""
 _MOST_PARTNERS = 12
+_WINDOW = np.indices((5, 5)).reshape(2, -1) - 2
 
 
 class _Notches(NamedTuple):
@@ -39,15 +33,8 @@ class _Notches(NamedTuple):
     depth: np.ndarray
     owners: np.ndarray
     """Their patches."""
-
-
-class _Grid(NamedTuple):
-    """As in `Patches`, with the longest chord of each."""
-
-    shapes: np.ndarray
-    spacing: np.ndarray
     reaches: np.ndarray
-    inside: np.ndarray
+    """The longest chord in each patch."""
 
 
 def draw_chords(patches: Patches, outline: Contour, sheets: np.ndarray) -> np.ndarray:
@@ -57,32 +44,24 @@ def draw_chords(patches: Patches, outline: Contour, sheets: np.ndarray) -> np.nd
         # A small object's own roundness hides its notches.
         allowance = (2.2 / np.maximum(patches.thickness, 4) - 0.16).astype(np.float32)
         depth = outline.points[:, NOTCH] + np.repeat(allowance, np.diff(outline.first))
-        rows = np.flatnonzero(_notches(outline, patches.shapes, depth))
+        rows = _deepest(patches, outline, depth)
         pixels = outline.pixels[rows]
-        found = _Notches(pixels, outline.points[rows], depth[rows], patches.owners(pixels))
         reaches = np.where(sheets, _REACH_IN_SHEET, _REACH) * np.minimum(patches.thickness, 30) + 2
-        grid = _Grid(patches.shapes, patches.spacing, reaches, patches.inside)
+        found = _Notches(pixels, outline.points[rows], depth[rows], patches.owners(pixels), reaches)
         room = _MOST_PARTNERS * len(pixels)
         pairs, merits = np.empty((room, 2), np.int64), np.empty(room)
-        count = _pairs(found, grid, patches.distance, pairs, merits)
-        _draw(pairs[np.argsort(-merits[:count], kind="stable")], found, grid, walls)
+        count = _pairs(found, patches, pairs, merits)
+        _draw(pairs[np.argsort(-merits[:count], kind="stable")], found, patches, walls)
     return walls
 
 
-@kernel
-def _notches(outline: Contour, shapes: np.ndarray, depth: np.ndarray) -> np.ndarray:
-    """Whether each outline point is the most concave within two pixels."""
-    pixels, first, _, rows = outline
-    deepest = np.zeros(len(pixels), np.int64)
-    for t in range(len(shapes)):
-        for i in range(first[t], first[t + 1]):
-            deepest[i] = depth[i] > _FAINTEST
-            for k in range(25 * deepest[i]):
-                j = rows[pixels[i] + (k // 5 - 2) * shapes[t, 2] + k % 5 - 2] - 1
-                if j >= 0 and (depth[j] > depth[i] or (depth[j] == depth[i] and j < i)):
-                    deepest[i] = 0
-                    break
-    return deepest
+def _deepest(patches: Patches, outline: Contour, depth: np.ndarray) -> np.ndarray:
+    """The outline's points that are the first of the most concave within two pixels."""
+    rows = np.flatnonzero(depth > _FAINTEST)
+    pixels = outline.pixels[rows]
+    around = pixels[:, None] + (patches.strides[:, 1:] @ _WINDOW)[patches.owners(pixels)]
+    depths = np.append(np.float32(0), depth).take(outline.rows.take(around))
+    return rows[depths.argmax(axis=1) == _WINDOW.shape[1] // 2]
 
 
 @subkernel
@@ -102,11 +81,10 @@ def _offset(p: int, q: int, guess: float, width: int) -> tuple[int, int]:
 
 
 @kernel
-def _pairs(
-    notches: _Notches, grid: _Grid, distance: np.ndarray, pairs: np.ndarray, merits: np.ndarray
-) -> int:
+def _pairs(notches: _Notches, patches: Patches, pairs: np.ndarray, merits: np.ndarray) -> int:
     """List the notches that face each other across the inside, with their merit, and count them."""
-    (pixels, points, depth, owners), (shapes, spacing, reaches, inside) = notches, grid
+    pixels, points, depth, owners, reaches = notches
+    shapes, spacing, inside = patches.shapes, patches.spacing, patches.inside
     count = 0
     for i in range(len(pixels)):
         t, last = owners[i], count + _MOST_PARTNERS
@@ -130,7 +108,7 @@ def _pairs(
                 if not inside[p] and 2 < k < samples - 2:
                     deepest = 0.0
                     break
-                deepest = max(deepest, distance[p])
+                deepest = max(deepest, patches.distance[p])
             if deepest >= 0.24 * length:
                 pairs[count, 0], pairs[count, 1] = i, j
                 merits[count] = math.sqrt(depth[i] * depth[j]) * near * far / (length + 3)
@@ -139,9 +117,10 @@ def _pairs(
 
 
 @kernel
-def _draw(pairs: np.ndarray, notches: _Notches, grid: _Grid, walls: np.ndarray) -> None:
+def _draw(pairs: np.ndarray, notches: _Notches, patches: Patches, walls: np.ndarray) -> None:
     """Draw the best chords of each notch, then a line straight on from plain notches with none."""
-    (pixels, points, depth, owners), (shapes, spacing, reaches, inside) = notches, grid
+    pixels, points, depth, owners, reaches = notches
+    shapes, spacing, inside = patches.shapes, patches.spacing, patches.inside
     used = np.zeros(len(pixels), np.int64)
     for k in range(len(pairs)):
         i, j = pairs[k, 0], pairs[k, 1]

@@ -1,6 +1,7 @@
 """Describe each candidate object by numbers that do not depend on its position.
 
-A feature "by_x" is the logarithm of the candidate's radius over that of x.
+A feature "by_x" is the logarithm of the candidate's radius over that of x. Ratios are kept within
+the range seen in training.
 """
 
 import math
@@ -10,74 +11,47 @@ import numpy as np
 
 from demarcate.core.parallel import kernel
 from demarcate.geometry.ellipses import radius_of
+from demarcate.splitting.counting import Features
 from demarcate.splitting.counting import graph as g
 from demarcate.splitting.counting.candidates import Candidates
 from demarcate.splitting.counting.graph import TRAIT_NAMES, FragmentGraph
-from demarcate.splitting.counting.moments import Shapes, misfit_of
+from demarcate.splitting.counting.moments import Shapes, spreads
 from demarcate.splitting.counting.patches import Patches
 from demarcate.splitting.counting.population import Population
 
-_OF_SHAPE = (
-    *("radius", "coarseness", "fragments", "misfit", "elongation", "length", "height", "peak"),
-    *("depth", "surface", "border", "concave", "pointed", "rough", "notch", "pixel"),
-    *("convex", "curvature"),
-)
-_OF_CONTEXT = (
-    *("by_thickness", "share", "rest_misfit", "cut_share", "seams", "saddle", "waist", "rival"),
-    *("cuts", "longest_cut", "inner_cuts", "inner_seams", "by_rest"),
-)
-_OF_CLUMP = (
-    *("clump_misfit", "clump_concave", "clump_pointed", "clump_rough", "clump_fragments"),
-    *("clump_notch", "by_fragments", "by_peaks", "peak_by_peaks"),
-)
-FROM_SINGLES = (
-    *("singles_trust", "singles", "singles_spread", "singles_share", "singles_misfit"),
-    *("singles_elongation", "by_singles", "by_trusted_singles", "by_singles_spread"),
-    *("from_singles", "peak_by_singles", "by_small_singles", "by_large_singles"),
-    *("singles_high_elongation", "singles_radius"),
-)
-"""The features that are zero where no object stands alone."""
-FROM_CLUMPS = (
-    *("clumps", "clumps_low_misfit", "clumps_misfit", "clumps_dent", "clumps_elongation"),
-    *("by_small_clumps", "by_clumps", "clumps_holes"),
-)
-"""The features that come from all the image's clumps."""
-OF_IMAGE = (*FROM_CLUMPS, "singles_high_elongation", "singles_radius")
-"""Those by which one image differs most from the next."""
-CONTACT_KINDS = ("cut", "weakest_cut", "seam", "strongest_seam")
+_CONTACT_KINDS = ("cut", "weakest_cut", "seam", "strongest_seam")
 """A cut is a contact with another candidate, and a seam one inside. Each kind has every trait."""
-
-_SCALARS = (*_OF_SHAPE, *_OF_CONTEXT, *_OF_CLUMP, *FROM_SINGLES, *FROM_CLUMPS)
-FEATURES = (*_SCALARS, *(f"{kind}_{trait}" for kind in CONTACT_KINDS for trait in TRAIT_NAMES))
-_FIRST_TRAIT = len(_SCALARS)
-
-
-def column(features: np.ndarray, name: str) -> np.ndarray:
-    return features[:, FEATURES.index(name)]
+_OF_TRAITS = tuple(f"{kind}_{trait}" for kind in _CONTACT_KINDS for trait in TRAIT_NAMES)
 
 
 def describe(
     patches: Patches, graph: FragmentGraph, candidates: Candidates, population: Population
-) -> np.ndarray:
-    """A float32 row of `FEATURES` for each candidate."""
-    ndim, patch = patches.ndim, np.repeat(np.arange(len(patches)), np.diff(candidates.first))
-    sums = candidates.members @ graph.fragments
-    for most in (g.PEAK, g.NOTCH):
-        sums[:, most] = candidates.reduce(np.maximum, graph.fragments[:, most])
+) -> Features:
+    ndim, patch = patches.ndim, candidates.patch
+    sums = _as_one(graph.fragments, candidates.first, candidates.parts)
     spacing, peak, unit = patches.spacing[patch], sums[:, g.PEAK], patches.unit[patch]
     shapes = Shapes.of(sums, spacing, ndim)
-    radius = radius_of(shapes.size, ndim)
-    out = np.zeros((len(patch), len(FEATURES)), np.float32)
-    features = _of_contacts(graph, candidates, sums, radius ** (ndim - 1), out)
+    radius, traits = radius_of(shapes.size, ndim), np.zeros((len(patch), len(_OF_TRAITS)), "f4")
+    features = _of_contacts(graph, candidates, sums, radius ** (ndim - 1), traits)
     features |= _of_shape(sums, shapes, radius, spacing, ndim)
     features |= _against_clump(graph, sums, radius, patch, ndim)
     features |= _against_clumps(np.log(radius * unit), population)
-    if population.radius:
-        features |= _against_singles(np.log(radius * unit), np.log(peak * unit), population)
+    features |= _against_singles(np.log(radius * unit), np.log(peak * unit), population)
     features["by_thickness"] = np.log(radius / patches.thickness[patch])
-    features["fragments"] = np.log(np.diff(candidates.members.indptr))
-    for name, values in features.items():
-        column(out, name)[:] = values
+    features["fragments"] = np.log(np.diff(candidates.first))
+    names, rows = Features.of(features, len(patch))
+    return Features(names + _OF_TRAITS, np.hstack([rows, traits]))
+
+
+@kernel
+def _as_one(fragments: np.ndarray, first: np.ndarray, parts: np.ndarray) -> np.ndarray:
+    """The row that the `parts` from each of `first` to the next would have as one fragment."""
+    out = np.zeros((len(first) - 1, fragments.shape[1]))
+    for c in range(len(out)):
+        for i in range(first[c], first[c + 1]):
+            for k in range(g.NOTCH + 1):
+                value = fragments[parts[i], k]
+                out[c, k] = out[c, k] + value if k < g.PEAK else max(out[c, k], value)
     return out
 
 
@@ -124,18 +98,17 @@ def _against_clump(
 ) -> dict[str, Any]:
     """From all the fragments of each candidate's clump."""
     fragments, counts = graph.fragments, np.diff(graph.first)
-    starts, own = graph.first[:-1][counts > 0], (np.cumsum(counts > 0) - 1)[patch]
-    whole = np.add.reduceat(fragments, starts)
-    whole[:, g.NOTCH] = np.maximum.reduceat(fragments[:, g.NOTCH], starts)
-    weighted = np.add.reduceat(fragments[:, [0, g.PEAK]] * fragments[:, :1], starts) / whole[:, :1]
-    (sizes, peaks), rest = weighted[own].T, whole[own] - sums
-    rest_misfit, some = np.zeros(len(rest)), rest[:, 0] > 0
-    rest_misfit[some] = misfit_of(rest[some].T, ndim)
-    of_clump = _of_outline(whole) | {"misfit": _root(misfit_of(whole.T, ndim))}
-    return {f"clump_{name}": values[own] for name, values in of_clump.items()} | {
+    whole = _as_one(fragments, graph.first, np.arange(len(fragments)))[patch]
+    owners, rest = np.arange(len(counts)).repeat(counts), whole - sums
+    sizes, peaks = (
+        np.bincount(owners, fragments[:, k] * fragments[:, 0])[patch] / whole[:, 0]
+        for k in (0, g.PEAK)
+    )
+    return {f"clump_{name}": values for name, values in _of_outline(whole).items()} | {
+        "clump_misfit": _root(spreads(whole, ndim)[1]),
         "clump_fragments": np.log(np.minimum(counts[patch], 100)),
-        "share": sums[:, 0] / whole[own, 0],
-        "rest_misfit": _root(rest_misfit),
+        "share": sums[:, 0] / whole[:, 0],
+        "rest_misfit": _root(spreads(rest, ndim)[1]),
         "by_rest": _log(sums[:, 0] / np.maximum(rest[:, 0], 1)) / ndim,
         "by_fragments": _log(sums[:, 0] / sizes) / ndim,
         "by_peaks": _log(radius / peaks),
@@ -151,8 +124,8 @@ def _of_contacts(
     out: np.ndarray,
 ) -> dict[str, Any]:
     """Writes the traits to `out`. `across` is the size of a section through each candidate."""
-    members, peak, totals = candidates.members, sums[:, g.PEAK].copy(), np.zeros((9, len(out)))
-    _add_contacts(graph, members.indptr, members.indices, across, peak, out, totals)
+    peak, totals = sums[:, g.PEAK].copy(), np.zeros((9, len(out)))
+    _add_contacts(graph, candidates.first, candidates.parts, across, peak, out, totals)
     cut, seam, inner_cut, inner_seam, cuts, longest, saddle, waist, rival = totals
     return {
         "cut_share": _root(cut / (cut + sums[:, g.SURFACE] + 1e-9)),
@@ -183,7 +156,7 @@ def _add_contacts(
     for c in range(len(out)):
         for i in range(first[c], first[c + 1]):
             marks[parts[i]] = c + 1
-        traits = out[c, _FIRST_TRAIT:]
+        traits = out[c]
         cut = seam = inner_cut = inner_seam = cuts = longest = saddle = waist = rival = 0.0
         for fragment in parts[first[c] : first[c + 1]]:
             for link in range(link_first[fragment], link_first[fragment + 1]):
@@ -212,18 +185,18 @@ def _add_contacts(
 
 
 def _against_singles(radius: np.ndarray, peak: np.ndarray, singles: Population) -> dict[str, Any]:
-    """`radius` and `peak` are logarithms. Ratios stay within the range seen in training."""
-    typical, trust = math.log(singles.radius), singles.trust
+    """`radius` and `peak` are logarithms. All are zero where no object stands alone."""
+    typical, trust = math.log(singles.radius or 1), singles.trust
     ratio = (radius - typical).clip(-1.5, 1.5)
-    return {
+    features = {
         "singles_trust": trust,
-        "singles": math.log(min(singles.number, 200)),
+        "singles": math.log(min(singles.number or 1, 200)),
         "singles_spread": min(singles.spread, 1),
         "singles_share": math.sqrt(singles.share),
         "singles_misfit": math.sqrt(max(singles.misfit, 0)),
         "singles_elongation": singles.elongation,
         "singles_high_elongation": min(singles.high_elongation, 2),
-        "singles_radius": min(4 / singles.radius, 2),
+        "singles_radius": min(4 / (singles.radius or 1), 2),
         "by_singles": ratio,
         "by_trusted_singles": ratio * trust,
         "by_singles_spread": np.tanh(ratio / (3 * singles.spread + 0.2)) * trust,
@@ -232,6 +205,7 @@ def _against_singles(radius: np.ndarray, peak: np.ndarray, singles: Population) 
         "by_small_singles": (radius - typical - math.log(singles.smallest)).clip(-1, 1) * trust,
         "by_large_singles": (radius - typical - math.log(singles.largest)).clip(-1, 1) * trust,
     }
+    return features if singles.radius else dict.fromkeys(features, 0.0)
 
 
 def _against_clumps(radius: np.ndarray, clumps: Population) -> dict[str, Any]:

@@ -14,62 +14,59 @@ _SMALLEST = 0.008
 
 
 def find_fragments(
-    patches: Patches, height: np.ndarray, parts: np.ndarray, walls: np.ndarray
+    patches: Patches, height: np.ndarray, walls: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The basins of `height` within each of the int32 `parts`, where -1 is none.
-
-    Pixels of no part go to a fragment afterwards: that on their own side, if they are `walls`.
+    """The basins of `height`, which is overwritten, between the `walls` of `draw_chords`.
 
     Returns each pixel's fragment, or -1, and the first of each patch. Fragments are connected.
     """
-    lengths = np.linalg.norm(neighbours(patches.ndim) * patches.spacing[:, None], axis=2)
-    closeness = (1 / lengths).astype(np.float32)
-    basins = np.full_like(parts, -1)
-    peaks, sizes, first = _ascend(patches.starts, patches.steps, closeness, height, parts, basins)
+    closeness = np.float32(1 / np.sqrt(patches.spacing**2 @ neighbours(patches.ndim).T ** 2))
+    basins = np.full_like(walls, -1)
+    peaks, sizes, first = _ascend(patches, closeness, walls, height, basins)
     p, q = find_faces(patches.starts, patches.steps, basins)[:, 1:3].T
     a, b, saddles, tops = basins[p], basins[q], np.minimum(height[p], height[q]), height[peaks]
-    shallow = (parts[p] == parts[q]) & (np.minimum(tops[a], tops[b]) - saddles < SHALLOWEST)
-    links = np.flatnonzero(shallow)[np.argsort(-saddles[shallow], kind="stable")]
-    roots = np.arange(len(tops))
-    _join(a[links], b[links], saddles[links], tops, roots)
+    links = np.flatnonzero(np.minimum(tops[a], tops[b]) - saddles < SHALLOWEST)
+    links = links[np.argsort(-saddles[links], kind="stable")]
+    roots = _drained(a[links], b[links], saddles[links], tops)
     smallest = _SMALLEST * (2 * patches.thickness) ** patches.ndim / patches.spacing.prod(1)
     kept = np.bincount(roots, sizes, len(roots)) >= np.repeat(smallest.clip(3, 30), np.diff(first))
     counts = np.append(0, np.cumsum(kept))
-    fragments = np.append(np.where(kept, counts[:-1], -1)[roots], -1).astype(np.int32).take(basins)
-    _absorb(patches, walls, fragments)
-    return fragments, counts[first]
+    _renumber(basins, np.append(-1, np.where(kept, counts[:-1], -1)[roots]))
+    _absorb(patches, walls, basins)
+    return basins, counts[first]
 
 
 @kernel
 def _ascend(
-    starts: np.ndarray,
-    steps: np.ndarray,
+    patches: Patches,
     closeness: np.ndarray,
+    walls: np.ndarray,
     height: np.ndarray,
-    parts: np.ndarray,
     basins: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Fill `basins` by the steepest way up. Returns their peaks, sizes and each patch's first."""
+    starts, steps, inside = patches.starts, patches.steps, patches.inside
+    for p in range(height.size):
+        height[p] = height[p] if (inside[p] != 0) & (walls[p] == 0) else np.float32(-np.inf)
     uphill, slopes = np.zeros(height.size, np.int32), np.zeros(2048, np.float32)
     for t in range(len(steps)):
         margin = steps[t, -2]
         for low in range(starts[t] + margin, starts[t + 1] - margin, 2048):
             high = min(low + 2048, starts[t + 1] - margin)
-            heights, way, part = height[low:high], uphill[low:high], parts[low:high]
+            heights, way = height[low:high], uphill[low:high]
             slopes[:] = 0
             for s in range(steps.shape[1]):
                 step, weight = np.int32(steps[t, s]), closeness[t, s]
-                other, beside = height[low + step : high + step], parts[low + step : high + step]
+                other = height[low + step : high + step]
                 for p in range(heights.size):
                     slope, best, known = (other[p] - heights[p]) * weight, slopes[p], way[p]
-                    slope = slope if beside[p] == part[p] else best
                     way[p] = step if slope > best else known
                     slopes[p] = slope if slope > best else best
     peaks, sizes = np.empty(height.size, np.int32), np.empty(height.size, np.int32)
     first, count = np.zeros(len(starts), np.int64), 0
     for t in range(len(steps)):
         for start in range(starts[t], starts[t + 1]):
-            if parts[np.uint64(start)] < 0:
+            if height[np.uint64(start)] == -np.inf:
                 continue
             p = start
             while basins[np.uint64(p)] < 0 and uphill[np.uint64(p)]:
@@ -112,14 +109,11 @@ def find_faces(starts: np.ndarray, steps: np.ndarray, labels: np.ndarray) -> np.
 
 
 @kernel
-def _join(
-    first: np.ndarray,
-    second: np.ndarray,
-    saddles: np.ndarray,
-    peaks: np.ndarray,
-    parent: np.ndarray,
-) -> None:
-    """Give each basin the highest one that it drains into. The pairs come highest saddle first."""
+def _drained(
+    first: np.ndarray, second: np.ndarray, saddles: np.ndarray, peaks: np.ndarray
+) -> np.ndarray:
+    """For each basin, the highest one that it drains into. The pairs come highest saddle first."""
+    parent = np.arange(len(peaks))
     for i in range(len(saddles)):
         a, b = find_root(parent, np.int64(first[i])), find_root(parent, np.int64(second[i]))
         if peaks[a] < peaks[b]:
@@ -128,6 +122,13 @@ def _join(
             parent[b] = a
     for basin in range(len(peaks)):
         parent[basin] = find_root(parent, basin)
+    return parent
+
+
+@kernel
+def _renumber(labels: np.ndarray, numbers: np.ndarray) -> None:
+    for p in range(labels.size):
+        labels[p] = numbers[np.uint64(labels[p] + 1)]
 
 
 def _absorb(patches: Patches, walls: np.ndarray, fragments: np.ndarray) -> None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from demarcate.core.parallel import kernel
+from demarcate.geometry.clumps import stable_order
 from demarcate.splitting.counting import outline as point
 from demarcate.splitting.counting.fragments import find_faces
 from demarcate.splitting.counting.moments import MOMENTS, add_run
@@ -49,35 +50,25 @@ class FragmentGraph(NamedTuple):
 
 
 def build_graph(
-    patches: Patches,
-    outline: Contour,
-    walls: np.ndarray,
-    labels: np.ndarray,
-    first: np.ndarray,
+    patches: Patches, outline: Contour, walls: np.ndarray, labels: np.ndarray, first: np.ndarray
 ) -> FragmentGraph:
     """Measure the fragments in `labels`, which holds -1 outside them."""
     count = int(first[-1])
     fragments = np.zeros((count, NOTCH + 1))
-    _measure_fragments(
-        patches.starts, patches.shapes, patches.pad, patches.cut, patches.spacing, labels,
-        patches.distance, fragments,
-    )  # fmt: skip
+    _measure_fragments(patches, labels, fragments)
     _measure_outlines(labels[outline.pixels], outline.points, fragments)
 
     faces = find_faces(patches.starts, patches.steps, labels)
     a, b = labels[faces[:, 1]], labels[faces[:, 2]]
     keys = np.minimum(a, b, dtype=np.int64) * count + np.maximum(a, b)
-    # Most faces belong to the same contact as the one before, and need no sorting.
-    begins = np.diff(keys, prepend=-1) != 0
-    keys, which = np.unique(keys[begins], return_inverse=True)
-    which = which[np.cumsum(begins) - 1]
+    order = stable_order(keys, count**2)
+    faces, keys = faces.take(order, axis=0), keys[order]
+    begins = keys != np.append(-1, keys)[:-1]
+    keys, which = keys[begins], begins.cumsum() - 1
     pairs = np.stack(np.divmod(keys, max(count, 1)), axis=1)
     contacts = np.zeros((len(pairs), CONTACT_COLUMNS))
-    grid = (faces, which, patches.starts, patches.shapes, patches.spacing)
-    _measure_contacts(*grid, patches.ndim, patches.distance, walls, contacts)
-    _measure_rims(
-        faces, which, patches.steps, patches.spacing, outline.rows, outline.points, contacts
-    )
+    _measure_contacts(faces, which, patches, walls, contacts)
+    _measure_rims(faces, which, patches, outline, contacts)
     _finish_contacts(fragments[pairs, PEAK].min(axis=1), patches.ndim, contacts)
 
     order, link_first = sort_by(pairs.ravel(), count)
@@ -87,21 +78,14 @@ def build_graph(
 
 def sort_by(keys: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """A stable order of `keys`, and where each of the keys 0 to `count` starts in it."""
-    order = np.argsort(keys.astype(np.min_scalar_type(count)), kind="stable")
-    return order, np.searchsorted(keys[order], np.arange(count + 1))
+    order = stable_order(keys, count)
+    return order, keys[order].searchsorted(np.arange(count + 1))
 
 
 @kernel
-def _measure_fragments(
-    starts: np.ndarray,
-    shapes: np.ndarray,
-    pad: np.ndarray,
-    cut: np.ndarray,
-    spacing: np.ndarray,
-    labels: np.ndarray,
-    distance: np.ndarray,
-    fragments: np.ndarray,
-) -> None:
+def _measure_fragments(patches: Patches, labels: np.ndarray, fragments: np.ndarray) -> None:
+    starts, shapes, pad, cut = patches.starts, patches.shapes, patches.pad, patches.cut
+    spacing, distance = patches.spacing, patches.distance
     for t in range(len(shapes)):
         width, volume = shapes[t, 2], spacing[t, 0] * spacing[t, 1] * spacing[t, 2]
         for row in range(shapes[t, 0] * shapes[t, 1]):
@@ -141,43 +125,31 @@ def _measure_outlines(owners: np.ndarray, points: np.ndarray, fragments: np.ndar
 
 @kernel
 def _measure_contacts(
-    faces: np.ndarray,
-    which: np.ndarray,
-    starts: np.ndarray,
-    shapes: np.ndarray,
-    spacing: np.ndarray,
-    ndim: int,
-    distance: np.ndarray,
-    walls: np.ndarray,
-    contacts: np.ndarray,
+    faces: np.ndarray, which: np.ndarray, patches: Patches, walls: np.ndarray, contacts: np.ndarray
 ) -> None:
     """Sums over each contact's area. Pixels that only share a corner add next to none."""
+    starts, spacing, distance = patches.starts, patches.spacing, patches.distance
     for i in range(len(faces)):
         t, p, q, direction, c = faces[i, 0], faces[i, 1], faces[i, 2], faces[i, 3], which[i]
         area = 0.01
-        if direction < ndim:
+        if direction < patches.ndim:
             area = 0.8 * spacing[t, 0] * spacing[t, 1] * spacing[t, 2] / spacing[t, 2 - direction]
         contacts[c, AREA] += area
         contacts[c, SADDLE] = max(contacts[c, SADDLE], min(distance[p], distance[q]))
         contacts[c, ON_CHORD] += area * ((walls[p] != 0) | (walls[q] != 0))
         p, q = p - starts[t], q - starts[t]
         for axis in range(2, -1, -1):
-            length = shapes[t, axis]
+            length = patches.shapes[t, axis]
             contacts[c, CENTRE + axis] += area * (p % length + q % length) / 2
             p, q = p // length, q // length
 
 
 @kernel
 def _measure_rims(
-    faces: np.ndarray,
-    which: np.ndarray,
-    steps: np.ndarray,
-    spacing: np.ndarray,
-    index: np.ndarray,
-    points: np.ndarray,
-    contacts: np.ndarray,
+    faces: np.ndarray, which: np.ndarray, patches: Patches, outline: Contour, contacts: np.ndarray
 ) -> None:
     """Where a contact meets the outline: at two ends in a plane, along a ring in a volume."""
+    steps, spacing, index, points = patches.steps, patches.spacing, outline.rows, outline.points
     for i in range(len(faces)):
         t, c = faces[i, 0], which[i]
         p = faces[i, 1] if index[faces[i, 1]] else faces[i, 2]

@@ -7,24 +7,11 @@ import numpy as np
 
 from demarcate.geometry.clumps import Clumps, ranges
 from demarcate.geometry.ellipses import radius_of
+from demarcate.splitting.counting import Features
 from demarcate.splitting.counting import population as s
-from demarcate.splitting.counting import shipped_network
 from demarcate.splitting.counting.moments import Shapes, sum_runs
 from demarcate.splitting.counting.patches import Patches, neighbours
 from demarcate.splitting.counting.population import Population
-
-FROM_SINGLES = (
-    *("radius_by_singles", "depth_by_singles", "clump_by_singles"),
-    *("singles_trust", "singles_share"),
-)
-"""The features that are zero where no object stands alone."""
-FEATURES = (
-    *("radius", "depth", "radius_by_depth", "depth_by_thickness", "open_thickness_by_depth"),
-    *("thickening", "clump_by_thickness", "holes", "porosity", "size_by_holes", "misfit"),
-    *("elongation", "saddle", "dome", "clump_misfit", "clump_dent", "at_border", "ndim"),
-    *FROM_SINGLES,
-)
-"""The columns that `fill_and_describe` gives."""
 
 SHEET_GAPS = 12
 """A clump with this many gaps is a sheet."""
@@ -53,8 +40,7 @@ def fill_holes(
     holes: HolePixels, rows: np.ndarray, population: Population, patches: Patches
 ) -> np.ndarray:
     """Fill the holes that lie inside an object. Returns one pixel of each gap that is left."""
-    features = fill_and_describe(holes, rows, population, patches)
-    scores = shipped_network("holes", FEATURES)(features)
+    scores = fill_and_describe(holes, rows, population, patches).scores("holes")
     in_sheet = np.bincount(holes.patch, scores < 0)[holes.patch] >= SHEET_GAPS
     gap = scores < np.where(in_sheet, _SURE, 0)
     patches.inside[holes.pixels[np.repeat(gap, np.diff(holes.first))]] = 0
@@ -86,7 +72,7 @@ def list_holes(
 
 def fill_and_describe(
     holes: HolePixels, rows: np.ndarray, population: Population, patches: Patches
-) -> np.ndarray:
+) -> Features:
     """Fill every hole, and compare its patch before and after. `rows` has one for each patch."""
     thin, shapes, ndim = patches.thickness[holes.patch], holes.shapes, patches.ndim
     patches.inside[holes.pixels] = 1
@@ -95,16 +81,35 @@ def fill_and_describe(
     row, thick, size = rows[holes.patch].T, patches.thickness[holes.patch], shapes.size
     radius, whole = radius_of(size, ndim), radius_of(row[s.SIZE], ndim)
     all_holes = np.bincount(holes.patch, size)[holes.patch]
-    ratios = [radius / 4, depth / 8, radius / depth, depth / thick, thin / depth, thick / thin]
-    ratios += [whole / thick, row[s.HOLES] / 8, all_holes / row[s.SIZE]]
-    columns = [*np.log([*ratios, size * row[s.HOLES] / all_holes]).clip(-6, 1.5)]
-    columns += [shapes.misfit, shapes.elongation, bends.max(axis=1), bends.mean(axis=1)]
-    columns += [np.sqrt(row[s.MISFIT].clip(0)), row[s.DENT], row[s.AT_BORDER], 0 * size + ndim]
-    against = np.zeros((len(FROM_SINGLES), len(size)))
-    if population.radius:
-        against[:3] = np.log(np.array([radius, depth, whole]) / population.radius).clip(-4, 2)
-        against[3], against[4] = population.trust, math.sqrt(population.share)
-    return np.array([*columns, *against], np.float32).T.copy()
+    ratios = {
+        "radius": radius / 4,
+        "depth": depth / 8,
+        "radius_by_depth": radius / depth,
+        "depth_by_thickness": depth / thick,
+        "open_thickness_by_depth": thin / depth,
+        "thickening": thick / thin,
+        "clump_by_thickness": whole / thick,
+        "holes": row[s.HOLES] / 8,
+        "porosity": all_holes / row[s.SIZE],
+        "size_by_holes": size * row[s.HOLES] / all_holes,
+    }
+    features = {name: np.log(ratio).clip(-6, 1.5) for name, ratio in ratios.items()}
+    for name, length in (("radius", radius), ("depth", depth), ("clump", whole)):
+        ratio = length / population.radius if population.radius else 1
+        features[f"{name}_by_singles"] = np.log(ratio).clip(-4, 2)
+    features |= {
+        "misfit": shapes.misfit,
+        "elongation": shapes.elongation,
+        "saddle": bends.max(axis=1),
+        "dome": bends.mean(axis=1),
+        "clump_misfit": np.sqrt(row[s.MISFIT].clip(0)),
+        "clump_dent": row[s.DENT],
+        "at_border": row[s.AT_BORDER],
+        "ndim": ndim,
+        "singles_trust": population.trust,
+        "singles_share": math.sqrt(population.share),
+    }
+    return Features.of(features, len(size))
 
 
 def _bends(

@@ -10,13 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from demarcate.core.parallel import kernel, vector_kernel
-from demarcate.splitting.counting.patches import Patches, neighbours
+from demarcate.splitting.counting.patches import Patches
 
 SCALES = (0.8, 1.6, 3.0)
 """The blurs, in pixels."""
+_FURTHER = np.sqrt(np.diff(np.square([0, *SCALES])))
+"""Each scale is blurred from the one before."""
 _REACH = 2.2
 """A blur ends at this many standard deviations."""
-_MOST_REACH = math.ceil(_REACH * SCALES[-1])
 
 Z, Y, X, AREA, TIGHT, FINE, BROAD, NORMAL_Z, NORMAL_Y, NORMAL_X, NOTCH = range(11)
 """The columns of `Contour.points`. TIGHT, FINE and BROAD are concavity at the three scales, and
@@ -40,13 +41,10 @@ class Contour(NamedTuple):
 def blurs(patches: Patches, values: np.ndarray) -> np.ndarray:
     """(3, pixels): `values` under a Gaussian of each of the `SCALES`."""
     out = np.empty((len(SCALES), values.size), np.float32)
-    source, weights = np.asarray(values, np.float32), np.empty(_MOST_REACH + 1, np.float32)
-    padded = np.empty(values.size + 2 * _MOST_REACH * patches.strides.max(), np.float32)
-    # Each scale is blurred from the one before.
-    for target, sigma in zip(out, np.sqrt(np.diff(np.square([0, *SCALES]))), strict=True):
+    source = np.asarray(values, np.float32)
+    for target, sigma in zip(out, _FURTHER, strict=True):
         for axis in range(2, 2 - patches.ndim, -1):
-            strides, sigmas = patches.strides[:, axis].copy(), sigma / patches.spacing[:, axis]
-            _blur_axis(patches.starts, strides, sigmas, weights, padded, source, target)
+            _blur_axis(patches, axis, sigma, source, target)
             source = target
     return out
 
@@ -62,76 +60,61 @@ def trace_outline(patches: Patches) -> Contour:
     pixels, index = pixels[buried == 0], np.zeros(patches.inside.size, np.int32)
     index[pixels], first = np.arange(1, len(pixels) + 1), np.searchsorted(pixels, patches.starts)
     points = np.zeros((len(pixels), NOTCH + 1), np.float32)
-    _describe(
-        pixels, first, patches.starts, patches.shapes, patches.spacing, patches.steps,
-        neighbours(patches.ndim), patches.solid, blurs(patches, patches.solid), points,
-    )  # fmt: skip
+    outline = Contour(pixels, first, points, index)
+    _describe(patches, blurs(patches, patches.solid), outline)
     points[:, NOTCH] = points[:, FINE] + points[:, BROAD]
-    return Contour(pixels, first, points, index)
+    return outline
 
 
 @vector_kernel
 def _blur_axis(
-    starts: np.ndarray,
-    strides: np.ndarray,
-    sigmas: np.ndarray,
-    weights: np.ndarray,
-    padded: np.ndarray,
-    source: np.ndarray,
-    target: np.ndarray,
+    patches: Patches, axis: int, sigma: float, source: np.ndarray, target: np.ndarray
 ) -> None:
     """Rows run into each other, which the margins make harmless. `target` may be `source`."""
-    for t in range(len(strides)):
-        values, out = source[starts[t] : starts[t + 1]], target[starts[t] : starts[t + 1]]
-        reach, stride, size = int(_REACH * sigmas[t] + 0.5), strides[t], values.size
-        total = np.float32(-1)
+    padded = np.empty(3 * source.size, np.float32)  # no blur reaches further than its patch is long
+    for t in range(len(patches.unit)):
+        pixels = slice(patches.starts[t], patches.starts[t + 1])
+        values, out, width = source[pixels], target[pixels], sigma / patches.spacing[t, axis]
+        reach, step = int(_REACH * width + 0.5), patches.strides[t, axis]
+        weights, total = np.empty(reach + 1, np.float32), np.float32(-1)
         for k in range(reach + 1):
-            weights[k] = math.exp(-0.5 * (k / sigmas[t]) ** 2)
+            weights[k] = math.exp(-0.5 * (k / width) ** 2)
             total += weights[k] + weights[k]
         # With zeros at both ends, the two pixels of each weight are added in one pass.
-        rim = reach * stride
+        rim = reach * step
         middle = padded[rim:]
         for p in range(rim):
-            padded[p] = middle[size + p] = 0
-        for p in range(size):
+            padded[p] = middle[out.size + p] = 0
+        for p in range(out.size):
             middle[p] = values[p] / total
-        for block in range(0, size, 4096):
+        for block in range(0, out.size, 4096):
             centre, blurred = middle[block:], out[block : block + 4096]
             for p in range(blurred.size):
                 blurred[p] = centre[p]
             for k in range(1, reach + 1):
-                before, after = padded[rim + block - k * stride :], centre[k * stride :]
+                before, after = padded[rim + block - k * step :], centre[k * step :]
                 weight = weights[k]
                 for p in range(blurred.size):
                     blurred[p] += weight * (before[p] + after[p])
 
 
 @kernel
-def _describe(
-    pixels: np.ndarray,
-    first: np.ndarray,
-    starts: np.ndarray,
-    shapes: np.ndarray,
-    spacing: np.ndarray,
-    steps: np.ndarray,
-    offsets: np.ndarray,
-    solid: np.ndarray,
-    blurred: np.ndarray,
-    points: np.ndarray,
-) -> None:
+def _describe(patches: Patches, blurred: np.ndarray, outline: Contour) -> None:
+    shapes, spacing, solid = patches.shapes, patches.spacing, patches.solid
+    pixels, first, points, _ = outline
     for t in range(len(shapes)):
         volume = spacing[t, 0] * spacing[t, 1] * spacing[t, 2]
         for i in range(first[t], first[t + 1]):
             p, area, faces = pixels[i], 0.0, np.int64(0)
-            for k in range(2 if len(offsets) == 8 else 3):
-                axis, step = 2 - k, steps[t, 2 * k]
+            for axis in range(2, 2 - patches.ndim, -1):
+                step = patches.strides[t, axis]
                 before, after = 1 - np.int64(solid[p - step]), 1 - np.int64(solid[p + step])
                 points[i, axis] = (after - before) / 2
                 area += ((before + after) * volume / spacing[t, axis]) ** 2
                 faces += before | after
                 slope = (blurred[1, p + step] - blurred[1, p - step]) / (2 * spacing[t, axis])
                 points[i, NORMAL_Z + axis] = slope * SCALES[1] * 2.5
-            row, x = divmod(p - starts[t], shapes[t, 2])
+            row, x = divmod(p - patches.starts[t], shapes[t, 2])
             z, y = divmod(row, shapes[t, 1])
             points[i, Z] = z + points[i, Z] / faces
             points[i, Y] = y + points[i, Y] / faces

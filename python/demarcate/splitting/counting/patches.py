@@ -4,8 +4,8 @@ One kernel call then serves many clumps, and a neighbouring pixel is one flat st
 objects are looked at through larger pixels.
 """
 
-from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,51 +28,52 @@ def neighbours(ndim: int) -> np.ndarray:
     return np.stack([forward, -forward], axis=1).reshape(-1, 3)
 
 
-@dataclass(eq=False)
-class Patches:
+class Patches(NamedTuple):
     """Per-patch arrays have three axes, z first. Per-pixel arrays are flat."""
 
     ndim: int
-    extents: np.ndarray
-    """(n, 3): the size of each clump's box."""
-    sides: np.ndarray
-    """(n, 3): the size of a patch's pixel, in units of the image pixel's shortest side."""
+    unit: np.ndarray
+    """(n,): the shortest side of a patch's pixel, over that of the image's."""
+    spacing: np.ndarray
+    """(n, 3): the pixel's sides in that unit."""
     cut: np.ndarray
     """(n, 3, 2): the faces that are the image border."""
+    pad: np.ndarray
+    shapes: np.ndarray
+    """(n, 3): the size of each clump's box with the margin `pad` around it."""
+    strides: np.ndarray
+    steps: np.ndarray
+    """(n, 8 or 26): the flat step to each of the `neighbours`."""
+    starts: np.ndarray
+    """(n + 1,): the first pixel of each patch."""
+    inside: np.ndarray
+    solid: np.ndarray
+    """`inside`, continued beyond the image border."""
+    distance: np.ndarray
+    thickness: np.ndarray
+    """The radius of the disc or ball with the patch's mean distance."""
 
-    def __post_init__(self) -> None:
-        self.unit = self.sides[:, -self.ndim :].min(axis=1)
-        self.spacing = self.sides / self.unit[:, None]
-        self.spacing[:, : 3 - self.ndim] = 1
-        self.pad = np.maximum(np.ceil(PAD / self.spacing).astype(np.int64), (1, 2, 2))
-        self.pad[:, : 3 - self.ndim] = 0
-        self.shapes = self.extents + 2 * self.pad
-        self.starts = np.zeros(len(self) + 1, np.int64)
-        np.cumsum(self.shapes.prod(axis=1), out=self.starts[1:])
-        self.inside = np.zeros(self.starts[-1], np.uint8)
-        self.solid = np.empty_like(self.inside)
-        """`inside`, continued beyond the image border."""
-        self.distance = np.zeros(self.starts[-1], np.float32)
-        self.thickness = np.zeros(len(self))
-        """The radius of the disc or ball with the patch's mean distance."""
+    @classmethod
+    def empty(cls, ndim: int, extents: np.ndarray, sides: np.ndarray, cut: np.ndarray) -> "Patches":
+        """For boxes of these `extents`, whose pixels have these `sides`."""
+        unit = sides[:, -ndim:].min(axis=1)
+        spacing = sides / unit[:, None]
+        pad = np.maximum(np.ceil(PAD / spacing).astype(np.int64), (1, 2, 2))
+        spacing[:, : 3 - ndim], pad[:, : 3 - ndim] = 1, 0
+        shapes = extents + 2 * pad
+        sizes = shapes[:, ::-1].cumprod(axis=1)[:, ::-1]
+        strides, starts = sizes // shapes, np.append(0, sizes[:, 0].cumsum())
+        pixels = (np.zeros(starts[-1], kind) for kind in (np.uint8, np.uint8, np.float32))
+        layout = pad, shapes, strides, strides @ neighbours(ndim).T, starts
+        return cls._make((ndim, unit, spacing, cut, *layout, *pixels, np.zeros(len(unit))))
 
-    def __len__(self) -> int:
-        return len(self.extents)
-
-    @cached_property
-    def strides(self) -> np.ndarray:
-        """(n, 3): the flat step along each axis."""
-        _, height, width = self.shapes.T
-        return np.column_stack([height * width, width, np.ones_like(width)])
-
-    @cached_property
-    def steps(self) -> np.ndarray:
-        """(n, 8 or 26): the flat step to each of the `neighbours`."""
-        return self.strides @ neighbours(self.ndim).T
+    @property
+    def extents(self) -> np.ndarray:
+        return self.shapes - 2 * self.pad
 
     def owners(self, pixels: np.ndarray) -> np.ndarray:
         """The patch of each of these flat indices, which are in rising order."""
-        return np.repeat(np.arange(len(self)), np.diff(np.searchsorted(pixels, self.starts)))
+        return np.arange(len(self.unit)).repeat(np.diff(pixels.searchsorted(self.starts)))
 
     def flat(self, points: np.ndarray, patch: np.ndarray) -> np.ndarray:
         """The flat indices of rows of z, y and x, each within the box of its patch's clump."""
@@ -84,8 +85,8 @@ class Patches:
 
     def crop(self, values: np.ndarray, patch: int) -> np.ndarray:
         """Likewise, without the margin."""
-        (z, y, x), (depth, height, width) = self.pad[patch].tolist(), self.extents[patch].tolist()
-        return self.box(values, patch)[z : z + depth, y : y + height, x : x + width]
+        z, y, x = self.pad[patch].tolist()
+        return self.box(values, patch)[z : -z or None, y:-y, x:-x]
 
     def measure(self, which: np.ndarray) -> None:
         """Bring `solid`, `distance` and `thickness` in line, after these patches have changed."""
@@ -96,17 +97,17 @@ class Patches:
         fill_distances(
             self.solid, self.starts[which], self.shapes[which], self.spacing[which], self.distance
         )
-        _mean_distances(which, self.starts, self.shapes, self.inside, self.distance, self.thickness)
-        self.thickness[which] *= self.ndim + 1
+        _measure_thickness(self, which)
 
 
-def cut_patches(clumps: Clumps, indices: np.ndarray, sides: np.ndarray) -> Patches:
+def cut_patches(clumps: Clumps, indices: np.ndarray, sides: tuple[float, ...]) -> Patches:
     """The given clumps at the image's own resolution."""
     low, high = clumps.boxes[indices, :, 0], clumps.boxes[indices, :, 1]
-    patches = Patches(clumps.ndim, high - low, np.tile(sides, (len(low), 1)), clumps.cut[indices])
-    origins = patches.flat(-low, np.arange(len(low)))
-    _draw(clumps.runs, clumps.first, indices, origins, patches.strides, patches.inside)
-    patches.measure(np.arange(len(patches)))
+    every = np.arange(len(indices))
+    pixel = np.full(low.shape, (1.0, *sides)[-3:])
+    patches = Patches.empty(clumps.ndim, high - low, pixel, clumps.cut[indices])
+    _draw(clumps.runs, clumps.first, indices, patches.flat(-low, every), patches)
+    patches.measure(every)
     return patches
 
 
@@ -119,19 +120,20 @@ def reductions(patches: Patches, radii: np.ndarray) -> np.ndarray:
 def reduce_patches(patches: Patches, factors: np.ndarray, gaps: np.ndarray) -> Patches:
     """Patches in which a pixel is inside if most of its block is. Pixels in `gaps` stay open."""
     rounding = np.where(patches.cut[:, :, 1], 0, factors // 2)
-    small = Patches(
-        patches.ndim, (patches.extents + rounding) // factors, patches.sides * factors, patches.cut
-    )
+    extents, sides = (patches.extents + rounding) // factors, patches.spacing * factors
+    small, same = Patches.empty(patches.ndim, extents, sides, patches.cut), factors.max(axis=1) == 1
+    here, there = (same.repeat(np.diff(each.starts)) for each in (small, patches))
+    small.inside[here], small.distance[here] = patches.inside[there], patches.distance[there]
+    small.thickness[same] = patches.thickness[same]
     votes = patches.inside.astype(np.float32)
     votes[gaps] = -1e9
-    means, everyone = np.zeros(small.inside.size, np.float32), np.arange(len(small))
-    fine, coarse = ((each.flat(0 * factors, everyone), each.strides) for each in (patches, small))
-    extents = np.minimum(patches.extents, small.extents * factors)
-    _add_blocks(votes, *fine, extents, factors, means, *coarse)
-    np.greater_equal(means, 0.5, out=small.inside.view(bool))
-    same = (factors == 1).all(axis=1)
-    here, there = (np.repeat(same, np.diff(each.starts)) for each in (small, patches))
-    small.distance[here], small.thickness[same] = patches.distance[there], patches.thickness[same]
+    for t in np.flatnonzero(~same):
+        sums = patches.crop(votes, t)
+        for axis in np.flatnonzero(factors[t] > 1):
+            blocks = np.arange(0, sums.shape[axis], factors[t, axis])
+            sums = np.add.reduceat(sums, blocks, axis)
+        most = sums >= factors[t].prod() / 2
+        small.crop(small.inside, t)[:] = most[tuple(map(slice, extents[t]))]
     small.measure(np.flatnonzero(~same))
     return small
 
@@ -170,13 +172,9 @@ def _between(fine: int, factor: int, length: int) -> tuple[int, int, float]:
 
 @kernel
 def _draw(
-    runs: np.ndarray,
-    first: np.ndarray,
-    indices: np.ndarray,
-    origins: np.ndarray,
-    strides: np.ndarray,
-    inside: np.ndarray,
+    runs: np.ndarray, first: np.ndarray, indices: np.ndarray, origins: np.ndarray, patches: Patches
 ) -> None:
+    strides, inside = patches.strides, patches.inside
     for t in range(len(indices)):
         for r in range(first[indices[t]], first[indices[t] + 1]):
             start = origins[t] + runs[r, 0] * strides[t, 0] + runs[r, 1] * strides[t, 1]
@@ -186,44 +184,14 @@ def _draw(
 
 
 @kernel
-def _mean_distances(
-    which: np.ndarray,
-    starts: np.ndarray,
-    shapes: np.ndarray,
-    inside: np.ndarray,
-    distance: np.ndarray,
-    means: np.ndarray,
-) -> None:
+def _measure_thickness(patches: Patches, which: np.ndarray) -> None:
     for t in which:
-        mask, values = inside[starts[t] : starts[t + 1]], distance[starts[t] : starts[t + 1]]
+        pixels = slice(patches.starts[t], patches.starts[t + 1])
+        mask, values = patches.inside[pixels], patches.distance[pixels]
         if values[0] > 1e10:  # the clump fills the image, so there is no background to measure from
-            values[:] = max(shapes[t, 1], shapes[t, 2]) / 6
+            values[:] = max(patches.shapes[t, 1], patches.shapes[t, 2]) / 6
         count, total = 0, 0
         for p in range(mask.size):
             count += mask[p]
             total += mask[p] * np.int64(values[p] * np.float32(256))
-        means[t] = max(total / 256 / max(count, 1) - 0.35, 0.25)
-
-
-@kernel
-def _add_blocks(
-    values: np.ndarray,
-    origins: np.ndarray,
-    strides: np.ndarray,
-    extents: np.ndarray,
-    factors: np.ndarray,
-    out: np.ndarray,
-    out_origins: np.ndarray,
-    out_strides: np.ndarray,
-) -> None:
-    """Add to `out` the mean of each block of `values`."""
-    for t in range(len(factors)):
-        fz, fy, fx = factors[t, 0], factors[t, 1], factors[t, 2]
-        share = np.float32(1 / (fz * fy * fx))
-        for z in range(extents[t, 0]):
-            for y in range(extents[t, 1]):
-                row = values[origins[t] + z * strides[t, 0] + y * strides[t, 1] :]
-                target = out_origins[t] + z // fz * out_strides[t, 0] + y // fy * out_strides[t, 1]
-                for phase in range(fx):
-                    for x in range((extents[t, 2] - phase + fx - 1) // fx):
-                        out[np.uint64(target + x)] += share * row[np.uint64(x * fx + phase)]
+        patches.thickness[t] = max(total / 256 / max(count, 1) - 0.35, 0.25) * (patches.ndim + 1)

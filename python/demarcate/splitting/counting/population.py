@@ -9,6 +9,7 @@ from demarcate.core.parallel import kernel
 from demarcate.geometry.clumps import Clumps
 from demarcate.geometry.ellipses import radius_of
 from demarcate.splitting.counting.moments import Shapes, sum_runs
+from demarcate.splitting.mixture import inverse
 
 SIZE, MISFIT, ELONGATION, DENT, SHORTEST, HOLES, AT_BORDER = range(7)
 """The columns of `measure_shapes`, in which holes count as filled.
@@ -63,31 +64,17 @@ class Population(NamedTuple):
         return self.number / (self.number + 4)
 
 
-def relative_spacing(spacing: tuple[float, ...]) -> np.ndarray:
-    """A pixel's three sides over its shortest, rounded so that the unit leaves no trace."""
-    sides = np.ones(3)
-    sides[-len(spacing) :] = [float(f"{side / min(spacing):.6g}") for side in spacing]
-    return sides
-
-
-def relative_sides(spacing: tuple[float, ...], ndim: int) -> tuple[float, ...]:
-    """`relative_spacing` for the image's own axes, in the form of a spacing."""
-    return tuple(relative_spacing(spacing)[-ndim:].tolist())
-
-
-def measure_shapes(clumps: Clumps, spacing: tuple[float, ...]) -> np.ndarray:
-    """One row of shape statistics for each clump, from its own pixels alone."""
-    d, sides, holes = clumps.ndim, relative_spacing(spacing), clumps.holes
+def measure_shapes(clumps: Clumps, sides: tuple[float, ...]) -> np.ndarray:
+    """One row of shape statistics for each clump, from its own pixels and `Settings.sides`."""
+    d, holes = clumps.ndim, clumps.holes
     begins = np.flatnonzero(np.append(-1, holes)[:-1] < 0)
     runs, first = clumps.runs.take(begins, axis=0), np.searchsorted(begins, clumps.first)
     runs[:, 3], counts = clumps.runs[:, 3][holes < 0], np.diff(first)
     runs = runs - np.repeat(clumps.boxes[:, [0, 1, 2, 2], 0], counts, axis=0)
-    shapes = Shapes.of(sum_runs(runs, first), sides, d)
-    forms, nearest = np.zeros((len(clumps), 3, 3)), np.ones(len(clumps))
-    forms[:, -d:, -d:] = np.linalg.inv(shapes.covariances) * np.outer(sides[-d:], sides[-d:])
-    _nearest_ends(runs, first, shapes.centres.copy(), forms / (d + 2), nearest)
+    shapes = Shapes.of(sum_runs(runs, first), np.array(sides), d)
+    dents = 1 - np.sqrt(_nearest_ends(runs, first, shapes.centres, shapes.covariances) / (d + 2))
     return np.column_stack([
-        shapes.size, shapes.misfit, shapes.elongation, 1 - np.sqrt(nearest), shapes.shortest,
+        shapes.size, shapes.misfit, shapes.elongation, dents.clip(0), shapes.shortest,
         np.add.reduceat(holes == np.arange(len(holes)), clumps.first[:-1]),
         clumps.cut.any(axis=(1, 2)),
     ])  # fmt: skip
@@ -120,7 +107,7 @@ def summarise(rows: np.ndarray, ndim: int) -> Population:
             median_misfit=median_misfit,
             median_dent=_quantiles(clumps[:, DENT], radii, (0.5,))[0],
             median_elongation=_quantiles(clumps[:, ELONGATION], radii, (0.5,))[0],
-            holed=float(np.average(clumps[:, HOLES] > 0, weights=radii)),
+            holed=float(radii[clumps[:, HOLES] > 0].sum() / radii.sum()),
         )
     if not len(singles):
         return found
@@ -143,21 +130,23 @@ def summarise(rows: np.ndarray, ndim: int) -> Population:
 
 def _quantiles(values: np.ndarray, radii: np.ndarray, shares: tuple[float, ...]) -> list[float]:
     """Weighted by radius: specks count little, and one giant does not rule."""
-    order = np.argsort(values, kind="stable")
-    weights = np.cumsum(radii[order])
-    return list(values[order[np.searchsorted(weights, weights[-1] * np.array(shares))]].tolist())
+    order = values.argsort(kind="stable")
+    weights = radii[order].cumsum()
+    return [float(values[order[weights.searchsorted(weights[-1] * share)]]) for share in shares]
 
 
 @kernel
 def _nearest_ends(
-    runs: np.ndarray, first: np.ndarray, centres: np.ndarray, forms: np.ndarray, nearest: np.ndarray
-) -> None:
-    """Lower `nearest` to the least value that each clump's quadratic form has at a run's end."""
-    for i in range(len(nearest)):
+    runs: np.ndarray, first: np.ndarray, centres: np.ndarray, covariances: np.ndarray
+) -> np.ndarray:
+    """The least squared Mahalanobis distance from each clump's centre to an end of a run."""
+    nearest = np.zeros(len(centres))
+    for i in range(len(centres)):
+        (zz, yy, xx, zy, zx, yx, _), nearest[i] = inverse(covariances, i), np.inf
         for r in range(first[i], first[i + 1]):
             z, y = runs[r, 0] - centres[i, 0], runs[r, 1] - centres[i, 1]
-            constant = z * (forms[i, 0, 0] * z + 2 * forms[i, 0, 1] * y) + forms[i, 1, 1] * y * y
-            slope = 2 * (forms[i, 0, 2] * z + forms[i, 1, 2] * y)
+            constant, slope = z * (zz * z + 2 * zy * y) + yy * y * y, 2 * (zx * z + yx * y)
             for end in range(2, 4):
                 x = runs[r, end] - 0.5 - centres[i, 2]
-                nearest[i] = min(nearest[i], constant + x * (slope + forms[i, 2, 2] * x))
+                nearest[i] = min(nearest[i], constant + x * (slope + xx * x))
+    return nearest
