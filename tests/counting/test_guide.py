@@ -10,6 +10,7 @@ from skimage.measure import label
 import demarcate
 from demarcate.evaluation.matching import Overlaps
 from demarcate.geometry.distance import distance_map
+from demarcate.splitting import guide
 from demarcate.splitting.counting.automatic import ClumpObjects
 from demarcate.splitting.guide import FieldView, Guide
 from training.counting import simulate
@@ -36,12 +37,29 @@ def test_the_image_shows_cells_that_the_mask_hides(sheet):
         assert found_share(truth, objects) > 0.9
 
 
-@pytest.mark.parametrize(("irregular", "sure"), [(False, 0.4), (False, 0.8), (True, 0.4)])
-def test_among_convex_cells_the_surer_answer_holds(monkeypatch, irregular, sure):
-    by_shape, by_model = (ClumpObjects(None, np.array([c])) for c in (0.6, sure))
-    monkeypatch.setattr(Guide, "_divided", lambda *_: by_model)
-    kept = Guide(None, None, None).revised(by_shape, None, None, FieldView(None, None, irregular))
-    assert kept is (by_model if irregular or sure > 0.6 else by_shape)
+@pytest.mark.parametrize(
+    ("irregular", "shape", "model", "winner"),
+    [
+        (False, [0.6], [0.6], "model"),
+        (False, [0.97], [0.3], "shape"),
+        (False, [0.9, 0.9], [0.85], "shape"),
+        (False, [0.9], [0.85, 0.85], "model"),
+        (False, [0.99], [0.999], "shape"),
+        (True, [0.97], [0.3], "model"),
+    ],
+)
+def test_with_an_image_the_likelier_answer_holds(monkeypatch, irregular, shape, model, winner):
+    found = {"shape": ClumpObjects(None, np.array(shape))}
+    found["model"] = ClumpObjects(None, np.array(model))
+    monkeypatch.setattr(Guide, "_divided", lambda *_: found["model"])
+    asking, view = Guide(None, None, None), FieldView(None, None, irregular, 0.98)
+    assert asking.revised(view, found["shape"], None, None) is found[winner]
+
+
+def test_the_model_is_not_loaded_for_a_lone_clump_that_shape_explains(monkeypatch):
+    y, x = np.ogrid[-30:30, -40:40]
+    monkeypatch.setattr(guide, "as_model", lambda _: pytest.fail("The model was asked."))
+    assert len(demarcate.split(np.hypot(y, abs(x) - 13) < 15)) == 2
 
 
 def test_a_count_overrules_the_image(sheet):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy.special import logit
 
 from demarcate.core.fields import Box, Field
 from demarcate.core.grid import extent, slices, whole_box, widened
@@ -12,7 +13,6 @@ from demarcate.core.image import Image
 from demarcate.geometry.ellipses import radius_of
 from demarcate.geometry.moments import as_volume
 from demarcate.models.appearance import Appearance, candidate_channels, find_appearance, levels_of
-from demarcate.models.confidence import SURE
 from demarcate.models.intensity import Levels
 from demarcate.models.model import Model, as_model
 from demarcate.models.sample import sample_planes
@@ -30,6 +30,10 @@ _MARGIN, _IMAGE_MARGIN = 0.5, 2.0
 """In diameters: what the model sees around a clump's outline, and of an image."""
 _LOBES = 0.4
 """Taken off `splitting` with an image: a clump that shape doubts is often one lobed cell."""
+_DOUBTED, _DOUBTED_AMONG_FEW, _DOUBTED_WITH_IMAGE = 0.9, 0.8, 0.98
+"""On the training images, the model did not better a clump whose objects were surer by shape."""
+_FEW = 4
+"""With fewer clumps than this, even the most convex one may well be several convex cells."""
 _LEAST_SINGLES = 3
 """So many lone objects tell the size."""
 _LEAST_COVER = 0.5
@@ -46,6 +50,8 @@ class FieldView:
     levels: Levels
     irregular: bool
     """Not even the lone objects are convex, so that shape tells little."""
+    doubted: float
+    """The model is asked about a clump that has an object with less confidence by shape."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,37 +66,35 @@ class Guide:
     channel: int | None = None
     """None to take the channel that shows cells best."""
 
-    def view(self, population: Population) -> FieldView:
-        """Decide on the channel, the cells' size and the scaling."""
+    def view(self, population: Population) -> FieldView | None:
+        """Decide on the channel, the cells' size and the scaling; None if the model is not asked.
+
+        An outline tells it no more of convex cells, and nothing of a given size.
+        """
         image, model, plane = self.image, self.model, self.settings.sides[-2:]
         radius = self.settings.radius or population.radius * (population.number >= _LEAST_SINGLES)
         diameter = radius and float(np.clip(2 * radius, *np.multiply(_DIAMETERS, min(plane))))
         irregular = population.low_misfit > _IRREGULAR
         if model is None:
-            return FieldView(Appearance((0,), diameter), _DARK, irregular)
+            asked = irregular and self.field.ndim == 2 and not self.settings.diameter
+            doubted = _DOUBTED_AMONG_FEW if population.clumps < _FEW else _DOUBTED
+            return FieldView(Appearance((0,), diameter), _DARK, True, doubted) if asked else None
         sample = sample_planes(image, [self.field], self.field.whole(image))
         candidates = candidate_channels(image, sample, model, self.channel, "auto")
         seen = find_appearance(plane, sample, model, candidates, "auto", diameter or None)
         if irregular:  # such a mask is not of nuclei, whatever the image shows
             seen = replace(seen, find=0)
-        return FieldView(seen, levels_of(sample, seen.channels, model), irregular)
-
-    def is_asked(self, view: FieldView) -> bool:
-        """An outline tells the model no more of convex cells, and nothing of a given size."""
-        by_outline = view.irregular and self.field.ndim == 2 and not self.settings.diameter
-        return self.model is not None or by_outline
+        doubted = np.inf if irregular else _DOUBTED_WITH_IMAGE
+        return FieldView(seen, levels_of(sample, seen.channels, model), irregular, doubted)
 
     def revised(
-        self, found: ClumpObjects, inside: np.ndarray, box: np.ndarray, view: FieldView
+        self, view: FieldView, found: ClumpObjects, inside: np.ndarray, box: np.ndarray
     ) -> ClumpObjects:
-        """The objects of the clump that fills `inside` of `box`, given those `found` by shape.
-
-        Where shape tells much, the surer of the two answers holds.
-        """
-        if not view.irregular and found.confidence.min() >= SURE:
+        """The objects of the clump that fills `inside` of `box`, given those `found` by shape."""
+        if found.confidence.min() >= view.doubted:
             return found
         divided = self._divided(inside, box, view, len(found.confidence)) or found
-        return divided if view.irregular else max(found, divided, key=lambda o: o.confidence.mean())
+        return divided if view.irregular or _is_better(divided, found) else found
 
     def _divided(
         self, inside: np.ndarray, box: np.ndarray, view: FieldView, by_shape: int
@@ -123,13 +127,18 @@ class Guide:
             return None
         if len(confidence) == 1:
             return ClumpObjects(None, confidence)
-        claims = np.where(area[here] & (claims == 0), regions.UNCLAIMED, claims)
-        return ClumpObjects(
-            regions.connect(claims, len(confidence)).reshape(inside.shape), confidence
-        )
+        labels = regions.completed(claims.reshape(inside.shape), inside, len(confidence))
+        return ClumpObjects(labels, confidence)
 
     def _read(self, origin: Sequence[int], box: Box) -> np.ndarray:
         if self.model is None:
             return np.zeros((1, *(side.stop - side.start for side in box)), np.float32)
         moved = tuple(slice(s.start + at, s.stop + at) for s, at in zip(box, origin, strict=True))
         return self.field.channels(self.image, moved)
+
+
+def _is_better(by_model: ClumpObjects, by_shape: ClumpObjects) -> bool:
+    """A logistic regression, fitted to the training folders' true and thresholded masks."""
+    model, shape = logit(np.clip([o.confidence.mean() for o in (by_model, by_shape)], 0.01, 0.999))
+    more = np.sign(len(by_model.confidence) - len(by_shape.confidence))
+    return bool(0.55 + 0.8 * model - 0.75 * shape + 1.05 * more > 0)

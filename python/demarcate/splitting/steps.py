@@ -30,7 +30,7 @@ class _Order(NamedTuple):
     given: dict[int, Given]
     """By the clump's index in the batch, with seeds in the field's coordinates."""
     view: FieldView | None
-    """None if no clump needs a closer look."""
+    """None if the cell model is not asked."""
 
 
 def split(executor: Executor[MaskJob], grid: Grid) -> Divided:
@@ -102,12 +102,10 @@ def _divide(job: MaskJob, order: _Order, grid: Grid) -> KeptPartition:
         for index, (k, seeds) in order.given.items()
     }
 
-    guide, view = job.guide(batch.field), order.view
-
     def revise(index: int, found: ClumpObjects) -> ClumpObjects:
-        assert view is not None
+        assert order.view is not None
         box = clumps.boxes[index] + batch.box[:, :1]
-        return guide.revised(found, clumps.crop(index), box, view)
+        return job.guide(batch.field).revised(order.view, found, clumps.crop(index), box)
 
     with grid.locating(batch.field, job.image):
         weights = weights_of(job, grid, batch, clumps)
@@ -116,7 +114,7 @@ def _divide(job: MaskJob, order: _Order, grid: Grid) -> KeptPartition:
             order.rows,
             order.population,
             settings,
-            revise=revise if view is not None and guide.is_asked(view) else None,
+            revise=revise if order.view else None,
             weights=weights,
             given=given,
         )
