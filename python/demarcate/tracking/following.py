@@ -31,7 +31,7 @@ _SWOLLEN = 1.15
 """A piece holds several cells only if it is larger by this factor than the largest of them."""
 _GUESSED = 0.5
 """The confidence in a piece that only other frames show."""
-_ALONE, _UNSEEN = 30, -0.25
+_ALONE, _UNSEEN = 30, -0.1
 """A frame adds 1 to the evidence for a cell, or these if it shows it alone, or not at all."""
 _GROWTH = 1.3
 """A piece that is larger by this factor than the cell before it is more than that cell."""
@@ -42,8 +42,6 @@ _PERSISTENCE = 0.5
 _ROUNDS, _MOST_POINTS = 6, 2000
 _STIFFNESS = 0.35
 """From 0 to 1: how firmly a fit holds an ellipse's radii."""
-_OVERSHOOT = 1.5
-"""The visible outline pulls a centre only part of the way, so each move is lengthened."""
 _FEWEST_CONTACTS = 20
 _ROD = 2.5
 """Length over width."""
@@ -76,7 +74,7 @@ def fit_overlapping(points: np.ndarray, owned: np.ndarray, start: Ellipses) -> E
         offsets -= shifts[:, None]
         values, vectors = np.linalg.eigh((offsets * shares[..., None]).swapaxes(1, 2) @ offsets)
         values = first * np.maximum((d + 2) * values / first, 0.01) ** (1 - _STIFFNESS)
-        centres = centres + _OVERSHOOT * shifts
+        centres = centres + shifts
         shapes = (vectors * values[:, None]) @ vectors.swapaxes(1, 2)
     return Ellipses(centres, shapes)
 
@@ -169,7 +167,8 @@ class Follower:
             inside = labels[box] == piece + 1
             points = (np.argwhere(clump) + [side.start for side in box]) * self.spacing
             several, one = Ellipses(centres[rows], shapes[rows]), pieces.found.ellipses([piece])
-            if cells := self._explain(points, inside[clump], several, one, tolerance):
+            allowed = tolerance * (2 - pieces.confidence[piece])  # more for a doubtful piece
+            if cells := self._explain(points, inside[clump], several, one, allowed):
                 claims = np.zeros(inside.shape, np.int32)
                 claims[inside] = squared_radii(points[inside[clump]], cells).argmin(axis=0) + 1
                 hosts[rows[1:]] = len(origins) + np.arange(1, len(rows))
