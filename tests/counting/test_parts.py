@@ -22,7 +22,7 @@ from demarcate.splitting.counting.population import (
     measure_shapes,
     summarise,
 )
-from demarcate.splitting.divide import divide
+from demarcate.splitting.divide import Divider
 from demarcate.splitting.options import Settings
 from demarcate.splitting.regions import UNCLAIMED, connect
 from training.counting import simulate
@@ -129,12 +129,12 @@ def test_a_clump_is_divided_the_same_alone_as_in_its_image(spacing, radius):
     rows, settings = measure_shapes(clumps, spacing), Settings(spacing)
     population = summarise(rows, d)
     assert summarise(rng.permutation(rows), d) == population
-    whole = divide(clumps, rows, population, settings)
+    whole = Divider(clumps, rows, population, settings).divide({}, None)
     assert whole.known["k"].max() > 3
     for index in range(len(clumps)):
         own = whole.known["clump"] == index + 1
         inside, box = clumps.crop(index), clumps.box(index)
         one = replace(find_clumps(inside), cut=clumps.cut[[index]])
-        alone = divide(one, measure_shapes(one, spacing), population, settings)
+        alone = Divider(one, measure_shapes(one, spacing), population, settings).divide({}, None)
         assert np.array_equal(alone.labels[inside] + own.argmax(), whole.labels[box][inside])
         assert np.array_equal(alone.known["confidence"], whole.known["confidence"][own])

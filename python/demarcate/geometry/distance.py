@@ -59,13 +59,10 @@ def fill_distances(
 ) -> None:
     """Write the distance maps of flattened volumes, each from one of `starts` onwards."""
     for t in range(len(starts)):
-        stride = shapes[t, 2]
+        stride, longest = shapes[t, 2], max(shapes[t, 0], shapes[t, 1])
         low, high = starts[t], starts[t] + shapes[t, 0] * shapes[t, 1] * stride
         regions, out = volumes[low:high], distances[low:high]
-        spare, work = (
-            np.empty(out.size, np.float32),
-            np.empty((3, max(shapes[t, 0], shapes[t, 1]) + 3)),
-        )
+        spare, work = np.empty(out.size, np.float32), np.empty((3, longest + 3))
         _along_rows(regions, stride, np.float32(spacing[t, 2]), out)
         for axis in range(1, -1, -1):
             length, scale = shapes[t, axis], spacing[t, axis] ** 2
@@ -74,7 +71,7 @@ def fill_distances(
                 labels, squares = regions[block:end], out[block:end]
                 if not _search_nearby(labels, squares, stride, scale, spare):
                     for start in range(stride):
-                        _sweep_line(labels, squares, start, stride, length, scale, work)
+                        _sweep_line(labels[start::stride], squares[start::stride], scale, work)
             stride *= length
         for p in range(out.size):
             out[p] = np.sqrt(out[p])
@@ -138,26 +135,18 @@ def _search_nearby(
 
 
 @subkernel
-def _sweep_line(
-    regions: np.ndarray,
-    squares: np.ndarray,
-    start: int,
-    stride: int,
-    length: int,
-    scale: float,
-    work: np.ndarray,
-) -> None:
+def _sweep_line(regions: np.ndarray, squares: np.ndarray, scale: float, work: np.ndarray) -> None:
     """Replace each run of one region by the lower envelope of its pixels' parabolas."""
-    end = 0
+    end, length = 0, len(regions)
     while end < length:
-        begin, region = end, regions[start + end * stride]
-        while end < length and regions[start + end * stride] == region:
+        begin, region = end, regions[end]
+        while end < length and regions[end] == region:
             end += 1
         if region == 0:
             continue
         top = -1  # the rows of `work` hold each parabola's apex, height and left limit
         for i in range(max(begin - 1, 0), min(end + 1, length)):
-            height = squares[start + i * stride] / scale if begin <= i < end else 0.0
+            height = squares[i] / scale if begin <= i < end else 0.0
             if height * scale > _FAR / 2:
                 continue
             left = -_FAR
@@ -172,4 +161,4 @@ def _sweep_line(
         for i in range(begin, end if top >= 0 else begin):
             while k < top and work[2, k + 1] < i:
                 k += 1
-            squares[start + i * stride] = (work[1, k] + (i - work[0, k]) ** 2) * scale
+            squares[i] = (work[1, k] + (i - work[0, k]) ** 2) * scale

@@ -27,11 +27,6 @@ class Ellipses(NamedTuple):
     """(n, d, d); the eigenvalues are the squared radii."""
 
     @classmethod
-    def of_uniform(cls, means: np.ndarray, covariances: np.ndarray) -> "Ellipses":
-        """From the moments of a mask's pixels."""
-        return cls(means, covariances * (means.shape[1] + 2))
-
-    @classmethod
     def of_triangular(cls, means: np.ndarray, covariances: np.ndarray) -> "Ellipses":
         """From the moments of pixels that are weighted by the distance map."""
         d = means.shape[1]

@@ -55,6 +55,5 @@ def moments(
     corner = 0 if origin is None else np.asarray(origin)
     scale = np.asarray(spacing, float)
     covariance = (covariance + np.eye(d) / 12) * np.outer(scale, scale)
-    return Moments(
-        pixels, Ellipses.of_uniform((mean + (anchor[:, -d:] + corner)) * scale, covariance)
-    )
+    centres = (mean + (anchor[:, -d:] + corner)) * scale
+    return Moments(pixels, Ellipses(centres, covariance * (d + 2)))

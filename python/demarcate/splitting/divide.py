@@ -31,37 +31,103 @@ _SMALLEST_DOME, _MANY_SINGLES = 0.45, 8
 """Where many objects stand alone, domes are on average at least this share of their size."""
 
 
-def divide(
-    clumps: Clumps,
-    rows: np.ndarray,
-    population: Population,
-    settings: Settings,
-    *,
-    revise: Callable[[int, ClumpObjects], ClumpObjects] | None = None,
-    weights: np.ndarray | None = None,
-    given: Mapping[int, Given] | None = None,
-) -> Partition:
-    """Divide every clump, given its row of `measure_shapes` and the image's population.
+@dataclass(frozen=True)
+class Divider(Counter):
+    """Also draws the boundaries in a clump by a fit of K ellipses.
 
-    `revise` takes a clump's index and its objects by shape, and may give others. The fused map
-    `weights` covers the same pixels as the clumps, and `given` holds those whose K the user fixed.
+    Fits are made in units of the pixel's shortest side, so that the user's unit decides no tie.
     """
-    given, population = given or {}, _expecting(population, settings)
-    fitter = _Fitter(clumps, rows, population, settings, weights)
-    found: dict[int, ClumpObjects] = {}
-    if settings.rule == "learned":
-        counted, doubtful = list(given), to_examine(rows, settings, given)
-        batches = thread_map(fitter.objects, _batches(clumps, doubtful), "Splitting")
-        found |= zip(doubtful.tolist(), chain.from_iterable(batches), strict=True)
+
+    fused: np.ndarray | None = None
+    """A map over the clumps' pixels that replaces the distance map."""
+
+    def divide(
+        self, given: Mapping[int, Given], revise: Callable[[int, ClumpObjects], ClumpObjects] | None
+    ) -> Partition:
+        """`given` has the clumps whose K the user fixed. `revise` may replace objects by shape."""
+        clumps, settings = self.clumps, self.settings
+        doubtful, counted = to_examine(self.rows, settings, given), list(range(len(clumps)))
+        batches = thread_map(self.objects, _batches(clumps, doubtful), "Splitting")
+        found = dict(zip(doubtful.tolist(), chain.from_iterable(batches), strict=True))
         if revise is not None:
             found |= _each(lambda i: revise(i, found[i]), list(found), "Asking the model")
-        again = [i for i in found if settings.method == "pr" and found[i].labels is not None]
-        again = again if weights is None else [i for i in range(len(clumps)) if i not in given]
-        found |= _each(lambda i: fitter.redraw(i, found.get(i, PLAIN)), again)
-    else:
-        counted = list(range(len(clumps)))
-    found |= _each(lambda i: fitter.with_count(i, given.get(i)), counted)
-    return _assemble(clumps, found, settings.spacing)
+        if settings.rule == "learned":
+            again = [i for i in found if settings.method == "pr" and found[i].labels is not None]
+            again = again if self.fused is None else [i for i in counted if i not in given]
+            found |= _each(lambda i: self._redrawn(i, found.get(i, PLAIN)), again)
+            counted = list(given)
+        found |= _each(lambda i: self._with_count(i, given.get(i)), counted)
+        return _assemble(clumps, found, settings.spacing)
+
+    def _with_count(self, index: int, given: Given | None) -> ClumpObjects:
+        """K comes from the user or, without `given`, from the information criterion."""
+        if given is not None and given.count == 1:
+            return ClumpObjects(None, np.ones(1))
+        inside, weights, settings = self.clumps.crop(index), self._weights(index), self.settings
+        if given is None:
+            k = choose_count(inside, weights, settings.sides, settings.rule, settings.seed)
+            given = Given(k)
+        return self._fit(index, weights, given)
+
+    def _redrawn(self, index: int, found: ClumpObjects) -> ClumpObjects:
+        """Start from the objects that the learned rule found, or from a fused map's domes."""
+        weights, count, sides = self._weights(index), len(found.confidence), self.settings.sides
+        if self.fused is not None:
+            domes = self._domes(index, weights)
+            if count < (most := int(domes.max())) <= self._room(index):
+                return self._fit(index, weights, Given(most), moments(domes, most, sides).ellipses)
+        if found.labels is None:
+            return found
+        start = moments(found.labels, count, sides).ellipses
+        return self._fit(index, weights, Given(count), start)._replace(confidence=found.confidence)
+
+    def _fit(
+        self, index: int, weights: np.ndarray, given: Given, start: Ellipses | None = None
+    ) -> ClumpObjects:
+        settings, unit = self.settings, min(self.settings.spacing)
+        labels, fitted = partition(
+            self.clumps.crop(index),
+            weights,
+            settings.sides,
+            given.count,
+            method=settings.method if self.fused is None else "pr",
+            sampling=settings.sampling,
+            seeds=given.seeds,
+            start=start,
+            cut=self.clumps.cut[index, -self.clumps.ndim :],
+            seed=settings.seed,
+        )
+        fitted = Ellipses(fitted.centres * unit, fitted.shapes * unit**2)
+        return ClumpObjects(labels, _agreement(labels, fitted, settings.spacing), fitted)
+
+    def _weights(self, index: int) -> np.ndarray:
+        """The distance map or the fused map over the clump's box, blind to holes inside objects."""
+        inside, only, spacing = self.clumps.crop(index), np.array([index]), self.settings.spacing
+        if self.fused is not None and not self.rows[index, HOLES]:
+            return self.fused[self.clumps.box(index)] / min(spacing) * inside
+        patches, _ = self.patches(only)
+        distance = patches.crop(patches.distance, 0).reshape(inside.shape).astype(float)
+        if self.fused is not None:
+            holed = cut_patches(self.clumps, only, self.settings.sides)
+            distance -= holed.crop(holed.distance, 0).reshape(inside.shape)
+            distance = self.fused[self.clumps.box(index)] / min(spacing) + np.maximum(distance, 0)
+        return distance * inside
+
+    def _room(self, index: int) -> float:
+        """The most domes to believe. Texture, and circles within one oval, make more."""
+        if self.population.number < _MANY_SINGLES:
+            return np.inf
+        ndim = self.clumps.ndim
+        typical_objects = (radius_of(self.rows[index, SIZE], ndim) / self.population.radius) ** ndim
+        return float(typical_objects / _SMALLEST_DOME)
+
+    def _domes(self, index: int, weights: np.ndarray) -> np.ndarray:
+        """Labels from 1 for the basins of the prominent peaks."""
+        patches = cut_patches(self.clumps, np.array([index]), self.settings.sides)
+        height = np.zeros(patches.inside.size, np.float32)
+        patches.crop(height, 0)[:] = as_volume(weights) * (SHALLOWEST / _DOME / weights.max())
+        fragments, _ = find_fragments(patches, height, np.zeros(height.size, np.int32))
+        return patches.crop(fragments, 0).reshape(weights.shape) + 1
 
 
 def to_examine(rows: np.ndarray, settings: Settings, given: Iterable[int]) -> np.ndarray:
@@ -71,7 +137,7 @@ def to_examine(rows: np.ndarray, settings: Settings, given: Iterable[int]) -> np
     return np.flatnonzero(doubtful)
 
 
-def _expecting(population: Population, settings: Settings) -> Population:
+def expecting(population: Population, settings: Settings) -> Population:
     """A given diameter counts as if many objects of that size had been seen."""
     if (radius := settings.radius) is None:
         return population
@@ -114,101 +180,6 @@ def _assemble(
             known["centre"][rows] = fitted.centres + clumps.boxes[index, -d:, 0] * spacing
             known["shape"][rows] = fitted.shapes
     return Partition(labels, known)
-
-
-@dataclass(frozen=True)
-class _Fitter(Counter):
-    """Draws the boundaries in one clump by a fit of K ellipses. `fused` replaces the distance map.
-
-    Fits are made in units of the pixel's shortest side, so that the user's unit decides no tie.
-    """
-
-    fused: np.ndarray | None
-
-    def with_count(self, index: int, given: Given | None) -> ClumpObjects:
-        """K comes from the user or, without `given`, from the information criterion."""
-        if given is not None and given.count == 1:
-            return ClumpObjects(None, np.ones(1))
-        inside, weights, settings = self.clumps.crop(index), self._weights(index), self.settings
-        if given is None:
-            k = choose_count(inside, weights, self.settings.sides, settings.rule, settings.seed)
-            given = Given(k)
-        count, seeds = given
-        labels, ellipses = self._partition(index, weights, count, seeds=seeds)
-        return ClumpObjects(labels, _agreement(labels, ellipses, settings.spacing), ellipses)
-
-    def redraw(self, index: int, found: ClumpObjects) -> ClumpObjects:
-        """Start from the objects that the learned rule found, or from a fused map's domes."""
-        if found.labels is None and self.fused is None:
-            return found
-        weights, spacing = self._weights(index), self.settings.spacing
-        first, count = found.labels, len(found.confidence)
-        if self.fused is not None:
-            domes = self._domes(index, weights)
-            if count < domes.max() <= self._room(index):
-                first, count = domes, int(domes.max())
-        if first is None:
-            return found
-        start = moments(first, count, self.settings.sides).ellipses
-        labels, ellipses = self._partition(index, weights, count, start=start)
-        unchanged = first is found.labels
-        return ClumpObjects(
-            labels,
-            found.confidence if unchanged else _agreement(labels, ellipses, spacing),
-            ellipses,
-        )
-
-    def _partition(
-        self,
-        index: int,
-        weights: np.ndarray,
-        count: int,
-        seeds: np.ndarray | None = None,
-        start: Ellipses | None = None,
-    ) -> tuple[np.ndarray, Ellipses]:
-        settings, unit = self.settings, min(self.settings.spacing)
-        labels, fitted = partition(
-            self.clumps.crop(index),
-            weights,
-            self.settings.sides,
-            count,
-            method=settings.method if self.fused is None else "pr",
-            sampling=settings.sampling,
-            seeds=seeds,
-            start=start,
-            cut=self.clumps.cut[index, -self.clumps.ndim :],
-            seed=settings.seed,
-        )
-        return labels, Ellipses(fitted.centres * unit, fitted.shapes * unit**2)
-
-    def _weights(self, index: int) -> np.ndarray:
-        """The distance map or the fused map over the clump's box, blind to holes inside objects."""
-        inside, only, spacing = self.clumps.crop(index), np.array([index]), self.settings.spacing
-        if self.fused is not None and not self.rows[index, HOLES]:
-            return self.fused[self.clumps.box(index)] / min(spacing) * inside
-        patches, _ = self.patches(only)
-        distance = patches.crop(patches.distance, 0).reshape(inside.shape).astype(float)
-        if self.fused is not None:
-            holed = cut_patches(self.clumps, only, self.settings.sides)
-            distance -= holed.crop(holed.distance, 0).reshape(inside.shape)
-            distance = self.fused[self.clumps.box(index)] / min(spacing) + np.maximum(distance, 0)
-        return distance * inside
-
-    def _room(self, index: int) -> float:
-        """The most domes to believe. Texture, and circles within one oval, make more."""
-        if self.population.number < _MANY_SINGLES:
-            return np.inf
-        ndim = self.clumps.ndim
-        typical_objects = (radius_of(self.rows[index, SIZE], ndim) / self.population.radius) ** ndim
-        return float(typical_objects / _SMALLEST_DOME)
-
-    def _domes(self, index: int, weights: np.ndarray) -> np.ndarray:
-        """Labels from 1 for the basins of the prominent peaks."""
-        patches = cut_patches(self.clumps, np.array([index]), self.settings.sides)
-        height = np.zeros(patches.inside.size, np.float32)
-        patches.crop(height, 0)[:] = as_volume(weights) * (SHALLOWEST / _DOME / weights.max())
-        fragments, _ = find_fragments(patches, height, np.zeros(height.size, np.int32))
-        return patches.crop(fragments, 0).reshape(weights.shape) + 1
 
 
 def _agreement(labels: np.ndarray, fitted: Ellipses, spacing: tuple[float, ...]) -> np.ndarray:

@@ -30,7 +30,7 @@ _MARGIN, _IMAGE_MARGIN = 0.5, 2.0
 """In diameters: what the model sees around a clump's outline, and of an image."""
 _LOBES = 0.4
 """Taken off `splitting` with an image: a clump that shape doubts is often one lobed cell."""
-_DOUBTED, _DOUBTED_AMONG_FEW, _DOUBTED_WITH_IMAGE = 0.9, 0.8, 0.98
+_DOUBTED_AMONG_FEW, _DOUBTED_WITH_IMAGE = 0.8, 0.98
 """On the training images, the model did not better a clump whose objects were surer by shape."""
 _FEW = 4
 """With fewer clumps than this, even the most convex one may well be several convex cells."""
@@ -77,7 +77,7 @@ class Guide:
         irregular = population.low_misfit > _IRREGULAR
         if model is None:
             asked = irregular and self.field.ndim == 2 and not self.settings.diameter
-            doubted = _DOUBTED_AMONG_FEW if population.clumps < _FEW else _DOUBTED
+            doubted = _DOUBTED_AMONG_FEW if population.clumps < _FEW else np.inf
             return FieldView(Appearance((0,), diameter), _DARK, True, doubted) if asked else None
         sample = sample_planes(image, [self.field], self.field.whole(image))
         candidates = candidate_channels(image, sample, model, self.channel, "auto")

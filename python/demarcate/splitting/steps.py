@@ -14,7 +14,7 @@ from demarcate.objects.assembly import KeptPartition
 from demarcate.objects.index import ClumpIndex, clumps_of, index_clumps
 from demarcate.splitting.counting.automatic import ClumpObjects
 from demarcate.splitting.counting.population import Population, measure_shapes, summarise
-from demarcate.splitting.divide import divide, to_examine
+from demarcate.splitting.divide import Divider, expecting, to_examine
 from demarcate.splitting.fusion import weights_of
 from demarcate.splitting.given import Given, find_seeds, given_counts
 from demarcate.splitting.guide import FieldView
@@ -109,15 +109,9 @@ def _divide(job: MaskJob, order: _Order, grid: Grid) -> KeptPartition:
 
     with grid.locating(batch.field, job.image):
         weights = weights_of(job, grid, batch, clumps)
-        found = divide(
-            clumps,
-            order.rows,
-            order.population,
-            settings,
-            revise=revise if order.view else None,
-            weights=weights,
-            given=given,
-        )
+        population = expecting(order.population, settings)
+        divider = Divider(clumps, order.rows, population, settings, weights)
+        found = divider.divide(given, revise if order.view else None)
     if "centre" in found.known:
         found.known["centre"] += batch.box[-grid.ndim :, 0] * settings.spacing
     return finished(job, grid, batch, found)

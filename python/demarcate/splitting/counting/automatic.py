@@ -21,13 +21,7 @@ from demarcate.splitting.counting.fragments import find_fragments
 from demarcate.splitting.counting.graph import FragmentGraph, build_graph
 from demarcate.splitting.counting.holes import SHEET_GAPS, fill_holes, list_holes
 from demarcate.splitting.counting.outline import blurs, trace_outline
-from demarcate.splitting.counting.patches import (
-    Patches,
-    cut_patches,
-    enlarge,
-    reduce_patches,
-    reductions,
-)
+from demarcate.splitting.counting.patches import Patches, cut_patches, enlarge, reduce_patches
 from demarcate.splitting.counting.population import HOLES, Population
 from demarcate.splitting.counting.sheets import FEWEST, divide_by_size
 from demarcate.splitting.options import Settings
@@ -130,9 +124,7 @@ class Counter:
         radii = patches.thickness / (1 + sheets)  # a sheet is up to twice as thick as its objects
         if self.settings.radius:
             radii = np.minimum(radii, 1.5 * self.settings.radius)
-        factors = reductions(patches, radii)
-        if (factors > 1).any():
-            patches = reduce_patches(patches, factors, gaps)
+        patches, factors = reduce_patches(patches, radii, gaps)
         outline = trace_outline(patches)
         walls = draw_chords(patches, outline, sheets)
         fragments, first = find_fragments(patches, _relief(patches), walls)

@@ -47,7 +47,7 @@ def choose(
         active = large if turn else np.ones_like(large)
         groups = group_fragments(graph, candidates, priority + 100 * (owner[a] == owner[b]), active)
         likely = marginals(groups.first, groups.masks, scores[groups.candidates])
-        chosen, support = _decide(groups, likely, *_workspace(groups.first))
+        chosen, support = _decide(groups, likely, _workspace(groups.first))
         rows = groups.candidates[chosen > 0]
         starts, ends = candidates.first[rows], candidates.first[rows + 1]
         parts = candidates.parts[ranges(starts, ends - starts)]
@@ -108,7 +108,7 @@ def _moves(masks: np.ndarray, seen: np.ndarray, moves: np.ndarray) -> tuple[int,
     return count, full
 
 
-def _workspace(first: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _workspace(first: np.ndarray) -> tuple[np.ndarray, ...]:
     """Room for `_moves` in the largest group, and two values for each state."""
     most, states = int(np.diff(first).max(initial=0)), 1 << MOST_FRAGMENTS
     moves = np.empty((most << min(most, MOST_FRAGMENTS - 3), 2), np.int32)
@@ -117,21 +117,14 @@ def _workspace(first: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def marginals(first: np.ndarray, masks: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """The probability that each row is an object."""
-    out = np.zeros(len(masks))
-    _marginals(first, masks, np.exp(scores.clip(-48, 48)), *_workspace(first), out)
-    return out
+    return _marginals(first, masks, np.exp(scores.clip(-48, 48)), _workspace(first))
 
 
 @kernel
 def _marginals(
-    first: np.ndarray,
-    masks: np.ndarray,
-    weights: np.ndarray,
-    seen: np.ndarray,
-    moves: np.ndarray,
-    sums: np.ndarray,
-    out: np.ndarray,
-) -> None:
+    first: np.ndarray, masks: np.ndarray, weights: np.ndarray, room: tuple[np.ndarray, ...]
+) -> np.ndarray:
+    out, (seen, moves, sums) = np.zeros(len(masks)), room
     for group in range(len(first) - 1):
         low = first[group]
         group_masks, weight = masks[low : first[group + 1]], weights[low : first[group + 1]]
@@ -148,14 +141,15 @@ def _marginals(
             onward = weight[c] * sums[state | group_masks[c], 1]
             sums[state, 1] += onward
             out[low + c] += sums[state, 0] * onward / sums[full, 0]
+    return out
 
 
 @kernel
 def _decide(
-    groups: Groups, likely: np.ndarray, seen: np.ndarray, moves: np.ndarray, best: np.ndarray
+    groups: Groups, likely: np.ndarray, room: tuple[np.ndarray, ...]
 ) -> tuple[np.ndarray, np.ndarray]:
     """The partition with the fewest expected errors, and how likely each row matches an object."""
-    first, _, masks, _, sizes = groups
+    (first, _, masks, _, sizes), (seen, moves, best) = groups, room
     chosen, support = np.zeros(len(masks), np.int64), np.zeros(len(masks))
     for group in range(len(first) - 1):
         low = first[group]

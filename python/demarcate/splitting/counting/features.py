@@ -31,8 +31,10 @@ def describe(
     sums = _as_one(graph.fragments, candidates.first, candidates.parts)
     spacing, peak, unit = patches.spacing[patch], sums[:, g.PEAK], patches.unit[patch]
     shapes = Shapes.of(sums, spacing, ndim)
-    radius, traits = radius_of(shapes.size, ndim), np.zeros((len(patch), len(_OF_TRAITS)), "f4")
-    features = _of_contacts(graph, candidates, sums, radius ** (ndim - 1), traits)
+    radius = radius_of(shapes.size, ndim)
+    across = radius ** (ndim - 1)
+    traits, totals = _add_contacts(graph, candidates.first, candidates.parts, sums, across)
+    features = _of_contacts(totals, sums, across)
     features |= _of_shape(sums, shapes, radius, spacing, ndim)
     features |= _against_clump(graph, sums, radius, patch, ndim)
     features |= _against_clumps(np.log(radius * unit), population)
@@ -116,16 +118,8 @@ def _against_clump(
     }
 
 
-def _of_contacts(
-    graph: FragmentGraph,
-    candidates: Candidates,
-    sums: np.ndarray,
-    across: np.ndarray,
-    out: np.ndarray,
-) -> dict[str, Any]:
-    """Writes the traits to `out`. `across` is the size of a section through each candidate."""
-    peak, totals = sums[:, g.PEAK].copy(), np.zeros((9, len(out)))
-    _add_contacts(graph, candidates.first, candidates.parts, across, peak, out, totals)
+def _of_contacts(totals: np.ndarray, sums: np.ndarray, across: np.ndarray) -> dict[str, Any]:
+    """`across` is the size of a section through each candidate."""
     cut, seam, inner_cut, inner_seam, cuts, longest, saddle, waist, rival = totals
     return {
         "cut_share": _root(cut / (cut + sums[:, g.SURFACE] + 1e-9)),
@@ -134,24 +128,19 @@ def _of_contacts(
         "seams": _root(seam / across),
         "inner_cuts": inner_cut / (cut + 1e-9),
         "inner_seams": inner_seam / (seam + 1e-9),
-        "saddle": saddle / peak,
+        "saddle": saddle / sums[:, g.PEAK],
         "waist": waist,
-        "rival": rival / (rival + peak),
+        "rival": rival / (rival + sums[:, g.PEAK]),
     }
 
 
 @kernel
 def _add_contacts(
-    graph: FragmentGraph,
-    first: np.ndarray,
-    parts: np.ndarray,
-    across: np.ndarray,
-    peaks: np.ndarray,
-    out: np.ndarray,
-    totals: np.ndarray,
-) -> None:
-    """For each trait: its mean and least over the cuts, and its mean and most over the seams."""
+    graph: FragmentGraph, first: np.ndarray, parts: np.ndarray, sums: np.ndarray, across: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each trait's mean and least over the cuts and mean and most over the seams; and totals."""
     _, fragments, _, contacts, link_first, links = graph
+    out, totals = np.zeros((len(sums), 4 * g.TRAITS), np.float32), np.zeros((9, len(sums)))
     marks = np.zeros(len(fragments), np.int64)
     for c in range(len(out)):
         for i in range(first[c], first[c + 1]):
@@ -178,10 +167,11 @@ def _add_contacts(
                         mean, most = 2 * g.TRAITS + k, 3 * g.TRAITS + k
                         traits[mean] += area / seam * (contact[k] - traits[mean])
                         traits[most] = max(np.float64(traits[most]), weight * contact[k])
-                    waist = max(waist, weight * (1 - contact[g.SADDLE] / peaks[c]))
+                    waist = max(waist, weight * (1 - contact[g.SADDLE] / sums[c, g.PEAK]))
         found = cut, seam, inner_cut, inner_seam, cuts, longest, saddle, waist, rival
         for k in range(len(totals)):
             totals[k, c] = found[k]
+    return out, totals
 
 
 def _against_singles(radius: np.ndarray, peak: np.ndarray, singles: Population) -> dict[str, Any]:

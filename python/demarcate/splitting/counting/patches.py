@@ -111,14 +111,17 @@ def cut_patches(clumps: Clumps, indices: np.ndarray, sides: tuple[float, ...]) -
     return patches
 
 
-def reductions(patches: Patches, radii: np.ndarray) -> np.ndarray:
-    """(n, 3): how many pixels along each axis become one, for objects of these `radii`."""
+def reduce_patches(
+    patches: Patches, radii: np.ndarray, gaps: np.ndarray
+) -> tuple[Patches, np.ndarray]:
+    """Patches for objects of these `radii`, and how many pixels along each axis became one.
+
+    A pixel is inside if most of its block is. Pixels in `gaps` stay open.
+    """
     wanted = radii[:, None] / _THICKNESS[patches.ndim] / patches.spacing
-    return np.rint(wanted).astype(np.int64).clip(1, patches.extents)
-
-
-def reduce_patches(patches: Patches, factors: np.ndarray, gaps: np.ndarray) -> Patches:
-    """Patches in which a pixel is inside if most of its block is. Pixels in `gaps` stay open."""
+    factors = np.rint(wanted).astype(np.int64).clip(1, patches.extents)
+    if (factors == 1).all():
+        return patches, factors
     rounding = np.where(patches.cut[:, :, 1], 0, factors // 2)
     extents, sides = (patches.extents + rounding) // factors, patches.spacing * factors
     small, same = Patches.empty(patches.ndim, extents, sides, patches.cut), factors.max(axis=1) == 1
@@ -135,7 +138,7 @@ def reduce_patches(patches: Patches, factors: np.ndarray, gaps: np.ndarray) -> P
         most = sums >= factors[t].prod() / 2
         small.crop(small.inside, t)[:] = most[tuple(map(slice, extents[t]))]
     small.measure(np.flatnonzero(~same))
-    return small
+    return small, factors
 
 
 @kernel
