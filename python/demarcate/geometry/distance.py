@@ -49,20 +49,24 @@ def distance_map(regions: np.ndarray, spacing: Sequence[float] | None = None) ->
     return distance.reshape(regions.shape)
 
 
-@kernel
 def fill_distances(
-    volumes: np.ndarray,
-    starts: np.ndarray,
-    shapes: np.ndarray,
-    spacing: np.ndarray,
-    distances: np.ndarray,
+    volumes: np.ndarray, starts: np.ndarray, shapes: np.ndarray, sides: np.ndarray, out: np.ndarray
 ) -> None:
-    """Write the distance maps of flattened volumes, each from one of `starts` onwards."""
+    """Write to `out` the distance maps of flattened volumes, each from one of `starts` onwards."""
+    # Few objects are so thick that they need the sweep, so it is compiled only for those.
+    if not _fill((volumes, starts, shapes, sides, out), None):
+        _fill((volumes, starts, shapes, sides, out), np.empty((3, shapes[:, :2].max() + 3)))
+
+
+@kernel
+def _fill(arrays: tuple[np.ndarray, ...], work: np.ndarray | None) -> bool:
+    """One axis after the other. Gives up if a sweep is due and there is no `work` for it."""
+    volumes, starts, shapes, spacing, distances = arrays
     for t in range(len(starts)):
-        stride, longest = shapes[t, 2], max(shapes[t, 0], shapes[t, 1])
+        stride = shapes[t, 2]
         low, high = starts[t], starts[t] + shapes[t, 0] * shapes[t, 1] * stride
         regions, out = volumes[low:high], distances[low:high]
-        spare, work = np.empty(out.size, np.float32), np.empty((3, longest + 3))
+        spare = np.empty(out.size, np.float32)
         _along_rows(regions, stride, np.float32(spacing[t, 2]), out)
         for axis in range(1, -1, -1):
             length, scale = shapes[t, axis], spacing[t, axis] ** 2
@@ -70,11 +74,14 @@ def fill_distances(
                 end = block + length * stride
                 labels, squares = regions[block:end], out[block:end]
                 if not _search_nearby(labels, squares, stride, scale, spare):
+                    if work is None:
+                        return False
                     for start in range(stride):
                         _sweep_line(labels[start::stride], squares[start::stride], scale, work)
             stride *= length
         for p in range(out.size):
             out[p] = np.sqrt(out[p])
+    return True
 
 
 @subkernel

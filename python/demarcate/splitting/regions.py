@@ -14,6 +14,10 @@ from demarcate.splitting.samples import Clump
 
 UNCLAIMED = -1
 
+_CUBE = np.argwhere(np.ones((3, 3, 3))) - 1
+_NEIGHBOURS = _CUBE[np.lexsort((np.abs(_CUBE).sum(axis=1), np.abs(_CUBE[:, 0])))][1:]
+"""The 26 offsets: those within a plane first, and the nearest first."""
+
 
 def by_mixture(clump: Clump, fitted: Mixture) -> np.ndarray:
     """Give each pixel to its likeliest Gaussian. Those far from all stay `UNCLAIMED`."""
@@ -98,15 +102,6 @@ def completed(claims: np.ndarray, inside: np.ndarray, count: int) -> np.ndarray:
     """`connect` for a plane or volume in which 0 is unclaimed, and `inside` marks the clump."""
     marked = np.where(claims > 0, claims, UNCLAIMED) * inside
     return connect(as_volume(marked), count).reshape(inside.shape)
-
-
-def _neighbours() -> np.ndarray:
-    """The 26 offsets: those within a plane first, and the nearest first."""
-    offsets = np.argwhere(np.ones((3, 3, 3))) - 1
-    return offsets[np.lexsort((np.abs(offsets).sum(axis=1), np.abs(offsets[:, 0])))][1:]
-
-
-_NEIGHBOURS = _neighbours()
 
 
 @subkernel

@@ -40,7 +40,9 @@ def find_candidates(graph: FragmentGraph, ndim: int) -> Candidates:
     """Every fragment by itself, and a number of unions that is linear in theirs."""
     counts = np.diff(graph.first)
     room = int((counts * (1 + _KEPT * (np.minimum(counts, MOST_FRAGMENTS) - 1))).sum())
-    first, sets = _grow(graph, _tags(int(counts.max()).bit_length()), ndim, room)
+    tags = _tags(int(counts.max()).bit_length())
+    sets = np.empty((room, MOST_FRAGMENTS + 1), np.int32)
+    first = _grow(graph, tags, ndim, np.empty((len(tags), _KEPT, 4), np.int64), sets)
     sizes, grown = sets[: first[-1], :1], sets[: first[-1], 1:]
     ragged = np.flatnonzero((counts > MOST_FRAGMENTS) & (counts <= _MOST_IN_ONE) & (ndim == 2))
     patch = np.append(np.arange(len(counts)).repeat(np.diff(first)), ragged)
@@ -56,15 +58,14 @@ def _tags(bits: int) -> np.ndarray:
 
 @kernel
 def _grow(
-    graph: FragmentGraph, tags: np.ndarray, ndim: int, room: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each patch's first set, and for each set a row of its size and then its fragments.
+    graph: FragmentGraph, tags: np.ndarray, ndim: int, ranked: np.ndarray, members: np.ndarray
+) -> np.ndarray:
+    """Add one fragment at a time. A row of `members` gets their number, and then the fragments.
 
-    Sets grow by one fragment at a time. The sum of its fragments' random `tags` identifies a set.
+    The sum of its fragments' random `tags` identifies a set.
     """
     first_fragment, fragments, _, contacts, link_first, links = graph
-    members, misfits = np.empty((room, MOST_FRAGMENTS + 1), np.int64), np.zeros((len(tags), _KEPT))
-    ranked = np.empty((len(tags), _KEPT, 4), np.int64)
+    misfits = np.zeros((len(tags), _KEPT))
     first, count = np.zeros(len(first_fragment), np.int64), np.int64(0)
     necks, marks = np.zeros(len(members), np.int64), np.zeros(len(fragments), np.int64)
     added, sums, covariance = np.zeros(MOMENTS), np.zeros(MOMENTS), np.zeros((1, 3, 3))
@@ -104,7 +105,7 @@ def _grow(
                             )
             level, count = count, _keep_ranked(ranked, misfits, base, total, members, necks, count)
         first[t + 1] = count
-    return first, members
+    return first
 
 
 @subkernel

@@ -140,12 +140,13 @@ def _add_contacts(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each trait's mean and least over the cuts and mean and most over the seams; and totals."""
     _, fragments, _, contacts, link_first, links = graph
-    out, totals = np.zeros((len(sums), 4 * g.TRAITS), np.float32), np.zeros((9, len(sums)))
+    out, totals = np.empty((len(sums), 4 * g.TRAITS), np.float32), np.zeros((9, len(sums)))
     marks = np.zeros(len(fragments), np.int64)
     for c in range(len(out)):
         for i in range(first[c], first[c + 1]):
             marks[parts[i]] = c + 1
         traits = out[c]
+        traits[:] = 0
         cut = seam = inner_cut = inner_seam = cuts = longest = saddle = waist = rival = 0.0
         for fragment in parts[first[c] : first[c + 1]]:
             for link in range(link_first[fragment], link_first[fragment + 1]):

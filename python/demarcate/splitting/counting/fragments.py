@@ -48,7 +48,7 @@ def _ascend(
     starts, steps, inside = patches.starts, patches.steps, patches.inside
     for p in range(height.size):
         height[p] = height[p] if (inside[p] != 0) & (walls[p] == 0) else np.float32(-np.inf)
-    uphill, slopes = np.zeros(height.size, np.int32), np.zeros(2048, np.float32)
+    uphill, slopes = np.zeros(height.size, np.int32), np.empty(2048, np.float32)
     for t in range(len(steps)):
         margin = steps[t, -2]
         for low in range(starts[t] + margin, starts[t + 1] - margin, 2048):

@@ -23,13 +23,6 @@ _MOST_CENTRES = 60
 """k-means takes time in the square of its centres, so a patch of more is halved first."""
 
 
-def _usual_sizes(logs: np.ndarray, confidence: np.ndarray) -> tuple[float, float]:
-    """From the logarithms of the surer objects' sizes: their middle, and how far is unusual."""
-    trusted = logs[confidence >= np.median(confidence)]
-    middle = float(np.quantile(trusted, 0.5, method="lower"))
-    return middle, max(0.42, 4.5 * float(np.median(np.abs(trusted - middle))))
-
-
 def divide_by_size(
     labels: np.ndarray,
     confidence: np.ndarray,
@@ -46,8 +39,10 @@ def divide_by_size(
     odd = loose = np.zeros(len(sizes), bool)
     typical = expected or 0.0
     if len(sizes) >= FEWEST:
-        middle, limit = _usual_sizes(np.log(sizes), confidence)
-        logs = np.log(sizes) - middle
+        # Sizes are compared by their logarithms, with the median of the surer objects.
+        surer, logs = confidence >= np.median(confidence), np.log(sizes)
+        logs -= np.quantile(logs[surer], 0.5, method="lower")
+        limit = max(0.42, 4.5 * float(np.median(np.abs(logs[surer]))))
         odd = (np.abs(logs) > limit) & (buried > _BURIED)
         loose = (logs < -limit) | (confidence < _DOUBTFUL)
         typical = sizes[np.abs(logs) <= limit].mean()
