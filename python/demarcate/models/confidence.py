@@ -45,7 +45,7 @@ def predict(model: Model, planes: np.ndarray, levels: Levels, prompts: Prompts) 
 
 def describe(labels: np.ndarray, outputs: np.ndarray) -> Features:
     """For each label from 0: its area, and the means of the `predict` within it."""
-    sums = _summed(labels, outputs).T
+    sums = _summed(labels, outputs, int(labels.max())).T
     means = dict(zip(_SUMS, sums / np.maximum(sums[_AREA], 1), strict=True))
     return means | {"area": sums[_AREA], "contact": sums[_CONTACT] / np.maximum(sums[_RIM], 1)}
 
@@ -76,9 +76,9 @@ def image_features(kept: np.ndarray, missed: float) -> Features:
 
 
 @kernel
-def _summed(labels: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+def _summed(labels: np.ndarray, outputs: np.ndarray, count: int) -> np.ndarray:
     height, width = labels.shape
-    sums = np.zeros((labels.max() + 1, len(_SUMS)))
+    sums = np.zeros((count + 1, len(_SUMS)))
     for y in range(height):
         for x in range(width):
             if labels[y, x]:
