@@ -138,3 +138,11 @@ def test_a_clump_is_divided_the_same_alone_as_in_its_image(spacing, radius):
         alone = Divider(one, measure_shapes(one, spacing), population, settings).divide({}, None)
         assert np.array_equal(alone.labels[inside] + own.argmax(), whole.labels[box][inside])
         assert np.array_equal(alone.known["confidence"], whole.known["confidence"][own])
+
+
+@pytest.mark.parametrize("shape", [(190, 170), (150, 3, 140)])
+def test_distances_are_exact_in_thick_objects(shape):
+    labels, spacing = np.ones(shape, np.int32), (1.0, 2.5, 0.7)[: len(shape)]
+    labels[0], labels[-9:, ..., :20] = 0, 2
+    expected = sum(ndimage.distance_transform_edt(labels == k, spacing) for k in (1, 2))
+    assert distance_map(labels, spacing) == pytest.approx(expected, rel=1e-5)

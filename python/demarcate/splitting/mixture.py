@@ -1,7 +1,7 @@
 """A Gaussian mixture fitted to weighted points: pixel replication without the copies."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -50,7 +50,7 @@ def fit(
 
 
 @subkernel
-def inverse(m: np.ndarray, k: int) -> tuple[float, float, float, float, float, float, float]:
+def inverse(m: np.ndarray, k: Any) -> tuple[float, float, float, float, float, float, float]:
     """The zz, yy, xx, zy, zx and yx entries of symmetric `m[k]`'s inverse, and its determinant."""
     a, b, c, d, e, f = m[k, 0, 0], m[k, 1, 1], m[k, 2, 2], m[k, 0, 1], m[k, 0, 2], m[k, 1, 2]
     zz, zy, zx = b * c - f * f, e * f - c * d, d * f - b * e

@@ -42,6 +42,8 @@ _PERSISTENCE = 0.5
 _ROUNDS, _MOST_POINTS = 6, 2000
 _STIFFNESS = 0.35
 """From 0 to 1: how firmly a fit holds an ellipse's radii."""
+_OVERSHOOT = 1.5
+"""The visible outline pulls a centre only part of the way, so each move is lengthened."""
 _FEWEST_CONTACTS = 20
 _ROD = 2.5
 """Length over width."""
@@ -74,7 +76,7 @@ def fit_overlapping(points: np.ndarray, owned: np.ndarray, start: Ellipses) -> E
         offsets -= shifts[:, None]
         values, vectors = np.linalg.eigh((offsets * shares[..., None]).swapaxes(1, 2) @ offsets)
         values = first * np.maximum((d + 2) * values / first, 0.01) ** (1 - _STIFFNESS)
-        centres = centres + shifts
+        centres = centres + _OVERSHOOT * shifts
         shapes = (vectors * values[:, None]) @ vectors.swapaxes(1, 2)
     return Ellipses(centres, shapes)
 

@@ -153,7 +153,7 @@ def _relief(patches: Patches) -> np.ndarray:
         pixels = slice(*patches.starts[t : t + 2])
         sharp[pixels], broad[pixels] = 2 * (sharp[pixels] - fine[pixels]), 0
     sharp -= np.multiply(broad, 0.9, out=broad)
-    return np.multiply(sharp, 2.5, out=sharp)
+    return 2.5 * sharp
 
 
 def _on_clump(

@@ -20,7 +20,7 @@ def find_fragments(
 
     Returns each pixel's fragment, or -1, and the first of each patch. Fragments are connected.
     """
-    closeness = np.float32(1 / np.sqrt(patches.spacing**2 @ neighbours(patches.ndim).T ** 2))
+    closeness = (1 / np.sqrt(patches.spacing**2 @ neighbours(patches.ndim).T ** 2)).astype("f4")
     basins = np.full_like(walls, -1)
     peaks, sizes, first = _ascend(patches, closeness, walls, height, basins)
     p, q = find_faces(patches.starts, patches.steps, basins)[:, 1:3].T

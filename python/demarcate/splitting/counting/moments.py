@@ -82,7 +82,7 @@ def spreads(sums: np.ndarray, ndim: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @subkernel
-def misfit_of(sums: np.ndarray, ndim: int, covariances: np.ndarray, k: int) -> float:
+def misfit_of(sums: np.ndarray, ndim: int, covariances: np.ndarray, k: int | np.int64) -> float:
     """One minus pixels' share of their moment ellipse, whose `covariances[k]` is filled in.
 
     No shape fills it better than an ellipse does, so this grows with any departure from one. It

@@ -42,9 +42,10 @@ def blurs(patches: Patches, values: np.ndarray) -> np.ndarray:
     """(3, pixels): `values` under a Gaussian of each of the `SCALES`."""
     out = np.empty((len(SCALES), values.size), np.float32)
     source = np.asarray(values, np.float32)
+    padded = np.empty(3 * np.diff(patches.starts).max(), np.float32)  # a blur reaches less far
     for target, sigma in zip(out, _FURTHER, strict=True):
         for axis in range(2, 2 - patches.ndim, -1):
-            _blur_axis(patches, axis, sigma, source, target)
+            _blur_axis(patches, axis, sigma, padded, source, target)
             source = target
     return out
 
@@ -68,10 +69,14 @@ def trace_outline(patches: Patches) -> Contour:
 
 @vector_kernel
 def _blur_axis(
-    patches: Patches, axis: int, sigma: float, source: np.ndarray, target: np.ndarray
+    patches: Patches,
+    axis: int,
+    sigma: float,
+    padded: np.ndarray,
+    source: np.ndarray,
+    target: np.ndarray,
 ) -> None:
     """Rows run into each other, which the margins make harmless. `target` may be `source`."""
-    padded = np.empty(3 * source.size, np.float32)  # no blur reaches further than its patch is long
     for t in range(len(patches.unit)):
         pixels = slice(patches.starts[t], patches.starts[t + 1])
         values, out, width = source[pixels], target[pixels], sigma / patches.spacing[t, axis]

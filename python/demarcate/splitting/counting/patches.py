@@ -130,7 +130,7 @@ def reduce_patches(
     small.thickness[same] = patches.thickness[same]
     votes = patches.inside.astype(np.float32)
     votes[gaps] = -1e9
-    for t in np.flatnonzero(~same):
+    for t in np.flatnonzero(~same).tolist():
         sums = patches.crop(votes, t)
         for axis in np.flatnonzero(factors[t] > 1):
             blocks = np.arange(0, sums.shape[axis], factors[t, axis])
