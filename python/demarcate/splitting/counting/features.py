@@ -57,11 +57,6 @@ def _as_one(fragments: np.ndarray, first: np.ndarray, parts: np.ndarray) -> np.n
     return out
 
 
-def _log(ratio: np.ndarray) -> np.ndarray:
-    """A logarithm that stays within the range seen in training."""
-    return np.minimum(np.maximum(np.log(ratio), -3), 3)
-
-
 def _root(values: np.ndarray) -> np.ndarray:
     """Spreads out small values."""
     return np.sqrt(np.maximum(values, 0))
@@ -111,10 +106,10 @@ def _against_clump(
         "clump_fragments": np.log(np.minimum(counts[patch], 100)),
         "share": sums[:, 0] / whole[:, 0],
         "rest_misfit": _root(spreads(rest, ndim)[1]),
-        "by_rest": _log(sums[:, 0] / np.maximum(rest[:, 0], 1)) / ndim,
-        "by_fragments": _log(sums[:, 0] / sizes) / ndim,
-        "by_peaks": _log(radius / peaks),
-        "peak_by_peaks": _log(sums[:, g.PEAK] / peaks),
+        "by_rest": np.log(sums[:, 0] / np.maximum(rest[:, 0], 1)).clip(-3, 3) / ndim,
+        "by_fragments": np.log(sums[:, 0] / sizes).clip(-3, 3) / ndim,
+        "by_peaks": np.log(radius / peaks).clip(-3, 3),
+        "peak_by_peaks": np.log(sums[:, g.PEAK] / peaks).clip(-3, 3),
     }
 
 
