@@ -31,7 +31,7 @@ _SWOLLEN = 1.15
 """A piece holds several cells only if it is larger by this factor than the largest of them."""
 _GUESSED = 0.5
 """The confidence in a piece that only other frames show."""
-_ALONE, _UNSEEN = 30, -0.1
+_ALONE, _UNSEEN = 30, -0.25
 """A frame adds 1 to the evidence for a cell, or these if it shows it alone, or not at all."""
 _GROWTH = 1.3
 """A piece that is larger by this factor than the cell before it is more than that cell."""
@@ -169,8 +169,7 @@ class Follower:
             inside = labels[box] == piece + 1
             points = (np.argwhere(clump) + [side.start for side in box]) * self.spacing
             several, one = Ellipses(centres[rows], shapes[rows]), pieces.found.ellipses([piece])
-            allowed = tolerance * (2 - pieces.confidence[piece])  # more for a doubtful piece
-            if cells := self._explain(points, inside[clump], several, one, allowed):
+            if cells := self._explain(points, inside[clump], several, one, tolerance):
                 claims = np.zeros(inside.shape, np.int32)
                 claims[inside] = squared_radii(points[inside[clump]], cells).argmin(axis=0) + 1
                 hosts[rows[1:]] = len(origins) + np.arange(1, len(rows))
