@@ -31,7 +31,7 @@ _MARGIN, _IMAGE_MARGIN = 0.5, 2.0
 _LOBES = 0.4
 """Taken off `splitting` with an image: a clump that shape doubts is often one lobed cell."""
 _DOUBTED_AMONG_FEW, _DOUBTED_WITH_IMAGE = 0.8, 0.98
-"""On the training images, the model did not better a clump whose objects were surer by shape."""
+"""On the training images, the model hardly bettered clumps whose objects were surer by shape."""
 _FEW = 4
 """With fewer clumps than this, even the most convex one may well be several convex cells."""
 _LEAST_SINGLES = 3
