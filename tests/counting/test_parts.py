@@ -22,7 +22,7 @@ from demarcate.splitting.counting.population import (
     measure_shapes,
     summarise,
 )
-from demarcate.splitting.divide import divide
+from demarcate.splitting.divide import Divider
 from demarcate.splitting.options import Settings
 from demarcate.splitting.regions import UNCLAIMED, connect
 from training.counting import simulate
@@ -129,11 +129,20 @@ def test_a_clump_is_divided_the_same_alone_as_in_its_image(spacing, radius):
     rows, settings = measure_shapes(clumps, spacing), Settings(spacing)
     population = summarise(rows, d)
     assert summarise(rng.permutation(rows), d) == population
-    whole = divide(clumps, rows, population, settings)
-    assert whole.counts.max() > 3
-    for index, before in enumerate(np.cumsum(whole.counts) - whole.counts):
+    whole = Divider(clumps, rows, population, settings).divide({}, None)
+    assert whole.known["k"].max() > 3
+    for index in range(len(clumps)):
+        own = whole.known["clump"] == index + 1
         inside, box = clumps.crop(index), clumps.box(index)
         one = replace(find_clumps(inside), cut=clumps.cut[[index]])
-        alone = divide(one, measure_shapes(one, spacing), population, settings)
-        assert np.array_equal(alone.labels[inside] + before, whole.labels[box][inside])
-        assert np.array_equal(alone.confidence, whole.confidence[before:][: whole.counts[index]])
+        alone = Divider(one, measure_shapes(one, spacing), population, settings).divide({}, None)
+        assert np.array_equal(alone.labels[inside] + own.argmax(), whole.labels[box][inside])
+        assert np.array_equal(alone.known["confidence"], whole.known["confidence"][own])
+
+
+@pytest.mark.parametrize("shape", [(190, 170), (150, 3, 140)])
+def test_distances_are_exact_in_thick_objects(shape):
+    labels, spacing = np.ones(shape, np.int32), (1.0, 2.5, 0.7)[: len(shape)]
+    labels[0], labels[-9:, ..., :20] = 0, 2
+    expected = sum(ndimage.distance_transform_edt(labels == k, spacing) for k in (1, 2))
+    assert distance_map(labels, spacing) == pytest.approx(expected, rel=1e-5)

@@ -50,32 +50,23 @@ def distance_map(regions: np.ndarray, spacing: Sequence[float] | None = None) ->
 
 
 def fill_distances(
-    regions: np.ndarray,
-    starts: np.ndarray,
-    shapes: np.ndarray,
-    spacing: np.ndarray,
-    out: np.ndarray,
+    volumes: np.ndarray, starts: np.ndarray, shapes: np.ndarray, sides: np.ndarray, out: np.ndarray
 ) -> None:
     """Write to `out` the distance maps of flattened volumes, each from one of `starts` onwards."""
-    work = np.empty((3, shapes[:, :2].max(initial=0) + 3))
-    _fill(regions, starts, shapes, spacing, work, np.empty_like(out), out)
+    # Few objects are so thick that they need the sweep, so it is compiled only for those.
+    if not _fill((volumes, starts, shapes, sides, out), None):
+        _fill((volumes, starts, shapes, sides, out), np.empty((3, shapes[:, :2].max() + 3)))
 
 
 @kernel
-def _fill(
-    volumes: np.ndarray,
-    starts: np.ndarray,
-    shapes: np.ndarray,
-    spacing: np.ndarray,
-    work: np.ndarray,
-    spare: np.ndarray,
-    distances: np.ndarray,
-) -> None:
-    """One axis after the other."""
+def _fill(arrays: tuple[np.ndarray, ...], work: np.ndarray | None) -> bool:
+    """One axis after the other. Gives up if a sweep is due and there is no `work` for it."""
+    volumes, starts, shapes, spacing, distances = arrays
     for t in range(len(starts)):
         stride = shapes[t, 2]
         low, high = starts[t], starts[t] + shapes[t, 0] * shapes[t, 1] * stride
         regions, out = volumes[low:high], distances[low:high]
+        spare = np.empty(out.size, np.float32)
         _along_rows(regions, stride, np.float32(spacing[t, 2]), out)
         for axis in range(1, -1, -1):
             length, scale = shapes[t, axis], spacing[t, axis] ** 2
@@ -83,11 +74,14 @@ def _fill(
                 end = block + length * stride
                 labels, squares = regions[block:end], out[block:end]
                 if not _search_nearby(labels, squares, stride, scale, spare):
+                    if work is None:
+                        return False
                     for start in range(stride):
-                        _sweep_line(labels, squares, start, stride, length, scale, work)
+                        _sweep_line(labels[start::stride], squares[start::stride], scale, work)
             stride *= length
         for p in range(out.size):
             out[p] = np.sqrt(out[p])
+    return True
 
 
 @subkernel
@@ -148,26 +142,18 @@ def _search_nearby(
 
 
 @subkernel
-def _sweep_line(
-    regions: np.ndarray,
-    squares: np.ndarray,
-    start: int,
-    stride: int,
-    length: int,
-    scale: float,
-    work: np.ndarray,
-) -> None:
+def _sweep_line(regions: np.ndarray, squares: np.ndarray, scale: float, work: np.ndarray) -> None:
     """Replace each run of one region by the lower envelope of its pixels' parabolas."""
-    end = 0
+    end, length = 0, len(regions)
     while end < length:
-        begin, region = end, regions[start + end * stride]
-        while end < length and regions[start + end * stride] == region:
+        begin, region = end, regions[end]
+        while end < length and regions[end] == region:
             end += 1
         if region == 0:
             continue
         top = -1  # the rows of `work` hold each parabola's apex, height and left limit
         for i in range(max(begin - 1, 0), min(end + 1, length)):
-            height = squares[start + i * stride] / scale if begin <= i < end else 0.0
+            height = squares[i] / scale if begin <= i < end else 0.0
             if height * scale > _FAR / 2:
                 continue
             left = -_FAR
@@ -182,4 +168,4 @@ def _sweep_line(
         for i in range(begin, end if top >= 0 else begin):
             while k < top and work[2, k + 1] < i:
                 k += 1
-            squares[start + i * stride] = (work[1, k] + (i - work[0, k]) ** 2) * scale
+            squares[i] = (work[1, k] + (i - work[0, k]) ** 2) * scale

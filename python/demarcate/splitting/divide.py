@@ -7,30 +7,18 @@ settings and the population, so an image can be measured and divided in chunks.
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 
 from demarcate.core.parallel import thread_count, thread_map
-from demarcate.geometry.clumps import Clumps, ranges
+from demarcate.geometry.clumps import Clumps
 from demarcate.geometry.ellipses import Ellipses, radius_of
 from demarcate.geometry.moments import as_volume, moments
-from demarcate.splitting.counting.automatic import (
-    PLAIN,
-    ClumpObjects,
-    count_objects,
-    filled_patches,
-)
+from demarcate.objects.assembly import Partition
+from demarcate.splitting.counting.automatic import PLAIN, ClumpObjects, Counter
 from demarcate.splitting.counting.fragments import SHALLOWEST, find_fragments
 from demarcate.splitting.counting.patches import cut_patches
-from demarcate.splitting.counting.population import (
-    HOLES,
-    SIZE,
-    Population,
-    plainly_single,
-    relative_sides,
-    relative_spacing,
-)
+from demarcate.splitting.counting.population import HOLES, SIZE, Population, plainly_single
 from demarcate.splitting.criteria import choose_count
 from demarcate.splitting.given import Given
 from demarcate.splitting.options import Settings
@@ -43,51 +31,103 @@ _SMALLEST_DOME, _MANY_SINGLES = 0.45, 8
 """Where many objects stand alone, domes are on average at least this share of their size."""
 
 
-class ObjectsByClump(NamedTuple):
-    """Objects numbered from 1, clump after clump."""
+@dataclass(frozen=True)
+class Divider(Counter):
+    """Also draws the boundaries in a clump by a fit of K ellipses.
 
-    labels: np.ndarray
-    counts: np.ndarray
-    """The number of objects in each clump."""
-    confidence: np.ndarray
-    fitted: Ellipses | None
-
-
-def divide(
-    clumps: Clumps,
-    rows: np.ndarray,
-    population: Population,
-    settings: Settings,
-    *,
-    revise: Callable[[int, ClumpObjects], ClumpObjects] | None = None,
-    weights: np.ndarray | None = None,
-    given: Mapping[int, Given] | None = None,
-) -> ObjectsByClump:
-    """Divide every clump, given its row of `measure_shapes` and the image's population.
-
-    `revise` takes a clump's index and its objects by shape, and may give others. The fused map
-    `weights` covers the same pixels as the clumps, and `given` holds those whose K the user fixed.
+    Fits are made in units of the pixel's shortest side, so that the user's unit decides no tie.
     """
-    given, population = given or {}, _expecting(population, settings)
-    fitter = _Fitter(clumps, rows, population, settings, weights)
-    found: dict[int, ClumpObjects] = {}
-    if settings.rule == "learned":
-        counted, doubtful = list(given), to_examine(rows, settings, given)
-        batches = thread_map(
-            lambda batch: count_objects(clumps, batch, rows, population, settings),
-            _batches(clumps, doubtful),
-            "Splitting",
-        )
-        found |= zip(doubtful.tolist(), chain.from_iterable(batches), strict=True)
+
+    fused: np.ndarray | None = None
+    """A map over the clumps' pixels that replaces the distance map."""
+
+    def divide(
+        self, given: Mapping[int, Given], revise: Callable[[int, ClumpObjects], ClumpObjects] | None
+    ) -> Partition:
+        """`given` has the clumps whose K the user fixed. `revise` may replace objects by shape."""
+        clumps, settings = self.clumps, self.settings
+        doubtful, counted = to_examine(self.rows, settings, given), list(range(len(clumps)))
+        batches = thread_map(self.objects, _batches(clumps, doubtful), "Splitting")
+        found = dict(zip(doubtful.tolist(), chain.from_iterable(batches), strict=True))
         if revise is not None:
             found |= _each(lambda i: revise(i, found[i]), list(found), "Asking the model")
-        again = [i for i in found if settings.method == "pr" and found[i].labels is not None]
-        again = again if weights is None else [i for i in range(len(clumps)) if i not in given]
-        found |= _each(lambda i: fitter.redraw(i, found.get(i, PLAIN)), again)
-    else:
-        counted = list(range(len(clumps)))
-    found |= _each(lambda i: fitter.with_count(i, given.get(i)), counted)
-    return _assemble(clumps, found, settings.spacing)
+        if settings.rule == "learned":
+            again = [i for i in found if settings.method == "pr" and found[i].labels is not None]
+            again = again if self.fused is None else [i for i in counted if i not in given]
+            found |= _each(lambda i: self._redrawn(i, found.get(i, PLAIN)), again)
+            counted = list(given)
+        found |= _each(lambda i: self._with_count(i, given.get(i)), counted)
+        return _assemble(clumps, found, settings.spacing)
+
+    def _with_count(self, index: int, given: Given | None) -> ClumpObjects:
+        """K comes from the user or, without `given`, from the information criterion."""
+        if given is not None and given.count == 1:
+            return ClumpObjects(None, np.ones(1))
+        inside, weights, settings = self.clumps.crop(index), self._weights(index), self.settings
+        if given is None:
+            k = choose_count(inside, weights, settings.sides, settings.rule, settings.seed)
+            given = Given(k)
+        return self._fit(index, weights, given)
+
+    def _redrawn(self, index: int, found: ClumpObjects) -> ClumpObjects:
+        """Start from the objects that the learned rule found, or from a fused map's domes."""
+        weights, count, sides = self._weights(index), len(found.confidence), self.settings.sides
+        if self.fused is not None:
+            domes = self._domes(index, weights)
+            if count < (most := int(domes.max())) <= self._room(index):
+                return self._fit(index, weights, Given(most), moments(domes, most, sides).ellipses)
+        if found.labels is None:
+            return found
+        start = moments(found.labels, count, sides).ellipses
+        return self._fit(index, weights, Given(count), start)._replace(confidence=found.confidence)
+
+    def _fit(
+        self, index: int, weights: np.ndarray, given: Given, start: Ellipses | None = None
+    ) -> ClumpObjects:
+        settings, unit = self.settings, min(self.settings.spacing)
+        labels, fitted = partition(
+            self.clumps.crop(index),
+            weights,
+            settings.sides,
+            given.count,
+            method=settings.method if self.fused is None else "pr",
+            sampling=settings.sampling,
+            seeds=given.seeds,
+            start=start,
+            cut=self.clumps.cut[index, -self.clumps.ndim :],
+            seed=settings.seed,
+        )
+        fitted = Ellipses(fitted.centres * unit, fitted.shapes * unit**2)
+        return ClumpObjects(labels, _agreement(labels, fitted, settings.spacing), fitted)
+
+    def _weights(self, index: int) -> np.ndarray:
+        """The distance map or the fused map over the clump's box, blind to holes inside objects."""
+        inside, only, spacing = self.clumps.crop(index), np.array([index]), self.settings.spacing
+        if self.fused is not None and not self.rows[index, HOLES]:
+            return self.fused[self.clumps.box(index)] / min(spacing) * inside
+        patches, _ = self.patches(only)
+        distance = patches.crop(patches.distance, 0).reshape(inside.shape).astype(float)
+        if self.fused is not None:
+            holed = cut_patches(self.clumps, only, self.settings.sides)
+            distance -= holed.crop(holed.distance, 0).reshape(inside.shape)
+            distance = self.fused[self.clumps.box(index)] / min(spacing) + np.maximum(distance, 0)
+        return distance * inside
+
+    def _room(self, index: int) -> float:
+        """The most domes to believe. Texture, and circles within one oval, make more."""
+        if self.population.number < _MANY_SINGLES:
+            return np.inf
+        ndim = self.clumps.ndim
+        typical_objects = (radius_of(self.rows[index, SIZE], ndim) / self.population.radius) ** ndim
+        return float(typical_objects / _SMALLEST_DOME)
+
+    def _domes(self, index: int, weights: np.ndarray) -> np.ndarray:
+        """Labels from 1 for the basins of the prominent peaks."""
+        patches = cut_patches(self.clumps, np.array([index]), self.settings.sides)
+        height = np.zeros(patches.inside.size, np.float32)
+        patches.crop(height, 0)[:] = as_volume(weights) * (SHALLOWEST / _DOME / weights.max())
+        fragments, _ = find_fragments(patches, height, np.zeros(height.size, np.int32))
+        return patches.crop(fragments, 0).reshape(weights.shape) + 1
 
 
 def to_examine(rows: np.ndarray, settings: Settings, given: Iterable[int]) -> np.ndarray:
@@ -97,7 +137,7 @@ def to_examine(rows: np.ndarray, settings: Settings, given: Iterable[int]) -> np
     return np.flatnonzero(doubtful)
 
 
-def _expecting(population: Population, settings: Settings) -> Population:
+def expecting(population: Population, settings: Settings) -> Population:
     """A given diameter counts as if many objects of that size had been seen."""
     if (radius := settings.radius) is None:
         return population
@@ -118,138 +158,28 @@ def _batches(clumps: Clumps, indices: np.ndarray) -> list[np.ndarray]:
     total = int(work[-1]) if len(work) else 0
     count = max(total // _BATCH_PIXELS + 1, min(thread_count(), total // 80_000))
     ends = np.searchsorted(work, np.arange(1, count) * total / count)
-    return [batch for batch in np.split(indices, np.unique(ends)) if len(batch)]
+    return [batch for batch in np.split(indices, ends) if len(batch)]
 
 
 def _assemble(
     clumps: Clumps, found: Mapping[int, ClumpObjects], spacing: tuple[float, ...]
-) -> ObjectsByClump:
-    counts, d = np.ones(len(clumps), np.int64), clumps.ndim
-    counts[list(found)] = [len(pieces.confidence) for pieces in found.values()]
-    ends = np.cumsum(counts)
-    labels, confidence = clumps.paint(ends - counts + 1), np.repeat(PLAIN.confidence, counts.sum())
-    fitted = None
+) -> Partition:
+    sure = [found.get(index, PLAIN).confidence for index in range(len(clumps))]
+    counts, d = np.fromiter(map(len, sure), np.int64), clumps.ndim
+    starts, clump = counts.cumsum() - counts, np.arange(len(clumps)).repeat(counts)
+    labels = clumps.paint(starts + 1)
+    known = {"clump": clump + 1, "k": counts[clump], "confidence": np.concatenate([[], *sure])}
     if any(pieces.ellipses for pieces in found.values()):
-        fitted = Ellipses(np.full((ends[-1], d), np.nan), np.full((ends[-1], d, d), np.nan))
-    examined = np.fromiter(found, int)
-    rows = ranges((ends - counts)[examined], counts[examined])
-    confidence[rows] = np.concatenate([[], *(pieces.confidence for pieces in found.values())])
-    for index, pieces in found.items():
-        if pieces.labels is not None:
-            labels[clumps.box(index)] += np.maximum(pieces.labels - 1, 0)
-        if fitted and pieces.ellipses:
-            clump_rows = slice(ends[index] - counts[index], ends[index])
-            fitted.centres[clump_rows] = (
-                pieces.ellipses.centres + clumps.boxes[index, -d:, 0] * spacing
-            )
-            fitted.shapes[clump_rows] = pieces.ellipses.shapes
-    return ObjectsByClump(labels, counts, confidence, fitted)
-
-
-@dataclass(frozen=True)
-class _Fitter:
-    """Draws the boundaries in one clump by a fit of K ellipses. `fused` replaces the distance map.
-
-    Fits are made in units of the pixel's shortest side, so that the user's unit decides no tie.
-    """
-
-    clumps: Clumps
-    rows: np.ndarray
-    population: Population
-    settings: Settings
-    fused: np.ndarray | None
-
-    @property
-    def _sides(self) -> tuple[float, ...]:
-        return relative_sides(self.settings.spacing, self.clumps.ndim)
-
-    def with_count(self, index: int, given: Given | None) -> ClumpObjects:
-        """K comes from the user or, without `given`, from the information criterion."""
-        if given is not None and given.count == 1:
-            return ClumpObjects(None, np.ones(1))
-        inside, weights, settings = self.clumps.crop(index), self._weights(index), self.settings
-        if given is None:
-            k = choose_count(inside, weights, self._sides, settings.rule, settings.seed)
-            given = Given(k)
-        count, seeds = given
-        labels, ellipses = self._partition(index, weights, count, seeds=seeds)
-        return ClumpObjects(labels, _agreement(labels, ellipses, settings.spacing), ellipses)
-
-    def redraw(self, index: int, found: ClumpObjects) -> ClumpObjects:
-        """Start from the objects that the learned rule found, or from a fused map's domes."""
-        if found.labels is None and self.fused is None:
-            return found
-        weights, spacing = self._weights(index), self.settings.spacing
-        first, count = found.labels, len(found.confidence)
-        if self.fused is not None:
-            domes = self._domes(index, weights)
-            if count < domes.max() <= self._room(index):
-                first, count = domes, int(domes.max())
-        if first is None:
-            return found
-        start = moments(first, count, self._sides).ellipses
-        labels, ellipses = self._partition(index, weights, count, start=start)
-        unchanged = first is found.labels
-        return ClumpObjects(
-            labels,
-            found.confidence if unchanged else _agreement(labels, ellipses, spacing),
-            ellipses,
-        )
-
-    def _partition(
-        self,
-        index: int,
-        weights: np.ndarray,
-        count: int,
-        seeds: np.ndarray | None = None,
-        start: Ellipses | None = None,
-    ) -> tuple[np.ndarray, Ellipses]:
-        settings, unit = self.settings, min(self.settings.spacing)
-        labels, fitted = partition(
-            self.clumps.crop(index),
-            weights,
-            self._sides,
-            count,
-            method=settings.method if self.fused is None else "pr",
-            sampling=settings.sampling,
-            seeds=seeds,
-            start=start,
-            cut=self.clumps.cut[index, -self.clumps.ndim :],
-            seed=settings.seed,
-        )
-        return labels, Ellipses(fitted.centres * unit, fitted.shapes * unit**2)
-
-    def _weights(self, index: int) -> np.ndarray:
-        """The distance map or the fused map over the clump's box, blind to holes inside objects."""
-        inside, only, spacing = self.clumps.crop(index), np.array([index]), self.settings.spacing
-        if self.fused is not None and not self.rows[index, HOLES]:
-            return self.fused[self.clumps.box(index)] / min(spacing) * inside
-        patches, _ = filled_patches(self.clumps, only, self.rows, self.population, self.settings)
-        distance = patches.crop(patches.distance, 0).reshape(inside.shape).astype(float)
-        if self.fused is not None:
-            holed = cut_patches(self.clumps, only, relative_spacing(spacing))
-            distance -= holed.crop(holed.distance, 0).reshape(inside.shape)
-            distance = self.fused[self.clumps.box(index)] / min(spacing) + np.maximum(distance, 0)
-        return distance * inside
-
-    def _room(self, index: int) -> float:
-        """The most domes to believe. Texture, and circles within one oval, make more."""
-        if self.population.number < _MANY_SINGLES:
-            return np.inf
-        ndim = self.clumps.ndim
-        typical_objects = (radius_of(self.rows[index, SIZE], ndim) / self.population.radius) ** ndim
-        return float(typical_objects / _SMALLEST_DOME)
-
-    def _domes(self, index: int, weights: np.ndarray) -> np.ndarray:
-        """Labels from 1 for the basins of the prominent peaks."""
-        patches = cut_patches(
-            self.clumps, np.array([index]), relative_spacing(self.settings.spacing)
-        )
-        height = np.zeros(patches.inside.size, np.float32)
-        patches.crop(height, 0)[:] = as_volume(weights) * (SHALLOWEST / _DOME / weights.max())
-        parts = patches.inside.astype(np.int32) - 1
-        fragments, _ = find_fragments(patches, height, parts, np.zeros_like(parts))
-        return patches.crop(fragments, 0).reshape(weights.shape) + 1
+        known["centre"] = np.full((len(clump), d), np.nan)
+        known["shape"] = np.full((len(clump), d, d), np.nan)
+    for index, (own, _, fitted) in found.items():
+        if own is not None:
+            labels[clumps.box(index)] += own - (own > 0)
+        if fitted:
+            rows = slice(starts[index], starts[index] + counts[index])
+            known["centre"][rows] = fitted.centres + clumps.boxes[index, -d:, 0] * spacing
+            known["shape"][rows] = fitted.shapes
+    return Partition(labels, known)
 
 
 def _agreement(labels: np.ndarray, fitted: Ellipses, spacing: tuple[float, ...]) -> np.ndarray:

@@ -10,11 +10,11 @@ import numpy as np
 from demarcate.core.executor import Executor
 from demarcate.core.fields import Field
 from demarcate.core.grid import Batch, Grid
-from demarcate.objects.assembly import KeptPartition, Partition
+from demarcate.objects.assembly import KeptPartition
 from demarcate.objects.index import ClumpIndex, clumps_of, index_clumps
 from demarcate.splitting.counting.automatic import ClumpObjects
 from demarcate.splitting.counting.population import Population, measure_shapes, summarise
-from demarcate.splitting.divide import divide, to_examine
+from demarcate.splitting.divide import Divider, expecting, to_examine
 from demarcate.splitting.fusion import weights_of
 from demarcate.splitting.given import Given, find_seeds, given_counts
 from demarcate.splitting.guide import FieldView
@@ -30,7 +30,7 @@ class _Order(NamedTuple):
     given: dict[int, Given]
     """By the clump's index in the batch, with seeds in the field's coordinates."""
     view: FieldView | None
-    """None if no clump needs a closer look."""
+    """None if the cell model is not asked."""
 
 
 def split(executor: Executor[MaskJob], grid: Grid) -> Divided:
@@ -85,7 +85,7 @@ def _measure_clumps(job: MaskJob, item: tuple[Batch, np.ndarray]) -> tuple[np.nd
     clumps, owners = clumps_of(job, batch), np.zeros(0, np.int64)
     if len(seeds):
         owners = clumps.paint(batch.clumps + 1)[tuple((seeds - batch.box[-clumps.ndim :, 0]).T)] - 1
-    return measure_shapes(clumps, job.settings(batch.field).spacing), owners
+    return measure_shapes(clumps, job.settings(batch.field).sides), owners
 
 
 def _given_in(batch: Batch, given: Mapping[int, Given]) -> dict[int, Given]:
@@ -102,27 +102,16 @@ def _divide(job: MaskJob, order: _Order, grid: Grid) -> KeptPartition:
         for index, (k, seeds) in order.given.items()
     }
 
-    guide, view = job.guide(batch.field), order.view
-
     def revise(index: int, found: ClumpObjects) -> ClumpObjects:
-        assert view is not None
+        assert order.view is not None
         box = clumps.boxes[index] + batch.box[:, :1]
-        return guide.revised(found, clumps.crop(index), box, view)
+        return job.guide(batch.field).revised(order.view, found, clumps.crop(index), box)
 
     with grid.locating(batch.field, job.image):
         weights = weights_of(job, grid, batch, clumps)
-        labels, counts, confidence, fitted = divide(
-            clumps,
-            order.rows,
-            order.population,
-            settings,
-            revise=revise if view is not None and guide.is_asked(view) else None,
-            weights=weights,
-            given=given,
-        )
-    clump, count = np.repeat(np.arange(1, len(clumps) + 1), counts), np.repeat(counts, counts)
-    known = {"clump": clump, "k": count, "confidence": confidence}
-    if fitted is not None:
-        origin = batch.box[-grid.ndim :, 0] * settings.spacing
-        known |= {"centre": fitted.centres + origin, "shape": fitted.shapes}
-    return finished(job, grid, batch, Partition(labels, known))
+        population = expecting(order.population, settings)
+        divider = Divider(clumps, order.rows, population, settings, weights)
+        found = divider.divide(given, revise if order.view else None)
+    if "centre" in found.known:
+        found.known["centre"] += batch.box[-grid.ndim :, 0] * settings.spacing
+    return finished(job, grid, batch, found)
