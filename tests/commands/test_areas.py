@@ -33,3 +33,19 @@ def test_regions_in_several_frames_hold_where_they_were_drawn(tmp_path):
     roiwrite(path := tmp_path / "regions.zip", [half(0, 1), half(1, 2)], name=["a", "b"])
     table = demarcate.measure(planes(0), by_region=path).table
     assert table[table["region"] == "half"][["frame", "id"]].values.tolist() == [[0, 1], [1, 2]]
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("as_rois", [False, True])
+def test_each_frame_or_slice_is_searched_within_its_own_area(tmp_path, axis, as_rois):
+    masks = np.uint8([_X < 40, _X >= 40, _X < 0])
+    within = Image(np.expand_dims(masks, (1 - axis, 2)))
+    if as_rois:
+        roiwrite(within := tmp_path / "within.zip", [half(0, 1), half(1, 2)], name=["a", "b"])
+    noise = np.random.default_rng(0).normal(0, 3, planes(axis).pixels.shape)
+    image = Image(100 * (planes(axis).pixels > 0) + noise)
+    for how in ({"threshold": 50}, {"model": "fast"}):
+        cells = demarcate.segment(image, within=within, stack="slices", **how)
+        assert cells.table["x"].round(-1).tolist() == [20, 60]
+        assert cells.table[["frame", "slice"][axis]].tolist() == [0, 1]
+        assert cells.summary["percent_covered"] == pytest.approx(100 * np.mean(CELLS > 0), rel=0.1)

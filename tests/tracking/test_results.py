@@ -5,6 +5,7 @@ import geff
 import numpy as np
 import pandas as pd
 import pytest
+import tifffile
 from matplotlib.figure import Figure
 from skimage.draw import polygon2mask
 
@@ -97,3 +98,18 @@ def test_geff_is_read_by_its_reference_reader(family, tmp_path):
     assert nodes["area"].tolist() == cells.table["area"].tolist()
     assert [axis.unit for axis in metadata.axes] == ["frame", "micrometer", "micrometer"]
     assert min(sure for *_, sure in graph.edges(data="confidence")) > 0.5
+
+
+def test_times_and_speeds_follow_the_time_stamps_across_a_pause(tmp_path):
+    times = np.array([0, 10, 20, 50, 60.0])
+    y, x = np.mgrid[:40, :80]
+    movie = np.uint8([np.hypot(y - 20, x - 20 - time / 5) < 9 for time in times])
+    stamps = {"axes": "TYX", "Plane": {"DeltaT": times.tolist()}}
+    tifffile.imwrite(tmp_path / "a.ome.tif", movie, metadata=stamps)
+    track(tmp_path / "a.ome.tif").save(tmp_path)
+    for path in ("a.ome.tif", "overlays/movie.tif"):
+        cells = track(tmp_path / path)
+        assert cells.table["time"].tolist() == pytest.approx(times)
+        assert cells.table["speed"][1:].tolist() == pytest.approx([0.2] * 4)
+        assert cells.tracks.loc[0, ["duration", "mean_speed"]].tolist() == pytest.approx([60, 0.2])
+    assert track(tmp_path / "a.ome.tif", interval=2).tracks["duration"].tolist() == [8]

@@ -49,7 +49,7 @@ class Calibration:
         """(y, x) or (z, y, x)."""
         return (self.z, self.y, self.x)[-ndim:]
 
-    def times(self, frames: Any) -> np.ndarray:
+    def times(self, frames: Any) -> Any:
         """Of these frames, since the first. Without an interval, they are counted in frames."""
         lags = np.subtract(self.clock, range(len(self.clock))) if self.clock else [0]
         return (frames + np.interp(frames, range(len(lags)), lags)) * (self.interval or 1.0)

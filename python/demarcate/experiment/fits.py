@@ -56,9 +56,9 @@ def fit_curve(doses: np.ndarray, values: np.ndarray) -> Curve:
     flat = len(x) * values.var()
     errors = np.maximum(flat - spans * products, 0)
     best = np.unravel_index(errors.argmin(), errors.shape)
-    if flat <= errors[best] * (1 + 3 * scipy.stats.f.ppf(_LEVEL, 3, spare) / spare):
+    if flat <= errors[best] * (1 + 3 * scipy.special.fdtri(3, spare, _LEVEL) / spare):
         return Curve(problem="The readout does not follow the dose.")
-    bound = errors[best] * (1 + scipy.stats.f.ppf(_LEVEL, 1, spare) / spare)
+    bound = errors[best] * (1 + scipy.special.fdtri(1, spare, _LEVEL) / spare)
     step, inside = middles[1] - middles[0], middles[errors.min(axis=1) <= bound]
     low, high = inside[0] - step, inside[-1] + step
     if low < dosed[:2].mean() or high > dosed[-2:].mean():
@@ -90,8 +90,9 @@ def steady_rise(times: np.ndarray, values: np.ndarray) -> float:
     times, values = times[known := np.isfinite(values)], values[known]
     if len(times) < 2 or np.ptp(values) == 0:
         return np.nan
-    whole, width = scipy.stats.linregress(times, values), max(len(times) // 3, min(len(times), 3))
-    if whole.slope <= 0 or (len(times) > 3 and whole.pvalue > 1 - _LEVEL):
+    spare, width = len(times) - 2, max(len(times) // 3, min(len(times), 3))
+    limit = scipy.special.fdtri(1, spare, _LEVEL) if spare > 1 else 0  # F test of a straight line
+    if not np.corrcoef(times, values)[0, 1] > np.sqrt(limit / (limit + spare or 1)):
         return np.nan
     runs = np.lib.stride_tricks.sliding_window_view(np.arange(len(times)), width)
     slopes = np.array([np.polyfit(times[run], values[run], 1)[0] for run in runs])

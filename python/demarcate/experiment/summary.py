@@ -82,7 +82,7 @@ class Summary(BaseModel):
             if "positive" in rows and rows["positive"].notna().any():
                 frame["percent_positive"] = 100 * rows["positive"].mean()
             self.frames.append(frame | {f"median_{c}": v for c, v in _medians(rows).items()})
-            time = f"{t * image.calibration.interval:f}{self.time_unit}"
+            time = f"{image.calibration.times(t):f}{self.time_unit}"
             self.times.append(str(t + 1) if hours(time) is None else time)
 
 

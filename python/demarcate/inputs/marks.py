@@ -9,14 +9,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from roifile import ImagejRoi
+from scipy import ndimage
 
 from demarcate.core.errors import InputError
-from demarcate.core.fields import Box, Field
+from demarcate.core.fields import Field
 from demarcate.core.grid import box_of, boxes_in, enclosing, extent, read, slices, whole_box
 from demarcate.core.image import Image
 from demarcate.inputs.masks import packed
 from demarcate.inputs.request import Request, check_same_size
-from demarcate.io.raster import is_area, is_points, roi_box, roi_mask, roi_pixels, roi_points
+from demarcate.io.raster import is_area, is_points, roi_box, roi_pixels, roi_points
 from demarcate.io.rois import Place, place_of
 
 Seeds = Image | Callable[[Field], ArrayLike | None] | None
@@ -96,49 +97,51 @@ def areas_among(rois: Iterable[ImagejRoi], option: str) -> list[ImagejRoi]:
     return areas
 
 
-class DrawnArea:
-    """The mask of area ROIs on a slide. It is filled a window at a time, when it is indexed."""
+@dataclass(frozen=True, eq=False)
+class Area:
+    """Where to look in `image`."""
 
-    ndim = 2
+    image: Image
+    marks: Marks
+    boxes: np.ndarray
+    """Around each of its parts, in any field. There is at least one."""
 
-    def __init__(self, rois: Sequence[ImagejRoi], shape: tuple[int, ...]) -> None:
-        self.shape, boxes = shape[-2:], ((roi, roi_box(roi, shape)) for roi in rois if is_area(roi))
-        self.areas = [(roi, box) for roi, box in boxes if np.diff(box).all()]
-        if not self.areas:
-            raise InputError("'within' holds no area on this image. Draw one, or leave it out.")
-        every = np.array([box for _, box in self.areas])
-        self.box = slices(enclosing(every))
-        self.largest = slices(every[np.diff(every).prod(axis=1).argmax()])
+    def __call__(self, field: Field, box: np.ndarray) -> np.ndarray:
+        return self.marks(field, box) != 0
 
-    def __getitem__(self, window: Box) -> np.ndarray:
-        low, high = box_of(window)[1:].T
-        mask = np.zeros(high - low, bool)
-        for roi, box in self.areas:
-            if (box[:, 0] < high).all() and (box[:, 1] > low).all():
-                mask[roi_pixels(roi, mask.shape, tuple(low.tolist()))] = True
-        return mask
+    def around(self, field: Field, sampled: bool = False) -> np.ndarray:
+        """Between a slide's annotations there may be only glass, so the largest is `sampled`."""
+        is_slide = math.prod(self.image.pixels.shape[-2:]) > _SIDE**2
+        largest = self.boxes[np.diff(self.boxes).prod(axis=1).argmax()]
+        box = largest if sampled and is_slide else enclosing(self.boxes)
+        return box if field.z is None else np.vstack([(0, 1), box[1:]])
 
-    def mean(self) -> float:
-        tiles = (slices(box, ndim=2) for box in boxes_in(box_of(self.box), (_SIDE,) * 3))
-        return sum(np.count_nonzero(self[tile]) for tile in tiles) / math.prod(self.shape)
+    def share(self, fields: Sequence[Field]) -> float:
+        """Of the pixels of these fields."""
+        tiles = ((f, box) for f in fields for box in boxes_in(self.around(f), (1, _SIDE, _SIDE)))
+        whole = len(fields) * math.prod(extent(whole_box(self.image, fields[0])))
+        return sum(np.count_nonzero(self.marks(*tile)) for tile in tiles) / whole
 
 
-def selected_area(request: Request) -> Any:
-    """The plane's pixels inside an area selection, which holds for every plane, or `within`.
-
-    It is None, a mask, or on a slide a `DrawnArea`.
-    """
-    if "within" in request.marks:
-        area = DrawnArea(request.marks["within"], request.image.pixels.shape)
-        is_slide = math.prod(area.shape) > _SIDE**2
-        return area if is_slide else area[tuple(slice(0, n) for n in area.shape)]
+def selected_area(request: Request) -> Area | None:
+    """That of the option `within`, or else an area selection, which holds for every plane."""
+    image, selection = request.image, request.selection
+    whole = whole_box(image, Field(0, None, 0))
     if (within := request.images.get("within")) is not None:
-        field = Field(0, None if within.slices > 1 else 0, 0)
-        return marked(within, request.image, "within", field, whole_box(within, field)) != 0
-    selection = request.selection
-    if selection is None or not is_area(selection):
+        used = np.asarray(within.pixels.any(axis=(0, 2))).view(np.uint8)
+        box = box_of(next(iter(ndimage.find_objects(used)), slices(whole)))
+        box[0] = box[0] if within.slices > 1 else whole[0]
+        marks = partial(marked, within, image, "within")
+        marks(Field(0, 0, 0), np.outer((1, 1, 1), (0, 1)))  # it refuses a mask of another size
+        return Area(image, marks, box[None])
+    if "within" not in request.marks and (selection is None or not is_area(selection)):
         return None
-    return roi_mask(selection, request.image.pixels.shape)
+    rois = areas_among(request.marks.get("within", filter(None, [selection])), "within")
+    drawn = standing(image, [(roi, 1) for roi in rois])
+    boxes = [[whole[0], *box] for box in drawn.boxes if np.diff(box).all()]
+    if not boxes:
+        raise InputError("The area to look in lies outside this image. Draw it again.")
+    return Area(image, drawn, np.array(boxes))
 
 
 def marked(marks: Image, image: Image, option: str, field: Field, box: np.ndarray) -> np.ndarray:
@@ -152,7 +155,9 @@ def marked(marks: Image, image: Image, option: str, field: Field, box: np.ndarra
     return np.broadcast_to(packed(shown) if marks.rgb else shown[0], extent(box)[-field.ndim :])
 
 
-def clump_labels(rois: Sequence[ImagejRoi], image: Image, field: Field, box: Box) -> np.ndarray:
+def clump_labels(
+    rois: Sequence[ImagejRoi], image: Image, field: Field, box: np.ndarray
+) -> np.ndarray:
     """Area ROIs as labels; where two overlap, the earlier keeps the pixels.
 
     In a volume, ROIs of one name are one clump. If no name recurs, touching ROIs are.
@@ -160,7 +165,7 @@ def clump_labels(rois: Sequence[ImagejRoi], image: Image, field: Field, box: Box
     areas, numbers = areas_among(rois, "clumps")[::-1], dict[str | int, int]()
     keys = [(field.z is None and roi.name) or index for index, roi in enumerate(areas)]
     numbered = zip(areas, (numbers.setdefault(key, len(numbers) + 1) for key in keys), strict=True)
-    labels = Drawn.of(image, numbered, anywhere="")(field, box_of(box))
+    labels = Drawn.of(image, numbered, anywhere="")(field, box)
     return labels if field.z is not None or len(numbers) < len(areas) else labels > 0
 
 

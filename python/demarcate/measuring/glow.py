@@ -8,15 +8,18 @@ from demarcate.models.depth import MARGIN, at_half_height
 from demarcate.objects.store import Objects
 
 _SAMPLE = 40
-_MOST_EXCESS = 1.1
-"""An outline's volume over its volume at half the cell's brightness."""
+SHARP = 1.1
+"""The most `excess` of outlines that end where their cells do."""
 
 
-def reaches_into_glow(objects: Objects, table: pd.DataFrame) -> bool:
-    """By a sample of the `table` of all fields. Outlines that the user gave are not judged."""
+def excess(objects: Objects, table: pd.DataFrame) -> float:
+    """The outlines' volume over that at half brightness, by a sample of the `table` of all fields.
+
+    It is 1 for outlines that the user gave, and for cells that are not filled with stain.
+    """
     if objects.ndim == 2 or not {"quality", "channel"} <= objects.facts.keys():
-        return False
-    image, swollen, sample = objects.image, 0, table[:: len(table) // _SAMPLE + 1]
+        return 1.0
+    image, ratios, sample = objects.image, [], table[:: len(table) // _SAMPLE + 1]
     spacing = np.array(image.calibration.spacing(3))
     for row in sample.to_dict("records"):
         field = objects.parts[0].field._replace(t=row.get("frame", 0))
@@ -26,5 +29,5 @@ def reaches_into_glow(objects: Objects, table: pd.DataFrame) -> bool:
         cell = objects.by_field[field][0].labels(box) == row["id"]
         stain = read(image, field, box)[int(objects.facts["channel"]) - 1]
         if cell.any() and (half := at_half_height(cell, stain)):
-            swollen += int(cell.sum() > _MOST_EXCESS * half.inside.sum())
-    return 2 * swollen > len(sample)
+            ratios.append(cell.sum() / half.inside.sum())
+    return float(np.median(ratios)) if 2 * len(ratios) > len(sample) else 1.0

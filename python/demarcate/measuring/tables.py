@@ -19,7 +19,7 @@ from demarcate.core.image import Calibration
 from demarcate.inputs.calibration import lacks_z_step
 from demarcate.io.calibration import convert
 from demarcate.measuring.columns import declared
-from demarcate.measuring.glow import reaches_into_glow
+from demarcate.measuring.glow import SHARP, excess
 from demarcate.measuring.levels import Level
 from demarcate.measuring.overlaps import Layered
 from demarcate.measuring.positive import all_types, members, with_cutoffs, with_positive
@@ -28,6 +28,7 @@ from demarcate.measuring.scene import Context
 from demarcate.measuring.section import find_section
 from demarcate.measuring.spatial import HotSpot, find_hot_spot, nearest, with_neighbours
 from demarcate.measuring.tracks import movie_facts, with_tracks
+from demarcate.models.depth import UNEVEN
 from demarcate.objects.edits import corrected_keys
 from demarcate.objects.measures import Measures
 from demarcate.objects.store import Objects, Part
@@ -100,7 +101,7 @@ def _gathered(objects: Objects) -> Measured:
         _of_field(objects, {p: rows[p] for p in parts}) for parts in objects.by_field.values()
     ]
     table = pd.concat([each.table for each in fields], ignore_index=True)
-    if blurred := reaches_into_glow(objects, table):
+    if SHARP < (glow := excess(objects, table)) < UNEVEN:
         table = table.assign(**{name: np.nan for name in table if declared(name).needs_ends})
     notes, tables, hot_spot = list[str](), {}, None
     for marker in measures.markers:
@@ -110,9 +111,8 @@ def _gathered(objects: Objects) -> Measured:
         measures, notes = with_cutoffs(measures, on_tissue(table))
     table = with_positive(table, measures) if measures.markers else table
     totals, flags = _cutoffs(measures)
-    flags = (
-        ["no z step"] * no_depth + ["blurred along z"] * blurred + _unknown_ratios(table) + flags
-    )
+    blurred = ["blurred along z" if glow < UNEVEN else "bright cores or blur"] * (glow > SHARP)
+    flags = ["no z step"] * no_depth + blurred + _unknown_ratios(table) + flags
     ends = pairwise(np.cumsum([0, *(len(each.table) for each in fields)]))
     by_field = {field: table[a:b] for field, (a, b) in zip(objects.by_field, ends, strict=True)}
     if radius := measures.neighbours:

@@ -11,21 +11,22 @@ def with_tracks(
     table: pd.DataFrame, calibration: Calibration, frames: int
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The table with each cell's step since its last appearance, and that of the tracks."""
-    interval, unit = calibration.interval or 1.0, calibration.unit
-    table.insert(2, "parent", table.pop("parent"))
-    moved = table.filter(["x", "y", "z", "frame"]).groupby(table["id"]).diff().to_numpy(float)
-    step = np.linalg.norm(moved[:, :-1], axis=1)
-    table = table.drop(columns="unit").assign(
-        step=step, speed=step / moved[:, -1] / interval, unit=unit
+    unit, time = (
+        calibration.unit,
+        pd.Series(calibration.times(table["frame"].to_numpy()), table.index),
     )
+    table.insert(2, "parent", table.pop("parent"))
+    moved = table.filter(["x", "y", "z"]).assign(time=time).groupby(table["id"]).diff()
+    step = np.linalg.norm(moved.drop(columns="time").to_numpy(float), axis=1)
+    table = table.drop(columns="unit").assign(step=step, speed=step / moved["time"], unit=unit)
     if calibration.interval:
-        table.insert(3, "time", table["frame"] * interval)
+        table.insert(3, "time", time)
         table["time_unit"] = calibration.time_unit
     time_unit = calibration.time_unit if calibration.interval else "frame"
-    return table, track_table(table, frames - 1, interval).assign(unit=unit, time_unit=time_unit)
+    return table, track_table(table, frames - 1, calibration).assign(unit=unit, time_unit=time_unit)
 
 
-def track_table(table: pd.DataFrame, last_frame: int, interval: float) -> pd.DataFrame:
+def track_table(table: pd.DataFrame, last_frame: int, calibration: Calibration) -> pd.DataFrame:
     """A row for each track of a table that is in the order of its frames."""
     tracks = table.groupby("id").agg(
         parent=("parent", "first"),
@@ -38,7 +39,8 @@ def track_table(table: pd.DataFrame, last_frame: int, interval: float) -> pd.Dat
         generation[cell] = generation[mother] + 1
     divided = tracks.groupby("parent")["first_frame"].min().reindex(tracks.index)
     fate = np.where(tracks["last_frame"] == last_frame, "stays", "disappears")
-    duration = (tracks["last_frame"] - tracks["first_frame"]) * interval
+    born = calibration.times(tracks["first_frame"])
+    duration = calibration.times(tracks["last_frame"]) - born
     path = table.groupby("id")["step"].sum()
     places = table.filter(["x", "y", "z"]).groupby(table["id"])
     displacement = np.linalg.norm((places.last() - places.first()).to_numpy(float), axis=1)
@@ -50,7 +52,7 @@ def track_table(table: pd.DataFrame, last_frame: int, interval: float) -> pd.Dat
         path_length=path,
         displacement=displacement,
         straightness=(displacement / path.where(path > 0)).clip(upper=1),
-        cycle_time=((divided - tracks["first_frame"]) * interval).where(tracks["parent"] > 0),
+        cycle_time=(calibration.times(divided) - born).where(tracks["parent"] > 0),
         min_link_confidence=table.groupby("id")["link_confidence"].min(),
     ).reset_index()
 

@@ -27,8 +27,11 @@ _FILLED = 2 / 3
 """Of a filled cell's middle section, at least this share is above half its brightness."""
 
 _SOFTEST = 0.4
-"""Of a ball that is blurred by a third of its radius. Softer cells are left as they are: half
-height soon fails, and people draw such nuclei at up to twice that volume."""
+"""Of a ball that is blurred by a third of its radius. For softer cells, half height fails."""
+
+UNEVEN = 1.4
+"""Outlines that hold more times their volume at half height may be of cells with a bright core.
+People draw those by their dim rims, so half height does not tell where they end."""
 
 
 def cell_depth(planes: np.ndarray, diameter: float, sphere: float) -> float:
@@ -105,13 +108,13 @@ def _width(profile: np.ndarray, middle: int, level: float) -> float:
 
 def without_glow(labels: np.ndarray, stain: np.ndarray) -> np.ndarray:
     """With the cells of a stack cut back to half their height, if that is where they end."""
-    trimmed, softness = labels.copy(), []
+    trimmed, judged = labels.copy(), []
     for label, tight in enumerate(ndimage.find_objects(labels), 1):
         if tight is None:
             continue
         box = tuple(slice(max(s.start - MARGIN, 0), s.stop + MARGIN) for s in tight)
         if half := at_half_height(cell := labels[box] == label, stain[box]):
             trimmed[box][cell & ~half.inside] = 0
-            softness.append(half.softness)
-    known = [each for each in softness if not np.isnan(each)]
-    return trimmed if known and np.median(known) < _SOFTEST else labels
+            if not np.isnan(half.softness):
+                judged.append((half.softness, cell.sum() / half.inside.sum()))
+    return trimmed if judged and (np.median(judged, axis=0) < (_SOFTEST, UNEVEN)).all() else labels

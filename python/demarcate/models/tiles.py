@@ -26,6 +26,7 @@ from demarcate.models.model import Model
 from demarcate.models.network import DIAMETER, OUTPUTS
 from demarcate.models.resizing import resized
 from demarcate.models.stacking import cells_of_stack
+from demarcate.objects.labels import Labels
 
 _MARGIN = 3.0
 """In diameters. A cell of up to twice this length is seen whole by the tile that gives it."""
@@ -114,12 +115,12 @@ class TilePredictor:
         pixels = selected(read(slices(window, ndim=self.field.ndim)), self.appearance.channels)
         return pixels.reshape(len(pixels), -1, *pixels.shape[-2:]).swapaxes(0, 1)
 
-    def find(self, read: ReadBox, model: Model, area: np.ndarray | None, tile: PaddedTile) -> Found:
-        """`area` is the mask of where to look, in the field's shape or that of one plane."""
-        window, stored = slices(tile.window), self.stored(read, tile.window)
+    def find(self, read: ReadBox, model: Model, area: Labels | None, tile: PaddedTile) -> Found:
+        """`area` gives the mask of where to look in a box."""
+        stored = self.stored(read, tile.window)
         allowed = np.isfinite(stored).all(axis=1)
         if area is not None:
-            allowed &= area[window[-area.ndim :]]
+            allowed &= area(tile.window)
         # Shown a mask of nuclei, the model trusts its dents over the seams in the image.
         shown = self.divides and len(stored) == 1 and self.appearance.find != NUCLEI
         mask = allowed[0] if shown else None

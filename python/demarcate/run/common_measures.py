@@ -16,7 +16,7 @@ from demarcate.core.image import Image, read_window
 from demarcate.core.limits import LARGE_PIXELS
 from demarcate.core.options import Decision
 from demarcate.core.progress import listening
-from demarcate.inputs.marks import DrawnArea
+from demarcate.inputs.marks import selected_area
 from demarcate.inputs.outlines import Outlines
 from demarcate.inputs.request import Request
 from demarcate.measuring.options import MeasuringOptions
@@ -136,9 +136,8 @@ def _affordable(request: Request) -> Request:
     chosen = np.unique(np.linspace(0, frames - 1, 4).astype(int)).tolist()
     side = int(np.sqrt(_SAMPLE_PIXELS / len(chosen) / min(depth, 64)))
     middle, rois = [depth, height, width], request.marks.get("within", request.marks.get("objects"))
-    if rois is not None:
-        area = DrawnArea(rois, (height, width))
-        middle[1:] = (each.start + each.stop for each in area.largest)
+    if area := selected_area(Request(request.image, marks={"within": rois} if rois else {})):
+        middle[1:] = area.around(Field(0, 0, 0), sampled=True)[1:].sum(axis=1).tolist()
     z, y, x = (
         slice(max(twice - most, 0) // 2, min((twice + most) // 2, n))
         for twice, most, n in zip(middle, (64, side, side), (depth, height, width), strict=True)
@@ -149,8 +148,8 @@ def _affordable(request: Request) -> Request:
         return replace(image, pixels=np.concatenate(parts), overlay=(), properties={})
 
     images = {option: cropped(image) for option, image in request.images.items()}
-    if "within" in request.marks:
-        images["within"] = Image(area[y, x][None, None, None])
+    if area and "within" in request.marks:
+        images["within"] = Image(area(Field(0, 0, 0), box_of((y, x)))[None, None, None])
     elif rois is not None and frames * depth == 1:
         labels = Outlines(request.image, "slices", rois).read(Field(0, 0, 0), box_of((y, x)))
         images["objects"] = Image(labels[None, None, None])

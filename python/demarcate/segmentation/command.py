@@ -13,7 +13,7 @@ import numpy as np
 from demarcate.core.errors import InputError
 from demarcate.core.executor import Chunks, Executor
 from demarcate.core.fields import Field, check_channel, list_fields
-from demarcate.core.grid import Batch, Grid, extent, read, slices
+from demarcate.core.grid import Batch, Grid, read, slices
 from demarcate.core.options import Decision
 from demarcate.inputs.masks import threshold_range
 from demarcate.inputs.request import Request
@@ -135,15 +135,11 @@ class SegmentJob(MaskJob):
 
     def about(self, qualities: Sequence[float | None]) -> tuple[Facts, list[str]]:
         facts, notes = self.segmenter.verdict(qualities)
-        if self.area is not None and 0 < (share := float(self.area.mean())) < 1:
+        if self.area is not None and 0 < (share := self.area.share(self.fields)) < 1:
             facts["percent_searched"] = 100 * share
         if self.request.threshold is not None and self.segmenter.threshold is None:
             notes.insert(0, "The threshold belongs to another channel, and was not used.")
         return facts, notes
-
-    def skips(self, box: np.ndarray) -> bool:
-        """Whether a box lies outside the area to look in, and need not be read."""
-        return self.area is not None and not self.area[slices(box, ndim=self.area.ndim)].any()
 
     def mask(self, field: Field, box: np.ndarray) -> Mask:
         return Mask(reduce(np.logical_or, self.fused_masks(field, box)))
@@ -152,12 +148,7 @@ class SegmentJob(MaskJob):
         return self.segmenter.grey(read(self.image, field, box))[None]
 
     def fused_masks(self, field: Field, box: np.ndarray) -> list[np.ndarray]:
-        masks = []
-        if self.segmenter.threshold is not None and self.skips(box):
-            masks = [np.zeros(extent(box)[-field.ndim :], bool)]
-        elif self.segmenter.threshold is not None:
-            channels = read(self.image, field, box)
-            masks = self.segmenter.above_threshold(channels, slices(box, ndim=field.ndim))
+        masks = self.segmenter.above_threshold(field, box)
         painted = (self.image.channels if self.fuses_masks else 1) - len(masks)
         return masks + [self.painted(field, box, number) > 0 for number in range(painted)]
 
@@ -171,11 +162,11 @@ def _name(field: Field, part: int | str) -> str:
 
 
 def _find_cells(job: SegmentJob, tile: PaddedTile, predictor: TilePredictor) -> Found:
-    if job.skips(tile.window):
+    area = partial(job.area, predictor.field) if job.area else None
+    if area and not area(tile.window).any():
         return Found(np.zeros((0, 4), np.int32), np.zeros(0, np.int32), np.zeros(0), 0.0)
-    return predictor.find(
-        partial(predictor.field.channels, job.image), job.segmenter.model, job.area, tile
-    )
+    pixels = partial(predictor.field.channels, job.image)
+    return predictor.find(pixels, job.segmenter.model, area, tile)
 
 
 def _take(job: SegmentJob, batch: Batch, grid: Grid) -> KeptPartition:

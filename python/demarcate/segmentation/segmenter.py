@@ -9,8 +9,9 @@ import numpy as np
 
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Box, Field, check_channel
+from demarcate.core.grid import read, slices, whole_box
 from demarcate.core.image import Image
-from demarcate.inputs.marks import DrawnArea
+from demarcate.inputs.marks import Area
 from demarcate.models.appearance import (
     Appearance,
     Channels,
@@ -36,8 +37,7 @@ class Segmenter:
     image: Image
     fields: Sequence[Field]
     model: Model
-    area: Any = None
-    """As `selected_area` gives it."""
+    area: Area | None = None
     channel: int | None = None
     threshold: tuple[float, float] | None = None
     options: SegmentOptions = _DEFAULTS
@@ -102,7 +102,7 @@ class Segmenter:
         def predictor(appearance: Appearance, splitting: float, kind: str) -> TilePredictor:
             levels = levels_of(sample, appearance.channels, self.model)
             return TilePredictor(
-                field, self._box, self.spacing, appearance, levels, splitting, kind
+                field, self._box(), self.spacing, appearance, levels, splitting, kind
             )
 
         first = (
@@ -116,14 +116,16 @@ class Segmenter:
         """The channel that is segmented, or the mean of all."""
         return channels.mean(axis=0) if self.shown is None else channels[self.shown]
 
-    def above_threshold(self, channels: np.ndarray, box: Box) -> list[np.ndarray]:
-        """The mask of these pixels of `box`, if there is a threshold."""
+    def above_threshold(self, field: Field, box: np.ndarray) -> list[np.ndarray]:
+        """The mask in a box, if there is a threshold. What lies outside the area is not read."""
         if self.threshold is None:
             return []
-        values, (lowest, highest) = self.grey(channels), self.threshold
+        area = True if self.area is None else self.area(field, box)
+        if not np.any(area):
+            return [np.asarray(area)]
+        values, (lowest, highest) = self.grey(read(self.image, field, box)), self.threshold
         with np.errstate(over="ignore"):
-            mask = (values >= lowest) & (values <= highest) & np.isfinite(values)
-        return [mask if self.area is None else mask & self.area[box[-self.area.ndim :]]]
+            return [(values >= lowest) & (values <= highest) & np.isfinite(values) & area]
 
     def quality(self, confidence: np.ndarray, missed: float) -> float:
         """Of one field, from what `paint_tiles` returned."""
@@ -167,22 +169,12 @@ class Segmenter:
         return self._sample_of(self.fields)
 
     def _sample_of(self, fields: Sequence[Field]) -> list[np.ndarray]:
-        """Between a slide's annotations there may be only glass, so it is of the largest."""
-        plane = self.area.largest if isinstance(self.area, DrawnArea) else self._box[-2:]
-        return sample_planes(self.image, fields, self._box[:-2] + plane)
+        return sample_planes(self.image, fields, self._box(sampled=True))
 
-    @cached_property
-    def _box(self) -> Box:
-        """Around the area; the whole field if there is none, or if it is empty."""
-        whole = self.fields[0].whole(self.image)
-        if self.area is None:
-            return whole
-        if isinstance(self.area, DrawnArea):
-            return whole[:-2] + self.area.box
-        axes = range(self.area.ndim)
-        used = [self.area.any(axis=tuple(a for a in axes if a != axis)) for axis in axes]
-        bounds = tuple(slice(int(u.argmax()), len(u) - int(u[::-1].argmax())) for u in used)
-        return whole[: -len(bounds)] + bounds
+    def _box(self, sampled: bool = False) -> Box:
+        field = self.fields[0]
+        box = self.area.around(field, sampled) if self.area else whole_box(self.image, field)
+        return slices(box, ndim=field.ndim)
 
 
 def channel_note(channel: int, channels: int) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from demarcate.core.errors import InputError
 from demarcate.core.executor import Chunks, Executor
 from demarcate.core.fields import Field, check_channel, list_fields
-from demarcate.core.grid import Grid, read, slices
+from demarcate.core.grid import Grid, read
 from demarcate.core.image import Calibration, Image
 from demarcate.inputs.background import check_no_frame, check_upright
 from demarcate.inputs.marks import clump_labels, marked
@@ -109,7 +109,7 @@ class SplitJob(MaskJob):
     def mask(self, field: Field, box: np.ndarray) -> Mask:
         """What to split: drawn clumps, else what the threshold marks, else the stored values."""
         invert = self.options.invert
-        area = None if self.area is None else self.area[slices(box, ndim=self.area.ndim)]
+        area = None if self.area is None else self.area(field, box)
         if self.drawn:
             return Mask(self._drawn_clumps(field, box))
         if self.threshold is not None:
@@ -118,14 +118,13 @@ class SplitJob(MaskJob):
         if area is None:
             return Mask(self.source.values(field, box), invert)
         if self.grey:
-            return Mask(np.broadcast_to(area, np.diff(box).ravel()[-field.ndim :]))
+            return Mask(area)
         return Mask(as_regions(self.source.values(field, box), invert) * area)
 
     def _drawn_clumps(self, field: Field, box: np.ndarray) -> np.ndarray:
         if "clumps" in self.request.images:
             return marked(self.request.images["clumps"], self.image, "clumps", field, box)
-        window = slices(box, ndim=field.ndim)
-        return clump_labels(self.request.marks["clumps"], self.image, field, window)
+        return clump_labels(self.request.marks["clumps"], self.image, field, box)
 
     def guide(self, field: Field) -> Guide:
         if not self.is_guided:

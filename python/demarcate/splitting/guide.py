@@ -119,7 +119,7 @@ class Guide:
             divides=True,
         )
         read = partial(self._read, window[-ndim:, 0].tolist())
-        find = partial(map, partial(predictor.find, read, model, area))
+        find = partial(map, partial(predictor.find, read, model, lambda part: area[slices(part)]))
         labels = np.zeros(area.shape, np.int32)
         confidence, _ = paint_tiles(predictor.tiles(), find, labels, 1)
         claims = labels[here]

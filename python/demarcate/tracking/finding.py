@@ -93,7 +93,8 @@ class FrameSegmenter:
             regions = as_regions(regions)
         voxel = np.prod(self.job.image.calibration.spacing(field.ndim))
         least = self.options.min_size / voxel * (1 - 1e-9)
-        labels, count = numbered(regions if area is None else regions * area, least)
+        inside = regions if area is None else regions * area(field, whole_box(area.image, field))
+        labels, count = numbered(inside, least)
         return Partition(labels, {"clump": np.arange(1, count + 1), "confidence": np.ones(count)})
 
     def about(self, qualities: Sequence[float | None]) -> tuple[Facts, list[str]]:
