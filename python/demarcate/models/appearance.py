@@ -17,11 +17,12 @@ from demarcate.models.size import Guess, Sizer
 _WIDEST = 1000
 """Cells are looked for up to this many pixels wide."""
 
-_UNSURE = 0.2
+_UNSURE = 0.05
 """The network is in doubt if it gives the other reading this chance."""
 
-_AROUND, _HANDICAP = 1.5, 1.2
-"""Cells this many times as wide as the nuclei lie around them, and are outlined less surely."""
+_WIDTHS, _ALLOWANCES = (0.8, 1, 1.5), (0.6, 1, 1.2)
+"""How wide whole cells are beside the nuclei, and the factor on their confidence. Those that lie
+around the nuclei are outlined less surely, and what is narrower than nuclei is mostly vacuoles."""
 
 _FINDS = {"auto": 0, "nuclei": NUCLEI, "cells": CELLS}
 
@@ -123,12 +124,12 @@ def _settle_reading(sizer: Sizer, guess: Guess, wanted: int, given: float | None
     if wanted:
         sizer.find = wanted
         return sizer.guess(given)
-    guesses, merits = {}, {}
+    guesses, widths, merits = {}, {}, {}
     for sizer.find in (NUCLEI, CELLS):
         guesses[sizer.find] = asked = sizer.guess(given)
-        merits[sizer.find] = sizer.merit(asked.diameter)
-    if guesses[CELLS].diameter > _AROUND * guesses[NUCLEI].diameter:
-        merits[CELLS] *= _HANDICAP
+        widths[sizer.find] = width = given or sizer.tried(asked)
+        merits[sizer.find] = sizer.merit(width)
+    merits[CELLS] *= np.interp(widths[CELLS] / widths[NUCLEI], _WIDTHS, _ALLOWANCES)
     sizer.find = max(merits, key=merits.__getitem__)
     return guesses[sizer.find]
 

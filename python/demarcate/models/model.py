@@ -17,7 +17,6 @@ from pydantic import (
     ConfigDict,
     Field,
     NonNegativeInt,
-    PositiveFloat,
     ValidationError,
     model_validator,
 )
@@ -81,12 +80,6 @@ class Description(BaseModel):
     """How far the size goes from the network's guess towards that of the cells it outlines."""
     doubtful_size: float = 0.0
     """With less confidence than this in a size's cells, larger sizes are tried."""
-    other_sizes: Annotated[tuple[PositiveFloat, ...], Field(min_length=1, max_length=8)] = (
-        0.5,
-        2,
-        4,
-    )
-    """Where the size that was voted for shows no cell, these times `DIAMETER` are tried."""
     find: Literal["nuclei", "cells"] | None = None
     """What a user taught it to find."""
     diameter: Annotated[float, Field(ge=1, le=MAX_SIDE)] | None = None

@@ -42,8 +42,10 @@ class Runtime:
 
     def _run(self, inputs: np.ndarray, decoded: bool) -> np.ndarray:
         pads = [(0, -side % network.STRIDE) for side in inputs.shape[2:]]
-        padded = np.pad(inputs[:, : self._inputs], [(0, 0), (0, 0), *pads], "symmetric")
-        return self._answer(padded, decoded)
+        inputs = inputs[:, : self._inputs]
+        if np.any(pads):
+            inputs = np.pad(inputs, [(0, 0), (0, 0), *pads], "symmetric")
+        return self._answer(inputs, decoded)
 
     def _answer(self, inputs: np.ndarray, decoded: bool) -> np.ndarray:
         # A forked child inherits a session but not its threads.

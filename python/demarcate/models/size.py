@@ -13,6 +13,7 @@ from scipy.special import expit, softmax
 
 from demarcate.models.confidence import (
     LEAST_CONFIDENCE,
+    SURE,
     describe,
     logistic,
     object_features,
@@ -39,7 +40,9 @@ of which noise may hide one. A vignette does not."""
 _FEW = 0.12
 """Where cells cover less of the busiest patches, the size that was voted for is tried out."""
 
-_LIKELY, _SURE = 0.5, 0.7
+_OTHER_SIZES = (DIAMETER / 2, 2 * DIAMETER, 4 * DIAMETER)
+
+_LIKELY, _UNUSUAL = 0.5, 0.7
 """The confidence that one cell needs to set a size that was not voted for, and an unusual size."""
 
 _GUESS_CELLS = 3
@@ -76,16 +79,17 @@ class Sizer:
 
     def measured(self, guess: Guess) -> float:
         """The typical width of the cells that are outlined. A few move the guess little."""
-        tried, usual = guess.diameter, _USUAL[0] <= guess.diameter <= _USUAL[1]
-        if guess.cover < _FEW or not usual:
-            tried = self._tried(tried, usual)
-        fitted, diameter = self.model.description, self._refined(tried)
-        if fitted.doubtful_size and self.merit(tried) < fitted.doubtful_size:
+        tried = self.tried(guess)
+        doubtful, diameter = self.model.description.doubtful_size, self._refined(tried)
+        if self.merit(tried) < doubtful:
             # The parts of large cells pass for doubtful small ones.
             larger = max((2 * diameter, 4 * diameter, 8 * diameter), key=self.merit)
-            diameter = (
-                self._refined(larger) if self.merit(larger) > fitted.doubtful_size else diameter
-            )
+            if self.merit(larger) > doubtful:
+                return self._refined(larger)
+            # A wide cell still shows at twice the magnification. A cloud of light does not.
+            is_suspect = tried > 2 * DIAMETER and self._surest(tried) < SURE
+            if is_suspect and self._surest(tried / 2) < LEAST_CONFIDENCE:
+                return DIAMETER
         return float(diameter) if diameter >= _SMALLEST else DIAMETER
 
     def _refined(self, diameter: float) -> float:
@@ -137,17 +141,17 @@ class Sizer:
         sizes = (cover * softmax(blocks[:, 2:], axis=1)).mean(axis=(0, 2, 3))
         return sizes, float((cover * expit(blocks[:, 1:2])).sum() / (cover.sum() + 1e-9))
 
-    def _tried(self, voted: float, usual: bool) -> float:
-        """A lone cell has no others to tell its size. So if `voted` finds nothing, try others."""
-
-        def surest(diameter: float) -> float:
-            return float(self._outlined(diameter)[1].max(initial=0))
-
-        if surest(voted) >= (LEAST_CONFIDENCE if usual else _SURE):
+    def tried(self, guess: Guess) -> float:
+        """A lone cell has no others to tell its size. So if the guess finds nothing, try others."""
+        voted, usual = guess.diameter, _USUAL[0] <= guess.diameter <= _USUAL[1]
+        enough = LEAST_CONFIDENCE if usual else _UNUSUAL
+        if (usual and guess.cover >= _FEW) or self._surest(voted) >= enough:
             return voted
-        sizes = (DIAMETER * factor for factor in self.model.description.other_sizes)
-        sure, best = max((surest(size), size) for size in sizes)
+        sure, best = max((self._surest(size), size) for size in _OTHER_SIZES)
         return best if sure > _LIKELY else voted if usual else DIAMETER
+
+    def _surest(self, diameter: float) -> float:
+        return float(self._outlined(diameter)[1].max(initial=0))
 
     def _outlined(self, diameter: float) -> np.ndarray:
         """The resized width and the confidence of each cell in the busiest patches, as two rows."""
