@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 
 from demarcate.models.network import INPUTS
 from demarcate.teaching.batches import batch
-from demarcate.teaching.example import Example
 from training.cells.curriculum import SCENES
+from training.cells.example import Example
+from training.cells.prompts import prompted
 from training.cells.simulate import crowds, volumes
 from training.cells.simulate.kinds import KINDS, simulated
-from training.cells.variation import varied
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -17,7 +17,7 @@ def test_each_simulated_kind_makes_a_sound_batch(kind, ovals, photo):
     rng, real = np.random.default_rng(0), [Example.flat(photo(ovals()) / 130, ovals())]
     example = simulated(rng, dict.fromkeys(("nuclei", "cells", "sections"), real), kind)
     assert example.labels.any() == (kind != "blank")
-    made = batch(rng, [example] * 4, [example], varied)
+    made = batch(rng, [example] * 4, [example], prompted)
     assert all(np.isfinite(part).all() for part in (made.inputs, made.pixels[:, :3], *made[2:4]))
     assert np.hypot(made.pixels[:, 1], made.pixels[:, 2]).max() <= 1.001
 
@@ -51,12 +51,12 @@ def test_each_further_scene_makes_a_sound_batch(simulate, ovals, photo):
     rng, real = np.random.default_rng(0), [Example.flat(photo(ovals()) / 130, ovals())]
     examples = simulate(rng, dict.fromkeys(("nuclei", "whole cells", "stained sections"), real))
     assert examples[0].labels.any() == ("blank" not in simulate.__name__)
-    assert all(np.isfinite(part).all() for part in batch(rng, examples * 3, examples, varied)[:1])
+    assert all(np.isfinite(part).all() for part in batch(rng, examples * 3, examples, prompted)[:1])
 
 
 def test_prompts_agree_with_the_answers(ovals, photo):
     example = Example.flat(photo(ovals()) / 130, ovals(), nuclei=True, asked=True)
-    made = batch(np.random.default_rng(0), [example] * 40, [], varied)
+    made = batch(np.random.default_rng(0), [example] * 40, [], prompted)
     find, clicks, mask = (made.inputs[:, INPUTS.index(name)] for name in INPUTS[-3:])
     cell, known = made.pixels[:, 0] > 0, made.pixels[:, -1] > 0
     assert cell[(clicks > 0) & known].mean() > 0.9 > 0.2 > cell[(mask < 0) & known].mean()

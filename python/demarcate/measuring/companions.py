@@ -1,7 +1,7 @@
 """The whole cells of nuclei, or the nuclei of whole cells, as the cell model finds them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 from uuid import uuid4
@@ -23,6 +23,8 @@ _LONGEST = 8
 """In typical diameters: no cell reaches farther from its nucleus."""
 _BLUR = 3
 """In pixels: how far the picture of a nucleus reaches beyond it."""
+_DRAWN = 0.3
+"""How bright that picture is. In a real stain, most nuclei are far below the brightest."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +57,10 @@ def find_companions(
     sample = [(p := plane_of(*window)).reshape(len(p), *p.shape[-2:]) for window in windows]
     channels, find = (with_nuclei(0, 1), "cells") if cells else ((0,), "nuclei")
     appearance = find_appearance(spacing[-2:], sample, as_model(model), [channels], find)
-    predictor = TilePredictor(
-        field, box, spacing, appearance, levels_of(sample, channels, as_model(model))
-    )
+    levels = levels_of(sample, channels, as_model(model))
+    if cells:
+        levels = replace(levels, units=(*levels.units[:2], levels.units[2] / _DRAWN))
+    predictor = TilePredictor(field, box, spacing, appearance, levels)
     task = partial(_find, predictor=predictor, labels=labels, model=model)
     volume = store.volume(name, extent(whole_box(image, field)))
     each: Callable[..., Any] = partial(executor.each, task, title=f"Finding the {find}")

@@ -1,7 +1,7 @@
 """Crops with their right answers, as the trainer takes them."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.random import Generator
@@ -9,9 +9,9 @@ from numpy.random import Generator
 from demarcate.models.intensity import Levels, Prompts, network_inputs
 from demarcate.models.network import BLOCK, DIAMETER, SIZES, SMALLEST_VIEW
 from demarcate.teaching.example import UNKNOWN, Crop, Example
-from demarcate.teaching.prompts import find_for, prompted
-from demarcate.teaching.randomness import log_uniform
 from demarcate.teaching.targets import flows
+
+E = TypeVar("E", bound=Example)
 
 _SPREADS = (0.3, 0.3, 0.7)
 """Of the sizes that are outlined, in octaves."""
@@ -34,27 +34,28 @@ class TrainingBatch(NamedTuple):
     """For each crop: 0, 1, or NaN where it is not known."""
 
 
-Draw = Callable[[Generator, Example, float], tuple[Crop, Levels]]
-"""Makes a crop of scaled values from an example and the factor to enlarge it by."""
-
-
 def batch(
-    rng: Generator, near: list[Example], anywhere: list[Example], draw: Draw, prompts: bool = True
+    rng: Generator,
+    near: Sequence[E],
+    anywhere: Sequence[E],
+    draw: Callable[[Generator, E, float, bool], tuple[Crop, Levels, Prompts]],
 ) -> TrainingBatch:
-    """A crop of each example: of `near` at about the working size, of `anywhere` at any size."""
+    """A crop of each example: of `near` at about the working size, of `anywhere` at any size.
+
+    `draw` is given an example, the factor to enlarge it by, and whether it is to be outlined.
+    """
     widths = [DIAMETER * 2 ** np.clip(rng.normal(0, rng.choice(_SPREADS)), -1.3, 1.5) for _ in near]
     widths += [_any_width(rng, example) for example in anywhere]
-    examples = near + anywhere
+    examples = [*near, *anywhere]
     # In an image without cells, its grain or its whole vignette is what could pass for one.
     scales = [
         width / e.diameter if e.diameter else log_uniform(rng, *_BLANK_SCALES[rng.integers(3)])
         for e, width in zip(examples, widths, strict=True)
     ]
     crops, inputs, answers = [], [], []
-    for number, (example, scale, width) in enumerate(zip(examples, scales, widths, strict=True)):
-        (crop, levels), asked = draw(rng, example, scale), Prompts(find_for(rng, example))
+    for number, (example, scale) in enumerate(zip(examples, scales, strict=True)):
+        crop, levels, asked = draw(rng, example, scale, number < len(near))
         if number < len(near):
-            asked, crop = prompted(rng, example, crop, width) if prompts else (asked, crop)
             answers.append(_answers(crop, asked.clicks))
         crops.append(crop)
         inputs.append(network_inputs(crop.planes, levels, asked))
@@ -72,13 +73,13 @@ def batch(
     )
 
 
-def _diameter(example: Example) -> float:
-    return example.diameter or DIAMETER
+def log_uniform(rng: Generator, low: float, high: float) -> float:
+    return float(low * (high / low) ** rng.random())
 
 
 def _any_width(rng: Generator, example: Example) -> float:
     """Down to cells of under a pixel, where a colony or a fold of tissue could pass for a cell."""
-    diameter = _diameter(example)
+    diameter = example.diameter or DIAMETER
     least = max(0.7, SMALLEST_VIEW * diameter / min(example.labels.shape[1:]))
     return log_uniform(rng, min(least, SIZES[0]), min(SIZES[-1], 5 * diameter))
 

@@ -11,9 +11,8 @@ from scipy import ndimage
 from demarcate.core.parallel import kernel
 from demarcate.models.depth import cell_depth
 from demarcate.models.intensity import with_neighbours
-from demarcate.models.network import BLOCK, DIAMETER
+from demarcate.models.network import DIAMETER
 from demarcate.models.resizing import halved
-from demarcate.teaching.randomness import noise
 
 UNKNOWN = -1
 """The label of pixels that nobody has looked at."""
@@ -40,22 +39,10 @@ class Example:
     """Whether the objects are nuclei, if that is known."""
     z_step: float = 1.0
     """The distance between planes, in pixels."""
-    asked: bool = False
-    """The picture does not tell whether nuclei or cells are wanted, so the prompt has to."""
-    typical: float | None = None
-    """The objects' typical width, where a few giants would pull it up."""
-
-    @classmethod
-    def flat(
-        cls, image: np.ndarray, labels: np.ndarray, nuclei: bool | None = None, asked: bool = False
-    ) -> "Example":
-        """From one plane, with any channels first."""
-        image = np.ascontiguousarray(image.reshape(1, -1, *labels.shape), np.float32)
-        return cls(image, labels[None].astype(np.int32), nuclei, asked=asked)
 
     @cached_property
     def diameter(self) -> float | None:
-        return self.typical or typical_diameter(self.labels)
+        return typical_diameter(self.labels)
 
     @cached_property
     def _depth(self) -> float:
@@ -82,8 +69,8 @@ class Example:
             levels.append(halved(levels[-1]))
         return levels
 
-    def crop(self, rng: Generator, scale: float, side: int, warp: float = 0.0) -> Crop:
-        """A square of the image enlarged by `scale`, and bent by about `warp` of its pixels.
+    def crop(self, rng: Generator, scale: float, side: int, bend: np.ndarray | float = 0) -> Crop:
+        """A square of the image enlarged by `scale`, each pixel moved by `bend` along y and x.
 
         Most squares are near an object.
         """
@@ -103,11 +90,7 @@ class Example:
         squeeze = np.exp(rng.uniform(-0.15, 0.15))
         matrix = turn * (squeeze, rng.choice((-1, 1)) / squeeze) / scale
 
-        v, u = np.indices((side, side), np.float32, sparse=True)
-        v, u = (
-            axis + (0.5 - side / 2) + (warp and warp * noise(rng, (side, side), 8 * warp))
-            for axis in (v, u)
-        )
+        v, u = np.indices((side, side), np.float32) + (0.5 - side / 2) + bend
         rows = np.column_stack([centre, matrix]).tolist()
         places = np.stack([middle + a * v + b * u for middle, a, b in rows], dtype=np.float32)
 
@@ -122,14 +105,6 @@ class Example:
         if len(self._known) < depth:
             rise[:] = np.nan
         return Crop(planes, *_nearest(self.labels[z], places), rise)
-
-    def blocks(self, rng: Generator, count: int) -> np.ndarray:
-        """Random blocks of the whole image, side by side, with axes channel, y, x."""
-        z, y, x = rng.integers(0, self.labels.shape, (count, 3)).T[:, None, :, None]
-        steps = np.arange(BLOCK)
-        rows = (y + steps[:, None, None]) % self.labels.shape[1]
-        blocks = self.image[z, :, rows, (x + steps) % self.labels.shape[2]]
-        return np.moveaxis(blocks, -1, 0).reshape(-1, BLOCK, count * BLOCK)
 
 
 def typical_diameter(labels: Iterable[np.ndarray]) -> float | None:

@@ -17,17 +17,21 @@ from demarcate.evaluation.matching import Overlaps, f1
 from demarcate.inputs.request import Request
 from demarcate.models.appearance import Channels, levels_of, selected
 from demarcate.models.confidence import SURE
-from demarcate.models.intensity import Levels
+from demarcate.models.intensity import CELLS, NUCLEI, Levels, Prompts
 from demarcate.models.model import FORMAT, Check, Model
 from demarcate.models.sample import sample_planes
 from demarcate.segmentation.command import SegmentJob
 from demarcate.segmentation.options import Find, SegmentOptions
 from demarcate.teaching.batches import TrainingBatch, batch, jittered
 from demarcate.teaching.example import UNKNOWN, Crop, Example, typical_diameter
-from demarcate.teaching.randomness import blur, contrast, grainy, log_uniform
 
 STEPS = 200
 _RATE = 2e-3
+_KEPT = 0.65
+"""Of the change in the weights. Going part of the way back keeps what the model knew of other
+cells, of clicks and of masks (Wortsman et al. 2022)."""
+_SURER = 0.6
+"""In log odds: how much surer of its cells a taught network is than it should be."""
 _NEAR, _ANYWHERE = 7, 2
 _HELD_BACK = 0.2
 _LEAST_HELD_BACK = 10
@@ -124,12 +128,16 @@ def teach(
     taught, held = _divided(examples) if enough else (examples, examples)
     lesson = f"{sum(example.cells for example in taught)} cells that a user outlined"
     changes["learned_from"] = (*start.description.learned_from, lesson)
+    if start.description.diameter is None:  # its first teaching
+        fitted = start.description.confidence
+        changes["confidence"] = fitted | {"intercept": fitted["intercept"] - _SURER}
     description = start.description.model_copy(update=changes)
     trainer = Trainer(start)
     batches = TeachingBatches(taught, Model(start.weights, description), seed)
     for _ in steps(trainer.fit(batches, length, _RATE), "Training", length):
         pass
-    model = Model.of(trainer.weights(), description)
+    was, now = start.values(), trainer.weights()
+    model = Model.of({n: was[n] + _KEPT * (now[n] - was[n]) for n in was}, description)
 
     checked = [_middle(e) for e in sorted(held, key=lambda e: -e.cells)[:_MOST_CHECKED]]
     channel = chosen[0] if chosen and len(chosen) == 1 else None
@@ -277,7 +285,7 @@ class TeachingBatches:
     """Crops of the examples, turned and lit a little differently. Call it for the next batch."""
 
     def __init__(self, examples: Sequence[Labelled], model: Model, seed: int) -> None:
-        self.rng, self.model = np.random.default_rng(seed), model
+        self.rng = np.random.default_rng(seed)
         nuclei = None if model.description.find is None else model.description.find == "nuclei"
         self.levels: dict[Example, Levels] = {}
         known = [example for example in examples if (example.labels != UNKNOWN).any()]
@@ -289,7 +297,7 @@ class TeachingBatches:
             stored = selected(field.channels(image), channels).reshape(-1, *labelled.labels.shape)
             pixels = np.ascontiguousarray(levels.scaled(stored.swapaxes(0, 1)))
             z_step = image.calibration.z / image.calibration.x
-            self.levels[Example(pixels, labelled.labels, nuclei, z_step, asked=True)] = levels
+            self.levels[Example(pixels, labelled.labels, nuclei, z_step)] = levels
         shares = np.array([example.cells + 3 for example in known])
         self.shares = shares / shares.sum()
 
@@ -298,15 +306,13 @@ class TeachingBatches:
         chosen = [
             examples[i] for i in self.rng.choice(len(examples), _NEAR + _ANYWHERE, p=self.shares)
         ]
-        prompts = self.model.description.takes_prompts
-        return batch(self.rng, chosen[:_NEAR], chosen[_NEAR:], self._draw, prompts)
+        return batch(self.rng, chosen[:_NEAR], chosen[_NEAR:], self._draw)
 
-    def _draw(self, rng: Generator, example: Example, scale: float) -> tuple[Crop, Levels]:
+    def _draw(
+        self, rng: Generator, example: Example, scale: float, outlined: bool
+    ) -> tuple[Crop, Levels, Prompts]:
         crop = example.crop(rng, scale, _SIDE)
         gains = np.exp(rng.normal(0, 0.25) + rng.normal(0, 0.06, (crop.planes.shape[1], 1, 1)))
         planes = (crop.planes + rng.normal(0, 0.03)) * gains.astype(np.float32)
-        if rng.random() < 0.15:
-            planes = blur(planes, rng.uniform(0.4, 1))
-        if rng.random() < 0.25:
-            planes = grainy(rng, planes, log_uniform(rng, 0.03, 0.3) * contrast(planes), False)
-        return replace(crop, planes=planes), jittered(rng, self.levels[example])
+        prompts = Prompts(NUCLEI if example.nuclei else CELLS)
+        return replace(crop, planes=planes), jittered(rng, self.levels[example]), prompts

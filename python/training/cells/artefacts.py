@@ -9,7 +9,8 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image, ImageDraw, ImageFont
 
-from demarcate.teaching.randomness import log_uniform, noise
+from demarcate.teaching.batches import log_uniform
+from training.cells.randomness import noise
 
 _WORDS = ("50 µm", "100 um", "00:15:00", "t = 36 min", "A", "B", "DAPI", "Control", "20x", "8 h")
 

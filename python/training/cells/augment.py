@@ -6,7 +6,8 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image
 
-from demarcate.teaching.randomness import blur, contrast, log_uniform, noise
+from demarcate.teaching.batches import log_uniform
+from training.cells.randomness import blur, contrast, noise
 
 _PURE = [(0, 0, 1), (0, 0, 1), (0, 1, 0), (0, 1, 0), (1, 0, 0), (0, 1, 1), (1, 0, 1), (1, 1, 0)]
 _TINTS = np.array([*_PURE, (0.1, 0.4, 1), (1, 0.6, 0.2), (1, 0.9, 0.7), (0.7, 0.9, 1)], np.float32)

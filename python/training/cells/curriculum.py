@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from demarcate.teaching.batches import TrainingBatch, batch
-from demarcate.teaching.example import Example
 from training.cells.datasets import DATASETS, examples
+from training.cells.example import Example
+from training.cells.prompts import prompted
 from training.cells.simulate import extremes, readings, volumes
 from training.cells.simulate.kinds import Real, in_unit_range, simulated
-from training.cells.variation import varied
 
 _NEAR, _ANYWHERE = 7, 1
 _REAL_SHARE = 0.56
@@ -102,7 +102,7 @@ class Curriculum:
         for _ in range(_NEW_SCENES):
             self.recent += scene(self.rng, self.repainted)
         chosen = [self._example() for _ in range(_NEAR + _ANYWHERE)]
-        return batch(self.rng, chosen[:_NEAR], chosen[_NEAR:], varied)
+        return batch(self.rng, chosen[:_NEAR], chosen[_NEAR:], prompted)
 
     def _example(self) -> Example:
         if self.rng.random() < _REAL_SHARE:

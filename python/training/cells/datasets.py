@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import tifffile
 
-from demarcate.teaching.example import Example
+from training.cells.example import Example
 from training.cells.simulate.kinds import in_unit_range
 
 

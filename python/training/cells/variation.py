@@ -8,11 +8,12 @@ from numpy.random import Generator
 from demarcate.models.intensity import Levels
 from demarcate.models.network import BLOCK, DIAMETER
 from demarcate.models.resizing import resized
-from demarcate.teaching.batches import jittered
-from demarcate.teaching.example import Crop, Example
-from demarcate.teaching.randomness import contrast, grainy, log_uniform
+from demarcate.teaching.batches import jittered, log_uniform
+from demarcate.teaching.example import Crop
 from training.cells import augment
 from training.cells.artefacts import ARTEFACTS, debris
+from training.cells.example import Example
+from training.cells.randomness import contrast, grainy, noise
 
 SIDE = 192
 """Of a crop, in pixels."""
@@ -22,7 +23,9 @@ _AS_TAKEN = 0.3
 def varied(rng: Generator, example: Example, scale: float) -> tuple[Crop, Levels]:
     """A crop as any laboratory might have taken and saved it. Values start from about 0 to 1."""
     width = min(scale * (example.diameter or DIAMETER), 2 * DIAMETER)
-    crop = example.crop(rng, scale, SIDE, width * rng.uniform(0.03, 0.15) * (rng.random() < 0.4))
+    warp = width * rng.uniform(0.03, 0.15)
+    bend = warp * np.stack([noise(rng, (SIDE, SIDE), 8 * warp) for _ in "yx"])
+    crop = example.crop(rng, scale, SIDE, bend * (rng.random() < 0.4))
     if len(crop.planes) > 1 and rng.random() < 0.15:  # a section through tissue, seen alone
         crop = replace(crop, planes=crop.planes[:1], rise=np.full_like(crop.rise, np.nan))
     # Blocks from all over the image go along, so that the crop is scaled as the image would be.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from demarcate.teaching.randomness import log_uniform
+from demarcate.teaching.batches import log_uniform
 from training.counting import simulate
 from training.counting.simulate import LabelledMask
 

@@ -9,7 +9,7 @@ from skimage.measure import label as components
 from skimage.segmentation import watershed
 
 from demarcate.geometry.distance import distance_map
-from demarcate.teaching.randomness import log_uniform
+from demarcate.teaching.batches import log_uniform
 from training.counting.alterations import Rng, cropped, enlargement, flipped, with_mask
 from training.counting.simulate import LabelledMask, one_of, smooth_noise
 

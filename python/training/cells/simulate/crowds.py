@@ -6,9 +6,11 @@ import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
 
-from demarcate.teaching.example import UNKNOWN, Crop, Example
-from demarcate.teaching.randomness import blur, log_uniform
+from demarcate.teaching.batches import log_uniform
+from demarcate.teaching.example import UNKNOWN, Crop
 from demarcate.teaching.targets import depths
+from training.cells.example import Example
+from training.cells.randomness import blur
 
 _HALO = 6
 """The pixels around a cell that are copied with it."""

@@ -6,9 +6,11 @@ import numpy as np
 from numpy.random import Generator
 
 from demarcate.models.resizing import resized
-from demarcate.teaching.example import UNKNOWN, Example
-from demarcate.teaching.randomness import blur, log_uniform, noise, white
+from demarcate.teaching.batches import log_uniform
+from demarcate.teaching.example import UNKNOWN
 from training.cells.augment import as_jpeg
+from training.cells.example import Example
+from training.cells.randomness import blur, noise, white
 from training.cells.simulate import abstract, fluorescence, layouts, stains, transmitted
 from training.cells.simulate.kinds import SIDE, Real, dark_rods, laid_out, one_of, unstained
 from training.cells.simulate.layouts import Cells

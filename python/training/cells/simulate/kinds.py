@@ -7,8 +7,8 @@ from typing import TypeVar
 import numpy as np
 from numpy.random import Generator
 
-from demarcate.teaching.example import Example
-from demarcate.teaching.randomness import log_uniform
+from demarcate.teaching.batches import log_uniform
+from training.cells.example import Example
 from training.cells.simulate import (
     abstract,
     crowds,

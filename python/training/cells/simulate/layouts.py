@@ -7,7 +7,8 @@ from numpy.random import Generator
 from skimage.measure import label as connected
 
 from demarcate.core.parallel import kernel
-from demarcate.teaching.randomness import log_uniform, noise
+from demarcate.teaching.batches import log_uniform
+from training.cells.randomness import noise
 
 _ANGLES = 96
 

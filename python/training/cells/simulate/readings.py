@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.random import Generator
 
-from demarcate.teaching.example import UNKNOWN, Example
-from demarcate.teaching.randomness import log_uniform
+from demarcate.teaching.batches import log_uniform
+from demarcate.teaching.example import UNKNOWN
+from training.cells.example import Example
 from training.cells.simulate import fluorescence, layouts, stains, transmitted
 from training.cells.simulate.kinds import SIDE, Real, laid_out, one_of, unstained
 from training.cells.simulate.scene import Scene

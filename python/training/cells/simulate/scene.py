@@ -6,9 +6,10 @@ import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
 
-from demarcate.teaching import randomness
+from demarcate.teaching.batches import log_uniform
 from demarcate.teaching.example import typical_diameter
 from demarcate.teaching.targets import centres, depths
+from training.cells import randomness
 
 
 class Scene:
@@ -25,7 +26,7 @@ class Scene:
         return float(self.rng.uniform(low, high))
 
     def wide(self, low: float, high: float) -> float:
-        return randomness.log_uniform(self.rng, low, high)
+        return log_uniform(self.rng, low, high)
 
     def maybe(self, share: float) -> bool:
         return bool(self.rng.random() < share)

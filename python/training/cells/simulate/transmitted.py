@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import fft
 
-from demarcate.teaching import randomness
+from training.cells import randomness
 from training.cells.simulate.scene import Scene
 
 

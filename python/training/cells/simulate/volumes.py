@@ -4,8 +4,9 @@ import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
 
-from demarcate.teaching.example import Example
-from demarcate.teaching.randomness import blur, log_uniform, noise, white
+from demarcate.teaching.batches import log_uniform
+from training.cells.example import Example
+from training.cells.randomness import blur, noise, white
 from training.cells.simulate.kinds import Real
 
 _SIDE, _PLANES, _RADIUS = 144, 24, 10.0

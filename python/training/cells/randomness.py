@@ -1,4 +1,4 @@
-"""Random numbers and random textures."""
+"""Random textures, blur and noise."""
 
 from functools import cache
 
@@ -7,10 +7,6 @@ from numpy.random import Generator
 from scipy import fft, ndimage
 
 _SIDE = 512
-
-
-def log_uniform(rng: Generator, low: float, high: float) -> float:
-    return float(low * (high / low) ** rng.random())
 
 
 def blur(values: np.ndarray, sigma: float) -> np.ndarray:

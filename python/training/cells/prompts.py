@@ -7,29 +7,36 @@ from numpy.random import Generator
 from scipy import ndimage
 from skimage.filters import threshold_otsu
 
-from demarcate.models.intensity import CELLS, NUCLEI, Prompts
+from demarcate.models.intensity import CELLS, NUCLEI, Levels, Prompts
+from demarcate.models.network import DIAMETER
 from demarcate.models.resizing import resized
-from demarcate.teaching.example import UNKNOWN, Crop, Example
-from demarcate.teaching.randomness import blur, log_uniform, noise
+from demarcate.teaching.batches import log_uniform
+from demarcate.teaching.example import UNKNOWN, Crop
 from demarcate.teaching.targets import depths
+from training.cells.example import Example
+from training.cells.randomness import blur, noise
+from training.cells.variation import varied
 
 _UNASKED, _CLICKED, _MASKED, _BY_SHAPE = 0.4, 0.25, 0.16, 0.4
 """Shares of the crops; the last is of those with a mask."""
 
 
-def prompted(rng: Generator, example: Example, crop: Crop, width: float) -> tuple[Prompts, Crop]:
-    """Prompts for a crop whose cells are `width` pixels wide, and the crop that answers them."""
-    prompts, flat = Prompts(find_for(rng, example)), len(crop.planes) == 1
+def prompted(
+    rng: Generator, example: Example, scale: float, outlined: bool
+) -> tuple[Crop, Levels, Prompts]:
+    """A varied crop, and prompts that its labels answer."""
+    crop, levels = varied(rng, example, scale)
+    prompts, flat = Prompts(find_for(rng, example)), outlined and len(crop.planes) == 1
     complete = crop.labels.min() != UNKNOWN and crop.labels.any()
     if flat and complete and rng.random() < _MASKED:
-        mask, labels = _mask(rng, crop, width)
+        mask, labels = _mask(rng, crop, scale * (example.diameter or DIAMETER))
         crop = replace(crop, labels=labels, rise=np.full(labels.max() + 1, np.nan))
         prompts = prompts._replace(mask=mask)
         if rng.random() < _BY_SHAPE:
             prompts, crop = prompts._replace(find=0), replace(crop, planes=0 * crop.planes)
     if flat and rng.random() < _CLICKED:
         prompts = prompts._replace(clicks=_clicks(rng, crop.labels))
-    return prompts, crop
+    return crop, levels, prompts
 
 
 def find_for(rng: Generator, example: Example) -> int:
