@@ -68,6 +68,11 @@ class Culture:
         self.mitosis = between(0.5, 5) if self.rounding else 0.0
         """The frames for which a mother looks condensed, or rounded up."""
         self.condensed_size, self.condensed_aspect = rng.uniform(0.3, 1), between(1, 3)
+        self.anaphase = (
+            between(0.5, 3) if self.rounding and kind == "nuclei" and often(0.7) else 0.0
+        )
+        """The frames for which daughters are thin plates of chromosomes that face each other."""
+        self.plate_aspect = between(1.5, 3.5)
         if self.rounding:
             self.cycle = between(12, 100)
         if kind == "crawlers":
@@ -78,6 +83,8 @@ class Culture:
         self.cells = self._new(int(rng.integers(1, 5)) if self.colony else round(count))
         if self.colony:
             self.cells["place"] = rng.normal(self.side / 2, 4, self.cells["place"].shape)
+        if kind == "nuclei" and often(0.4):
+            self._add_micronuclei()
         self._push(20)
         for _ in range(200 if self.colony else 3):
             if self.colony and len(self.cells) * 2 ** (6 / self.cycle) > count:
@@ -108,6 +115,16 @@ class Culture:
         )
         return cells
 
+    def _add_micronuclei(self) -> None:
+        """Small, dim bodies beside some nuclei, which never divide."""
+        hosts = self.cells[self.rng.random(len(self.cells)) < self.between(0.04, 0.3)]
+        small, n = self._new(len(hosts)), len(hosts)
+        small["place"] = hosts["place"] + 1.5 * _unit(self.rng.normal(size=(n, self.d)))
+        small["size"] = small["adult"] = self.rng.uniform(0.08, 0.35, n)
+        small["age"], small["rate"], small["velocity"] = 0.5, 1e-3, hosts["velocity"]
+        small["brightness"] *= self.rng.uniform(0.3, 1, n)
+        self.cells = np.concatenate([self.cells, small])
+
     def radii(self) -> tuple[np.ndarray, np.ndarray]:
         """Half of each cell's length and width. A rod grows only in length."""
         size, aspect = self.cells["size"], self.cells["aspect"]
@@ -118,6 +135,10 @@ class Culture:
         condensed *= self.mitosis > 0
         size = size * self.condensed_size**condensed
         aspect = aspect ** (1 - condensed) * self.condensed_aspect**condensed
+        if self.anaphase:
+            plate = np.clip(1.3 - self.cells["age"] / self.cells["rate"] / self.anaphase, 0, 1)
+            size = size * self.condensed_size ** (plate / 2)
+            aspect = aspect ** (1 - plate) * self.plate_aspect**plate
         width = (size / aspect) ** (1 / self.d)
         return width * aspect, width
 
@@ -153,6 +174,7 @@ class Culture:
         if self.mitosis:  # chromosomes part across their plate
             axis = rng.normal(size=(n, self.d))
             axis = _unit(axis - 0.7 * mothers["axis"] * (axis * mothers["axis"]).sum(1)[:, None])
+        plate = _unit(mothers["axis"] - axis * (axis * mothers["axis"]).sum(1)[:, None])
         if self.kind == "buds":
             buds = self._new(n)
             buds["place"] = mothers["place"] + axis * long[:, None]
@@ -170,6 +192,8 @@ class Culture:
                 cells["axis"] = _unit(axis + rng.normal(0, 0.08, axis.shape))
             else:
                 cells["velocity"] += side * axis * self.speed
+            if self.anaphase:
+                cells["axis"] = _unit(plate + rng.normal(0, 0.2, axis.shape))
             self.parents |= zip(cells["id"].tolist(), mothers["id"].tolist(), strict=True)
         self.cells = np.concatenate([self.cells[~due], *daughters])
 

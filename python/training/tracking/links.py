@@ -19,12 +19,12 @@ from training.tracking.cultures import simulate_culture
 from training.tracking.lineages import LabelledMovie, Node, real_movie, true_links
 from training.tracking.scorer import ScorerLearner
 
-SEEDS = range(1000, 1840)
+SEEDS = range(1000, 2680)
 STRIDES = {"epidermis": (1, 1, 1, 2), "ecoli_pad": (1, 1, 1, 2, 2, 3), "mcf10dcis": (2, 4, 7)}
 """The real movies, each with the frame steps at which its first half is shown."""
 
 _HIDDEN = (40, 20)
-_FIRST_BATCHES, _LAST_BATCHES = 24, 16
+_FIRST_BATCHES, _LAST_BATCHES = 48, 24
 _FIRST_MOVIES, _LAST_MOVIES = 70, 35
 """The simulated movies in each batch of the two stages."""
 _CLIPS = 3
