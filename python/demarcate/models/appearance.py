@@ -17,12 +17,15 @@ from demarcate.models.size import Guess, Sizer
 _WIDEST = 1000
 """Cells are looked for up to this many pixels wide."""
 
-_UNSURE = 0.05
-"""The network is in doubt if it gives the other reading this chance."""
+_UNSURE, _POSSIBLE = 0.2, 0.05
+"""The network is in doubt if it gives the other reading this chance. Whole cells with doubtful
+outlines are questioned from the second."""
 
-_WIDTHS, _ALLOWANCES = (0.8, 1, 1.5), (0.6, 1, 1.2)
-"""How wide whole cells are beside the nuclei, and the factor on their confidence. Those that lie
-around the nuclei are outlined less surely, and what is narrower than nuclei is mostly vacuoles."""
+_AROUND, _HANDICAP = 1.5, 1.2
+"""Cells this many times as wide as the nuclei lie around them, and are outlined less surely."""
+
+_NARROWER, _HOLES = 0.9, 0.7
+"""What is narrower than the nuclei is more often vacuoles than cells, and counts this much."""
 
 _FINDS = {"auto": 0, "nuclei": NUCLEI, "cells": CELLS}
 
@@ -118,9 +121,12 @@ def find_appearance(
 def _settle_reading(sizer: Sizer, guess: Guess, wanted: int, given: float | None) -> Guess:
     """Tell `sizer` what to find. Where the network is in doubt, the surer outlines decide."""
     seen = NUCLEI if guess.nuclei > 0.5 else CELLS
-    if min(guess.nuclei, 1 - guess.nuclei) < _UNSURE and wanted in (0, seen):
-        sizer.find = seen
-        return guess
+    is_sure = min(guess.nuclei, 1 - guess.nuclei) < _UNSURE
+    sizer.find = seen
+    if is_sure and wanted in (0, seen):
+        may_be_nuclei = seen == CELLS and guess.nuclei > _POSSIBLE and not (wanted or given)
+        if not (may_be_nuclei and sizer.is_doubtful(guess.diameter)):
+            return guess
     if wanted:
         sizer.find = wanted
         return sizer.guess(given)
@@ -129,9 +135,10 @@ def _settle_reading(sizer: Sizer, guess: Guess, wanted: int, given: float | None
         guesses[sizer.find] = asked = sizer.guess(given)
         widths[sizer.find] = width = given or sizer.tried(asked)
         merits[sizer.find] = sizer.merit(width)
-    merits[CELLS] *= np.interp(widths[CELLS] / widths[NUCLEI], _WIDTHS, _ALLOWANCES)
+    ratio = widths[CELLS] / widths[NUCLEI]
+    merits[CELLS] *= _HANDICAP if ratio > _AROUND else _HOLES if ratio < _NARROWER else 1
     sizer.find = max(merits, key=merits.__getitem__)
-    return guesses[sizer.find]
+    return guess if is_sure and sizer.find == seen else guesses[sizer.find]
 
 
 def candidate_channels(

@@ -79,12 +79,11 @@ class Sizer:
 
     def measured(self, guess: Guess) -> float:
         """The typical width of the cells that are outlined. A few move the guess little."""
-        tried = self.tried(guess)
-        doubtful, diameter = self.model.description.doubtful_size, self._refined(tried)
-        if self.merit(tried) < doubtful:
+        diameter = self._refined(tried := self.tried(guess))
+        if self.is_doubtful(tried):
             # The parts of large cells pass for doubtful small ones.
             larger = max((2 * diameter, 4 * diameter, 8 * diameter), key=self.merit)
-            if self.merit(larger) > doubtful:
+            if not self.is_doubtful(larger):
                 return self._refined(larger)
             # A wide cell still shows at twice the magnification. A cloud of light does not.
             is_suspect = tried > 2 * DIAMETER and self._surest(tried) < SURE
@@ -104,6 +103,9 @@ class Sizer:
         """The cells' confidence by area. A false cell is added, so that a lone one says little."""
         widths, sure = self._outlined(diameter)
         return float(sure @ widths**2 / (widths @ widths + DIAMETER**2))
+
+    def is_doubtful(self, diameter: float) -> bool:
+        return self.merit(diameter) < self.model.description.doubtful_size
 
     def _vote(self) -> float:
         """The diameter that the views point to.

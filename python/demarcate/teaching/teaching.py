@@ -27,7 +27,7 @@ from demarcate.teaching.example import UNKNOWN, Crop, Example, typical_diameter
 
 STEPS = 200
 _RATE = 2e-3
-_KEPT = 0.65
+_KEPT = 0.75
 """Of the change in the weights. Going part of the way back keeps what the model knew of other
 cells, of clicks and of masks (Wortsman et al. 2022)."""
 _SURER = 0.6
