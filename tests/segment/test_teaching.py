@@ -156,6 +156,14 @@ def test_teaching_leaves_the_pretrained_encoder_and_keeps_the_reading(
     assert segment(photo(ovals()), model=model).find == "cells"
 
 
+def test_a_model_is_made_less_sure_only_by_its_first_teaching(pytorch, ovals, photo):
+    models = [as_model("fast")]
+    for _ in range(2):
+        models.append(train([photo(ovals())], [ovals()], model=models[-1], steps=2))
+    general, once, twice = (model.description.confidence["intercept"] for model in models)
+    assert general > once == twice
+
+
 def test_a_model_of_version_1_can_be_taught_further(pytorch, shared):
     stored = shared / "data/stored/d8e0daa"
     image, labels = stored / "in/plate/B01.tif", stored / "in/labels/B01.tif"

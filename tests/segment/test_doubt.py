@@ -1,0 +1,26 @@
+"""Pictures in which the network's first answer is wrong, and a second look has to mend it."""
+
+import numpy as np
+from scipy import ndimage
+
+from demarcate import segment
+from training.cells.datasets import labelled_in
+
+
+def test_clouds_of_light_are_seldom_cells():
+    found = 0
+    for rng in map(np.random.default_rng, range(400, 412)):
+        light = ndimage.gaussian_filter(rng.normal(size=(300, 340)), 40, mode="wrap")
+        found += len(segment(10 * light / light.std() + rng.normal(size=light.shape))) > 0
+    assert found <= 1
+
+
+def test_a_wide_blurred_cell_is_no_cloud(photo, errors):
+    y, x = np.mgrid[:300, :300]
+    truth = (np.hypot(y - 140, x - 160) < 50) * 1
+    assert errors(truth, segment(photo(truth, blur=10)).labels) == 0
+
+
+def test_vacuoles_in_a_stained_section_are_not_whole_cells(shared):
+    sections = labelled_in(shared / "data/unseen/cpm15")
+    assert {segment(image, model="fast").find for image, _ in sections} == {"nuclei"}
