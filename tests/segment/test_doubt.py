@@ -9,10 +9,11 @@ from training.cells.datasets import labelled_in
 
 def test_clouds_of_light_are_seldom_cells():
     found = 0
-    for rng in map(np.random.default_rng, range(400, 412)):
-        light = ndimage.gaussian_filter(rng.normal(size=(300, 340)), 40, mode="wrap")
+    for seed in range(200, 224):
+        rng, grain = np.random.default_rng(seed), (25, 40, 60)[seed % 3]
+        light = ndimage.gaussian_filter(rng.normal(size=(300, 340)), grain, mode="wrap")
         found += len(segment(10 * light / light.std() + rng.normal(size=light.shape))) > 0
-    assert found <= 1
+    assert found <= 3
 
 
 def test_a_wide_blurred_cell_is_no_cloud(photo, errors):

@@ -2,6 +2,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -77,20 +78,10 @@ def test_brightness_tells_like_cells_apart(discs):
     assert len(true - seeing) < 0.6 * len(true - blind)
 
 
-@pytest.mark.parametrize("angle", [0, 0.7, 2])
-def test_plates_of_chromosomes_that_part_beside_a_micronucleus_are_a_division(angle):
-    y, x = np.mgrid[-60:60, -60:60]
-    v, u = y * np.cos(angle) + x * np.sin(angle), x * np.cos(angle) - y * np.sin(angle)
-    others = [(a, b, 6, 7) for a in (-35, 35) for b in (-35, 0, 35)] + [(2, 14, 3, 3)]
-    stages = [[(0, 0, 6, 7)], [(0, 0, 5, 6)], [(0, 0, 4, 7)]]
-    stages += [[(side * (7 + k / 2), 0, 2.2 + k, 5.5) for side in (-1, 1)] for k in range(3)]
-    movie = np.zeros((len(stages), *y.shape), int)
-    for frame, cells in zip(movie, stages, strict=True):
-        for label, (a, b, high, wide) in enumerate(others + cells, 1):
-            frame[np.hypot((v - a) / high, (u - b) / wide) < 1] = label
-    result = track(movie)
-    assert set(result.parents) == set(result.labels[3][movie[3] > len(others)])
-    assert set(result.parents.values()) == {result.labels[2, 60, 60]}
+def test_anaphase_beside_a_micronucleus_is_a_division(shared):
+    result = track(tifffile.imread(shared / "data/movies/mitocheck.tif")[:18])
+    daughters = result.labels[8, [94, 107], [118, 117]]
+    assert [result.parents.get(cell) for cell in daughters] == [result.labels[7, 106, 117]] * 2
 
 
 def test_a_toss_up_has_a_low_confidence_and_a_plain_link_a_high_one(discs):
