@@ -11,7 +11,7 @@ from scipy.special import expit
 from skimage.segmentation import relabel_sequential
 
 from demarcate.measuring.spots import FEATURES, SHIPPED, candidates
-from demarcate.teaching.randomness import log_uniform
+from demarcate.teaching.batches import log_uniform
 from training.perceptron import Learner, save_network
 
 _FOLDERS = ["aitslab_nuclei/", "bbbc038/fluorescence-", "bbbc039/", "bitdepth/", "bsst265/"]
