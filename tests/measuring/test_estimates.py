@@ -14,6 +14,7 @@ from demarcate.inputs.request import Request
 from demarcate.measuring.positive import propose_cutoff
 from demarcate.measuring.tables import measured
 from demarcate.run.common_measures import decide_measures
+from training.cells.datasets import labelled_in
 
 BLUE, BROWN = np.array([0.65, 0.704, 0.286]), np.array([0.269, 0.568, 0.778])
 
@@ -285,3 +286,19 @@ def test_a_channel_that_shows_only_noise_has_next_to_no_foci(nuclei, photons, sm
     noise = np.random.default_rng(0).poisson(photons, nuclei.shape).astype(float)
     found = demarcate.measure(nuclei, ndimage.gaussian_filter(noise, smoothing), spots=0)
     assert found.summary["mean_spots_c1"] < 0.1
+
+
+@pytest.mark.parametrize(
+    ("folder", "column"), [("unseen/cpm15", "mean_eosin"), ("unseen/swebcg_epcam", "mean_dab")]
+)
+def test_real_sections_get_the_stain_that_they_have(shared, folder, column):
+    sections = labelled_in(shared / "data" / folder)
+    tables = [demarcate.measure(labels, image, shape=False).table for image, labels in sections]
+    assert {column in table for table in tables} == {True}
+
+
+def test_a_purple_counterstain_keeps_its_dab_for_those_who_ask(culture, slide):
+    labels = culture()[0]
+    image = slide(labels, [0, 0, 0.5], blue=(0.56, 0.78, 0.27))
+    found = demarcate.measure(labels, image, positive="dab")
+    assert found.summary["percent_positive"] == pytest.approx(100 / 3, abs=5)

@@ -53,7 +53,8 @@ def rows_of(objects: Objects) -> list[Rows]:
         # All planes have one set of stains, and all parts of a plane one background.
         measures, stains = specimen.measures, None
         if specimen.image.rgb and specimen.has_intensities:
-            stains = measures.stains or estimate_stains([colour_sample(specimen.image)])
+            dab = measures.asks_for_dab
+            stains = measures.stains or estimate_stains([colour_sample(specimen.image)], dab)
         measures = replace(measures, stains=stains)
         model = "fast" if is_fast(objects.facts.get("model")) else None
         shared = {

@@ -21,8 +21,8 @@ _STAINED = (0.15, 2.0)
 _MOST_PIXELS = 50_000
 _NEAR = np.cos(np.radians(20))
 """A colour further from the usual one is not that stain."""
-_PINK = 0.3
-"""No mixture of haematoxylin and DAB unmixes to this share of eosin."""
+_PINK = 0.15
+"""Haematoxylin and DAB seldom unmix to this share of eosin, and never to twice as much."""
 _SAME_HUE = np.radians(4)
 _MOST_HIDDEN = 0.15
 """The density of the other stain that a fitted haematoxylin may take from a dark nucleus."""
@@ -91,10 +91,10 @@ def colour_sample(image: Image) -> tuple[list[np.ndarray], list[int]]:
     return [field.channels(image, box) for box in sample_boxes(shape)], shape
 
 
-def estimate_stains(images: Sequence[tuple[Sequence[np.ndarray], Sequence[int]]]) -> str:
+def estimate_stains(images: Sequence[tuple[Sequence[np.ndarray], Sequence[int]]], dab: bool) -> str:
     """The text that `Stains.parse` reads, from each image's `colour_sample`.
 
-    It is `NO_STAINS` for images with a dark background.
+    It is `NO_STAINS` for images with a dark background. `dab` says that the user expects it.
     """
     glasses = [glass_of(*image) for image in images]
     white = np.nan_to_num([[-level.background for level in each] for each in glasses]).max(axis=0)
@@ -112,16 +112,16 @@ def estimate_stains(images: Sequence[tuple[Sequence[np.ndarray], Sequence[int]]]
         return NO_STAINS
     density = np.maximum(_density(pixels, white[:, None]), 0).astype(float)
     strength = np.linalg.norm(density, axis=0)
-    colours = _colours(density[:, (strength > _STAINED[0]) & (strength < _STAINED[1])])
+    colours = _colours(density[:, (strength > _STAINED[0]) & (strength < _STAINED[1])], dab)
     return ",".join(f"{number:.4g}" for number in [*white, *colours.T.ravel()])
 
 
-def _colours(density: np.ndarray) -> np.ndarray:
+def _colours(density: np.ndarray, dab: bool) -> np.ndarray:
     """Each stain has the outermost hue that many pixels share, however few of all they are.
 
     One that the sample does not show by itself keeps its usual colour.
     """
-    pink = np.linalg.inv(_USUAL)[2] @ unit_columns(density) > _PINK
+    pink = np.linalg.inv(_USUAL)[2] @ unit_columns(density) > (2 * _PINK if dab else _PINK)
     usual = _USUAL[:, [0, 2 if pink.sum() > 0.1 * len(pink) else 1]]
     if not density.size:
         return usual

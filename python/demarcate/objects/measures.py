@@ -84,6 +84,10 @@ class Measures:
         }
 
     @property
+    def asks_for_dab(self) -> bool:
+        return any(marker.column.endswith("_dab") for marker in self.markers)
+
+    @property
     def dab_grades(self) -> list[float]:
         """The densities at which the H-score's three grades begin."""
         return [float(number) for number in self.grades.split(",")]

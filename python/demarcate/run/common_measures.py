@@ -46,11 +46,11 @@ def decide_measures(
 ) -> Decision:
     """`sample` opens some of the `inputs`. `found` gets, by name, objects that the run can use."""
     values: dict[str, Any] = {}
+    measures = Measures(positive=options.positive, cutoff=options.cutoff, grades=options.grades)
     if options.stains is None:
         images = (request.backdrop for request in sample())
         if boxes := [colour_sample(image) for image in takewhile(lambda image: image.rgb, images)]:
-            values["stains"] = estimate_stains(boxes)
-    measures = Measures(positive=options.positive, cutoff=options.cutoff, grades=options.grades)
+            values["stains"] = estimate_stains(boxes, measures.asks_for_dab)
     markers = [marker for marker in measures.markers if not marker.column.endswith("_dab")]
     proposes = options.propose and any(marker.cutoff is None for marker in measures.markers)
     evens = inputs >= FEWEST_FIELDS and not (command.movie or options.flat_field or options.shading)
