@@ -12,6 +12,7 @@ from demarcate.core.fields import Field
 from demarcate.core.image import Image
 from demarcate.core.progress import listening, steps
 from demarcate.demo import demo_scene
+from demarcate.geometry.distance import distance_map
 from demarcate.inputs.request import Request
 from demarcate.models.model import as_model
 from demarcate.teaching.teaching import Labelled, TeachingBatches
@@ -19,7 +20,9 @@ from demarcate.teaching.teaching import Labelled, TeachingBatches
 
 def warm() -> None:
     """Run each command on the demo images. Numba keeps the compiled code on disk."""
-    jobs: list[Callable[[], None]] = [*(partial(_run, *run) for run in _runs()), _draw_for_training]
+    jobs: list[Callable[[], object]] = [partial(_run, *run) for run in _runs()]
+    thick = np.pad(np.ones((200, 200), np.uint8), 1)  # such objects have a kernel of their own
+    jobs += [partial(distance_map, thick), _draw_for_training]
     for job in steps(jobs, "Compiling", len(jobs)):
         with listening(None):
             job()
