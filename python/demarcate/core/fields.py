@@ -56,6 +56,11 @@ def list_fields(image: Image, stack: str, channels: Sequence[int]) -> list[Field
     return [Field(t, z, c) for t in range(image.frames) for z in depths for c in channels]
 
 
+def with_margin(box: Box, margin: int) -> Box:
+    """It may reach beyond the far ends of an array, which slicing ignores."""
+    return tuple(slice(max(side.start - margin, 0), side.stop + margin) for side in box)
+
+
 def check_channel(channel: int, image: Image, option: str = "channel") -> int:
     """The index from 0 of a channel that the user counted from 1."""
     if channel > image.channels:

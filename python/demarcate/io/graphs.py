@@ -59,7 +59,7 @@ class TrackGraph(NamedTuple):
         return {a: self.table[a].to_numpy(float) - getattr(calibration, a) / 2 for a in axes}
 
     @property
-    def clock(self) -> tuple[float, str]:
+    def interval(self) -> tuple[float, str]:
         """The time between frames, and its unit."""
         calibration = self.labels.calibration
         return (
@@ -75,7 +75,7 @@ def _add(parent: Element, tag: str, **values: Any) -> Element:
 def write_trackmate(path: Path, graph: TrackGraph, image: str) -> None:
     """A family is one of TrackMate's tracks. `image` is the movie's path, relative to the file."""
     root, calibration = Element("TrackMate", version="7.11.1"), graph.labels.calibration
-    model = _add(root, "Model", spatialunits=calibration.unit, timeunits=graph.clock[1])
+    model = _add(root, "Model", spatialunits=calibration.unit, timeunits=graph.interval[1])
     declarations = _add(model, "FeatureDeclarations")
     for kind, features in _TRACKMATE_FEATURES.items():
         group = _add(declarations, kind)
@@ -135,7 +135,7 @@ def _largest(loops: Sequence[np.ndarray]) -> np.ndarray:
 def _add_settings(settings: Element, graph: TrackGraph, image: str) -> None:
     t, z, _, y, x = graph.labels.pixels.shape
     calibration = graph.labels.calibration
-    sizes = {"width": x, "height": y, "nslices": z, "nframes": t, "timeinterval": graph.clock[0]}
+    sizes = {"width": x, "height": y, "nslices": z, "nframes": t, "timeinterval": graph.interval[0]}
     sides = {"pixelwidth": calibration.x, "pixelheight": calibration.y, "voxeldepth": calibration.z}
     _add(settings, "ImageData", filename=image, folder="", **sizes, **sides)
     ends = {f"{axis}end": size - 1 for axis, size in zip("xyzt", (x, y, z, t), strict=True)}
@@ -176,7 +176,7 @@ def write_geff(path: Path, graph: TrackGraph) -> None:
     unit = LENGTHS[unit].name if unit in LENGTHS else unit
     time: dict[str, Any] = {"name": "t", "type": "time", "unit": "frame"}
     if graph.labels.calibration.interval:
-        interval, time_unit = graph.clock
+        interval, time_unit = graph.interval
         time_unit = TIMES[time_unit].name if time_unit in TIMES else time_unit
         time |= {"scale": interval, "scaled_unit": time_unit}
     root.attrs["geff"] = {

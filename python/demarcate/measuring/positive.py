@@ -62,7 +62,7 @@ def proposed(
 ) -> tuple[Marker, str]:
     """Under uneven light, the marker of a plain mean becomes that of the even one."""
     column, called = marker.column, "positive" + f" for {marker.name}" * measures.has_types
-    if column.endswith("_dab"):
+    if marker.is_dab:
         cutoff = measures.dab_grades[0]
         return marker._replace(cutoff=cutoff), f"Cells are {called} from a {column} of {cutoff}."
     values = values_of(table, column, measures.names)
@@ -117,11 +117,8 @@ def propose_cutoff(values: np.ndarray) -> float | None:
     scaled, floor = _scaled(values)
     n = len(scaled)
     sizes = np.geomspace(max(_FEWEST_IN_GROUP, n // 100), n / 2, 400).astype(int)
-    below, smaller, quantiles = (
-        np.r_[sizes, n - sizes],
-        np.tile(sizes, 2),
-        np.array([[0.5], [0.84]]),
-    )
+    below, smaller = np.r_[sizes, n - sizes], np.tile(sizes, 2)
+    quantiles = np.array([[0.5], [0.84]])
     low, inner_low = np.interp(quantiles * below - 0.5, range(n), scaled)
     high, inner_high = np.interp(n - quantiles * (n - below) - 0.5, range(n), scaled)
     spreads = inner_low - low + high - inner_high + 1e-12
@@ -142,14 +139,15 @@ def with_positive(table: pd.DataFrame, measures: Measures) -> pd.DataFrame:
     known, markers = np.ones(len(table), bool), measures.markers
     if len({marker.name for marker in markers}) < len(markers):
         raise InputError("'positive' names a marker twice.")
-    for _, name, column, cutoff in markers:
+    for marker in markers:
+        _, name, column, cutoff = marker
         values = values_of(table, column, measures.names)
         has_value = np.where(np.isnan(values), np.nan, 1)
         calls[f"positive_{name}"] = has_value * (np.nan if cutoff is None else values >= cutoff)
         if cutoff is not None:
             words += np.array([f" {name}-", f" {name}+"], object)[(values >= cutoff).astype(int)]
             known &= ~np.isnan(values)
-        if column.endswith("_dab"):
+        if marker.is_dab:
             columns["grade"] = np.digitize(values, measures.dab_grades) * has_value
     columns = {"positive": np.prod([*calls.values()], axis=0), **columns}
     columns |= calls if len(markers) > 1 else {}

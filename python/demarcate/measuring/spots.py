@@ -14,6 +14,7 @@ import numpy as np
 import scipy
 from scipy import ndimage
 
+from demarcate.core.fields import with_margin
 from demarcate.core.perceptron import Network, load_network
 from demarcate.measuring.levels import pixel_noise
 
@@ -70,7 +71,7 @@ def candidates(
     """Of each object that has any, the highest first, and their rows of `FEATURES`."""
     steps = np.divide(spacing, spacing[-1])
     for label, tight in enumerate(ndimage.find_objects(labels), 1):
-        box = tuple(slice(max(s.start - SPOT_REACH, 0), s.stop + SPOT_REACH) for s in tight)
+        box = with_margin(tight, SPOT_REACH)
         values = channel[box].astype(np.float32) - np.float32(backgrounds[label - 1])
         values, inside = np.nan_to_num(values, posinf=0, neginf=0), labels[box] == label
         # Foci crowd the object's upper quantiles, so its own level is taken from a lower one.

@@ -235,9 +235,8 @@ def _coverage(
     sizes = table[each.size_name]
     if "cell" in table:  # a cell counts once, however many nuclei it has
         sizes = (table[f"cell_{each.size_name}"] / table["nuclei"]).fillna(sizes)
-    covered = float(sizes.sum(skipna=False)) - math.prod(each.spacing) * sum(
-        field.hidden for field in fields
-    )
+    hidden = math.prod(each.spacing) * sum(field.hidden for field in fields)
+    covered = float(sizes.sum(skipna=False)) - hidden
     tissue = {f"tissue_{each.size_name}": whole / len(fields)}
     return {
         f"covered_{each.size_name}": covered / len(fields),

@@ -11,10 +11,8 @@ def with_tracks(
     table: pd.DataFrame, calibration: Calibration, frames: int
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The table with each cell's step since its last appearance, and that of the tracks."""
-    unit, time = (
-        calibration.unit,
-        pd.Series(calibration.times(table["frame"].to_numpy()), table.index),
-    )
+    unit = calibration.unit
+    time = pd.Series(calibration.times(table["frame"].to_numpy()), table.index)
     table.insert(2, "parent", table.pop("parent"))
     moved = table.filter(["x", "y", "z"]).assign(time=time).groupby(table["id"]).diff()
     step = np.linalg.norm(moved.drop(columns="time").to_numpy(float), axis=1)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from demarcate.core.fields import with_margin
 from demarcate.models.resizing import resized
 
 _BLOCKS = 8
@@ -112,7 +113,7 @@ def without_glow(labels: np.ndarray, stain: np.ndarray) -> np.ndarray:
     for label, tight in enumerate(ndimage.find_objects(labels), 1):
         if tight is None:
             continue
-        box = tuple(slice(max(s.start - MARGIN, 0), s.stop + MARGIN) for s in tight)
+        box = with_margin(tight, MARGIN)
         if half := at_half_height(cell := labels[box] == label, stain[box]):
             trimmed[box][cell & ~half.inside] = 0
             if not np.isnan(half.softness):

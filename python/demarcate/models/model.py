@@ -93,6 +93,10 @@ class Description(BaseModel):
     check: Check | None = None
 
     @property
+    def is_taught(self) -> bool:
+        return self.diameter is not None
+
+    @property
     def colours(self) -> bool:
         """Whether it takes one channel or RGB, rather than several channels together."""
         return len(self.channels or ()) < 2

@@ -197,8 +197,8 @@ class TilePredictor:
         drawn = np.stack(
             [redrawn(plane, outputs[0], *stored.shape[2:]) for plane, outputs in planes]
         )
-        is_taught = model.description.diameter is not None
-        if len(stored) > 1 and stored.shape[1] == 1 and not (self.divides or is_taught):
+        is_grey_stack = len(stored) > 1 and stored.shape[1] == 1
+        if is_grey_stack and not (self.divides or model.description.is_taught):
             drawn = without_glow(drawn, stored[:, 0])
         sections = [confidence.describe(plane, outputs) for plane, outputs in planes]
         outside = expit(predicted[:, 0, ::2, ::2]) * (labels[:, ::2, ::2] == 0)

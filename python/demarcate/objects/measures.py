@@ -32,6 +32,10 @@ class Marker(NamedTuple):
         found = re.fullmatch(r"(?:\w+_)?mean_c([1-9]\d{0,5})", self.column)
         return int(found[1]) - 1 if found else None
 
+    @property
+    def is_dab(self) -> bool:
+        return self.column.endswith("_dab")
+
 
 def cutoffs_in(text: str) -> dict[str, float]:
     """From "CD3=120,CD8=45", by the markers in lower case."""
@@ -85,7 +89,7 @@ class Measures:
 
     @property
     def asks_for_dab(self) -> bool:
-        return any(marker.column.endswith("_dab") for marker in self.markers)
+        return any(marker.is_dab for marker in self.markers)
 
     @property
     def dab_grades(self) -> list[float]:

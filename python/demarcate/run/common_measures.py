@@ -51,7 +51,7 @@ def decide_measures(
         images = (request.backdrop for request in sample())
         if boxes := [colour_sample(image) for image in takewhile(lambda image: image.rgb, images)]:
             values["stains"] = estimate_stains(boxes, measures.asks_for_dab)
-    markers = [marker for marker in measures.markers if not marker.column.endswith("_dab")]
+    markers = [marker for marker in measures.markers if not marker.is_dab]
     proposes = options.propose and any(marker.cutoff is None for marker in measures.markers)
     evens = inputs >= FEWEST_FIELDS and not (command.movie or options.flat_field or options.shading)
     if not (proposes or (evens and markers)):

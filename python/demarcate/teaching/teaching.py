@@ -128,7 +128,7 @@ def teach(
     taught, held = _divided(examples) if enough else (examples, examples)
     lesson = f"{sum(example.cells for example in taught)} cells that a user outlined"
     changes["learned_from"] = (*start.description.learned_from, lesson)
-    if start.description.diameter is None:  # its first teaching
+    if not start.description.is_taught:
         fitted = start.description.confidence
         changes["confidence"] = fitted | {"intercept": fitted["intercept"] - _SURER}
     description = start.description.model_copy(update=changes)
