@@ -8,7 +8,8 @@ from roifile import ROI_TYPE, ImagejRoi
 from demarcate import InputError
 from demarcate.core.image import Image
 from demarcate.io.ellipses import ellipse_rois
-from demarcate.io.raster import is_area, roi_mask, roi_pixels
+from demarcate.io.outlines import is_area
+from demarcate.io.raster import roi_mask, roi_pixels
 from demarcate.io.rois import Place, place_of, read_rois, write_rois
 from tests.support import imagej_class, label_rois
 

@@ -3,13 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from demarcate.core.errors import InputError
-from demarcate.core.image import Image, read_window
-
-Box = tuple[slice, ...]
-"""A part of a field, along (Z,) Y and X."""
+from demarcate.core.image import Image, Slices
 
 
 class Field(NamedTuple):
@@ -28,19 +23,6 @@ class Field(NamedTuple):
         """Its index along the Z axis."""
         return slice(None) if self.z is None else self.z
 
-    def whole(self, image: Image) -> Box:
-        """The box that covers all of it."""
-        _, z, _, y, x = image.pixels.shape
-        return (slice(0, z), slice(0, y), slice(0, x))[-self.ndim :]
-
-    def channels(self, image: Image, box: Box | None = None) -> np.ndarray:
-        """All channels of `image` here, or in a box of it, with axes C, (Z,) Y, X."""
-        box = box or self.whole(image)
-        depth = box[0] if self.z is None else slice(self.z, self.z + 1)
-        window = (slice(self.t, self.t + 1), depth, slice(None), *box[-2:])
-        volume = read_window(image.pixels, window)[0].swapaxes(0, 1)
-        return volume if self.z is None else volume[:, 0]
-
     def describe(self, image: Image) -> str:
         """Where it is, as the start of a message; empty if the image has no other field."""
         time = "slice" if image.time_as_slices else "frame"
@@ -56,7 +38,7 @@ def list_fields(image: Image, stack: str, channels: Sequence[int]) -> list[Field
     return [Field(t, z, c) for t in range(image.frames) for z in depths for c in channels]
 
 
-def with_margin(box: Box, margin: int) -> Box:
+def with_margin(box: Slices, margin: int) -> Slices:
     """It may reach beyond the far ends of an array, which slicing ignores."""
     return tuple(slice(max(side.start - margin, 0), side.stop + margin) for side in box)
 

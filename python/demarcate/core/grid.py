@@ -109,7 +109,7 @@ class Grid:
     @property
     def whole(self) -> np.ndarray:
         """The box of a field."""
-        return np.array([(0, n) for n in self.shape])
+        return box_over(self.shape)
 
     def fields(self) -> list[Field]:
         return [Field(*place) for place in product(self.frames, self.depths, self.channels)]
@@ -180,13 +180,27 @@ def boxes_in(box: np.ndarray, sides: Sides) -> Iterator[np.ndarray]:
 
 
 def whole_box(image: Image, field: Field) -> np.ndarray:
-    _, depth, _, height, width = image.pixels.shape
-    return np.array([(0, depth if field.z is None else 1), (0, height), (0, width)])
+    return box_over(shape_of(image, field))
+
+
+def shape_of(image: Image, field: Field) -> Sides:
+    return (image.slices, *image.pixels.shape[3:])[-field.ndim :]
+
+
+def middle(box: np.ndarray, sides: Sides) -> np.ndarray:
+    """The box of at most these sides in the middle of `box`."""
+    low = box[:, 0] + np.maximum(np.subtract(extent(box), sides), 0) // 2
+    return np.column_stack([low, np.minimum(low + sides, box[:, 1])])
 
 
 def box_of(sides: Sequence[slice]) -> np.ndarray:
     """From the slices of a plane or volume."""
     return np.array([(0, 1), *((side.start, side.stop) for side in sides)][-3:])
+
+
+def box_over(shape: Sequence[int]) -> np.ndarray:
+    """That of a whole plane or volume."""
+    return np.outer((1, *shape)[-3:], (0, 1))
 
 
 def widened(box: np.ndarray, margin: int | Sequence[int], whole: np.ndarray) -> np.ndarray:

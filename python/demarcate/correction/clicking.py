@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Field
-from demarcate.core.grid import widened
+from demarcate.core.grid import read, widened
 from demarcate.core.progress import listening
 from demarcate.correction.outlines import labels_at, put_in
 from demarcate.geometry.moments import as_volume
@@ -99,7 +99,7 @@ def _cell_at(
     """The voxels and the confidence. The model takes a click in a plane only."""
     z, reach = int(point[0]), np.ceil(_REACH * predictor.widths).astype(int)
     window = widened(np.column_stack([point, point + 1]), reach.tolist(), part.box)
-    stored = predictor.stored(partial(part.field.channels, objects.image), window)
+    stored = predictor.stored(partial(read, objects.image, part.field), window)
     top = int(window[0, 0])
     y, x = point[1:] - window[1:, 0]
     asked = replace(predictor, clicks=point[None, 1:])

@@ -11,7 +11,7 @@ from demarcate.correction.clicking import clicked
 from demarcate.correction.options import TRACK_ACTIONS, CorrectOptions
 from demarcate.correction.picking import Plane, marked_cells
 from demarcate.inputs.request import Request
-from demarcate.io.raster import is_area
+from demarcate.io.outlines import is_area
 from demarcate.io.rois import place_of
 from demarcate.objects.edits import redone, undone
 from demarcate.objects.link_edits import Action

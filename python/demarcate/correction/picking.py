@@ -9,7 +9,8 @@ from roifile import ImagejRoi
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Field
 from demarcate.correction.outlines import labels_at
-from demarcate.io.raster import is_area, is_points, roi_pixels, roi_points
+from demarcate.io.outlines import is_area
+from demarcate.io.raster import is_points, roi_pixels, roi_points
 from demarcate.objects.store import Objects, Part
 
 

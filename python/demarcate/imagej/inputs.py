@@ -19,8 +19,8 @@ from demarcate.imagej.window import Window
 from demarcate.inputs.marks import Drawn
 from demarcate.inputs.request import Request
 from demarcate.io.names import ROI_SUFFIXES, TIFF_SUFFIXES
-from demarcate.io.outlines import area_roi, is_object, outlines, roi_properties
-from demarcate.io.raster import is_area, is_points
+from demarcate.io.outlines import area_roi, is_area, is_object, outlines, roi_properties
+from demarcate.io.raster import is_points
 from demarcate.io.read import read_image
 from demarcate.io.rois import is_among, read_rois
 

@@ -15,6 +15,7 @@ import numpy as np
 from demarcate.core.channels import labelled
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Field
+from demarcate.core.grid import box_over, middle, read
 from demarcate.core.image import Image
 from demarcate.experiment.units import common_unit
 from demarcate.imagej.host import Host
@@ -107,10 +108,8 @@ class Subject:
 def kind_of(image: Image) -> str:
     """The same for images that settings may pass between: by their format, scale and ground."""
     t, z, channels, *sides = image.pixels.shape
-    box = tuple(
-        slice(max((n - _SAMPLE_SIDE) // 2, 0), min((n + _SAMPLE_SIDE) // 2, n)) for n in sides
-    )
-    sample = Field(t // 2, z // 2, 0).channels(image, box).reshape(channels, -1)[:, ::7] * 1.0
+    box = middle(box_over(sides), (1, _SAMPLE_SIDE, _SAMPLE_SIDE))
+    sample = read(image, Field(t // 2, z // 2, 0), box).reshape(channels, -1)[:, ::7] * 1.0
     low, tenth, median, high = np.percentile(np.nan_to_num(sample), [0.5, 10, 50, 99.5], axis=1)
     # Fluorescence has its median near its floor. So has phase contrast with bright haloes, but
     # there a few pixels are far darker than the rest.

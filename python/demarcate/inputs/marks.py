@@ -17,7 +17,8 @@ from demarcate.core.grid import box_of, boxes_in, enclosing, extent, read, slice
 from demarcate.core.image import Image
 from demarcate.inputs.masks import packed
 from demarcate.inputs.request import Request, check_same_size
-from demarcate.io.raster import is_area, is_points, roi_box, roi_pixels, roi_points
+from demarcate.io.outlines import is_area
+from demarcate.io.raster import is_points, roi_box, roi_pixels, roi_points
 from demarcate.io.rois import Place, place_of
 
 Seeds = Image | Callable[[Field], ArrayLike | None] | None

@@ -9,7 +9,7 @@ import numpy as np
 
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Field
-from demarcate.core.grid import boxes_in, read, whole_box
+from demarcate.core.grid import boxes_in, extent, read, whole_box
 from demarcate.core.image import Image
 from demarcate.geometry.clumps import find_clumps
 from demarcate.inputs.background import BackgroundValues, find_background
@@ -99,7 +99,7 @@ class MaskImage:
 
     def sample_boxes(self, channel: int) -> Iterator[tuple[Field, np.ndarray]]:
         """The channel's planes or volumes or, if they are large, boxes from them."""
-        shape, ndim = whole_box(self.image, self.fields[0])[:, 1].tolist(), self.fields[0].ndim
+        shape, ndim = extent(whole_box(self.image, self.fields[0])), self.fields[0].ndim
         side = round(_SAMPLE_PIXELS ** (1 / ndim))
         spans = [
             [(start, start + side) for start in (n // 2 - side // 2, 0, n - side)]

@@ -20,8 +20,8 @@ from demarcate.inputs.mask_image import MaskImage, mask_channels
 from demarcate.inputs.masks import as_regions
 from demarcate.inputs.request import Request, check_same_size
 from demarcate.inputs.stacks import check_fits
-from demarcate.io.outlines import roi_properties
-from demarcate.io.raster import is_area, is_points, roi_mask, roi_points
+from demarcate.io.outlines import is_area, roi_properties
+from demarcate.io.raster import is_points, roi_mask, roi_points
 from demarcate.io.rois import Place, is_among, place_of, position_fields
 
 

@@ -12,6 +12,7 @@ from dataclasses import replace
 from demarcate.core.engine import memory_here
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Field
+from demarcate.core.grid import shape_of
 from demarcate.core.image import Image
 from demarcate.core.limits import LARGE_PIXELS
 from demarcate.inputs.calibration import lacks_z_step
@@ -80,7 +81,7 @@ def holds_bands(request: Request, stack: str, model_channels: int | None) -> boo
 
 def check_fits(image: Image, field: Field) -> None:
     """Refuse a plane or volume that has to be in memory whole, and cannot be."""
-    pixels = math.prod(side.stop for side in field.whole(image))
+    pixels = math.prod(shape_of(image, field))
     if pixels > LARGE_PIXELS and _BYTES_PER_PIXEL * pixels > memory_here():
         raise InputError(
             f"{image.name} is {image.describe()}, and would need about "

@@ -12,7 +12,7 @@ import numpy as np
 from demarcate import __version__
 from demarcate.core.executor import Executor, Job
 from demarcate.core.fields import Field
-from demarcate.core.grid import Grid, Sides, Tile, boxes_in, extent, shrunk, window
+from demarcate.core.grid import Grid, Sides, Tile, box_over, boxes_in, extent, shrunk, window
 from demarcate.core.image import Image
 from demarcate.io.calibration import LENGTHS, TIMES
 from demarcate.io.zarr import ORIGIN
@@ -98,11 +98,10 @@ class Pyramid:
         for level in range(1, len(self.steps)):
             chunk = self.level(level).chunks[-2:]
             depth = self.level(level).chunks[-3] if self.shape[2] > 1 else 1
-            whole = np.array([(0, side) for side in self.sides(level)])
             items = [
                 (self, level, Tile(0, Field(t, None, c), box))
                 for t, c in np.ndindex(self.shape[:2])
-                for box in boxes_in(whole, (depth, *chunk))
+                for box in boxes_in(box_over(self.sides(level)), (depth, *chunk))
             ]
             workers.each(_reduce, items, "Writing smaller copies")
         for unfinished in self.path.rglob("*.partial"):  # left by a worker that was killed

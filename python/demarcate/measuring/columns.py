@@ -8,7 +8,6 @@ from functools import lru_cache
 import numpy as np
 from scipy import ndimage
 
-from demarcate.core.grid import box_of
 from demarcate.core.parallel import kernel
 from demarcate.geometry.moments import moments
 from demarcate.measuring.scene import SPILL, Columns, ObjectCrop
@@ -265,7 +264,7 @@ def region(scene: ObjectCrop) -> Columns:
     if (regions := scene.context.regions) is None:
         return {}
     inside = scene.labels > 0
-    pairs = scene.labels[inside].astype(np.int64) << 32 | regions.read(box_of(scene.box))[inside]
+    pairs = scene.labels[inside].astype(np.int64) << 32 | regions.read(scene.box)[inside]
     pairs, pixels = np.unique(pairs, return_counts=True)
     pairs = pairs[np.lexsort((-pixels, pairs >> 32))]
     numbers = pairs[np.unique(pairs >> 32, return_index=True)[1]] & 2**32 - 1

@@ -18,8 +18,7 @@ from demarcate.core.progress import steps
 from demarcate.inputs.outlines import Outlines, in_every_frame
 from demarcate.inputs.request import Request
 from demarcate.inputs.stacks import depth_notes
-from demarcate.io.outlines import is_object, roi_properties
-from demarcate.io.raster import is_area
+from demarcate.io.outlines import is_area, is_object, roi_properties
 from demarcate.measuring.options import MeasureOptions
 from demarcate.measuring.overlaps import Layered, layered
 from demarcate.objects.assembly import Assembly, KeptPartition, Partition, kept

@@ -10,11 +10,11 @@ import numpy as np
 from scipy import ndimage
 
 from demarcate.core.executor import ArrayStore, Executor
-from demarcate.core.fields import Box, Field
-from demarcate.core.grid import box_of, extent, slices, whole_box, widened
+from demarcate.core.fields import Field
+from demarcate.core.grid import extent, read, slices, whole_box, widened
 from demarcate.models.appearance import find_appearance, levels_of, with_nuclei
 from demarcate.models.model import as_model
-from demarcate.models.sample import sample_windows
+from demarcate.models.sample import as_plane, sample_windows
 from demarcate.models.tiles import Found, PaddedTile, TilePredictor, paint_tiles
 from demarcate.objects.labels import Labels
 from demarcate.objects.store import Specimen, SpecimenJob
@@ -47,14 +47,9 @@ def find_companions(
     specimen, store, name = executor.job.specimen, executor.job.store, uuid4().hex
     image, cells = specimen.image, specimen.measures.cells is not None
     specimen.measures.check_channels(image.channels * specimen.has_intensities)
-    box, spacing = field.whole(image), image.calibration.spacing(field.ndim)
+    box, spacing = whole_box(image, field), image.calibration.spacing(field.ndim)
 
-    def plane_of(plane: Field, window: Box) -> np.ndarray:
-        z = plane.z or 0
-        return _read(specimen, field, labels, (slice(z, z + 1), *window)[-field.ndim :])
-
-    windows = sample_windows(image, [field], box)
-    sample = [(p := plane_of(*window)).reshape(len(p), *p.shape[-2:]) for window in windows]
+    sample = [as_plane(_read(specimen, labels, *w)) for w in sample_windows(image, [field], box)]
     channels, find = (with_nuclei(0, 1), "cells") if cells else ((0,), "nuclei")
     appearance = find_appearance(spacing[-2:], sample, as_model(model), [channels], find)
     levels = levels_of(sample, channels, as_model(model))
@@ -62,7 +57,7 @@ def find_companions(
         levels = replace(levels, units=(*levels.units[:2], levels.units[2] / _DRAWN))
     predictor = TilePredictor(field, box, spacing, appearance, levels)
     task = partial(_find, predictor=predictor, labels=labels, model=model)
-    volume = store.volume(name, extent(whole_box(image, field)))
+    volume = store.volume(name, extent(box))
     each: Callable[..., Any] = partial(executor.each, task, title=f"Finding the {find}")
     paint_tiles(predictor.tiles(), each, volume, executor.at_once)
     return Companions(store, name, np.ceil(_LONGEST * predictor.widths).astype(int))
@@ -71,26 +66,24 @@ def find_companions(
 def _find(
     job: SpecimenJob, tile: PaddedTile, predictor: TilePredictor, labels: Labels, model: str | None
 ) -> Found:
-    read = partial(_read, job.specimen, predictor.field, labels)
-    return predictor.find(read, as_model(model), None, tile)
+    pixels = partial(_read, job.specimen, labels, predictor.field)
+    return predictor.find(pixels, as_model(model), None, tile)
 
 
-def _read(specimen: Specimen, field: Field, labels: Labels, box: Box) -> np.ndarray:
+def _read(specimen: Specimen, labels: Labels, field: Field, box: np.ndarray) -> np.ndarray:
     """The stain and, for whole cells, a picture of the nuclei that is drawn from their labels.
 
     So the model sees the nuclei as the user has them, whatever they were found in.
     """
-    channels, (cells, nuclei) = (
-        field.channels(specimen.image, box),
-        (specimen.measures.cells, specimen.measures.nuclei),
-    )
-    if cells is None:
-        return np.asarray(channels[nuclei][None])
-    wide = widened(box_of(box), [_BLUR + 1] * 2, whole_box(specimen.image, field))
+    if (cells := specimen.measures.cells) is None:
+        return read(specimen.image, field, box, specimen.measures.nuclei)
+    wide = widened(box, [_BLUR + 1] * 2, whole_box(specimen.image, field))
     around = labels(wide)
     parted = (around > 0) & (ndimage.maximum_filter(around, 3, axes=(-2, -1)) == around)
     drawn = ndimage.gaussian_filter(parted.astype(np.float32), 1, radius=_BLUR, axes=(-2, -1))
-    return np.stack([channels[cells], drawn[slices(box_of(box), wide, field.ndim)]])
+    return np.stack(
+        [read(specimen.image, field, box, cells)[0], drawn[slices(box, wide, field.ndim)]]
+    )
 
 
 class Pairs(NamedTuple):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.polynomial import legendre
 from scipy import ndimage
 
-from demarcate.core.fields import Box
+from demarcate.core.grid import box_over, slices
 
 _SAMPLE_PIXELS = 2**22
 _BOXES_ACROSS = 4
@@ -71,22 +71,20 @@ def _factors(y: np.ndarray, x: np.ndarray, shape: Sequence[int], count: int) -> 
 
 def places_in(shape: Sequence[int], chosen: np.ndarray) -> np.ndarray:
     """Rows of y and x, from flat indices into the stacked `sample_boxes` of `shape`."""
-    boxes = np.array([[(side.start, side.stop) for side in box] for box in sample_boxes(shape)])
+    boxes = np.array(sample_boxes(shape))
     number, *_, y, x = np.unravel_index(chosen, (len(boxes), *np.diff(boxes[0]).ravel()))
     return boxes[number, -2:, 0].T + np.array([y, x])
 
 
-def sample_boxes(shape: Sequence[int]) -> list[Box]:
+def sample_boxes(shape: Sequence[int]) -> list[np.ndarray]:
     """All of a small plane or volume, or boxes spread evenly over a large one."""
     if math.prod(shape) <= _SAMPLE_PIXELS:
-        return [tuple(slice(0, n) for n in shape)]
-    side = round(_SAMPLE_PIXELS ** (1 / len(shape)) / _BOXES_ACROSS)
-    spans = []
-    for n in shape:
-        count = min(_BOXES_ACROSS, max(n // side, 1))
-        starts = np.linspace(0, max(n - side, 0), count).astype(int).tolist()
-        spans.append([slice(start, min(start + side, n)) for start in starts])
-    return list(product(*spans))
+        return [box_over(shape)]
+    side, spans = round(_SAMPLE_PIXELS ** (1 / len(shape)) / _BOXES_ACROSS), []
+    for n in (1, *shape)[-3:]:
+        starts = np.linspace(0, max(n - side, 0), np.clip(n // side, 1, _BOXES_ACROSS)).astype(int)
+        spans.append(np.column_stack([starts, np.minimum(starts + side, n)]))
+    return list(map(np.array, product(*spans)))
 
 
 def pixel_noise(values: np.ndarray, where: np.ndarray) -> float:
@@ -136,7 +134,7 @@ def level_of(
     if nuclei is None:
         return level
     for each, box in zip(smooth, sample_boxes(shape), strict=True):
-        each -= level.at(*np.ogrid[box[-2:]])
+        each -= level.at(*np.ogrid[slices(box, ndim=2)])
     # A little ground in one corner does not tell how the light falls elsewhere.
     ground = smooth.ravel()[chosen] <= tolerance
     ninths = np.histogram2d(y[ground], x[ground], 3, [(0, n) for n in shape[-2:]])[0]

@@ -10,7 +10,7 @@ import pandas as pd
 
 from demarcate.core.executor import Executor
 from demarcate.core.fields import Field
-from demarcate.core.grid import slices, whole_box, widened
+from demarcate.core.grid import read, shape_of, whole_box, widened
 from demarcate.geometry.runs import encode
 from demarcate.inputs.regions import regions_in
 from demarcate.measuring.columns import MEASUREMENTS
@@ -38,9 +38,9 @@ class Rows(NamedTuple):
 def context_of(specimen: Specimen, field: Field, measures: Measures) -> Context:
     image, grey = specimen.image, specimen.has_intensities
     return Context(
-        tuple(side.stop for side in field.whole(image)),
+        shape_of(image, field),
         image.calibration.spacing(field.ndim),
-        partial(field.channels, image) if grey else None,
+        partial(read, image, field) if grey else None,
         measures,
         None if specimen.regions is None else regions_in(specimen.regions, image, field),
     )
@@ -80,9 +80,8 @@ def _of_field(
     model: str | None,
 ) -> OfField:
     baseline = context_of(executor.job.specimen, field, measures).baseline(labels)
-    return baseline, find_companions(
-        executor, field, labels, model
-    ) if measures.companions else None
+    beside = find_companions(executor, field, labels, model) if measures.companions else None
+    return baseline, beside
 
 
 def _measure(
@@ -98,7 +97,7 @@ def _measure(
     tables, spots, grown = [], [], dict[str, tuple[np.ndarray, np.ndarray]]()
     for layer in layers:
         ids, numbers = numbered_from_one(layer.labels(box))
-        scene = ObjectCrop(numbers, ids, slices(box, ndim=field.ndim), context, baseline, beside)
+        scene = ObjectCrop(numbers, ids, box, context, baseline, beside)
         columns = {"id": ids}
         for measurement, _ in MEASUREMENTS:
             columns |= measurement(scene)

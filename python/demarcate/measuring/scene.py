@@ -8,8 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from demarcate.core.fields import Box
-from demarcate.core.grid import box_of
 from demarcate.geometry.moments import moments
 from demarcate.inputs.regions import Regions
 from demarcate.measuring.companions import Pairs, cells_of, nuclei_of
@@ -42,7 +40,7 @@ class Context:
 
     shape: tuple[int, ...]
     spacing: tuple[float, ...]
-    read: Callable[[Box], np.ndarray] | None
+    read: Callable[[np.ndarray], np.ndarray] | None
     """The intensities, channels first."""
     measures: Measures
     regions: Regions | None
@@ -79,9 +77,7 @@ class Context:
         boxes = sample_boxes(self.shape)
         samples = [self.read(box) for box in boxes]
         measures.check_channels(len(samples[0]))
-        nuclei = (
-            np.stack([labels(box_of(box)) for box in boxes]) if leveled and not stains else None
-        )
+        nuclei = np.stack([*map(labels, boxes)]) if leveled and not stains else None
         channels = zip(*samples, strict=True) if leveled else ()
         levels = [
             level_of(channel, self.shape, nuclei) if has_ratios or c in wanted else Level(np.nan, 0)
@@ -100,7 +96,7 @@ class ObjectCrop:
     """int32, with every number from 1 to `count`."""
     ids: np.ndarray
     """Of each number."""
-    box: Box
+    box: np.ndarray
     context: Context
     baseline: Baseline
     companions: np.ndarray | None = None
@@ -120,7 +116,7 @@ class ObjectCrop:
 
     @property
     def origin(self) -> list[int]:
-        return [side.start for side in self.box]
+        return self.box[-self.labels.ndim :, 0].tolist()
 
     def sizes(self, labels: np.ndarray) -> np.ndarray:
         """The calibrated area or volume of each object's part of `labels`."""

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
+from demarcate.core.grid import box_over, boxes_in
 from demarcate.measuring.scene import Baseline, Context
 from demarcate.measuring.stains import white_at
 
@@ -51,10 +52,10 @@ def _overview(context: Context, step: int) -> np.ndarray:
     """Every `step`-th pixel of every `step`-th row."""
     assert context.read is not None
     side = step * max(_TILE // step, 1)
-    down, across = ([slice(i, min(i + side, n)) for i in range(0, n, side)] for n in context.shape)
-    return np.block(
-        [[context.read((y, x))[:, ::step, ::step].copy() for x in across] for y in down]
-    )
+    boxes = boxes_in(box_over(context.shape), (1, side, side))
+    tiles = (context.read(box)[:, ::step, ::step].copy() for box in boxes)
+    down, across = (range(0, n, side) for n in context.shape)
+    return np.block([[next(tiles) for _ in across] for _ in down])
 
 
 def _wide_parts(mask: np.ndarray, width: float, edge: bool = False) -> np.ndarray:

@@ -6,9 +6,11 @@ import numpy as np
 import scipy
 from scipy import ndimage
 
+from demarcate.core.grid import box_over
 from demarcate.core.parallel import kernel
 from demarcate.io.outlines import trace
 from demarcate.measuring.scene import Columns, ObjectCrop
+from demarcate.objects.labels import on_border
 
 _DIRECTIONS = np.array(list(product((-1, 0, 1), repeat=3))[:13])
 _HEIGHTS, _TURNS = (np.arange(500) + 0.5) / 500, np.arange(500) * np.pi * (3 - np.sqrt(5))
@@ -22,11 +24,8 @@ def outline_shape(scene: ObjectCrop) -> Columns:
 
 
 def _on_edge(scene: ObjectCrop) -> np.ndarray:
-    touches = np.zeros(scene.count + 1, int)
-    for axis, (side, length) in enumerate(zip(scene.box, scene.context.shape, strict=True)):
-        for index, is_edge in ((0, side.start == 0), (-1, side.stop == length)):
-            touches[scene.labels.take(index, axis)] |= is_edge and length > 1
-    return touches[1:]
+    touches = on_border(scene.labels, scene.count, scene.box, box_over(scene.context.shape))
+    return touches[1:].astype(int)
 
 
 def _of_planes(scene: ObjectCrop) -> Columns:

@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Field
+from demarcate.core.grid import read, shape_of
 from demarcate.core.image import Image
 from demarcate.measuring.levels import Level, level_of, lowest_peak, places_in, sample_boxes
 from demarcate.tissue.ekm import unit_columns
@@ -84,11 +85,10 @@ def white_at(glass: Sequence[Level], white: np.ndarray, y: np.ndarray, x: np.nda
     return np.multiply.outer(white, np.ones(np.broadcast(y, x).shape))
 
 
-def colour_sample(image: Image) -> tuple[list[np.ndarray], list[int]]:
+def colour_sample(image: Image) -> tuple[list[np.ndarray], Sequence[int]]:
     """The `sample_boxes` of its first frame, and that frame's shape."""
-    field = Field(0, None if image.slices > 1 else 0, 0)
-    shape = [side.stop for side in field.whole(image)]
-    return [field.channels(image, box) for box in sample_boxes(shape)], shape
+    shape = shape_of(image, field := Field(0, None if image.slices > 1 else 0, 0))
+    return [read(image, field, box) for box in sample_boxes(shape)], shape
 
 
 def estimate_stains(images: Sequence[tuple[Sequence[np.ndarray], Sequence[int]]], dab: bool) -> str:

@@ -14,7 +14,7 @@ import pandas as pd
 
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Field
-from demarcate.core.grid import box_of, boxes_in
+from demarcate.core.grid import box_over, boxes_in
 from demarcate.core.image import Calibration
 from demarcate.inputs.calibration import lacks_z_step
 from demarcate.io.calibration import convert
@@ -291,7 +291,7 @@ def _shares(table: pd.DataFrame) -> dict[str, float]:
 def _by_region(table: pd.DataFrame, contexts: Sequence[Context]) -> Places:
     pixels, first = Counter[str](), contexts[0]
     side = round(_TILE_PIXELS ** (1 / len(first.shape)))
-    boxes = list(boxes_in(box_of([slice(0, n) for n in first.shape]), (side,) * 3))
+    boxes = list(boxes_in(box_over(first.shape), (side,) * 3))
     for context, box in product(contexts, boxes):
         assert context.regions is not None
         labels = context.regions.read(box)

@@ -13,8 +13,8 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.special import expit
 
-from demarcate.core.fields import Box, Field
-from demarcate.core.grid import box_of, slices
+from demarcate.core.fields import Field
+from demarcate.core.grid import slices
 from demarcate.core.parallel import thread_map
 from demarcate.geometry.clumps import find_clumps, paint_runs
 from demarcate.models import confidence
@@ -38,7 +38,7 @@ _LONGEST = {2: (1, 40 * DIAMETER, 4096), 3: (64, 12 * DIAMETER, 768)}
 """For planes and for volumes: a tile's slices, and its side as resized and as stored."""
 
 
-ReadBox = Callable[[Box], np.ndarray]
+ReadBox = Callable[[np.ndarray], np.ndarray]
 """Gives all channels of a box of one field, on axis 0."""
 
 
@@ -77,7 +77,7 @@ class TilePredictor:
     """Finds the cells of one field. It holds no pixels, and can be sent to a worker."""
 
     field: Field
-    box: Box
+    box: np.ndarray
     """The part of the field to look in."""
     spacing: tuple[float, ...]
     appearance: Appearance
@@ -97,22 +97,19 @@ class TilePredictor:
     def tiles(self) -> list[PaddedTile]:
         if not self.levels.peak:
             return []
-        box = box_of(self.box)
         depth, resized_side, stored_side = _LONGEST[self.field.ndim]
         longest = (depth, *np.minimum(resized_side * self.widths[1:] / DIAMETER, stored_side))
         cuts = [
             np.linspace(low, high, int(np.ceil((high - low) / most)) + 1).astype(int)
-            for (low, high), most in zip(box, longest, strict=True)
+            for (low, high), most in zip(self.box, longest, strict=True)
         ]
-        margins = np.outer(np.ceil(self.widths * (_MARGIN / 2, _MARGIN, _MARGIN)), (-1, 1))
+        margins = np.outer(np.ceil(self.widths * _MARGIN * (0.5, 1, 1)), (-1, 1)).astype(int)
         cores = [np.array(spans) for spans in product(*map(pairwise, cuts))]
-        return [
-            PaddedTile(c, np.clip(c + margins.astype(int), box[:, :1], box[:, 1:])) for c in cores
-        ]
+        return [PaddedTile(c, np.clip(c + margins, *np.hsplit(self.box, 2))) for c in cores]
 
     def stored(self, read: ReadBox, window: np.ndarray) -> np.ndarray:
         """The pixels that it looks at in a box, with axes z, channel, y, x."""
-        pixels = selected(read(slices(window, ndim=self.field.ndim)), self.appearance.channels)
+        pixels = selected(read(window), self.appearance.channels)
         return pixels.reshape(len(pixels), -1, *pixels.shape[-2:]).swapaxes(0, 1)
 
     def find(self, read: ReadBox, model: Model, area: Labels | None, tile: PaddedTile) -> Found:
@@ -133,10 +130,8 @@ class TilePredictor:
         owners = labels[tuple(pieces.runs[pieces.first[:-1], :3].T)]
         # Two tiles see a cell a little differently, so near their border both give it.
         middles = pieces.boxes.mean(axis=2) + tile.window[:, 0]
-        slack = self.widths / 4
-        in_core = ((middles >= tile.core[:, 0] - slack) & (middles <= tile.core[:, 1] + slack)).all(
-            1
-        )
+        slack, (low, high) = self.widths / 4, tile.core.T
+        in_core = ((middles >= low - slack) & (middles <= high + slack)).all(axis=1)
         largest = _largest(owners, pieces.sizes)
         given = largest[in_core[largest] & keep[owners[largest]]]
         numbers = np.zeros(len(pieces), np.int32)

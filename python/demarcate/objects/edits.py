@@ -8,6 +8,7 @@ import numpy as np
 
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Field
+from demarcate.core.grid import shape_of
 from demarcate.geometry.moments import as_volume
 from demarcate.objects.labels import DenseLabels, Labels, numbered_from_one
 from demarcate.objects.store import Cell, Edit, Known, Objects, Part
@@ -135,7 +136,7 @@ def corrected_fields(objects: Objects) -> dict[Field, tuple[np.ndarray, np.ndarr
         number += len(edit.added)
         for cell, value in zip((*edit.removed, *edit.added), values, strict=True):
             if cell.field not in fields:
-                shape = [side.stop for side in cell.field.whole(objects.image)]
+                shape = shape_of(objects.image, cell.field)
                 fields[cell.field] = np.zeros(shape, bool), np.zeros(shape, np.int32)
             region, labels = fields[cell.field]
             index = tuple(cell.voxels.T[-region.ndim :])

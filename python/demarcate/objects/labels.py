@@ -108,6 +108,14 @@ def renumbered(labels: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarr
     return table[labels]
 
 
+def on_border(labels: np.ndarray, count: int, box: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """For each label from 0 in `box`, whether it touches a face of the field `whole`."""
+    touches, faces = np.zeros(count + 1, bool), (box == whole) & (whole[:, 1:] > 1)
+    for axis, side in np.argwhere(faces[-labels.ndim :]).tolist():
+        touches[labels.take(-side, axis)] = True
+    return touches
+
+
 def numbered_from_one(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The IDs that occur, and int32 labels in which the i-th of them is i + 1."""
     values = labels[labels != 0]

@@ -15,7 +15,9 @@ from demarcate.core.channels import find_channel, listed
 from demarcate.core.engine import Engine
 from demarcate.core.errors import InputError
 from demarcate.core.executor import in_chunks
-from demarcate.core.image import Image, read_window
+from demarcate.core.fields import Field
+from demarcate.core.grid import middle, read, whole_box
+from demarcate.core.image import Image
 from demarcate.core.limits import LARGE_PIXELS
 from demarcate.core.options import plain_options
 from demarcate.experiment.checks import inspected
@@ -97,11 +99,9 @@ def _aligned(image: Image, settings: RunSettings, is_input: bool) -> Image:
 
 def _sharpest(image: Image) -> list[int]:
     """In each frame, the slice whose middle has most fine detail. All channels count alike."""
-    middle = [slice(max(n // 2 - 512, 0), min(n // 2 + 512, n)) for n in image.pixels.shape[3:]]
-    depths = []
+    box, depths = middle(whole_box(image, Field(0, None, 0)), (image.slices, 1024, 1024)), []
     for t in range(image.frames):
-        window = (slice(t, t + 1), slice(0, image.slices), slice(0, image.channels), *middle)
-        stack = np.nan_to_num(read_window(image.pixels, window)[0].astype(np.float32))
+        stack = np.nan_to_num(read(image, Field(t, None, 0), box).swapaxes(0, 1).astype(np.float32))
         fine, coarse = (ndimage.gaussian_filter(stack, (0, 0, s, s)) for s in (1, 2))
         detail = (fine - coarse).var(axis=(2, 3))
         depths.append(int((detail / (detail.max(axis=0) + 1e-30)).sum(axis=1).argmax()))

@@ -165,7 +165,7 @@ def _find_cells(job: SegmentJob, tile: PaddedTile, predictor: TilePredictor) -> 
     area = partial(job.area, predictor.field) if job.area else None
     if area and not area(tile.window).any():
         return Found(np.zeros((0, 4), np.int32), np.zeros(0, np.int32), np.zeros(0), 0.0)
-    pixels = partial(predictor.field.channels, job.image)
+    pixels = partial(read, job.image, predictor.field)
     return predictor.find(pixels, job.segmenter.model, area, tile)
 
 

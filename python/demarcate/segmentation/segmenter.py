@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from demarcate.core.errors import InputError
-from demarcate.core.fields import Box, Field, check_channel
-from demarcate.core.grid import read, slices, whole_box
+from demarcate.core.fields import Field, check_channel
+from demarcate.core.grid import read, whole_box
 from demarcate.core.image import Image
 from demarcate.inputs.marks import Area
 from demarcate.models.appearance import (
@@ -171,10 +171,9 @@ class Segmenter:
     def _sample_of(self, fields: Sequence[Field]) -> list[np.ndarray]:
         return sample_planes(self.image, fields, self._box(sampled=True))
 
-    def _box(self, sampled: bool = False) -> Box:
+    def _box(self, sampled: bool = False) -> np.ndarray:
         field = self.fields[0]
-        box = self.area.around(field, sampled) if self.area else whole_box(self.image, field)
-        return slices(box, ndim=field.ndim)
+        return self.area.around(field, sampled) if self.area else whole_box(self.image, field)
 
 
 def channel_note(channel: int, channels: int) -> str:

@@ -1,14 +1,13 @@
 """Let the cell model divide a clump: with the image behind it, or by its outline alone."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from scipy.special import logit
 
-from demarcate.core.fields import Box, Field
-from demarcate.core.grid import extent, slices, whole_box, widened
+from demarcate.core.fields import Field
+from demarcate.core.grid import extent, read, slices, whole_box, widened
 from demarcate.core.image import Image
 from demarcate.geometry.ellipses import radius_of
 from demarcate.geometry.moments import as_volume
@@ -79,7 +78,7 @@ class Guide:
             asked = irregular and self.field.ndim == 2 and not self.settings.diameter
             doubted = _DOUBTED_AMONG_FEW if population.clumps < _FEW else np.inf
             return FieldView(Appearance((0,), diameter), _DARK, True, doubted) if asked else None
-        sample = sample_planes(image, [self.field], self.field.whole(image))
+        sample = sample_planes(image, [self.field], whole_box(image, self.field))
         candidates = candidate_channels(image, sample, model, self.channel, "auto")
         seen = find_appearance(plane, sample, model, candidates, "auto", diameter or None)
         if irregular:  # such a mask is not of nuclei, whatever the image shows
@@ -111,15 +110,15 @@ class Guide:
         area[here] = as_volume(inside)
         predictor = TilePredictor(
             self.field,
-            slices(window, window, ndim),
+            window - window[:, :1],
             sides,
             replace(appearance, diameter=diameter),
             view.levels,
             self.settings.splitting - _LOBES * (self.model is not None),
             divides=True,
         )
-        read = partial(self._read, window[-ndim:, 0].tolist())
-        find = partial(map, partial(predictor.find, read, model, lambda part: area[slices(part)]))
+        pixels = partial(self._read, window[:, :1])
+        find = partial(map, partial(predictor.find, pixels, model, lambda part: area[slices(part)]))
         labels = np.zeros(area.shape, np.int32)
         confidence, _ = paint_tiles(predictor.tiles(), find, labels, 1)
         claims = labels[here]
@@ -130,11 +129,10 @@ class Guide:
         labels = regions.completed(claims.reshape(inside.shape), inside, len(confidence))
         return ClumpObjects(labels, confidence)
 
-    def _read(self, origin: Sequence[int], box: Box) -> np.ndarray:
+    def _read(self, origin: np.ndarray, box: np.ndarray) -> np.ndarray:
         if self.model is None:
-            return np.zeros((1, *(side.stop - side.start for side in box)), np.float32)
-        moved = tuple(slice(s.start + at, s.stop + at) for s, at in zip(box, origin, strict=True))
-        return self.field.channels(self.image, moved)
+            return np.zeros((1, *extent(box)), np.float32)
+        return read(self.image, self.field, box + origin)
 
 
 def _is_better(by_model: ClumpObjects, by_shape: ClumpObjects) -> bool:

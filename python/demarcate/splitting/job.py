@@ -16,6 +16,7 @@ from demarcate.inputs.request import Count, Request
 from demarcate.inputs.stacks import depth_notes
 from demarcate.objects.assembly import Assembly, KeptPartition, Partition, kept
 from demarcate.objects.index import ClumpIndex
+from demarcate.objects.labels import on_border
 from demarcate.objects.overlay import stored_edits
 from demarcate.objects.scan import Mask
 from demarcate.objects.store import Facts, Objects, SpecimenJob
@@ -139,9 +140,9 @@ def finished(job: MaskJob, grid: Grid, batch: Batch, partition: Partition) -> Ke
         pixels = np.bincount(labels.ravel(), minlength=partition.size + 1)
         voxel = np.prod(job.image.calibration.spacing(grid.ndim))
         passed = pixels * voxel >= options.min_size * (1 - 1e-9)
-        faces = (batch.box == grid.whole) & (grid.whole[:, 1:] > 1) & options.exclude_border
-        for axis, side in np.argwhere(faces[-grid.ndim :]).tolist():
-            passed[labels.take(-side, axis)] = False
+        passed &= ~(
+            on_border(labels, partition.size, batch.box, grid.whole) & options.exclude_border
+        )
         passed[0] = False
         labels = (np.cumsum(passed, dtype=np.int32) * passed)[labels]
         known = {name: values[passed[1:]] for name, values in known.items()}

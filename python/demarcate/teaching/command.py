@@ -14,8 +14,7 @@ from demarcate.core.progress import steps
 from demarcate.inputs.outlines import Outlines, complete_area
 from demarcate.inputs.pooled import Openers, PooledResult
 from demarcate.inputs.request import Request
-from demarcate.io.outlines import is_object, roi_properties
-from demarcate.io.raster import is_area
+from demarcate.io.outlines import is_area, is_object, roi_properties
 from demarcate.models.model import as_model
 from demarcate.objects.edits import corrected_fields
 from demarcate.objects.overlay import read_objects, stored_edits

@@ -11,6 +11,7 @@ from scipy import ndimage
 
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Field
+from demarcate.core.grid import read, whole_box
 from demarcate.core.image import Image
 from demarcate.core.progress import listening, steps
 from demarcate.evaluation.matching import Overlaps, f1
@@ -292,9 +293,9 @@ class TeachingBatches:
         for labelled in known:
             image, field = labelled.image, labelled.field
             channels = model.description.channels or tuple(range(image.channels))
-            sample = sample_planes(image, [field], field.whole(image))
-            levels = levels_of(sample, channels, model)
-            stored = selected(field.channels(image), channels).reshape(-1, *labelled.labels.shape)
+            box = whole_box(image, field)
+            levels = levels_of(sample_planes(image, [field], box), channels, model)
+            stored = selected(read(image, field, box), channels).reshape(-1, *labelled.labels.shape)
             pixels = np.ascontiguousarray(levels.scaled(stored.swapaxes(0, 1)))
             z_step = image.calibration.z / image.calibration.x
             self.levels[Example(pixels, labelled.labels, nuclei, z_step)] = levels

@@ -16,7 +16,7 @@ from demarcate.core.limits import MAX_CHANNELS
 from demarcate.inputs.marks import Drawn, Marks, areas_among, marked
 from demarcate.inputs.request import Request, check_same_size
 from demarcate.inputs.stacks import holds_bands
-from demarcate.io.raster import is_area
+from demarcate.io.outlines import is_area
 from demarcate.io.rois import is_among
 from demarcate.tissue.legend import button_of
 from demarcate.tissue.sample import scattered

@@ -8,7 +8,7 @@ import numpy as np
 
 from demarcate.core import progress
 from demarcate.core.fields import Field
-from demarcate.core.grid import extent, read, slices, widened
+from demarcate.core.grid import box_over, extent, read, slices, widened
 from demarcate.core.image import Image
 from demarcate.inputs.marks import Marks
 
@@ -104,7 +104,7 @@ class Bands:
         return values, usable
 
     def around(self, box: np.ndarray, halo: int) -> np.ndarray:
-        return widened(box, [halo] * 2, np.outer((1, *self.shape[2:]), (0, 1)))
+        return widened(box, [halo] * 2, box_over(self.shape[2:]))
 
     def read(self, field: Field, box: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Like `stored`, but evenly lit, and with a number in every pixel."""

@@ -7,10 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from demarcate.core.grid import box_over
 from demarcate.geometry.clumps import find_runs, paint_runs
 from demarcate.geometry.ellipses import Ellipses, radius_of
 from demarcate.geometry.moments import as_volume, moments
 from demarcate.objects.assembly import Partition
+from demarcate.objects.labels import on_border
 
 _FEWEST_FOR_DRIFT = 4
 _VOTERS = 100
@@ -47,9 +49,7 @@ def detect(
 ) -> Detections:
     """Describe labels 1 to `count`. `image` has its channels on axis 0."""
     pixels, (centres, shapes) = moments(labels, count, spacing)
-    cut = np.zeros(count + 1, bool)
-    for axis in np.flatnonzero(np.array(labels.shape) > 1):
-        cut[labels.take([0, -1], axis)] = True
+    cut = on_border(labels, count, whole := box_over(labels.shape), whole)
     brightness = np.full(count, np.nan)
     if image is not None:
         inside = labels > 0

@@ -15,6 +15,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from demarcate.core.fields import Field
+from demarcate.core.grid import read
 from demarcate.evaluation.matching import Overlaps, f1
 from demarcate.inputs.arrays import as_image
 from demarcate.models.confidence import Features, describe, image_features, object_features
@@ -56,9 +57,7 @@ class Case(NamedTuple):
     def of(cls, model: Model, dataset: str, image: np.ndarray, truth: np.ndarray) -> "Case":
         picture, plane = as_image(image), Field(0, 0, 0)
         (predictor,) = Segmenter(picture, [plane], model).predictors(plane)
-        return cls(
-            dataset, _Remembering(**vars(predictor)), partial(plane.channels, picture), truth
-        )
+        return cls(dataset, _Remembering(**vars(predictor)), partial(read, picture, plane), truth)
 
     def outputs(self, model: Model) -> np.ndarray:
         whole = np.array([(0, 1), *((0, side) for side in self.truth.shape)])
