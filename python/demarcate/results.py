@@ -28,7 +28,7 @@ from demarcate.objects.edits import repainted, undone
 from demarcate.objects.link_edits import DOUBTFUL_LINK, TrackEdit
 from demarcate.objects.rois import ellipses_of
 from demarcate.objects.store import Objects
-from demarcate.objects.tracks import edit_tracks, lineage_of
+from demarcate.objects.tracks import edit_tracks, parents_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -427,7 +427,7 @@ class TracksResult(ObjectsResult):
     @property
     def parents(self) -> dict[int, int]:
         """The mother of each cell that was born in the movie."""
-        return lineage_of(self._result).parents
+        return parents_of(self._result)
 
     @property
     def edits(self) -> tuple[TrackEdit, ...]:

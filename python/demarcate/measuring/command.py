@@ -27,7 +27,6 @@ from demarcate.objects.index import clumps_of, index_clumps
 from demarcate.objects.labels import DenseLabels, Kept, joined, keep, numbered_from_one
 from demarcate.objects.overlay import has_objects, read_objects, stored_edits, without_objects
 from demarcate.objects.rois import RoiLabels
-from demarcate.objects.scan import Mask
 from demarcate.objects.store import Cell, Objects, Part, Specimen, SpecimenJob
 
 
@@ -70,8 +69,8 @@ class MeasureJob(SpecimenJob):
     def labels(self, field: Field, box: np.ndarray) -> np.ndarray:
         return self.known.part(field).labels(box) if self.known else self.outlines.read(field, box)
 
-    def mask(self, field: Field, box: np.ndarray) -> Mask:
-        return Mask(self.labels(field, box) > 0)
+    def mask(self, field: Field, box: np.ndarray) -> np.ndarray:
+        return self.labels(field, box) > 0
 
     def uncut(self, parts: Sequence[Part]) -> list[Part]:
         """A field whose ROIs overlap is one part, in which each keeps all its pixels."""

@@ -13,8 +13,9 @@ from demarcate.core.grid import Batch, Grid
 from demarcate.core.limits import MAX_OBJECTS
 from demarcate.core.progress import report
 from demarcate.geometry.clumps import Clumps
+from demarcate.inputs.masks import NOT_A_MASK, NotAMask
 from demarcate.objects import joining
-from demarcate.objects.scan import Mask, MaskReader, MaskSummary, Scan, scan_tile
+from demarcate.objects.scan import MaskReader, Scan, scan_tile
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,6 @@ class ClumpIndex:
     """Every field has at least one. They are numbered field after field."""
     sizes: dict[Field, np.ndarray]
     """The pixels of each clump, in scan order."""
-    masks: dict[Field, MaskSummary]
 
     def all_batches(self) -> list[Batch]:
         return [batch for batches in self.batches.values() for batch in batches]
@@ -37,7 +37,7 @@ def clumps_of(job: Job, batch: Batch, name: str = "mask") -> Clumps:
     return job.store.load_record(f"{name}-{batch.number}", Clumps)
 
 
-def _job_mask(job: Any, field: Field, box: np.ndarray) -> Mask:
+def _job_mask(job: Any, field: Field, box: np.ndarray) -> np.ndarray:
     return job.mask(field, box)
 
 
@@ -70,10 +70,8 @@ def index_clumps(
         if in_pieces:
             joined = joining.join(executor, grid, scanned, scans, due, joined)
 
-    masks = {}
-    for start, field in zip(range(0, len(tiles), grid.per_field), fields, strict=True):
-        with grid.locating(field, executor.job.image):
-            masks[field] = MaskSummary.of([s.mask for s in scans[start : start + grid.per_field]])
+    if (np.reshape([scan.greyness for scan in scans], (len(fields), -1)).sum(axis=1) > 0).any():
+        raise NotAMask(NOT_A_MASK)
     if joined is None:
         sizes = [scan.sizes for scan in scans]
         batches = [Batch(*tile, np.arange(len(sizes[tile.number]))) for tile in tiles]
@@ -82,4 +80,4 @@ def index_clumps(
     by_field: dict[Field, list[Batch]] = {field: [] for field in fields}
     for batch in batches:
         by_field[batch.field].append(batch)
-    return ClumpIndex(grid, by_field, dict(zip(fields, sizes, strict=True)), masks)
+    return ClumpIndex(grid, by_field, dict(zip(fields, sizes, strict=True)))

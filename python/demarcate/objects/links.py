@@ -6,15 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 
-class Lineage(NamedTuple):
-    """Tracks are numbered from 1."""
-
-    tracks: list[np.ndarray]
-    """For each frame, the track of each of its objects; 0 for one that is dropped."""
-    parents: dict[int, int]
-    """The mother of each track that began with a division."""
-
-
 class Links(NamedTuple):
     """All frames' objects in one numbering, each with the link that leads to it."""
 
@@ -49,9 +40,3 @@ class Links(NamedTuple):
     def numbered(self) -> np.ndarray:
         """Each object's track, numbered in the order in which they begin."""
         return np.unique(self.heads(), return_inverse=True)[1].astype(np.int32) + 1
-
-    def lineage(self, ids: np.ndarray) -> Lineage:
-        """With these tracks for the objects, of which those with 0 are left out."""
-        born = self.born & (ids > 0) & (ids[self.previous] > 0)
-        families = zip(ids[born].tolist(), ids[self.previous[born]].tolist(), strict=True)
-        return Lineage(np.split(ids, self.starts[1:-1]), dict(families))

@@ -1,54 +1,22 @@
 """Find the clumps of one tile. Those that go on in other tiles are only pieces."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from demarcate.core.errors import InputError
 from demarcate.core.fields import Field
 from demarcate.core.grid import Grid, Sides, Tile
 from demarcate.geometry.clumps import find_clumps, scan_index
 from demarcate.geometry.moments import as_volume
 from demarcate.geometry.runs import moved
-from demarcate.inputs.masks import NOT_A_MASK, NOT_INVERTIBLE, NotAMask, as_regions
+from demarcate.inputs.masks import NotAMask, as_regions
 
-
-class Mask(NamedTuple):
-    """A box of a mask or a label image. A label has the same value in every box."""
-
-    pixels: np.ndarray
-    invert: bool = False
-    """It has yet to be inverted."""
-
-
-MaskReader = Callable[[Any, Field, np.ndarray], Mask]
-"""Takes the job, a field and a box."""
+MaskReader = Callable[[Any, Field, np.ndarray], np.ndarray]
+"""Takes the job, a field and a box. A label has the same value in every box."""
 
 _ENOUGH_PIXELS = 2**20
 """Foreground pixels from which one grey tile speaks for its image."""
-
-
-class MaskSummary(NamedTuple):
-    """What a tile says about its mask, or all the tiles of a field together."""
-
-    levels: set[float] | None
-    """The non-zero values of a binary mask; None for labels."""
-    inverted: bool
-    speckled: int
-    """Pixels that speak against it being a mask at all; negative if they speak for it."""
-
-    @classmethod
-    def of(cls, tiles: Sequence["MaskSummary"]) -> "MaskSummary":
-        """Refuses what no single tile has shown to be wrong."""
-        levels, inverted, speckled = zip(*tiles, strict=True)
-        values = None if None in levels else set().union(*levels)
-        values = values if values is None or len(values) < 2 else None
-        if sum(speckled) > 0:
-            raise NotAMask(NOT_A_MASK)
-        if any(inverted) and values is None:
-            raise InputError(NOT_INVERTIBLE)
-        return cls(values, any(inverted), sum(speckled))
 
 
 class Scan(NamedTuple):
@@ -58,7 +26,8 @@ class Scan(NamedTuple):
     sizes: np.ndarray
     firsts: np.ndarray
     """The scan index of each piece's first pixel."""
-    mask: MaskSummary
+    greyness: int
+    """Its pixels' vote that the field holds grey levels (+), or a mask (-)."""
 
 
 def scan_tile(job: Any, tile: Tile, *, read: MaskReader, name: str, grid: Grid) -> Scan:
@@ -76,29 +45,21 @@ def scan_tile(job: Any, tile: Tile, *, read: MaskReader, name: str, grid: Grid) 
             f"{name}-{tile.number}-faces",
             runs=runs[outer],
             pieces=np.searchsorted(pieces.first, outer, "right") - 1,
-            values=as_volume(mask.pixels)[tuple(firsts[:, :3].T)],
+            values=as_volume(mask)[tuple(firsts[:, :3].T)],
         )
-    binary = regions.dtype == bool
-    summary = MaskSummary(
-        {float(mask.pixels.max() or mask.pixels.min())} - {0} if binary else None,
-        mask.invert,
-        int(pieces.sizes.sum()) * (1 if speckled else -1),
-    )
+    vote = int(pieces.sizes.sum()) * (1 if speckled else -1)
     boxes = (pieces.boxes + tile.box[:, :1]).astype(np.int32)
-    return Scan(boxes, pieces.sizes, scan_index(moved(firsts, tile.box[:, 0]), grid.shape), summary)
+    return Scan(boxes, pieces.sizes, scan_index(moved(firsts, tile.box[:, 0]), grid.shape), vote)
 
 
-def _regions(mask: Mask, alone: bool) -> tuple[np.ndarray, bool]:
+def _regions(mask: np.ndarray, alone: bool) -> tuple[np.ndarray, bool]:
     """The tile's regions, and whether it looks grey. A small tile of labels can look so."""
     try:
-        return as_regions(mask.pixels, mask.invert), False
+        return as_regions(mask), False
     except NotAMask:
-        if alone or np.count_nonzero(mask.pixels) > _ENOUGH_PIXELS:
+        if alone or np.count_nonzero(mask) > _ENOUGH_PIXELS:
             raise
-    inside = mask.pixels != 0
-    regions = np.zeros(inside.shape, np.int32)
-    regions[inside] = np.unique(mask.pixels[inside], return_inverse=True)[1] + 1
-    return regions, True
+    return np.searchsorted(np.unique(mask), mask, "right").astype(np.int32) * (mask != 0), True
 
 
 def _on_inner_faces(runs: np.ndarray, box: np.ndarray, shape: Sides) -> np.ndarray:

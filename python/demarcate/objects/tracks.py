@@ -8,14 +8,14 @@ import numpy as np
 from demarcate.core.errors import InputError
 from demarcate.objects.labels import Renumbered
 from demarcate.objects.link_edits import Action, LinkEditor, TrackEdit, inner_pixel
-from demarcate.objects.links import Lineage, Links
+from demarcate.objects.links import Links
 from demarcate.objects.store import Cell, Edit, Objects, Part
 
 
-def lineage_of(objects: Objects) -> Lineage:
+def parents_of(objects: Objects) -> dict[int, int]:
+    """The mother of each track that began with a division."""
     ids, parents = _column(objects, "id"), _column(objects, "parent")
-    mothers = dict(zip(ids[parents > 0].tolist(), parents[parents > 0].tolist(), strict=True))
-    return Lineage([part.ids for part in objects.parts], mothers)
+    return dict(zip(ids[parents > 0].tolist(), parents[parents > 0].tolist(), strict=True))
 
 
 def _column(objects: Objects, name: str) -> np.ndarray:
@@ -47,8 +47,7 @@ def editor_of(objects: Objects, first_frame: int = 0) -> LinkEditor:
 def with_links(objects: Objects, links: Links, ids: np.ndarray) -> Objects:
     """With these links, and this track for each row. One whose track is 0 is dropped."""
     mothers = np.zeros(ids.max(initial=0) + 1, np.int64)
-    parents = links.lineage(ids).parents
-    mothers[list(parents)] = list(parents.values())
+    mothers[ids[links.born]] = ids[links.previous[links.born]]
     columns = {"id": ids.astype(np.int64), "parent": mothers[ids]}
     columns["link_confidence"] = np.where(ids[links.previous] > 0, links.confidence, np.nan)
     parts = []

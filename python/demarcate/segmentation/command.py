@@ -22,7 +22,6 @@ from demarcate.models.model import as_model, on_device
 from demarcate.models.tiles import Found, PaddedTile, TilePredictor, paint_tiles
 from demarcate.objects.assembly import KeptPartition, numbered
 from demarcate.objects.index import clumps_of, index_clumps
-from demarcate.objects.scan import Mask
 from demarcate.objects.store import Facts, Objects, Specimen
 from demarcate.segmentation.options import SegmentOptions
 from demarcate.segmentation.segmenter import Segmenter, channel_note
@@ -141,8 +140,8 @@ class SegmentJob(MaskJob):
             notes.insert(0, "The threshold belongs to another channel, and was not used.")
         return facts, notes
 
-    def mask(self, field: Field, box: np.ndarray) -> Mask:
-        return Mask(reduce(np.logical_or, self.fused_masks(field, box)))
+    def mask(self, field: Field, box: np.ndarray) -> np.ndarray:
+        return reduce(np.logical_or, self.fused_masks(field, box))
 
     def fused_image(self, field: Field, box: np.ndarray) -> np.ndarray:
         return self.segmenter.grey(read(self.image, field, box))[None]

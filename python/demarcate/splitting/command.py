@@ -9,7 +9,7 @@ import numpy as np
 from demarcate.core.errors import InputError
 from demarcate.core.executor import Chunks, Executor
 from demarcate.core.fields import Field, check_channel, list_fields
-from demarcate.core.grid import Grid, read
+from demarcate.core.grid import Grid, extent, read
 from demarcate.core.image import Calibration, Image
 from demarcate.inputs.background import check_no_frame, check_upright
 from demarcate.inputs.marks import clump_labels, marked
@@ -18,7 +18,6 @@ from demarcate.inputs.masks import as_regions, threshold_range
 from demarcate.inputs.request import Request
 from demarcate.models.model import Model, as_model
 from demarcate.objects.assembly import Partition
-from demarcate.objects.scan import Mask
 from demarcate.objects.store import Facts, Objects, Specimen
 from demarcate.splitting.guide import Guide
 from demarcate.splitting.job import Divided, MaskJob, find_objects
@@ -91,7 +90,7 @@ class SplitJob(MaskJob):
         # A threshold on a binary image says which value the objects have.
         if not (self.drawn or self.options.invert) and (self.grey or self.threshold is None):
             for boxes in map(self.source.sample_boxes, self._mask_channels()):
-                self._doubts += check_upright(self.mask(*place).pixels for place in boxes)
+                self._doubts += check_upright(self.mask(*place) for place in boxes)
 
     def divide(self, executor: Executor[Any], grid: Grid) -> Divided:
         return split(executor, grid)
@@ -106,25 +105,21 @@ class SplitJob(MaskJob):
             return facts, [_SELECTED]
         return facts, [*(self.source.notes if self._is_mask else []), *self._doubts[:1]]
 
-    def mask(self, field: Field, box: np.ndarray) -> Mask:
+    def mask(self, field: Field, box: np.ndarray) -> np.ndarray:
         """What to split: drawn clumps, else what the threshold marks, else the stored values."""
-        invert = self.options.invert
-        area = None if self.area is None else self.area(field, box)
-        if self.drawn:
-            return Mask(self._drawn_clumps(field, box))
-        if self.threshold is not None:
-            inside = self.source.thresholded(field, box, self.threshold, invert)
-            return Mask(inside if area is None else inside & area)
-        if area is None:
-            return Mask(self.source.values(field, box), invert)
-        if self.grey:
-            return Mask(area)
-        return Mask(as_regions(self.source.values(field, box), invert) * area)
-
-    def _drawn_clumps(self, field: Field, box: np.ndarray) -> np.ndarray:
+        invert, area = self.options.invert, self.area and self.area(field, box)
         if "clumps" in self.request.images:
             return marked(self.request.images["clumps"], self.image, "clumps", field, box)
-        return clump_labels(self.request.marks["clumps"], self.image, field, box)
+        if self.drawn:
+            return clump_labels(self.request.marks["clumps"], self.image, field, box)
+        if self.threshold is not None:
+            inside = self.source.thresholded(field, box, self.threshold, invert)
+        elif self.grey:
+            inside = np.ones(extent(box)[-field.ndim :], bool)
+        else:
+            inside = self.source.values(field, box)
+            inside = as_regions(inside, invert) if invert or self.area else inside
+        return inside if area is None else inside * area
 
     def guide(self, field: Field) -> Guide:
         if not self.is_guided:
@@ -139,7 +134,7 @@ class SplitJob(MaskJob):
 
     def fused_masks(self, field: Field, box: np.ndarray) -> list[np.ndarray]:
         others = (field._replace(c=c) for c in range(self.image.channels) if c != field.c)
-        return [as_regions(*self.mask(other, box)) for other in others]
+        return [as_regions(self.mask(other, box)) for other in others]
 
     def intensity_channel(self, field: Field) -> int | None:
         """The one that shows the mask's objects, or None for any."""

@@ -16,7 +16,6 @@ from demarcate.core.image import Image
 from demarcate.core.limits import MAX_COUNT
 from demarcate.inputs.request import Count
 from demarcate.objects.index import clumps_of, index_clumps
-from demarcate.objects.scan import Mask
 from demarcate.splitting.job import MaskJob
 
 
@@ -134,10 +133,10 @@ def _dot_centres(executor: Executor[MaskJob], grid: Grid) -> dict[Field, np.ndar
     return {field: batch_centres for field, batch_centres in centres.items() if len(batch_centres)}
 
 
-def _dots(job: MaskJob, field: Field, box: np.ndarray) -> Mask:
+def _dots(job: MaskJob, field: Field, box: np.ndarray) -> np.ndarray:
     assert isinstance(job.seeds, Image)
     channel = field.c if job.seeds.channels == job.image.channels else 0
-    return Mask(read(job.seeds, field, box, channel)[0])
+    return read(job.seeds, field, box, channel)[0]
 
 
 def _centres(job: MaskJob, batch: Batch, ndim: int) -> np.ndarray:

@@ -18,7 +18,6 @@ from demarcate.objects.assembly import Assembly, KeptPartition, Partition, kept
 from demarcate.objects.index import ClumpIndex
 from demarcate.objects.labels import on_border
 from demarcate.objects.overlay import stored_edits
-from demarcate.objects.scan import Mask
 from demarcate.objects.store import Facts, Objects, SpecimenJob
 from demarcate.splitting.guide import Guide
 from demarcate.splitting.options import ObjectOptions, Settings
@@ -70,7 +69,7 @@ class MaskJob(SpecimenJob):
     def settings(self, field: Field) -> Settings:
         return Settings.of(self.options, self.image.calibration.spacing(field.ndim))
 
-    def mask(self, field: Field, box: np.ndarray) -> Mask:
+    def mask(self, field: Field, box: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
     def guide(self, field: Field) -> Guide:

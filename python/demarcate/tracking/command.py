@@ -12,13 +12,12 @@ from demarcate.core.progress import listening, steps
 from demarcate.inputs.request import Request
 from demarcate.inputs.stacks import as_movie, depth_notes
 from demarcate.objects.edits import corrected_fields
-from demarcate.objects.frames import FrameStore
 from demarcate.objects.overlay import read_objects, stored_edits
 from demarcate.objects.store import Edit, Objects, Part
 from demarcate.objects.tracks import replayed, with_links, without_short_tracks
 from demarcate.splitting.job import shown_by
 from demarcate.tracking.corrections import Corrections, Corrector
-from demarcate.tracking.detections import Pieces, detect, estimate_motion
+from demarcate.tracking.detections import FrameStore, Pieces, detect, estimate_motion
 from demarcate.tracking.finding import FrameSegmenter
 from demarcate.tracking.following import Follower, already_parted, are_rods
 from demarcate.tracking.linking import link

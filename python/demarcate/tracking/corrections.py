@@ -13,9 +13,8 @@ from demarcate.core.progress import report
 from demarcate.geometry.clumps import find_clumps, lowest_joined
 from demarcate.geometry.ellipses import Ellipses
 from demarcate.geometry.moments import moments
-from demarcate.objects.frames import FrameStore
 from demarcate.splitting.regions import completed
-from demarcate.tracking.detections import Motion, Pieces, detect, numbered
+from demarcate.tracking.detections import FrameStore, Motion, Pieces, detect, numbered
 from demarcate.tracking.following import fit_overlapping, squared_radii
 
 _SAME_PLACE = 0.6

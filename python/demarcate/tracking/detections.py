@@ -1,13 +1,15 @@
-"""A few numbers for each object of a frame, once its pixels are put away, and how they drift."""
+"""What is kept of each frame: its labels, a few numbers for each object, and their drift."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from imagecodecs import zstd_decode, zstd_encode
 from scipy.spatial import KDTree
 
-from demarcate.core.grid import box_over
+from demarcate.core.grid import box_over, slices
 from demarcate.geometry.clumps import find_runs, paint_runs
 from demarcate.geometry.ellipses import Ellipses, radius_of
 from demarcate.geometry.moments import as_volume, moments
@@ -147,3 +149,22 @@ def estimate_motion(frames: Sequence[Detections]) -> Motion:
         if len(after):
             shifts[t], before = _drift(before, after, radius), after
     return Motion(radius, shifts.cumsum(axis=0))
+
+
+class FrameStore:
+    """A label movie, compressed. A frame then takes less room than its objects' numbers do."""
+
+    def __init__(self) -> None:
+        self.shape: tuple[int, ...] = ()
+        self._packed: dict[int, bytes] = {}
+
+    def __setitem__(self, t: int, labels: np.ndarray) -> None:
+        self.shape = labels.shape
+        self._packed[t] = bytes(zstd_encode(np.ascontiguousarray(labels, np.int32), level=1))
+
+    def __getitem__(self, t: int) -> np.ndarray:
+        zstd_decode(self._packed[t], out=(pixels := bytearray(4 * math.prod(self.shape))))
+        return np.frombuffer(pixels, np.int32).reshape(self.shape)
+
+    def labels(self, t: int, box: np.ndarray) -> np.ndarray:
+        return self[t][slices(box, ndim=len(self.shape))]

@@ -14,9 +14,8 @@ from demarcate.core.progress import steps
 from demarcate.geometry.clumps import find_clumps
 from demarcate.geometry.ellipses import Ellipses, unit_ball
 from demarcate.geometry.moments import as_volume
-from demarcate.objects.frames import FrameStore
 from demarcate.splitting.regions import completed
-from demarcate.tracking.detections import Motion, Pieces, detect
+from demarcate.tracking.detections import FrameStore, Motion, Pieces, detect
 
 _SWEEPS = (("forwards", 1.65), ("backwards", 1.0), ("forwards again", 1.65))
 """Each with the most misfit that several ellipses may leave, over that of a single one.

@@ -20,8 +20,6 @@ from demarcate.measuring.tracks import edges_of, founders_of
 from demarcate.objects.labels import renumbered
 from demarcate.objects.link_edits import write_edits
 from demarcate.objects.store import Objects
-from demarcate.objects.tracks import lineage_of
-from demarcate.tracking.challenge import break_at_gaps
 from demarcate.views import plots
 from demarcate.views.lineage import Tree
 from demarcate.views.objects import objects_outcome, table_of
@@ -89,13 +87,26 @@ def _trails(objects: Objects) -> Iterator[ImagejRoi]:
 
 
 def _write_challenge(objects: Objects, folder: Path) -> None:
-    """In the layout of the Cell Tracking Challenge. napari knows it by the name `01_RES`."""
+    """In the layout of the Cell Tracking Challenge. napari knows it by the name `01_RES`.
+
+    It has no gaps: a cell that returns gets a new label, whose parent is its earlier one.
+    """
     (folder := folder / "01_RES").mkdir(parents=True, exist_ok=True)
-    lineage, rows = break_at_gaps(lineage_of(objects))
-    dtype = np.uint16 if len(rows) < 2**16 else np.uint32
+    highest = max(int(part.ids.max(initial=0)) for part in objects.parts)
+    latest, rows, frames = dict[int, int](), dict[int, list[int]](), []
+    for t, part in enumerate(objects.parts):
+        for cell, mother in zip(part.ids.tolist(), part.known["parent"].tolist(), strict=True):
+            if cell not in latest:
+                rows[cell], latest[cell] = [cell, t, t, latest.get(mother, 0)], cell
+            elif rows[latest[cell]][2] < t - 1:
+                highest += 1
+                rows[highest], latest[cell] = [highest, t, t, latest[cell]], highest
+            rows[latest[cell]][2] = t
+        frames.append(np.array([latest[cell] for cell in part.ids.tolist()], int))
+    dtype = np.uint16 if highest < 2**16 else np.uint32
     digits = max(3, len(str(len(objects.parts) - 1)))
-    for t, (part, ids) in enumerate(zip(objects.parts, lineage.tracks, strict=True)):
+    for t, (part, ids) in enumerate(zip(objects.parts, frames, strict=True)):
         labels = renumbered(part.labels(part.box), part.ids, ids).astype(dtype)
         path = folder / f"mask{t:0{digits}}.tif"
         tifffile.imwrite(path, labels, photometric="minisblack", compression="zlib")
-    np.savetxt(folder / "res_track.txt", rows, fmt="%d")
+    np.savetxt(folder / "res_track.txt", np.reshape(sorted(rows.values()), (-1, 4)), fmt="%d")
