@@ -9,8 +9,11 @@ from skimage.segmentation import expand_labels, relabel_sequential
 
 import demarcate
 from demarcate.catalogue import commands
+from demarcate.core.image import Image
 from demarcate.inputs.arrays import as_image
 from demarcate.inputs.request import Request
+from demarcate.io.outlines import area_roi, outlines
+from demarcate.io.rois import Place, position_fields
 from demarcate.measuring.positive import propose_cutoff
 from demarcate.measuring.tables import measured
 from demarcate.run.common_measures import decide_measures
@@ -302,3 +305,32 @@ def test_a_purple_counterstain_keeps_its_dab_for_those_who_ask(culture, slide):
     image = slide(labels, [0, 0, 0.5], blue=(0.56, 0.78, 0.27))
     found = demarcate.measure(labels, image, positive="dab")
     assert found.summary["percent_positive"] == pytest.approx(100 / 3, abs=5)
+
+
+@pytest.mark.parametrize("given", ["ROIs in some frames", "a mask", "the cells' own ROIs"])
+def test_a_huge_movies_cutoff_is_from_where_the_user_looks(nuclei, monkeypatch, given):
+    monkeypatch.setattr("demarcate.run.common_measures.LARGE_PIXELS", 0)
+    monkeypatch.setattr("demarcate.run.common_measures._SAMPLE_PIXELS", 4 * nuclei.size)
+    corner = np.s_[..., : nuclei.shape[0], : nuclei.shape[1]]
+    labels, pixels = np.zeros((2, 9, 1, 1, 1500, 1500), np.uint16)
+    labels[corner], pixels[corner] = nuclei, marked(nuclei, np.random.default_rng(0), 0.5)
+    movie, command = Image(pixels), commands()["measure"]
+
+    def rois(plane):
+        places = [position_fields(Place(t, 0), movie) for t in (1, 3)]
+        return [area_roi(loops, **at) for at in places for loops in outlines(plane).values()]
+
+    area = np.zeros((1, 1, 1, 1500, 1500), np.uint8)
+    area[corner] = 1
+    cells = {"objects": Image(labels)}
+    request = {
+        "ROIs in some frames": Request(movie, cells, {"within": rois(area[0, 0, 0])}),
+        "a mask": Request(movie, cells | {"within": Image(area)}),
+        "the cells' own ROIs": Request(movie, marks={"objects": rois(nuclei)}),
+    }[given]
+    options = command.options.parse({"positive": "mean_c1", "shape": False})
+    decision = decide_measures(command, lambda: [request], options, 1, {})
+    plane = Request(as_image(nuclei), {"image": as_image(pixels[corner][0, 0, 0])})
+    result = command.run(plane, options.model_copy(update=decision.values))
+    assert decision.values["cutoff"] is not None
+    assert result.totals()["percent_positive"] == pytest.approx(50, abs=5)

@@ -1,5 +1,6 @@
 """What all of a run's images are measured with: stains' colours, a flat field and cut-offs."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,14 +12,15 @@ import numpy as np
 from demarcate.catalogue import Command
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Field
-from demarcate.core.grid import box_of
+from demarcate.core.grid import extent, middle, whole_box, window
 from demarcate.core.image import Image, read_window
 from demarcate.core.limits import LARGE_PIXELS
 from demarcate.core.options import Decision
 from demarcate.core.progress import listening
-from demarcate.inputs.marks import selected_area
-from demarcate.inputs.outlines import Outlines
+from demarcate.inputs.marks import Marks, selected_area
+from demarcate.inputs.outlines import Outlines, in_every_frame
 from demarcate.inputs.request import Request
+from demarcate.io.rois import place_of
 from demarcate.measuring.options import MeasuringOptions
 from demarcate.measuring.shading import FEWEST_FIELDS, FieldCells, as_text, estimated, flat_fielded
 from demarcate.measuring.stains import colour_sample, estimate_stains
@@ -129,28 +131,30 @@ def _flat_field(fields: Sequence[_SampledField], measures: Measures) -> str | No
 
 
 def _affordable(request: Request) -> Request:
-    """The request or, if its image is huge, the middle of some of its frames or of its ROIs."""
-    if request.image.pixels.size <= LARGE_PIXELS:
+    """The request or, if its image is huge, the middle of its ROIs in some of their frames."""
+    image, cells = request.image, request.marks.get("objects", ())
+    if image.pixels.size <= LARGE_PIXELS:
         return request
-    frames, depth, _, height, width = request.image.pixels.shape
-    chosen = np.unique(np.linspace(0, frames - 1, 4).astype(int)).tolist()
-    side = int(np.sqrt(_SAMPLE_PIXELS / len(chosen) / min(depth, 64)))
-    middle, rois = [depth, height, width], request.marks.get("within", request.marks.get("objects"))
-    if area := selected_area(Request(request.image, marks={"within": rois} if rois else {})):
-        middle[1:] = area.around(Field(0, 0, 0), sampled=True)[1:].sum(axis=1).tolist()
-    z, y, x = (
-        slice(max(twice - most, 0) // 2, min((twice + most) // 2, n))
-        for twice, most, n in zip(middle, (64, side, side), (depth, height, width), strict=True)
-    )
+    within = selected_area(request)
+    area = within or selected_area(Request(image, marks={"within": cells} if cells else {}))
+    drawn_in = {place_of(roi, image).t for roi in request.marks.get("within", cells)}
+    frames = [t for t in range(image.frames) if len(drawn_in) < 2 or drawn_in & {t, None}]
+    depth = None if image.slices > 1 else 0
+    fields = [Field(t, depth, 0) for t in frames[:: -(-len(frames) // 4)]]
+    side = math.isqrt(_SAMPLE_PIXELS // len(fields) // min(image.slices, 64))
+    whole = area.around(fields[0], sampled=True) if area else whole_box(image, fields[0])
+    box = middle(whole, (64, side, side))
 
     def cropped(image: Image) -> Image:
-        parts = [read_window(image.pixels, (slice(t, t + 1), z, slice(None), y, x)) for t in chosen]
+        parts = [read_window(image.pixels, window(field, box, slice(None))) for field in fields]
         return replace(image, pixels=np.concatenate(parts), overlay=(), properties={})
 
+    def painted(marks: Marks) -> Image:
+        return Image(np.stack([marks(f, box).reshape(extent(box)) for f in fields])[:, :, None])
+
     images = {option: cropped(image) for option, image in request.images.items()}
-    if area and "within" in request.marks:
-        images["within"] = Image(area(Field(0, 0, 0), box_of((y, x)))[None, None, None])
-    elif rois is not None and frames * depth == 1:
-        labels = Outlines(request.image, "slices", rois).read(Field(0, 0, 0), box_of((y, x)))
-        images["objects"] = Image(labels[None, None, None])
-    return Request(cropped(request.image), images)
+    if within:
+        images["within"] = painted(within)
+    if cells:
+        images["objects"] = painted(Outlines(image, "slices", in_every_frame(cells, image)).read)
+    return Request(cropped(image), images)
