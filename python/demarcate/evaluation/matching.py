@@ -25,14 +25,22 @@ class Overlaps:
     @classmethod
     def of(cls, truth: np.ndarray, labels: np.ndarray) -> "Overlaps":
         """Labels of 0 or less are background."""
-        true_ids, true_sizes = np.unique(truth[truth > 0], return_counts=True)
-        found_ids, found_sizes = np.unique(labels[labels > 0], return_counts=True)
-        both, width = (truth > 0) & (labels > 0), max(len(found_ids), 1)
-        keys = np.searchsorted(true_ids, truth[both]) * width + np.searchsorted(
-            found_ids, labels[both]
+        # Runs along which neither image changes are far fewer than pixels.
+        a, b = truth.ravel(), labels.ravel()
+        starts = np.flatnonzero(np.r_[True, (a[1:] != a[:-1]) | (b[1:] != b[:-1])])
+        lengths = np.diff(starts, append=len(a))
+        true_ids, true, true_sizes = _totals(a[starts], lengths)
+        found_ids, found, found_sizes = _totals(b[starts], lengths)
+        width = len(found_ids) + 1
+        keys, _, shared = _totals((true * width + found) * (true * found > 0), lengths)
+        return cls(
+            true_ids,
+            found_ids,
+            true_sizes,
+            found_sizes,
+            *np.divmod(keys - width - 1, width),
+            shared,
         )
-        keys, shared = np.unique(keys, return_counts=True)
-        return cls(true_ids, found_ids, true_sizes, found_sizes, *np.divmod(keys, width), shared)
 
     @property
     def iou(self) -> np.ndarray:
@@ -69,6 +77,13 @@ class Overlaps:
         true, found = self.matched(above)
         counted, spurious = self.true_sizes >= least, ~found & (self.found_sizes >= least)
         return np.array([(true & counted).sum(), spurious.sum(), (~true & counted).sum()])
+
+
+def _totals(labels: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The labels above 0; each run's among them, from 1; and the pixels of each."""
+    ids = np.unique(labels[labels > 0])
+    numbers = np.searchsorted(ids, labels, side="right")
+    return ids, numbers, np.bincount(numbers, lengths, len(ids) + 1)[1:].astype(np.int64)
 
 
 def f1(counts: np.ndarray) -> float:
