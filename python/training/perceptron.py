@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from demarcate.core.perceptron import FORMAT, Network
+from demarcate.core.perceptron import Network
 
 
 class Learner:
@@ -58,5 +58,5 @@ def save_network(network: Network, path: Path, features: tuple[str, ...]) -> Non
         ",\n".join("[" + ",".join(f"{w:.4g}" for w in row) + "]" for row in layer)
         for layer in network.layers
     )
-    head = f'{{"format": {FORMAT}, "features": {json.dumps(features)}, "layers": [[\n'
+    head = f'{{"features": {json.dumps(features)}, "layers": [[\n'
     path.write_text(head + "\n], [\n".join(layers) + "\n]]}\n", encoding="utf-8")

@@ -8,8 +8,6 @@ import numpy as np
 
 from demarcate.core.parallel import vector_kernel
 
-FORMAT = 2
-
 _ROWS = 4096
 """Scored at once: a confluent sheet has millions."""
 
@@ -34,8 +32,6 @@ class Network(NamedTuple):
 def load_network(path: Path, features: tuple[str, ...]) -> Network:
     """The network in this file, for rows of `features`. It need not use them all."""
     stored = json.loads(path.read_text(encoding="utf-8"))
-    if stored["format"] != FORMAT:
-        raise ValueError(f"{path.name} has format {stored['format']}, not {FORMAT}.")
     first, *rest = (np.array(layer, np.float32, order="F") for layer in stored["layers"])
     arranged = np.zeros((len(features) + 1, first.shape[1]), np.float32, order="F")
     arranged[[*map(features.index, stored["features"]), -1]] = first

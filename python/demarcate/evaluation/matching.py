@@ -33,14 +33,8 @@ class Overlaps:
         found_ids, found, found_sizes = _totals(b[starts], lengths)
         width = len(found_ids) + 1
         keys, _, shared = _totals((true * width + found) * (true * found > 0), lengths)
-        return cls(
-            true_ids,
-            found_ids,
-            true_sizes,
-            found_sizes,
-            *np.divmod(keys - width - 1, width),
-            shared,
-        )
+        true, found = np.divmod(keys, width)
+        return cls(true_ids, found_ids, true_sizes, found_sizes, true - 1, found - 1, shared)
 
     @property
     def iou(self) -> np.ndarray:

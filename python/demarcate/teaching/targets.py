@@ -3,6 +3,7 @@
 import numpy as np
 
 from demarcate.core.parallel import kernel
+from demarcate.geometry.distance import distance_map
 
 _FAR = 1e6
 _INWARD = 0.8
@@ -11,10 +12,10 @@ It sets the flows of cells that lie side by side against each other."""
 
 
 @kernel
-def _spread(labels: np.ndarray, distance: np.ndarray, rounds: int) -> None:
+def _spread(labels: np.ndarray, distance: np.ndarray) -> None:
     """Lower `distance` to the shortest way within each label, by fast sweeping."""
     height, width = labels.shape
-    for sweep in range(4 * rounds):
+    for sweep in range(8):
         for i in range(height):
             y = i if sweep % 2 else height - 1 - i
             for j in range(width):
@@ -37,21 +38,9 @@ def _spread(labels: np.ndarray, distance: np.ndarray, rounds: int) -> None:
                     distance[y, x] = min(distance[y, x], way)
 
 
-@kernel
 def depths(labels: np.ndarray) -> np.ndarray:
     """Each labelled pixel's distance to its object's edge, or to the image's."""
-    height, width = labels.shape
-    depth = np.zeros((height, width), np.float32)
-    for y in range(height):
-        for x in range(width):
-            label = labels[y, x]
-            if label > 0:
-                inner = 0 < y < height - 1 and 0 < x < width - 1
-                inner = inner and labels[y - 1, x] == label and labels[y + 1, x] == label
-                inner = inner and labels[y, x - 1] == label and labels[y, x + 1] == label
-                depth[y, x] = _FAR if inner else 0.5
-    _spread(labels, depth, 1)
-    return depth
+    return np.maximum(distance_map(np.pad(np.maximum(labels, 0), 1))[1:-1, 1:-1] - 0.5, 0)
 
 
 @kernel
@@ -73,16 +62,19 @@ def centres(labels: np.ndarray, depth: np.ndarray) -> np.ndarray:
     return found
 
 
-@kernel
 def flows(labels: np.ndarray) -> np.ndarray:
     """Unit vectors along y and x. They are 0 on pixels from which no way leads to the centre."""
+    return _flows(labels, depths(labels))
+
+
+@kernel
+def _flows(labels: np.ndarray, depth: np.ndarray) -> np.ndarray:
     height, width = labels.shape
-    depth = depths(labels)
     way = np.full((height, width), _FAR, np.float32)
     for label, centre in enumerate(centres(labels, depth)):
         if labels[centre[0], centre[1]] == label:
             way[centre[0], centre[1]] = 0
-    _spread(labels, way, 2)
+    _spread(labels, way)
     slope = way - np.float32(_INWARD) * depth
     flow = np.zeros((2, height, width), np.float32)
     for (y, x), label in np.ndenumerate(labels):

@@ -23,8 +23,6 @@ from demarcate.tracking.dynamics import Dynamics, length
 from demarcate.tracking.features import Describer, NamedFeatures
 from demarcate.tracking.graph import Beliefs, Graph, LabelFrames, Nodes, propagate
 
-FORMAT_VERSION = 2
-"""Of the networks' files."""
 ROUNDS = 3
 _SEARCHED, _KEPT = 9, 5
 """The nearest successors of a cell, and those of them that lie best along its shape."""
@@ -56,11 +54,7 @@ class Scorer(NamedTuple):
 @cache
 def shipped(name: str) -> Scorer:
     """The scorer of "links" or "divisions"."""
-    stored = json.loads(
-        (Path(__file__).with_name("models") / f"{name}.json").read_text(encoding="utf-8")
-    )
-    if stored["version"] != FORMAT_VERSION:
-        raise ValueError(f"The model {name} has version {stored['version']}. Install it again.")
+    stored = json.loads((Path(__file__).with_name("models") / f"{name}.json").read_bytes())
     low, high = np.array(list(stored["features"].values()), np.float32).T
     layers = tuple(np.array(layer, np.float32, order="F") for layer in stored["layers"])
     return Scorer(list(stored["features"]), low, high, Network(layers))

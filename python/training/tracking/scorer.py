@@ -8,7 +8,7 @@ import numpy as np
 
 from demarcate.core.perceptron import Network
 from demarcate.tracking.features import NamedFeatures
-from demarcate.tracking.linking import FORMAT_VERSION, Scorer, as_matrix
+from demarcate.tracking.linking import Scorer, as_matrix
 from training.perceptron import Learner
 
 _RARE = 0.0002
@@ -42,7 +42,6 @@ def save_scorer(scorer: Scorer, path: Path) -> None:
 
     ranges = map(short, np.c_[scorer.low, scorer.high])
     stored = {
-        "version": FORMAT_VERSION,
         "features": dict(zip(scorer.names, ranges, strict=True)),
         "layers": [list(map(short, layer)) for layer in scorer.network.layers],
     }
