@@ -1,6 +1,7 @@
 """Pictures in which the network's first answer is wrong, and a second look has to mend it."""
 
 import numpy as np
+import tifffile
 from scipy import ndimage
 
 from demarcate import segment
@@ -25,3 +26,12 @@ def test_a_wide_blurred_cell_is_no_cloud(photo, errors):
 def test_vacuoles_in_a_stained_section_are_not_whole_cells(shared):
     sections = labelled_in(shared / "data/unseen/cpm15")
     assert {segment(image, model="fast").find for image, _ in sections} == {"nuclei"}
+
+
+def test_cells_are_not_dropped_for_being_as_unsure_as_all_the_others(shared):
+    folder = shared / "data/cells/murphy_codex/validation"
+    stains = map(tifffile.imread, sorted(folder.glob("nuclei/*.tif")))
+    for (image, truth), stain in zip(labelled_in(folder), stains, strict=True):
+        cells = segment(np.stack([stain, image]), channel_axis=0, channel=1, nuclei=0)
+        assert len(cells) > 0.5 * len(np.unique(truth))
+        assert any("probably poor" in note for note in cells.notes)

@@ -11,7 +11,7 @@ from demarcate.models.model import Model
 from demarcate.models.network import DIAMETER
 
 LEAST_CONFIDENCE = 0.35
-"""Less likely objects are dropped: keeping one raises the expected F1 only above half that F1."""
+"""Keeping an object raises the expected F1 only if its confidence is above half that F1."""
 
 SURE = 0.9
 """The confidence of a cell that needs no second look."""
@@ -29,6 +29,16 @@ def logistic(weights: Mapping[str, float], features: Mapping[str, np.ndarray]) -
     """A logistic regression, whose weights are known by their features' names."""
     terms = [weights.get(name, 0.0) * values for name, values in features.items()]
     return np.asarray(expit(weights.get("intercept", 0.0) + np.sum(terms, axis=0)))
+
+
+def least_confidence(confidences: np.ndarray) -> float:
+    """What an object needs to be kept, among others with these confidences.
+
+    Blur and noise make the network unsure of every cell, and then of right ones too. So an object
+    that is nearly as likely as the likely ones stays. Two sure cells are assumed, for blank fields.
+    """
+    typical = np.append(confidences[confidences >= LEAST_CONFIDENCE], (1, 1)).mean()
+    return min(LEAST_CONFIDENCE, float(typical) - 0.5)
 
 
 def predict(model: Model, planes: np.ndarray, levels: Levels, prompts: Prompts) -> np.ndarray:

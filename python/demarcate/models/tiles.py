@@ -123,7 +123,7 @@ class TilePredictor:
         mask = allowed[0] if shown else None
         labels, sure, contrast, doubt = self.outlined(model, stored, tile.window, mask)
 
-        keep = (sure >= confidence.LEAST_CONFIDENCE) | self.divides
+        keep = (sure >= confidence.least_confidence(sure[1:])) | self.divides
         if self.kind in ("bright", "dark"):
             keep &= (contrast > 0) == (self.kind == "bright")
         pieces = find_clumps(labels * allowed)
