@@ -61,7 +61,7 @@ def test_a_plate_is_summarised_by_image_well_and_condition(shell, screen):
     page = (screen / "out/contact-sheet.html").read_text("utf-8")
     assert f"Z′ is {z_prime:.2f}" in page and "=<b>" not in page
     assert page.count("<td><a") == 6 and (screen / "out/plot.png").exists()
-    assert page.count('src="data:image/webp') == 11 and page.count(" src=") == 12
+    assert page.count('src="data:image/jpeg') == 11 and page.count(" src=") == 12
 
 
 def test_a_map_can_be_added_and_a_bad_one_stops_the_run_at_once(shell, screen):

@@ -81,8 +81,8 @@ document.querySelector("select").onchange = ({{ target }}) => {{
 def thumbnail(preview: np.ndarray) -> str:
     picture = Image.fromarray(preview)
     picture.thumbnail(_THUMBNAIL, Image.Resampling.BOX)
-    picture.save(file := BytesIO(), "webp", quality=40, method=2)
-    return f"data:image/webp;base64,{b64encode(file.getvalue()).decode()}"
+    picture.save(file := BytesIO(), "jpeg", quality=40, optimize=True)
+    return f"data:image/jpeg;base64,{b64encode(file.getvalue()).decode()}"
 
 
 def worst_first(summaries: Mapping[str, Summary], flags: Mapping[str, Sequence[str]]) -> list[str]:

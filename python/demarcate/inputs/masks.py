@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from demarcate.core.errors import InputError
+from demarcate.geometry.clumps import find_clumps
 
 NOT_A_MASK = (
     "This is a grey or colour image, not a mask or a label image. "
@@ -91,15 +92,14 @@ def _neighbour_pairs(plane: np.ndarray) -> tuple[int, int]:
 
 def _is_speckled(plane: np.ndarray, rough: bool) -> bool:
     """Whether the patches that touch another are mostly specks or, if `rough`, repeat values."""
-    from skimage.measure import label
-
-    patches = label(plane.astype(np.int64), connectivity=2)
+    found = find_clumps(plane.astype(np.int64).astype(np.int32))
+    patches = found.paint(np.arange(1, len(found) + 1))
     left, right = patches[:, :-1], patches[:, 1:]
     step = (left != right) & (left > 0) & (right > 0)
     touching = np.union1d(left[step], right[step])
     if len(touching) <= _FEW_STEPS:
         return False
-    specks = np.median(np.bincount(patches.ravel())[touching]) <= 3
+    specks = np.median(found.sizes[touching - 1]) <= 3
     return bool(specks or (rough and len(touching) > 4 * len(np.unique(plane))))
 
 

@@ -106,7 +106,8 @@ def _measure(
                 columns[name] = scene.evened(columns[plain], channel)
         # The box also holds the objects of a field's other parts and layers.
         wanted = ids if shared is None and len(layers) == 1 else layer.ids
-        tables.append(pd.DataFrame(columns)[np.isin(ids, wanted)])
+        here = np.isin(ids, wanted)
+        tables.append(pd.DataFrame({name: values[here] for name, values in columns.items()}))
         if (found := _spot_table(scene, ids)) is not None:
             spots.append(found[found["parent"].isin(wanted)])
         drawn = {"rings": scene.rings, str(measures.companions): scene.pairs and scene.pairs.labels}
