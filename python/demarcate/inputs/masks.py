@@ -11,7 +11,6 @@ NOT_A_MASK = (
     "This is a grey or colour image, not a mask or a label image. "
     "Set a threshold, or use segment (Segment Cells...), which finds one."
 )
-NOT_INVERTIBLE = "A label image cannot be inverted. Leave 'invert' out."
 _FEW_STEPS = 32
 """Up to this many steps between non-zero values are too few to tell grey levels from labels."""
 
@@ -30,7 +29,7 @@ def as_regions(mask: np.ndarray, invert: bool = False) -> np.ndarray:
     if not _is_labelled(mask):
         raise NotAMask(NOT_A_MASK)
     if invert:
-        raise InputError(NOT_INVERTIBLE)
+        raise InputError("A label image cannot be inverted. Leave 'invert' out.")
     if mask.max() > np.iinfo(np.int32).max:
         mask = np.searchsorted(np.union1d(mask, np.zeros(1, mask.dtype)), mask)
     return np.array(mask, np.int32, order="C")

@@ -88,9 +88,13 @@ class SplitJob(MaskJob):
         if framed and self.image.pixels.dtype != bool:
             check_no_frame(next(self.source.samples(self.fields[0].c)))
         # A threshold on a binary image says which value the objects have.
-        if not (self.drawn or self.options.invert) and (self.grey or self.threshold is None):
+        if not self.drawn and (self.grey or self.threshold is None):
             for boxes in map(self.source.sample_boxes, self._mask_channels()):
-                self._doubts += check_upright(self.mask(*place) for place in boxes)
+                masks = (self.mask(*place) for place in boxes)
+                if self.options.invert:
+                    next(masks)  # it refuses labels, of which a small tile may show only one
+                else:
+                    self._doubts += check_upright(masks)
 
     def divide(self, executor: Executor[Any], grid: Grid) -> Divided:
         return split(executor, grid)
