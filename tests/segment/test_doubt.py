@@ -5,6 +5,7 @@ import tifffile
 from scipy import ndimage
 
 from demarcate import segment
+from demarcate.models.model import Model
 from training.cells.datasets import labelled_in
 
 
@@ -35,3 +36,12 @@ def test_cells_are_not_dropped_for_being_as_unsure_as_all_the_others(shared):
         cells = segment(np.stack([stain, image]), channel_axis=0, channel=1, nuclei=0)
         assert len(cells) > 0.5 * len(np.unique(truth))
         assert any("probably poor" in note for note in cells.notes)
+
+
+def test_a_taught_model_in_doubt_keeps_to_its_size(shared):
+    *_, (image, _) = labelled_in(shared / "data/unseen/goat_organoids")
+    general, taught = Model.load(), {"diameter": 55.0, "doubtful_size": 1.0, "find": "cells"}
+    cells = segment(
+        image, model=Model(general.weights, general.description.model_copy(update=taught))
+    )
+    assert cells.diameter > 45 and len(cells) < 50

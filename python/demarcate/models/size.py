@@ -65,6 +65,8 @@ class Sizer:
 
     def __init__(self, model: Model, planes: Sequence[np.ndarray], levels: Levels) -> None:
         self.model, self.views, self.levels = model, _pyramid(planes), levels
+        self._fallback = model.description.diameter or DIAMETER
+        """The diameter where the image shows none."""
         self.find = 0
         """As in `Prompts`."""
         self._outlines: dict[tuple[int, float], np.ndarray] = {}
@@ -88,8 +90,8 @@ class Sizer:
             # A wide cell still shows at twice the magnification. A cloud of light does not.
             is_suspect = tried > 2 * DIAMETER and self._surest(tried) < SURE
             if is_suspect and self._surest(tried / 2) < LEAST_CONFIDENCE:
-                return DIAMETER
-        return float(diameter) if diameter >= _SMALLEST else DIAMETER
+                return self._fallback
+        return float(diameter) if diameter >= _SMALLEST else self._fallback
 
     def _refined(self, diameter: float) -> float:
         widths, sure = self._outlined(diameter)
@@ -128,7 +130,7 @@ class Sizer:
             near = np.exp(-0.5 * ((octaves[:, None] - level - _OCTAVES) / 0.4) ** 2)
             totals += near @ (votes * np.exp(-0.5 * (_OCTAVES / 3) ** 2))
         winner = float(DIAMETER * 2 ** octaves[totals.argmax()])
-        return DIAMETER if winner > _PATCH and np.mean(covers[:2]) < _LEAST_COVER else winner
+        return self._fallback if winner > _PATCH and np.mean(covers[:2]) < _LEAST_COVER else winner
 
     def _look(self, patches: Sequence[np.ndarray]) -> tuple[np.ndarray, float]:
         """The share of the patches that cells of each of `SIZES` cover; the chance of nuclei."""
@@ -145,12 +147,12 @@ class Sizer:
 
     def tried(self, guess: Guess) -> float:
         """A lone cell has no others to tell its size. So if the guess finds nothing, try others."""
-        voted, usual = guess.diameter, _USUAL[0] <= guess.diameter <= _USUAL[1]
-        enough = LEAST_CONFIDENCE if usual else _UNUSUAL
-        if (usual and guess.cover >= _FEW) or self._surest(voted) >= enough:
+        voted, is_usual = guess.diameter, _USUAL[0] <= guess.diameter <= _USUAL[1]
+        enough = LEAST_CONFIDENCE if is_usual else _UNUSUAL
+        if (is_usual and guess.cover >= _FEW) or self._surest(voted) >= enough:
             return voted
         sure, best = max((self._surest(size), size) for size in _OTHER_SIZES)
-        return best if sure > _LIKELY else voted if usual else DIAMETER
+        return best if sure > _LIKELY else voted if is_usual else self._fallback
 
     def _surest(self, diameter: float) -> float:
         return float(self._outlined(diameter)[1].max(initial=0))
