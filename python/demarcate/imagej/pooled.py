@@ -13,7 +13,7 @@ from demarcate.imagej import results, settings
 from demarcate.imagej.dialog import Task
 from demarcate.imagej.forms import Form
 from demarcate.imagej.inputs import Inputs
-from demarcate.imagej.subject import Subject
+from demarcate.imagej.subject import Subject, reader_of
 from demarcate.imagej.window import Window
 from demarcate.inputs.pooled import PooledResult
 from demarcate.inputs.request import Request
@@ -74,8 +74,8 @@ class PooledTask(Task):
         request = None
         if where.input is not None:
             run = RunOptions.parse({"overwrite": where.overwrite})
-            inputs = [Path(where.input)]
-            findings = run_pooled(self.command, inputs, options, run, log=self.host.log)
+            inputs, reader = [Path(where.input)], reader_of(self.host)
+            findings = run_pooled(self.command, inputs, options, run, reader, self.host.log)
         else:
             opened = Inputs(self.window, self.command)
             request = opened.request(options, None)

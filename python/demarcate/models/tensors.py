@@ -15,9 +15,6 @@ from demarcate.models.runtime import Runtime
 class Tensors:
     """The network as `Operations` on tensors. Filters are kept as matrices, which Muon needs."""
 
-    wrapped = False
-    """Whether the encoder's filters go on from one edge of the input to the other."""
-
     def __init__(self, weights: Mapping[str, np.ndarray], device: str) -> None:
         self.device = torch.device(device)
         self.parameters = {
@@ -31,16 +28,16 @@ class Tensors:
     def _layer(self, name: str) -> tuple[Tensor, Tensor]:
         return self.parameters[f"{name}.weight"], self.parameters[f"{name}.bias"]
 
+    def filters(self, name: str, side: int) -> tuple[Tensor, Tensor]:
+        matrix, bias = self._layer(name)
+        return matrix.view(len(matrix), side, side, -1).permute(0, 3, 1, 2), bias
+
     def conv(
         self, x: Tensor, name: str, width: int, side: int, stride: int = 1, groups: int = 1
     ) -> Tensor:
-        matrix, bias = self._layer(name)
-        filters = matrix.view(width, side, side, -1).permute(0, 3, 1, 2)
-        pad = (side - stride) // 2
-        if groups > 1 and self.wrapped:
-            x = torch.cat([x[:, :, -pad:], x, x[:, :, :pad]], dim=2)
-            x, pad = torch.cat([x[..., -pad:], x, x[..., :pad]], dim=3), 0
-        return functional.conv2d(x, filters, bias, stride, pad, groups=groups)
+        return functional.conv2d(
+            x, *self.filters(name, side), stride, (side - stride) // 2, 1, groups
+        )
 
     def linear(self, x: Tensor, name: str, width: int) -> Tensor:
         return functional.linear(x, *self._layer(name))

@@ -121,10 +121,10 @@ def without_objects(image: Image) -> Image:
     )
 
 
-def read_objects(request: Request, stack: str = "volume", grey: bool | None = None) -> Objects:
+def read_objects(request: Request, stack: str = "volume") -> Objects:
     """Those of the overlay of the request's image, measured as they were.
 
-    `stack` counts only if nothing tells whether they are volumes. `grey` is as for `Specimen`.
+    `stack` counts only if nothing tells whether they are volumes.
     """
     image = request.image
     about = _stored(image, ABOUT, _About)
@@ -152,7 +152,7 @@ def read_objects(request: Request, stack: str = "volume", grey: bool | None = No
     for cell in cells(image.overlay):
         by_field.get(cell.field, []).append(cell)
     measures = (_stored(image, MEASURES, _StoredMeasures) or _StoredMeasures()).measures
-    specimen = Specimen.of(request, grey, measures)
+    specimen = Specimen.of(request, None, measures)
     shown = {"ellipses": any("ellipse" in roi_properties(roi) for roi in image.overlay)}
     return Objects(
         replace(specimen, regions=specimen.regions or _decoded(about.regions) or None),

@@ -27,7 +27,6 @@ def run_pooled(
     inputs: Sequence[Path],
     options: Options,
     run: RunOptions,
-    *,
     reader: Reader | None = None,
     log: Callable[[str], None] = lambda line: None,
 ) -> PooledResult:

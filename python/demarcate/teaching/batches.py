@@ -29,9 +29,9 @@ class TrainingBatch(NamedTuple):
     cover: np.ndarray
     """For each block: the share that cells cover, and the share that is known."""
     sizes: np.ndarray
-    """For each crop, a weight for each of `SIZES`."""
+    """For all blocks of each crop, a weight for each of `SIZES`."""
     nuclei: np.ndarray
-    """For each crop: 0, 1, or NaN where it is not known."""
+    """Likewise: 0, 1, or NaN where it is not known."""
 
 
 def batch(
@@ -68,8 +68,8 @@ def batch(
         np.stack(inputs),
         np.stack(answers),
         cover,
-        (sizes / sizes.sum(axis=1, keepdims=True)).astype(np.float32),
-        np.array([e.nuclei for e in examples], np.float32),
+        (sizes / sizes.sum(axis=1, keepdims=True)).astype(np.float32)[..., None, None],
+        np.array([e.nuclei for e in examples], np.float32)[:, None, None],
     )
 
 

@@ -13,11 +13,11 @@ from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 from demarcate.models.model import FORMAT, Description, Model
 from demarcate.models.network import INPUTS, Kind, is_pretrained, weight_shapes
 from demarcate.teaching.batches import TrainingBatch
-from demarcate.teaching.trainer import Trainer, schedule
+from demarcate.teaching.trainer import schedule
 from training.cells.curriculum import Curriculum
 from training.cells.datasets import DATASETS
+from training.cells.trainer import GeneralTrainer, distilled
 
-_ENCODER_SHARE = 0.25
 _AVERAGING = 0.006
 """What is saved is a running mean of the weights, to which each step gives this share."""
 _REPORT = 50
@@ -69,24 +69,25 @@ def trained(
     large: Model, small: Model, data: Path, steps: int, rate: float, workers: int = 0
 ) -> tuple[Model, Model]:
     """Both see the same crops, and the small one also learns from the large one's answers."""
-    trainers = Trainer(large, _ENCODER_SHARE), Trainer(small)
+    trainers = GeneralTrainer(large), GeneralTrainer(small)
     means = [{name: w.detach().clone() for name, w in t.parameters.items()} for t in trainers]
     batches = DataLoader(_Batches(partial(Curriculum, data, steps)), None, num_workers=workers)
     began = time.monotonic()
     for step, batch in zip(range(steps), batches, strict=False):
         teacher, losses = None, []
         for trainer, mean in zip(trainers, means, strict=True):
-            loss, teacher = trainer.step(batch, rate * schedule(step, steps), teacher)
+            lesson = batch if teacher is None else distilled(batch, teacher)
+            loss, teacher = trainer.step(lesson, rate * schedule(step, steps))
             _average(mean, trainer.parameters, max(_AVERAGING, 1 / (step + 1)))
             losses.append(f"{loss:.3f}")
         if (step + 1) % _REPORT == 0:
             print(
                 f"step {step + 1}, {(time.monotonic() - began) / 60:.0f} min:", *losses, flush=True
             )
-    lesson, models = f"{steps} steps on simulation and {', '.join(DATASETS)}", []
+    learned, models = f"{steps} steps on simulation and {', '.join(DATASETS)}", []
     for start, trainer, mean in zip((large, small), trainers, means, strict=True):
         trainer.parameters = mean
-        lessons = {"learned_from": (*start.description.learned_from, lesson)}
+        lessons = {"learned_from": (*start.description.learned_from, learned)}
         models.append(Model.of(trainer.weights(), start.description.model_copy(update=lessons)))
     return models[0], models[1]
 
