@@ -20,13 +20,13 @@ def _middle(labels: np.ndarray, cells: int) -> np.ndarray:
     return np.asarray(distance < (nearest[cells] if cells < len(nearest) else np.inf))
 
 
-def gain(name: str, cells: int) -> str:
+def gain(name: str, cells: int, seed: int = 0) -> str:
     """The cells are shared among every other image, and the rest of the images are scored."""
     examples = list(labelled_in(DATA / "unseen" / name))
     images, labels = zip(*examples[::2], strict=True)
     began = time.perf_counter()
     model = demarcate.train(
-        images, labels, [_middle(each, cells // len(labels)) for each in labels]
+        images, labels, [_middle(each, cells // len(labels)) for each in labels], seed=seed
     )
     seconds = time.perf_counter() - began
     others, truths = zip(*examples[1::2], strict=True)
@@ -41,6 +41,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="*", default=_SETS)
     parser.add_argument("--cells", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
     for name in given.sets:
-        print(gain(name, given.cells), flush=True)
+        print(gain(name, given.cells, given.seed), flush=True)
