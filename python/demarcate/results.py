@@ -89,6 +89,12 @@ class _Shown:
         return encode_picture(self._picture())
 
 
+def _one_by_one(cells: Sequence[Any]) -> list[Any]:
+    """With lists, and arrays or columns of IDs, unpacked. A tuple is a point."""
+    lists = (c if isinstance(c, list) or getattr(c, "ndim", 0) == 1 else [c] for c in cells)
+    return [cell for each in lists for cell in each]
+
+
 class ObjectsResult(_Shown):
     """The objects of an image. Row `i` of every array of values belongs to the label `ids[i]`.
 
@@ -382,11 +388,8 @@ class ObjectsResult(_Shown):
 
     def _named(self, cells: Sequence[Any], frame: int | None) -> tuple[Field, list[int]]:
         found: list[tuple[Field, int]] = []
-        for cell in cells:
-            if isinstance(cell, list) or (isinstance(cell, np.ndarray) and cell.ndim == 1):
-                field, ids = self._named(list(cell), frame)
-                found += [(field, label) for label in ids]
-            elif isinstance(cell, Integral):
+        for cell in _one_by_one(cells):
+            if isinstance(cell, Integral):
                 parts = (p for p in self._as_labelled.parts if frame in (None, p.field.t))
                 if not (fields := [part.field for part in parts if cell in part.ids]):
                     raise InputError(f"There is no object {cell}.")
@@ -478,10 +481,10 @@ class TracksResult(ObjectsResult):
 
     def delete(self, cell: Any, *others: Any, frame: int | None = None) -> Self:
         """Remove tracks, by their IDs, from every frame. A point or `frame` removes one outline."""
-        cells = [cell, *others]
+        cells = _one_by_one([cell, *others])
         if frame is None and all(isinstance(each, Integral) for each in cells):
             return self._new(edit_tracks(self._result, "delete-track", cells, None))
-        return super().delete(*cells, frame=frame)
+        return super().delete(cells, frame=frame)
 
     def plot(self, column: str | None = None, ax: "Axes | None" = None) -> "Axes":
         """Draw the trajectories or, for a `column` of `table`, its course in each cell."""
