@@ -38,7 +38,7 @@ def reference_page() -> str:
 
 def _section(title: str, summary: str, options: type[Options]) -> str:
     schemas = options.model_json_schema()["properties"]
-    fields = sorted(options.model_fields.items(), key=lambda item: traits(item[1]).advanced)
+    fields = sorted(options.model_fields.items(), key=lambda item: item[0] in options.advanced())
     rows = "".join(_row(name, field, schemas[name]) for name, field in fields)
     return f"## {title}\n\n{summary}\n\n{_COLUMNS}{rows}"
 

@@ -54,10 +54,10 @@ def shell_command(command: Command) -> Callable[..., int]:
 
 def _flags(options: type[Options], group: Group | None = None) -> Iterator[Argument]:
     for name, field in options.model_fields.items():
-        unit, advanced = traits(field).unit, traits(field).advanced
+        unit = traits(field).unit
         flag = Parameter(
             help=f"{field.description} [{unit}]" if unit else field.description,
-            group=group or (_ADVANCED if advanced else _OPTIONS),
+            group=group or (_ADVANCED if name in options.advanced() else _OPTIONS),
             negative=f"--no-{name.replace('_', '-')}" if field.default is True else (),
             show_default=field.default is not None and field.default is not False,
         )

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic.fields import FieldInfo
@@ -51,8 +51,6 @@ class Traits:
 
     unit: str = ""
     role: Role = "value"
-    advanced: bool = False
-    """Rarely needed: dialogs and `--help` set it apart."""
     words: tuple[str, ...] = ()
     """For a file: texts that name none."""
     saves: str = ""
@@ -82,16 +80,16 @@ def option(default: Any, label: str, help: str, **more: Any) -> Any:
     return declared
 
 
-def like(options: type["Options"], name: str, default: Any = ..., **changes: Any) -> Any:
-    """Another command's option, perhaps with another default or other traits."""
+def like(
+    options: type["Options"], name: str, label: str = "", help: str = "", **changes: Any
+) -> Any:
+    """Another command's option, perhaps in other words or with other traits."""
     declared = options.model_fields[name]
-    limits = [item for item in declared.metadata if not isinstance(item, Traits)]
-    copied = Field(
-        declared.default if default is ... else default,
-        title=declared.title,
-        description=declared.description,
-    )
-    copied.metadata += [*limits, replace(traits(declared), **changes)]
+    default, help = changes.pop("default", declared.default), help or str(declared.description)
+    copied = Field(default, title=label or declared.title, description=help)
+    copied.metadata += [
+        replace(item, **changes) if isinstance(item, Traits) else item for item in declared.metadata
+    ]
     return copied
 
 
@@ -104,6 +102,14 @@ class Options(BaseModel):
     """The options of one command."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    basic: ClassVar[str] = ""
+    """The names of those that most users need."""
+
+    @classmethod
+    def advanced(cls) -> set[str]:
+        """The others, which dialogs and `--help` set apart."""
+        return cls.model_fields.keys() - cls.basic.split()
 
     @classmethod
     def saving(cls) -> set[str]:

@@ -12,6 +12,8 @@ TRACK_ACTIONS = ("link", "unlink", "parent", "delete-track")
 
 
 class CorrectOptions(Options):
+    basic = "action count"
+
     action: Literal[
         "split",
         "merge",
@@ -50,29 +52,21 @@ class CorrectOptions(Options):
         "Object IDs",
         "IDs, as in 4,17, in place of a selection. With 'add' and 'brush', the object that grows. "
         "With 'link' and 'parent', the earlier track and then the later.",
-        advanced=True,
     )
     drawn: str | None = option(
         None,
         "Drawn areas",
         "For 'add' in 3-D: one object's areas, each in its slice, in place of the selection.",
         role="marks",
-        advanced=True,
     )
     image: str | None = option(
         None,
         "Intensity image",
         "The image to measure. Left out, the one that was measured before.",
         role="image",
-        advanced=True,
     )
     slice: int | None = option(
-        None,
-        "Slice",
-        "From 1. Left out, the one that is shown.",
-        needs="slices",
-        advanced=True,
-        ge=1,
+        None, "Slice", "From 1. Left out, the one that is shown.", needs="slices", ge=1
     )
     frame: int | None = option(
         None,
@@ -80,7 +74,6 @@ class CorrectOptions(Options):
         "From 1. Left out, the one that is shown or, for 'link' and 'parent', "
         "the later track's first.",
         needs="frames",
-        advanced=True,
         ge=1,
     )
 

@@ -1,11 +1,14 @@
 """The options of `demarcate evaluate` and Evaluate."""
 
-from demarcate.core.options import STACKS, Options, Stack, option
+from demarcate.core.options import Options, Stack, like, option
+from demarcate.splitting.options import ObjectOptions
 
 SCORES_FILE = "evaluation.csv"
 
 
 class EvaluateOptions(Options):
+    basic = "truth labels within stack"
+
     truth: str | None = option(
         None,
         "True cells",
@@ -28,19 +31,14 @@ class EvaluateOptions(Options):
         role="marks",
         unset="selection, or all",
     )
-    stack: Stack = option(
-        "volume",
-        "Treat a stack as",
-        "Match 3-D objects, or the outlines in each slice.",
-        needs="slices",
-        captions=STACKS,
+    stack: Stack = like(
+        ObjectOptions, "stack", help="Match 3-D objects, or the outlines in each slice."
     )
     min_pixels: int = option(
         0,
         "Ignore specks under",
         "Smaller objects, true or found, count as no error.",
         unit="pixels",
-        advanced=True,
         ge=0,
     )
     out: str | None = option(
@@ -48,5 +46,4 @@ class EvaluateOptions(Options):
         "Save scores in",
         "A folder for evaluation.csv, and for each image with its errors as an overlay.",
         role="new file",
-        advanced=True,
     )

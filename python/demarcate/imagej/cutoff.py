@@ -29,7 +29,6 @@ def form(fields: Mapping[str, FieldInfo], column: str, cutoff: str, chosen: str)
         {"": {name: fields[name] for name in (column, cutoff)}},
         lists={column: {chosen: chosen}},
         bottom=[Row("cutoff", "", column, cutoff, colours)],
-        whole=True,
     )
 
 

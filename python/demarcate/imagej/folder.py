@@ -56,6 +56,7 @@ class FolderTask(Task):
                 lists={"command": menus},
                 suggestions={"readout": _READOUTS},
                 bottom=[Row("advice", "Use the Suggested Pattern", "pattern"), SETTINGS],
+                advanced=RunOptions.advanced(),
                 defaults={"command": "segment"},
             ),
             f"{FOLDER}.{command.name}": Form(
@@ -65,9 +66,7 @@ class FolderTask(Task):
                 Subject.of_folder(self.host, values),
                 tips=["Folders of images and ROIs pair with the inputs by file name."],
                 bottom=[SETTINGS],
-                basics=("find", "cells", "nuclei")
-                if "find" in command.options.model_fields
-                else (),
+                advanced=command.options.advanced(),
             ),
         }
 

@@ -1,7 +1,7 @@
 """Dialogs, made from the declaration of the options. Form.java draws them."""
 
 import html
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -19,7 +19,6 @@ _BASICS, _MEASURE, _OUTPUT, _MORE = _PAGES = ("Basics", "Measure", "Output", "Mo
 FURTHER = "Also give"
 """The heading of the results besides the overlay."""
 _LEADING = ("input", "output", "command", "find", "channel", "cells", "nuclei")
-_RARELY_GIVEN = ("replace", "ellipses", "cut_mask")
 _OF_STAINS = ("stains", "grades")
 
 
@@ -54,10 +53,8 @@ class Form:
     top: Sequence[Row] = ()
     """Rows above the options."""
     bottom: Sequence[Row] = ()
-    whole: bool = False
-    """No option is set apart as advanced."""
-    basics: Sequence[str] = ()
-    """Advanced options that are on the first page all the same."""
+    advanced: Collection[str] = ()
+    """The options that are not on the first page."""
     defaults: Mapping[str, Any] = field(default_factory=dict)
     """What it starts with, where that is not what a macro gets by leaving the option out."""
 
@@ -73,8 +70,7 @@ class Form:
         }
 
     def _page(self, name: str) -> str:
-        is_advanced = traits(self.fields[name]).advanced or name in _RARELY_GIVEN
-        if self.whole or name in self.basics or not is_advanced:
+        if name not in self.advanced:
             return _BASICS
         if name in self.sections.get(FURTHER, ()):
             return _OUTPUT

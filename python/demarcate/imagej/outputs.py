@@ -36,6 +36,8 @@ ROW_KEYS = ("frame", "id", "pixels")
 class ImageJOptions(Options):
     """Where the results go, besides the overlay."""
 
+    basic = "label_image table roi_manager"
+
     label_image: bool = option(False, "Label image", "Also open the labels as an image.")
     table: bool = option(False, "Results table", "Also add a row for each to the Results table.")
     roi_manager: bool = option(False, "ROI Manager", "Also add the ROIs to the ROI Manager.")
@@ -45,30 +47,24 @@ class ImageJOptions(Options):
         "First empty the overlay and, where they are ticked, the ROI Manager and the Results.",
     )
     discard_corrections: bool = option(
-        False,
-        "Discard corrections",
-        "Find the objects anew, although some were corrected by hand.",
-        advanced=True,
+        False, "Discard corrections", "Find the objects anew, although some were corrected by hand."
     )
     rois: str | None = option(
         None,
         "ROIs",
         "Areas are the clumps to split, or limit where the command looks; points are seeds.",
         role="marks",
-        advanced=True,
     )
     save: str | None = option(
         None,
         "Save results in",
         "A folder for the labels, ROI file, table, overlay and the rest, laid out as in the shell.",
         role="new file",
-        advanced=True,
     )
     overwrite: bool = option(
         False,
         "Overwrite saved results",
         "Replace this image's results there. Edited files are moved aside.",
-        advanced=True,
     )
 
 

@@ -29,9 +29,7 @@ class PooledOptions(Options):
         "Images, or a results folder, to take in place of the open image.",
         role="file",
     )
-    overwrite: bool = option(
-        False, "Replace saved files", "Move aside files that are in the way.", advanced=True
-    )
+    overwrite: bool = option(False, "Replace saved files", "Move aside files that are in the way.")
 
 
 class PooledTask(Task):
@@ -44,7 +42,8 @@ class PooledTask(Task):
         """With no image open, it asks for folders."""
         name, fields = self.name, self.command.options.model_fields | PooledOptions.model_fields
         folders = ["out"] if self.command.writes else []
-        form = partial(Form, self.menu.rstrip("."), self.command.summary, folders=folders)
+        title, advanced = self.menu.rstrip("."), {*self.command.options.advanced(), "overwrite"}
+        form = partial(Form, title, self.command.summary, folders=folders, advanced=advanced)
         if Window.find(self.host, "") is None:
             tips = ["Folders of labels and ROIs pair with the images by file name."]
             fields = {"input": fields.pop("input"), **fields}

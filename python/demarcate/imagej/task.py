@@ -47,7 +47,9 @@ class ImageTask(Task):
         further |= {name: declared[name] for name in ("cut_mask", "ellipses") if name in declared}
         picked = {} if self.command.movie else {traits(i).picks: n for n, i in declared.items()}
         first = {n: declared[n] for n in declared if n not in further and n != picked.get("cutoff")}
-        in_channels = "find" in first and "channels" not in self.subject.lacks
+        advanced = self.command.options.advanced() | ImageJOptions.advanced()
+        if "find" in first and "channels" in self.subject.lacks:
+            advanced |= {"cells", "nuclei"}
         forms = {
             self.command.name: Form(
                 self.menu.rstrip("."),
@@ -58,7 +60,7 @@ class ImageTask(Task):
                 tips=self.tips,
                 bottom=[PREVIEW] * (not self.command.movie)
                 + [SETTINGS] * self.command.gives_labels,
-                basics=("find", "cells", "nuclei") if in_channels else ("find",),
+                advanced=advanced,
                 defaults={name: False for name in _ON_REQUEST if name in further},
             )
         }

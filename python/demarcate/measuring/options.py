@@ -27,14 +27,12 @@ class MeasuringOptions(Options):
         "Shape measurements",
         "Add perimeter or surface, circularity or sphericity, solidity, Feret diameters, "
         "'on_edge', and the distance to the nearest neighbour.",
-        advanced=True,
     )
     ring: float | None = option(
         None,
         "Ring width",
         "Measure a ring around each object, and the ratio of object to ring.",
         unit="calibrated length",
-        advanced=True,
         gt=0,
     )
     cells: Channel = option(
@@ -42,21 +40,18 @@ class MeasuringOptions(Options):
         "Cytoplasm channel",
         "By name, or from 1. The objects are nuclei: also find and measure their whole cells.",
         picks="channel",
-        advanced=True,
     )
     nuclei: Channel = option(
         None,
         "Nuclei channel",
         "By name, or from 1. The objects are whole cells: also find and measure their nuclei.",
         picks="channel",
-        advanced=True,
     )
     spots: Channel = option(
         None,
         "Spots channel",
         "By name, or from 1: count each object's bright foci in this channel.",
         picks="channel",
-        advanced=True,
     )
     positive: str | None = option(
         None,
@@ -64,7 +59,6 @@ class MeasuringOptions(Options):
         "Call cells positive by a marker such as CD3 or CK:cytoplasm, or by a column such as "
         "mean_c2 or mean_dab. Several, as in CD3,CD8, give each cell a phenotype.",
         picks="column",
-        advanced=True,
     )
     cutoff: float | str | None = option(
         None,
@@ -72,32 +66,27 @@ class MeasuringOptions(Options):
         "The lowest positive value, or for several markers CD3=120,CD8=45. Left out, it is "
         "proposed from the data, for the whole run.",
         picks="cutoff",
-        advanced=True,
     )
     propose: bool = option(
         True,
         "Propose a cut-off",
         "Without 'cutoff', take one from the negative controls, or from between two groups.",
-        advanced=True,
     )
     grades: str = option(
         Measures.grades,
         "DAB grades",
         "The optical densities at which the H-score's weak, moderate and strong grades begin.",
-        advanced=True,
     )
     by_region: str | None = option(
         None,
         "Count by region",
         "Area ROIs, or labels such as those of classify: give counts and densities in each.",
         role="marks",
-        advanced=True,
     )
     background: float | None = option(
         None,
         "Background level",
         "Taken off before ratios. Left out, it is measured around each cell in each channel.",
-        advanced=True,
     )
     flat_field: str | None = option(
         None,
@@ -105,26 +94,22 @@ class MeasuringOptions(Options):
         "A picture of an evenly bright field, less the camera's dark level. It gives even_mean_c1 "
         "and so on. Left out, a run of many fields estimates one for the markers in 'positive'.",
         role="file",
-        advanced=True,
     )
     shading: str | None = option(
         None,
         "Flat field's numbers",
         "Those of an earlier run's settings.json, or 'none' to estimate no flat field.",
-        advanced=True,
     )
     stains: str | None = option(
         None,
         "Stain colours",
         "For RGB: 'none', or nine numbers as in settings.json. Left out, they are estimated.",
-        advanced=True,
     )
     neighbours: float | None = option(
         None,
         "Neighbours within",
         "Count the cells of each type within this radius, and give the distance to the nearest.",
         unit="calibrated length",
-        advanced=True,
         gt=0,
     )
     hot_spot: float | None = option(
@@ -132,7 +117,6 @@ class MeasuringOptions(Options):
         "Hot spot's area",
         "Find the circle of this area that has the highest share of positive cells.",
         unit="calibrated area or volume",
-        advanced=True,
         ge=1e-12,
         le=1e24,
     )
@@ -140,20 +124,14 @@ class MeasuringOptions(Options):
         None,
         "Colocalise channels",
         "Two channels, as in GFP,RFP or c2,c3: add Pearson's and Manders' coefficients.",
-        advanced=True,
     )
     names: str | None = option(
         None,
         "Channel names",
         "In order, as in DAPI,CD3,CD8. Left out, they are those of the file or its labels.",
-        advanced=True,
     )
-    named_columns: bool = option(
-        False, "Named columns", "Write mean_CD3 in place of mean_c2.", advanced=True
-    )
-    geojson: bool = option(
-        False, "GeoJSON", "Also save the cells as GeoJSON, for QuPath.", advanced=True
-    )
+    named_columns: bool = option(False, "Named columns", "Write mean_CD3 in place of mean_c2.")
+    geojson: bool = option(False, "GeoJSON", "Also save the cells as GeoJSON, for QuPath.")
 
     @field_validator("names", "positive", "colocalise", "cutoff", mode="before")
     @classmethod
@@ -240,14 +218,9 @@ class MeasuringOptions(Options):
 
 
 class MeasureOptions(MeasuringOptions):
-    shape: bool = like(MeasuringOptions, "shape", True, advanced=False)
-    ring: float | None = like(MeasuringOptions, "ring", advanced=False)
-    cells: Channel = like(MeasuringOptions, "cells", advanced=False)
-    nuclei: Channel = like(MeasuringOptions, "nuclei", advanced=False)
-    spots: Channel = like(MeasuringOptions, "spots", advanced=False)
-    positive: str | None = like(MeasuringOptions, "positive", advanced=False)
-    cutoff: float | str | None = like(MeasuringOptions, "cutoff", advanced=False)
-    by_region: str | None = like(MeasuringOptions, "by_region", advanced=False)
+    basic = "shape ring cells nuclei spots positive cutoff by_region objects image"
+
+    shape: bool = like(MeasuringOptions, "shape", default=True)
     objects: str | None = option(
         None,
         "Objects",
@@ -265,5 +238,4 @@ class MeasureOptions(MeasuringOptions):
         "Labels are 3-D objects, or each slice has its own.",
         needs="slices",
         captions=STACKS,
-        advanced=True,
     )

@@ -9,6 +9,8 @@ from demarcate.core.options import Options, option
 
 
 class RunOptions(Options):
+    basic = "overwrite recursive pattern plate_map readout"
+
     overwrite: bool = option(
         False,
         "Replace earlier results",
@@ -40,40 +42,28 @@ class RunOptions(Options):
         "Voxel size",
         "Use this in place of the files' calibration: x,y or x,y,z, as in 0.2,0.2,1.5.",
         unit="µm",
-        advanced=True,
     )
     planes: Literal["slices", "frames", "channels", "colours"] | None = option(
-        None,
-        "Planes are",
-        "What the planes of a plain stack are, in place of what the file says.",
-        advanced=True,
+        None, "Planes are", "What the planes of a plain stack are, in place of what the file says."
     )
     project: Literal["max", "sharpest"] | None = option(
-        None,
-        "Project stacks",
-        "Work on the maximum of each z stack, or on its sharpest plane.",
-        advanced=True,
+        None, "Project stacks", "Work on the maximum of each z stack, or on its sharpest plane."
     )
     workers: int | None = option(
         None,
         "Worker processes",
         "Left out, one for each core as memory allows, started only if the run is long.",
-        advanced=True,
         ge=1,
         le=1024,
     )
     scheduler: str | None = option(
-        None,
-        "Dask scheduler",
-        "The address of a Dask cluster whose workers see the same files.",
-        advanced=True,
+        None, "Dask scheduler", "The address of a Dask cluster whose workers see the same files."
     )
     chunk_size: int | None = option(
         None,
         "Chunk size",
         "Work in chunks of this side, and write OME-Zarr. Left out, only huge images are chunked.",
         unit="pixels",
-        advanced=True,
         ge=16,
     )
 

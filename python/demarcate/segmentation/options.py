@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from demarcate.core.options import Channel, like, option
+from demarcate.core.options import Channel, option
 from demarcate.splitting.options import ObjectOptions
 
 Find = Literal["auto", "nuclei", "cells"]
@@ -11,6 +11,8 @@ CellKind = Literal["auto", "bright", "dark", "stained", "texture"]
 
 
 class SegmentOptions(ObjectOptions):
+    basic = "find channel cells nuclei model diameter splitting stack min_size exclude_border"
+
     channel: Channel = option(
         None,
         "Channel to segment",
@@ -38,26 +40,20 @@ class SegmentOptions(ObjectOptions):
         "Keep only bright or dark cells; read three channels as a stain's colours; or, of several "
         "channels, prefer unstained cells ('texture' in macros and the shell).",
         captions={"texture": "unstained"},
-        advanced=True,
     )
     threshold: float | None = option(
         None,
         "Threshold",
         "Take this value and above as cells; this value and below, if they are dark.",
-        advanced=True,
     )
     device: Device = option(
         "cpu",
         "Run on",
         "The processor; or, with PyTorch installed, an NVIDIA GPU (cuda) or Apple's (mps).",
-        advanced=True,
     )
     within: str | None = option(
         None,
         "Only within",
         "ROIs, QuPath's annotations or a mask: look for cells only there.",
         role="marks",
-        advanced=True,
     )
-    count: int | None = like(ObjectOptions, "count", advanced=True)
-    seeds: str | None = like(ObjectOptions, "seeds", advanced=True)

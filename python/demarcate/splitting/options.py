@@ -51,15 +51,13 @@ class ObjectOptions(MeasuringOptions):
         "Method",
         "How boundaries are drawn: 'pr' is pixel replication as published.",
         captions={"pr": "pixel replication"},
-        advanced=True,
     )
     fusion: Fusion = option(
         "none",
         "Fusion",
         "Add to the distance map: the objects of the other channels, the edges, or the circles.",
-        advanced=True,
     )
-    seed: int = option(0, "Random seed", "Seeds the fit's random starts.", advanced=True, ge=0)
+    seed: int = option(0, "Random seed", "Seeds the fit's random starts.", ge=0)
     count: int | None = option(
         None,
         "Objects in each clump",
@@ -71,7 +69,6 @@ class ObjectOptions(MeasuringOptions):
         None,
         "Objects, clump by clump",
         "The number of objects in each clump, in the table's order (2,1,3), or in some (4:2,17:3).",
-        advanced=True,
     )
     seeds: str | None = option(
         None,
@@ -113,6 +110,8 @@ Sampling = Literal["stride", "scaled", "rejection", "none"]
 
 
 class SplitOptions(ObjectOptions):
+    basic = "diameter splitting stack min_size exclude_border count seeds clumps image invert"
+
     clumps: str | None = option(
         None, "Clumps", "Area ROIs to split, in place of the mask.", role="marks"
     )
@@ -126,7 +125,7 @@ class SplitOptions(ObjectOptions):
         False, "Invert", "Objects are the zeros, or the values outside the threshold."
     )
     threshold: float | None = option(
-        None, "Threshold", "Make the mask from a grey image: this value and above.", advanced=True
+        None, "Threshold", "Make the mask from a grey image: this value and above."
     )
     channel: Channel = option(
         None,
@@ -135,36 +134,27 @@ class SplitOptions(ObjectOptions):
         needs="channels",
         picks="channel",
         unset="each by itself",
-        advanced=True,
     )
     shape_only: bool = option(
-        False,
-        "Shape only",
-        "Measure intensities, but count the objects without them.",
-        advanced=True,
+        False, "Shape only", "Measure intensities, but count the objects without them."
     )
     model: str | None = option(
         None,
         "Model",
         "Divides clumps by the intensity image: one from Train on My Cells, or the word fast.",
-        advanced=True,
         role="file",
         words=("fast",),
     )
     rule: CountRule = option(
-        "learned",
-        "Rule for the number",
-        "How the number of objects is found where none is given.",
-        advanced=True,
+        "learned", "Rule for the number", "How the number of objects is found where none is given."
     )
     holes: Holes = option(
         "auto",
         "Holes",
         "Look past holes inside a cell, or treat every hole as a gap between cells.",
-        advanced=True,
     )
     sampling: Sampling = option(
-        "stride", "Sampling", "How a large clump is thinned out for the fit.", advanced=True
+        "stride", "Sampling", "How a large clump is thinned out for the fit."
     )
 
 

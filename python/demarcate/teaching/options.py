@@ -4,11 +4,14 @@ import re
 
 from pydantic import field_validator
 
-from demarcate.core.options import STACKS, Options, Stack, like, option
+from demarcate.core.options import Options, Stack, like, option
 from demarcate.segmentation.options import Find, SegmentOptions
+from demarcate.splitting.options import ObjectOptions
 
 
 class TrainOptions(Options):
+    basic = "labels within complete model out"
+
     labels: str | None = option(
         None,
         "Outlined cells",
@@ -29,13 +32,12 @@ class TrainOptions(Options):
         "Unoutlined cells are unwanted",
         "Learn all that has no outline as background, even where the model is sure of many cells.",
     )
-    find: Find = like(SegmentOptions, "find", advanced=True)
-    model: str | None = option(
-        None,
+    find: Find = like(SegmentOptions, "find")
+    model: str | None = like(
+        SegmentOptions,
+        "model",
         "Start from",
         "A model that you trained before. Left out, the general one.",
-        role="file",
-        words=("fast",),
     )
     out: str | None = option(
         None,
@@ -48,27 +50,20 @@ class TrainOptions(Options):
         "Channels",
         "One to three, from 1, to look at together, as in 2,1: the nuclei last. Left out, all.",
         needs="channels",
-        advanced=True,
     )
-    stack: Stack = option(
-        "volume",
-        "Treat a stack as",
-        "A volume of 3-D cells, or slices that are images of their own.",
-        needs="slices",
-        captions=STACKS,
-        advanced=True,
+    stack: Stack = like(
+        ObjectOptions,
+        "stack",
+        help="A volume of 3-D cells, or slices that are images of their own.",
     )
     steps: int | None = option(
         None,
         "Training steps",
         "Left out, as many as take about a minute. Thousands of cells may repay more.",
-        advanced=True,
         ge=1,
         le=100_000,
     )
-    seed: int = option(
-        0, "Random seed", "Chooses the crops that are learned from.", advanced=True, ge=0
-    )
+    seed: int = option(0, "Random seed", "Chooses the crops that are learned from.", ge=0)
 
     @field_validator("channels")
     @classmethod

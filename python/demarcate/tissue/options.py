@@ -14,6 +14,8 @@ Nmu = Literal["recursive", "global"]
 
 
 class ClassifyOptions(Options):
+    basic = "classes scribbles regions names colours merge flat_field model save_model same_classes"
+
     classes: int | None = option(
         None,
         "Number of classes",
@@ -57,10 +59,7 @@ class ClassifyOptions(Options):
         replace_with="replace_model",
     )
     replace_model: bool = option(
-        False,
-        "Replace the model file",
-        "If the model's file exists, move that aside.",
-        advanced=True,
+        False, "Replace the model file", "If the model's file exists, move that aside."
     )
     same_classes: bool = option(
         True,
@@ -71,43 +70,31 @@ class ClassifyOptions(Options):
         True,
         "Adapt the model",
         "Follow each image's stain and white balance. Turn off if classes are grades of a stain.",
-        advanced=True,
     )
     method: TissueMethod = option(
         "auto",
         "Method",
         "auto uses each pixel's neighbours too. The others are the methods of Kopriva et al.",
-        advanced=True,
     )
     stack: Literal["auto", "bands", "slices"] = option(
         "auto",
         "A grey stack holds",
         "Spectral bands of one picture, or slices in depth. auto: bands, unless it has a z step.",
         needs="slices",
-        advanced=True,
     )
     smoothing: float = option(
         1.5,
         "Smoothing",
         "For method auto: finer detail than this counts as noise. 0 turns it off.",
         unit="pixels",
-        advanced=True,
         ge=0,
         le=MAX_SMOOTHING,
     )
-    basis: int = option(
-        50,
-        "Basis colours (D)",
-        "The size of the kernel map.",
-        advanced=True,
-        ge=2,
-        le=500,
-    )
+    basis: int = option(50, "Basis colours (D)", "The size of the kernel map.", ge=2, le=500)
     sigma2: float | None = option(
         None,
         "Kernel variance (σ²)",
         "The width of the kernel map. Left out, it follows from the SNR, or is 0.1.",
-        advanced=True,
         ge=1e-8,
         le=1e4,
     )
@@ -116,23 +103,14 @@ class ClassifyOptions(Options):
         "Signal-to-noise ratio",
         "Sets σ² as the paper advises: 0.001 from 29 dB, 0.01 from 18 dB, else 0.1.",
         unit="dB",
-        advanced=True,
         ge=-100,
         le=300,
     )
     nmu: Nmu = option(
-        "recursive",
-        "NMU variant",
-        "For ekm-nmu: find the classes one by one, or all at once.",
-        advanced=True,
+        "recursive", "NMU variant", "For ekm-nmu: find the classes one by one, or all at once."
     )
     seed: int = option(
-        0,
-        "Random seed",
-        "Chooses the pixels that the model is fitted on.",
-        advanced=True,
-        ge=0,
-        le=2**63,
+        0, "Random seed", "Chooses the pixels that the model is fitted on.", ge=0, le=2**63
     )
 
     @field_validator("merge")

@@ -5,13 +5,15 @@ from typing import Literal
 from demarcate.core.options import Channel, like, option
 from demarcate.measuring.options import MeasuringOptions
 from demarcate.segmentation.options import Device, Find, SegmentOptions
-from demarcate.splitting.options import ObjectOptions
+from demarcate.splitting.options import ObjectOptions, SplitOptions
 
 Slices = Literal["auto", "time", "depth"]
 MovieKind = Literal["auto", "masks", "labels", "raw"]
 
 
 class TrackOptions(MeasuringOptions):
+    basic = "find channel cells nuclei image slices max_gap min_frames diameter min_size"
+
     image: str | None = option(
         None,
         "Intensity movie",
@@ -44,43 +46,23 @@ class TrackOptions(MeasuringOptions):
     )
     diameter: float | None = like(ObjectOptions, "diameter")
     min_size: float = like(ObjectOptions, "min_size")
-    splitting: float = option(
-        0.0,
-        "Split less or more",
-        "From -1 (split less) to 1 (split more), in the first look at each frame.",
-        advanced=True,
-        ge=-1,
-        le=1,
-    )
+    splitting: float = like(ObjectOptions, "splitting")
     kind: MovieKind = option(
-        "auto",
-        "The movie holds",
-        "Masks, label images or raw images. 'auto' tells them apart.",
-        advanced=True,
+        "auto", "The movie holds", "Masks, label images or raw images. 'auto' tells them apart."
     )
     split_labels: bool = option(
         False,
         "Split labelled objects",
         "Split the objects of label images too. Otherwise they are kept pixel for pixel.",
-        advanced=True,
     )
-    find: Find = like(SegmentOptions, "find", advanced=True)
-    model: str | None = option(
-        None,
-        "Model",
-        "Segments raw images: one from Train on My Cells, or the word fast.",
-        role="file",
-        words=("fast",),
-        advanced=True,
+    find: Find = like(SegmentOptions, "find")
+    model: str | None = like(
+        SegmentOptions,
+        "model",
+        help="For raw images: one from Train on My Cells, or the word fast.",
     )
     device: Device = like(SegmentOptions, "device")
-    threshold: float | None = option(
-        None, "Threshold", "Make the masks from grey images: this value and above.", advanced=True
-    )
-    invert: bool = option(
-        False, "Invert", "Cells are the zeros, or the values outside the threshold.", advanced=True
-    )
-    plot: str = option(
-        "speed", "Measurement to plot", "The table's column to plot over time.", advanced=True
-    )
+    threshold: float | None = like(SplitOptions, "threshold")
+    invert: bool = like(SplitOptions, "invert")
+    plot: str = option("speed", "Measurement to plot", "The table's column to plot over time.")
     seed: int = like(ObjectOptions, "seed")
