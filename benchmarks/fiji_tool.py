@@ -18,7 +18,7 @@ from scipy import ndimage
 from skimage.measure import find_contours
 
 from benchmarks.data import DATA
-from demarcate.evaluation.matching import Overlaps, f1
+from demarcate.geometry.overlaps import Overlaps, f1
 from demarcate.imagej.installation import add_plugin
 from demarcate.imagej.places import app_at
 from demarcate.packaging.downloads import jar

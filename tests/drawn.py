@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from demarcate.evaluation.matching import Overlaps
+from demarcate.geometry.overlaps import Overlaps
 
 
 def ovals(diameter: float = 24) -> np.ndarray:

@@ -11,7 +11,7 @@ from scipy import ndimage
 import demarcate
 from benchmarks import peers
 from benchmarks.data import CELL_SETS, OUTPUT, SHARED, score
-from demarcate.evaluation.matching import Overlaps
+from demarcate.geometry.overlaps import Overlaps
 from training.counting import simulate
 from training.counting.scenes import labelled
 from training.counting.simulate import LabelledMask

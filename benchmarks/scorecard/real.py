@@ -10,7 +10,7 @@ from skimage.io import imread
 from benchmarks.data import DATA
 from benchmarks.scorecard.drawn import Case
 from demarcate import read, segment, split, track
-from demarcate.evaluation.matching import Overlaps, f1
+from demarcate.geometry.overlaps import Overlaps, f1
 from demarcate.teaching.example import typical_diameter
 from training.cells.datasets import pairs
 

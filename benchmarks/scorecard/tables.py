@@ -13,7 +13,7 @@ import demarcate
 from benchmarks import peers
 from benchmarks.data import DATA, score
 from benchmarks.scorecard import drawn, real
-from demarcate.evaluation.matching import Overlaps, f1
+from demarcate.geometry.overlaps import Overlaps, f1
 from demarcate.models.confidence import logistic
 from demarcate.models.model import as_model
 from demarcate.teaching.targets import depths

@@ -8,8 +8,8 @@ from scipy import ndimage
 from skimage.measure import label
 
 import demarcate
-from demarcate.evaluation.matching import Overlaps
 from demarcate.geometry.distance import distance_map
+from demarcate.geometry.overlaps import Overlaps
 from demarcate.splitting import guide
 from demarcate.splitting.counting.automatic import ClumpObjects
 from demarcate.splitting.guide import FieldView, Guide

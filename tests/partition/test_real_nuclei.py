@@ -3,7 +3,7 @@ import pytest
 from scipy import ndimage
 
 import demarcate
-from demarcate.evaluation.matching import Overlaps, f1
+from demarcate.geometry.overlaps import Overlaps, f1
 from training.cells.datasets import DATASETS, pairs
 
 SPECK = 20

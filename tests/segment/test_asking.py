@@ -12,7 +12,7 @@ from skimage.segmentation import expand_labels
 
 import demarcate
 from demarcate import InputError
-from demarcate.evaluation.matching import Overlaps
+from demarcate.geometry.overlaps import Overlaps
 from demarcate.inputs.arrays import as_image
 from demarcate.inputs.request import Request
 from demarcate.measuring.companions import cells_of, nuclei_of

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import demarcate
-from demarcate.evaluation.matching import Overlaps
+from demarcate.geometry.overlaps import Overlaps
 from demarcate.models import runtime
 from demarcate.models.model import as_model
 from demarcate.models.network import INPUTS

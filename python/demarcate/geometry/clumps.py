@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from demarcate.core.grid import Sides, box_over, extent
 from demarcate.core.parallel import kernel, subkernel
 from demarcate.geometry.moments import as_volume
 
@@ -29,6 +30,21 @@ class Clumps:
     """(n,): pixel counts."""
     cut: np.ndarray
     """(n, 3, 2): which faces of each box lie on the image border."""
+
+    @classmethod
+    def of(cls, runs: np.ndarray, first: np.ndarray, box: np.ndarray, field: Sides) -> "Clumps":
+        """From runs within a `box` of a plane or volume of the shape `field`."""
+        (z, y, x, ends), starts = runs.T, first[:-1]
+        boxes = np.empty((len(starts), 3, 2), np.int64)
+        for axis, (low, high) in enumerate(((z, z + 1), (y, y + 1), (x, ends))):
+            boxes[:, axis].T[:] = (
+                np.minimum.reduceat(low, starts),
+                np.maximum.reduceat(high, starts),
+            )
+        sizes = np.add.reduceat(ends - x, starts, dtype=np.int64)
+        cut = boxes == box_over(field) - box[:, :1]
+        cut[:, : 3 - len(field)] = False
+        return cls(extent(box)[-len(field) :], runs, first, boxes, sizes, cut)
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -77,6 +93,10 @@ class Clumps:
         paint_runs(self.runs, per_run, as_volume(image))
         return image
 
+    def firsts_in(self, image: np.ndarray) -> np.ndarray:
+        """The value at each clump's first pixel."""
+        return as_volume(image)[*self.runs[self.first[:-1], :3].T]
+
 
 def find_clumps(regions: np.ndarray) -> Clumps:
     """The components of a bool mask, or those within each label of an int32 image."""
@@ -87,17 +107,10 @@ def find_clumps(regions: np.ndarray) -> Clumps:
     pairs = meeting(lows, highs, steps[steps < 0], lows, highs)
     if volume.dtype != bool:
         pairs = pairs.compress(values[pairs[:, 0]] == values[pairs[:, 1]], axis=0)
-    roots = lowest_joined(pairs, len(runs))
-    order = stable_order(roots, len(runs))
-    runs, first = runs.take(order, axis=0), np.flatnonzero(np.append(roots[order] == order, True))
-    (z, y, x, ends), starts = runs.T, first[:-1]
-    boxes = np.empty((len(starts), 3, 2), np.int64)
-    for axis, (low, high) in enumerate(((z, z + 1), (y, y + 1), (x, ends))):
-        boxes[:, axis].T[:] = np.minimum.reduceat(low, starts), np.maximum.reduceat(high, starts)
-    sizes = np.add.reduceat(ends - x, starts, dtype=np.int64)
-    cut = boxes == np.array([(0, length) for length in volume.shape])
-    cut[:, : 3 - regions.ndim] = False
-    return Clumps(regions.shape, runs, first, boxes, sizes, cut)
+    lowest = lowest_joined(pairs, len(runs))
+    order = stable_order(lowest, len(runs))
+    runs, first = runs.take(order, axis=0), np.flatnonzero(np.append(lowest[order] == order, True))
+    return Clumps.of(runs, first, box_over(regions.shape), regions.shape)
 
 
 def find_runs(volume: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -161,11 +174,24 @@ def ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return np.arange(counts.sum()) + (starts - counts.cumsum() + counts).repeat(counts)
 
 
+def best_of_each(groups: np.ndarray, merits: np.ndarray) -> np.ndarray:
+    """For each group in rising order, the index of its first member with the most merit."""
+    order = np.argsort(-merits, kind="stable")
+    return order[np.unique(groups[order], return_index=True)[1]]
+
+
+def roots(parents: np.ndarray) -> np.ndarray:
+    """Where each chain of indices ends."""
+    while (parents != parents[parents]).any():
+        parents = parents[parents]
+    return parents
+
+
 def lowest_joined(pairs: np.ndarray, count: int, most: int | None = None) -> np.ndarray:
     """Each node's lowest fellow, when the `pairs` in turn join groups of up to `most` nodes."""
-    roots = np.arange(count)
-    _join(pairs, most or count, np.ones_like(roots), roots)
-    return roots
+    lowest = np.arange(count)
+    _join(pairs, most or count, np.ones_like(lowest), lowest)
+    return lowest
 
 
 @subkernel

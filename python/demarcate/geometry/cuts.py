@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
+from demarcate.geometry.clumps import best_of_each, find_clumps
+
 
 def cut_mask(labels: np.ndarray, sizes: np.ndarray | None = None) -> np.ndarray:
     """A mask with one 8- or 26-connected particle for each object.
@@ -18,10 +20,6 @@ def cut_mask(labels: np.ndarray, sizes: np.ndarray | None = None) -> np.ndarray:
     rank[0] = 0
     ranks = rank[labels]
     kept = (ndimage.maximum_filter(ranks, 3) == ranks) & (labels > 0)
-    pieces, count = ndimage.label(kept, np.ones((3,) * labels.ndim))
-    owner = np.zeros(count + 1, labels.dtype)
-    owner[pieces[kept]] = labels[kept]
-    largest_first = np.argsort(-np.bincount(pieces.ravel()), kind="stable")
-    chosen = np.zeros(count + 1, bool)
-    chosen[largest_first[np.unique(owner[largest_first], return_index=True)[1]]] = True
-    return chosen[pieces] & kept
+    pieces = find_clumps(kept)
+    largest = best_of_each(pieces.firsts_in(labels), pieces.sizes)
+    return pieces.paint(np.isin(np.arange(len(pieces)), largest)) > 0

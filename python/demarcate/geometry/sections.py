@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-_LEAST_OVERLAP = 0.5
-"""Of the smaller of two sections in successive planes."""
+from demarcate.geometry.overlaps import Overlaps
 
 _BESIDE = 0.2
 """Two chains of sections that share more of their planes than this are cells side by side."""
@@ -22,13 +21,10 @@ def join_sections(planes: Sequence[np.ndarray], area: np.ndarray) -> np.ndarray:
     for z, plane in enumerate(planes):
         depths[plane] = z
         if z:
-            both = (planes[z - 1] > 0) & (plane > 0)
-            keys = planes[z - 1][both].astype(np.int64) * len(area) + plane[both]
-            keys, shared = np.unique(keys, return_counts=True)
-            a, b = np.divmod(keys, len(area))
-            good = shared > _LEAST_OVERLAP * np.minimum(area[a], area[b])
-            overlap = shared / (area[a] + area[b] - shared)
-            links += zip(overlap[good].tolist(), a[good].tolist(), b[good].tolist(), strict=True)
+            pairs = Overlaps.of(planes[z - 1], plane)
+            a, b = pairs.true_ids[pairs.true], pairs.found_ids[pairs.found]
+            good = pairs.most_of_true | pairs.most_of_found
+            links += zip(pairs.iou[good].tolist(), a[good].tolist(), b[good].tolist(), strict=True)
 
     owner = np.arange(len(area))
     members = [[label] for label in range(len(area))]

@@ -9,7 +9,9 @@ import numpy as np
 from scipy import ndimage
 
 from demarcate.core.parallel import kernel
+from demarcate.geometry.clumps import best_of_each
 from demarcate.geometry.moments import moments
+from demarcate.geometry.overlaps import Overlaps
 from demarcate.measuring.scene import SPILL, Columns, ObjectCrop
 from demarcate.measuring.shape import outline_shape
 from demarcate.measuring.stains import white_at
@@ -263,11 +265,8 @@ def region(scene: ObjectCrop) -> Columns:
     """The region that holds most of the object."""
     if (regions := scene.context.regions) is None:
         return {}
-    inside = scene.labels > 0
-    pairs = scene.labels[inside].astype(np.int64) << 32 | regions.read(scene.box)[inside]
-    pairs, pixels = np.unique(pairs, return_counts=True)
-    pairs = pairs[np.lexsort((-pixels, pairs >> 32))]
-    numbers = pairs[np.unique(pairs >> 32, return_index=True)[1]] & 2**32 - 1
+    pairs = Overlaps.of(scene.labels, regions.read(scene.box).astype(np.int64) + 1)
+    numbers = pairs.found_ids[pairs.found[best_of_each(pairs.true, pairs.shared)]] - 1
     return {"region": np.array([regions.name(number) for number in numbers.tolist()], object)}
 
 

@@ -24,6 +24,7 @@ from demarcate.measuring.overlaps import Layered, layered
 from demarcate.objects.assembly import Assembly, KeptPartition, Partition, kept
 from demarcate.objects.edits import with_rows
 from demarcate.objects.index import clumps_of, index_clumps
+from demarcate.objects.joining import united
 from demarcate.objects.labels import DenseLabels, Kept, joined, keep, numbered_from_one
 from demarcate.objects.overlay import has_objects, read_objects, stored_edits, without_objects
 from demarcate.objects.rois import RoiLabels
@@ -185,15 +186,9 @@ def _of_labels(executor: Executor[MeasureJob], grid: Grid) -> Iterator[Part]:
         here, found = tiles[start : start + grid.per_field], scans[start : start + grid.per_field]
         pieces = [(name, tile.box, ids) for tile, (name, ids, _) in zip(here, found, strict=True)]
         stored, field = joined(job, pieces, grid.ndim), here[0].field
-        sights = np.concatenate([ids for _, ids, _ in found])
-        bounds = np.concatenate([boxes for _, _, boxes in found])
-        ids, first, owners = np.unique(sights, return_index=True, return_inverse=True)
-        boxes, homes = (
-            bounds[first],
-            np.repeat(range(len(here)), [len(p[2]) for p in pieces])[first],
-        )
-        np.minimum.at(boxes[..., 0], owners, bounds[..., 0])
-        np.maximum.at(boxes[..., 1], owners, bounds[..., 1])
+        _, sights, bounds = zip(*found, strict=True)
+        ids, first, _, boxes = united(np.concatenate(sights), np.concatenate(bounds))
+        homes = np.repeat(range(len(here)), [*map(len, sights)])[first]
         order = np.argsort(homes, kind="stable")
         for rows in np.split(order, np.flatnonzero(np.diff(homes[order])) + 1):
             box = enclosing(boxes[rows]) if len(rows) else np.array([(0, 1)] * 3)

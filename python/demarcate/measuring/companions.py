@@ -12,6 +12,8 @@ from scipy import ndimage
 from demarcate.core.executor import ArrayStore, Executor
 from demarcate.core.fields import Field
 from demarcate.core.grid import extent, read, slices, whole_box, widened
+from demarcate.geometry.clumps import best_of_each
+from demarcate.geometry.overlaps import Overlaps
 from demarcate.models.appearance import find_appearance, levels_of, with_nuclei
 from demarcate.models.model import as_model
 from demarcate.models.sample import as_plane, sample_windows
@@ -99,23 +101,18 @@ class Pairs(NamedTuple):
 
 def _holders(inner: np.ndarray, outer: np.ndarray) -> np.ndarray:
     """For each inner label from 0, the outer one that holds most of it, or 0."""
-    inside = inner > 0
-    pairs, shared = np.unique(
-        inner[inside].astype(np.int64) << 32 | outer[inside], return_counts=True
-    )
-    sizes = np.bincount(inner[inside], minlength=1)
-    holders, most = np.zeros(len(sizes), np.int32), pairs[2 * shared > sizes[pairs >> 32]]
-    holders[most >> 32] = most & 2**32 - 1
+    pairs, holders = Overlaps.of(inner, outer), np.zeros(inner.max(initial=0) + 1, np.int32)
+    held = pairs.most_of_true
+    holders[pairs.true_ids[pairs.true[held]]] = pairs.found_ids[pairs.found[held]]
     return holders
 
 
 def cells_of(nuclei: np.ndarray, found: np.ndarray) -> Pairs:
     """A cell with several nuclei stays whole, and has the number of the largest."""
     holders = _holders(nuclei, found)
-    order = np.argsort(-np.bincount(nuclei.ravel()), kind="stable")
-    cells, first = np.unique(holders[order], return_index=True)
+    largest = best_of_each(holders, np.bincount(nuclei.ravel()))
     numbers = np.zeros(found.max(initial=0) + 1, np.int32)
-    numbers[cells] = order[first] * (cells > 0)
+    numbers[holders[largest]] = largest * (holders[largest] > 0)
     number = numbers[holders]
     count = np.where(number > 0, np.bincount(number)[number], np.nan)
     return Pairs(np.where(nuclei > 0, number[nuclei], numbers[found]), number, count[1:])

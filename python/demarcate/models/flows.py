@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from demarcate.core.parallel import kernel
-from demarcate.geometry.clumps import find_clumps
+from demarcate.geometry.clumps import best_of_each, find_clumps, roots
 from demarcate.models.confidence import Features, logistic
 from demarcate.models.network import DIAMETER
 
@@ -32,8 +32,7 @@ def cells_of(
     pairs, features = contacts(labels, outputs)
     chances = logistic(merge_weights, features)
     # A piece joins one larger neighbour at most, so that a scrap cannot bridge two cells.
-    order = np.argsort(chances, kind="stable")
-    best = order[np.unique(pairs[0, order], return_index=True)[1]]
+    best = best_of_each(pairs[0], -chances)
     weak = best[is_fragment(features)[best] | (chances[best] < expit(-_ODDS * splitting))]
     owners = np.arange(labels.max() + 1, dtype=np.int32)
     owners[pairs[0, weak]] = pairs[1, weak]
@@ -43,13 +42,6 @@ def cells_of(
 def is_fragment(features: Features) -> np.ndarray:
     """Whether the smaller piece at each of the `contacts` is too small to be a cell."""
     return features["smaller"] < np.log(MIN_FRAGMENT_AREA / DIAMETER**2)
-
-
-def roots(parents: np.ndarray) -> np.ndarray:
-    """Where each chain of indices ends."""
-    while (parents != parents[parents]).any():
-        parents = parents[parents]
-    return parents
 
 
 def pieces_of(outputs: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from demarcate.core.parallel import kernel
-from demarcate.models.flows import roots
+from demarcate.geometry.clumps import roots
 from demarcate.models.network import DIAMETER
 
 _STEPS = 40

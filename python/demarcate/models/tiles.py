@@ -16,7 +16,7 @@ from scipy.special import expit
 from demarcate.core.fields import Field
 from demarcate.core.grid import slices
 from demarcate.core.parallel import thread_map
-from demarcate.geometry.clumps import find_clumps, paint_runs
+from demarcate.geometry.clumps import best_of_each, find_clumps, paint_runs
 from demarcate.models import confidence
 from demarcate.models.appearance import Appearance, selected
 from demarcate.models.depth import cell_depth, without_glow
@@ -127,12 +127,12 @@ class TilePredictor:
         if self.kind in ("bright", "dark"):
             keep &= (contrast > 0) == (self.kind == "bright")
         pieces = find_clumps(labels * allowed)
-        owners = labels[tuple(pieces.runs[pieces.first[:-1], :3].T)]
+        owners = pieces.firsts_in(labels)
         # Two tiles see a cell a little differently, so near their border both give it.
         middles = pieces.boxes.mean(axis=2) + tile.window[:, 0]
         slack, (low, high) = self.widths / 4, tile.core.T
         in_core = ((middles >= low - slack) & (middles <= high + slack)).all(axis=1)
-        largest = _largest(owners, pieces.sizes)
+        largest = np.sort(best_of_each(owners, pieces.sizes))
         given = largest[in_core[largest] & keep[owners[largest]]]
         numbers = np.zeros(len(pieces), np.int32)
         numbers[given] = np.arange(1, len(given) + 1)
@@ -242,7 +242,7 @@ def paint_tiles(
             paint_runs(found.runs, found.cells, new)
             new[painted > 0] = 0
             pieces = find_clumps(new)
-            owners = new[tuple(pieces.runs[pieces.first[:-1], :3].T)]
+            owners = pieces.firsts_in(new)
             sizes = np.bincount(found.cells, found.runs[:, 3] - found.runs[:, 2])
             kept = np.flatnonzero(pieces.sizes > sizes[owners] / 2)
             numbers = np.zeros(len(pieces), np.int32)
@@ -251,9 +251,3 @@ def paint_tiles(
             labels[window], count = painted, count + len(kept)
             confidences.append(found.confidence[owners[kept] - 1])
     return np.concatenate(confidences), missed
-
-
-def _largest(owners: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """The index of each owner's largest piece, in the pieces' order."""
-    order = np.lexsort((-sizes, owners))
-    return np.sort(order[np.unique(owners[order], return_index=True)[1]])

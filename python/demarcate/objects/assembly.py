@@ -32,33 +32,21 @@ def numbered(labels: np.ndarray, clumps: Clumps, confidence: np.ndarray) -> Part
     Each is connected, and label `i + 1` has `confidence[i]`.
     """
     cells, volume = find_clumps(labels), as_volume(labels)
-    firsts = cells.runs[cells.first[:-1], :3]
-    owners = _clumps_at(clumps, firsts, volume.shape)
+    owners = cells.firsts_in(clumps.paint(np.arange(len(clumps))))
     order = np.argsort(owners, kind="stable")
-    sure = confidence[volume[tuple(firsts.T)] - 1]
+    sure = confidence[cells.firsts_in(labels) - 1]
     numbers = (np.argsort(order) + 1).astype(np.int32)
     paint_runs(cells.runs, np.repeat(numbers, np.diff(cells.first)), volume)
     counts = np.bincount(owners)[owners[order]]
     return Partition(labels, {"clump": owners[order] + 1, "k": counts, "confidence": sure[order]})
 
 
-def _clumps_at(clumps: Clumps, points: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """The clump that holds each of these rows of z, y and x."""
-    starts = np.ravel_multi_index(tuple(clumps.runs[:, :3].T), shape)
-    order = np.argsort(starts)
-    runs = np.searchsorted(starts[order], np.ravel_multi_index(tuple(points.T), shape), "right") - 1
-    return np.repeat(np.arange(len(clumps)), np.diff(clumps.first))[order[runs]]
-
-
-class KeptPartition(NamedTuple):
-    labels: Kept
-    known: Known
+KeptPartition = tuple[Kept, Known]
 
 
 def kept(job: Job, batch: Batch, partition: Partition) -> KeptPartition:
     """What the batch's task returns."""
-    labels = keep(job, f"objects-{batch.number}", partition.labels, batch.box)
-    return KeptPartition(labels, partition.known)
+    return keep(job, f"objects-{batch.number}", partition.labels, batch.box), partition.known
 
 
 class Assembly:
@@ -78,7 +66,7 @@ class Assembly:
                 counts[batch.clumps] = np.bincount(known["clump"] - 1, minlength=len(batch.clumps))
             firsts = self._ids + np.cumsum(counts) - counts + 1
             ids = [ranges(firsts[batch.clumps], counts[batch.clumps]) for batch in batches]
-            pieces = [(p.labels, b.box, n) for p, b, n in zip(found, batches, ids, strict=True)]
+            pieces = [(p[0], b.box, n) for p, b, n in zip(found, batches, ids, strict=True)]
             labels = joined(self.job, pieces, field.ndim)
             for batch, (_, known), numbers in zip(batches, found, ids, strict=True):
                 clumps = batch.clumps[known["clump"] - 1] + self._clumps + 1

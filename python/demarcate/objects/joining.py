@@ -6,13 +6,12 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import scipy
 
 from demarcate.core.engine import memory_here
 from demarcate.core.errors import InputError
 from demarcate.core.executor import Executor, Job
 from demarcate.core.grid import Batch, Grid, Sides, Tile, enclosing, extent, widened
-from demarcate.geometry.clumps import Clumps
+from demarcate.geometry.clumps import Clumps, lowest_joined
 from demarcate.geometry.runs import joined, moved, overlapping, touching
 from demarcate.objects.scan import Scan
 
@@ -53,12 +52,7 @@ def join(
     found = executor.each(partial(_pairs, name=name, shape=grid.shape), meetings, "Joining chunks")
     pairs = np.concatenate([earlier.pairs if earlier else np.zeros((0, 2), np.int64), *found])
     pieces = np.concatenate([scan.boxes for scan in scans])
-    graph = scipy.sparse.coo_array((np.ones(len(pairs), bool), tuple(pairs.T)), (len(pieces),) * 2)
-    count, owners = scipy.sparse.csgraph.connected_components(graph, directed=False)
-    boxes = np.empty((count, 3, 2), np.int32)
-    boxes[owners] = pieces
-    np.minimum.at(boxes[..., 0], owners, pieces[..., 0])
-    np.maximum.at(boxes[..., 1], owners, pieces[..., 1])
+    _, _, owners, boxes = united(lowest_joined(pairs, len(pieces)), pieces)
     spans = np.prod(boxes[..., 1] - boxes[..., 0], axis=1, dtype=np.int64)
     if spans.max(initial=0) > MAX_CLUMP_BOX:
         raise InputError(
@@ -66,6 +60,15 @@ def join(
             f"of {MAX_CLUMP_BOX:,} for a clump's box. {_WAY_FORWARD}"
         )
     return Joined(pairs, owners, boxes)
+
+
+def united(keys: np.ndarray, pieces: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The distinct keys, each one's first piece, each piece's key, and the box around each's."""
+    distinct, first, owners = np.unique(keys, return_index=True, return_inverse=True)
+    boxes = pieces[first]
+    np.minimum.at(boxes[..., 0], owners, pieces[..., 0])
+    np.maximum.at(boxes[..., 1], owners, pieces[..., 1])
+    return distinct, first, owners, boxes
 
 
 def _pairs(job: Job, item: tuple[Tile, dict[int, int]], *, name: str, shape: Sides) -> np.ndarray:
@@ -164,14 +167,8 @@ def _gather(job: Job, item: tuple[Batch, np.ndarray], *, grid: Grid, name: str, 
         owners.append(of_run[of_run >= 0])
     runs, owner = joined(np.concatenate(found), np.concatenate(owners), grid.shape)
     first = np.searchsorted(owner, range(len(batch.clumps) + 1))
-    low = np.minimum.reduceat(runs[:, :3], first[:-1])
-    high = np.maximum.reduceat(runs[:, [0, 1, 3]], first[:-1]) + np.array((1, 1, 0))
-    boxes = np.stack([low, high], axis=2)
-    cut = boxes == grid.whole
-    cut[:, : 3 - grid.ndim] = False
-    sizes = np.add.reduceat(runs[:, 3] - runs[:, 2], first[:-1], dtype=np.int64)
     local = np.ascontiguousarray(moved(runs, -box[:, 0]))
-    whole = Clumps(extent(box)[-grid.ndim :], local, first, boxes - box[:, :1], sizes, cut)
+    whole = Clumps.of(local, first, box, grid.shape[-grid.ndim :])
     job.store.save_record(f"{into}-{batch.number}", whole)
 
 

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from demarcate.geometry.clumps import roots
+
 
 class Links(NamedTuple):
     """All frames' objects in one numbering, each with the link that leads to it."""
@@ -32,10 +34,7 @@ class Links(NamedTuple):
     def heads(self) -> np.ndarray:
         """For each object, the first of its track."""
         begins = (self.previous < 0) | self.born
-        heads = np.where(begins, np.arange(len(begins)), self.previous)
-        while not begins[heads].all():
-            heads = heads[heads]
-        return heads
+        return roots(np.where(begins, np.arange(len(begins)), self.previous))
 
     def numbered(self) -> np.ndarray:
         """Each object's track, numbered in the order in which they begin."""

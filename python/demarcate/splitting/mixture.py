@@ -45,8 +45,8 @@ def fit(
 ) -> Mixture:
     """Run expectation maximisation from `start`."""
     means, covariances, shares = (np.array(part, float, order="C") for part in start[:3])
-    likelihood = _iterate(*samples, means, covariances, shares, iterations, tolerance)
-    return Mixture(means, covariances, shares, likelihood)
+    fitted = Mixture(means, covariances, shares)
+    return fitted._replace(likelihood=_iterate(samples, fitted, iterations, tolerance))
 
 
 @subkernel
@@ -91,11 +91,9 @@ def _tile_span(mean: float, variance: float, edge: float, tiles: int) -> tuple[i
 
 
 @subkernel
-def _runs(
-    tiles: np.ndarray, edge: float, means: np.ndarray, covariances: np.ndarray, runs: np.ndarray
-) -> tuple[int, int]:
+def _runs(tiles: np.ndarray, edge: float, mixture: Mixture, runs: np.ndarray) -> tuple[int, int]:
     """Fill `runs` with each Gaussian's ranges of points in reach. Count the runs and points."""
-    n, size = 0, 0
+    means, covariances, n, size = mixture.means, mixture.covariances, 0, 0
     for k in range(len(means)):
         z0, z1 = _tile_span(means[k, 0], covariances[k, 0, 0], edge, tiles.shape[0])
         y0, y1 = _tile_span(means[k, 1], covariances[k, 1, 1], edge, tiles.shape[1])
@@ -111,15 +109,10 @@ def _runs(
 
 @vector_subkernel
 def _densities(
-    points: np.ndarray,
-    runs: np.ndarray,
-    means: np.ndarray,
-    covariances: np.ndarray,
-    shares: np.ndarray,
-    densities: np.ndarray,
-    totals: np.ndarray,
+    points: np.ndarray, runs: np.ndarray, mixture: Mixture, out: np.ndarray, totals: np.ndarray
 ) -> None:
-    """Store each run's weighted densities one after another, and add them to `totals`."""
+    """Put each run's weighted densities in `out`, one after another, and add them to `totals`."""
+    means, covariances, shares, _ = mixture
     f, at = np.float32, 0
     scale = -0.5 / math.log(2)
     for r in range(len(runs)):
@@ -134,7 +127,7 @@ def _densities(
             z, y, x = points[0, i] - cz, points[1, i] - cy, points[2, i] - cx
             p = _exp2(peak + z * (zz * z + zy * y + zx * x) + y * (yy * y + yx * x) + xx * x * x)
             p = p if p > _FAINTEST else f(0)  # denormal numbers are slow
-            densities[np.uint64(at + j)] = p
+            out[np.uint64(at + j)] = p
             totals[i] += p
         at += n
 
@@ -169,13 +162,8 @@ def _moments(
 
 
 @subkernel
-def _maximise(
-    sums: np.ndarray,
-    blur: np.ndarray,
-    means: np.ndarray,
-    covariances: np.ndarray,
-    shares: np.ndarray,
-) -> None:
+def _maximise(sums: np.ndarray, blur: np.ndarray, mixture: Mixture) -> None:
+    means, covariances, shares, _ = mixture
     total = 1e-30
     for k in range(len(means)):
         total += sums[k, 0]
@@ -197,37 +185,27 @@ def _maximise(
 
 
 @vector_kernel
-def _iterate(
-    points: np.ndarray,
-    mass: np.ndarray,
-    blur: np.ndarray,
-    tiles: np.ndarray,
-    tile_edge: float,
-    means: np.ndarray,
-    covariances: np.ndarray,
-    shares: np.ndarray,
-    iterations: int,
-    tolerance: float,
-) -> float:
+def _iterate(samples: Samples, mixture: Mixture, iterations: int, tolerance: float) -> float:
     """Update the mixture in place, and return the mean log-likelihood before the last update."""
+    points, mass, blur, tiles, tile_edge = samples
     runs = np.empty((0, 3), np.int64)
     densities, totals = np.empty(0, np.float32), np.empty(len(mass), np.float32)
     likelihood = -1e30
     for _ in range(iterations):
-        n, size = _runs(tiles, tile_edge, means, covariances, runs)
+        n, size = _runs(tiles, tile_edge, mixture, runs)
         if n > len(runs) or size > len(densities):
             runs, densities = np.empty((2 * n, 3), np.int64), np.empty(2 * size, np.float32)
-            _runs(tiles, tile_edge, means, covariances, runs)
+            _runs(tiles, tile_edge, mixture, runs)
         for i in range(len(mass)):
             totals[i] = _FAINTEST
-        _densities(points, runs[:n], means, covariances, shares, densities, totals)
+        _densities(points, runs[:n], mixture, densities, totals)
         logs, weight = 0.0, 0.0
         for i in range(len(mass)):
             logs += mass[i] * _log(totals[i])
             weight += mass[i]
             totals[i] = mass[i] / totals[i]
-        sums = _moments(points, runs[:n], means, densities, totals)
-        _maximise(sums, blur, means, covariances, shares)
+        sums = _moments(points, runs[:n], mixture.means, densities, totals)
+        _maximise(sums, blur, mixture)
         previous, likelihood = likelihood, logs / weight
         if abs(likelihood - previous) < tolerance:
             break

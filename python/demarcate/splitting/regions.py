@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from demarcate.core.errors import InputError
 from demarcate.core.parallel import kernel, subkernel
-from demarcate.geometry.clumps import find_clumps
+from demarcate.geometry.clumps import best_of_each, find_clumps
 from demarcate.geometry.moments import as_volume
 from demarcate.splitting.mixture import REACH, Mixture, inverse
 from demarcate.splitting.samples import Clump
@@ -22,7 +22,7 @@ _NEIGHBOURS = _CUBE[np.lexsort((np.abs(_CUBE).sum(axis=1), np.abs(_CUBE[:, 0])))
 def by_mixture(clump: Clump, fitted: Mixture) -> np.ndarray:
     """Give each pixel to its likeliest Gaussian. Those far from all stay `UNCLAIMED`."""
     penalties = np.linalg.slogdet(fitted.covariances)[1] - 2 * np.log(fitted.shares)
-    return _claim(clump.inside, clump.spacing, fitted.means, fitted.covariances, penalties, REACH)
+    return _claim(clump, fitted.means, fitted.covariances, penalties, REACH)
 
 
 def by_ellipses(clump: Clump, centres: np.ndarray, shapes: np.ndarray) -> np.ndarray:
@@ -34,7 +34,7 @@ def by_ellipses(clump: Clump, centres: np.ndarray, shapes: np.ndarray) -> np.nda
     d = clump.ndim
     gain = np.linalg.det(shapes[:, -d:, -d:]) ** (1 / (4 * d))
     reach = 2 * math.sqrt(gain.max())
-    return _claim(clump.inside, clump.spacing, centres, shapes / gain[:, None, None], -gain, reach)
+    return _claim(clump, centres, shapes / gain[:, None, None], -gain, reach)
 
 
 def by_distance(clump: Clump, centres: np.ndarray) -> np.ndarray:
@@ -51,14 +51,10 @@ def connect(claims: np.ndarray, count: int, seeds: np.ndarray | None = None) -> 
     if seeds is not None:
         labels[tuple(seeds.T)] = np.arange(1, count + 1)
     pieces = find_clumps(labels)
-    owners, merits = labels[tuple(pieces.runs[pieces.first[:-1], :3].T)], pieces.sizes
+    owners, merits = pieces.firsts_in(labels), pieces.sizes
     if seeds is not None:
         merits[pieces.paint(np.arange(len(pieces)))[tuple(seeds.T)]] = labels.size
-    order = np.argsort(-merits, kind="stable")
-    kept, values = (
-        order[np.unique(owners[order], return_index=True)[1]],
-        np.full_like(owners, UNCLAIMED),
-    )
+    kept, values = best_of_each(owners, merits), np.full_like(owners, UNCLAIMED)
     values[kept] = owners[kept]
     if (values == UNCLAIMED).any():
         labels = _grown(pieces.paint(values))
@@ -113,14 +109,10 @@ def _pixel_span(centre: float, reach: float, spacing: float, size: int) -> tuple
 
 @kernel
 def _claim(
-    inside: np.ndarray,
-    spacing: np.ndarray,
-    centres: np.ndarray,
-    shapes: np.ndarray,
-    penalties: np.ndarray,
-    reach: float,
+    clump: Clump, centres: np.ndarray, shapes: np.ndarray, penalties: np.ndarray, reach: float
 ) -> np.ndarray:
     """Minimise squared Mahalanobis distance plus penalty, within `reach` of each centre."""
+    inside, spacing = clump.inside, clump.spacing
     depth, height, width = inside.shape
     labels, best = np.empty(inside.shape, np.int32), np.empty(inside.shape, np.float32)
     for z in range(depth):

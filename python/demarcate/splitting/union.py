@@ -101,7 +101,7 @@ def _thin(items: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
 def fit(outline: Outline, centres: np.ndarray, shapes: np.ndarray, iterations: int = 30) -> Union:
     """Descend from the given ellipses to the nearest good fit."""
     centres, shapes = np.array(centres, order="C"), np.array(shapes, order="C")
-    return Union(centres, shapes, *_descend(*outline, centres, shapes, iterations))
+    return Union(centres, shapes, *_descend(outline, centres, shapes, iterations))
 
 
 @vector_kernel
@@ -259,16 +259,10 @@ def _losses(distances: np.ndarray, on_edge: int, knee: float) -> tuple[np.ndarra
 
 @kernel
 def _descend(
-    points: np.ndarray,
-    on_edge: int,
-    ndim: int,
-    radius: float,
-    noise: float,
-    centres: np.ndarray,
-    shapes: np.ndarray,
-    iterations: int,
+    outline: Outline, centres: np.ndarray, shapes: np.ndarray, iterations: int
 ) -> tuple[float, np.ndarray, np.ndarray]:
     """Update the ellipses in place, and return the rest of a `Union`."""
+    points, on_edge, ndim, radius, noise = outline
     count = len(centres)
     knee = max(_KNEE * radius, 2.5 * math.sqrt(noise))
     roots, misfit = np.zeros((count, 3, 3)), 1e30

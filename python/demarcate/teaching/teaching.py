@@ -1,5 +1,6 @@
 """Teach a model a user's own cells, and check it on cells that were held back."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
@@ -14,7 +15,8 @@ from demarcate.core.fields import Field
 from demarcate.core.grid import read, whole_box
 from demarcate.core.image import Image
 from demarcate.core.progress import listening, steps
-from demarcate.evaluation.matching import Overlaps, f1
+from demarcate.evaluation.matching import Comparison
+from demarcate.geometry.overlaps import f1
 from demarcate.inputs.request import Request
 from demarcate.models.appearance import Channels, levels_of, selected
 from demarcate.models.confidence import SURE
@@ -155,7 +157,7 @@ def _reading(model: Model, examples: Sequence[Labelled], find: Find) -> str:
     if (said := model.description.find if find == "auto" else find) is not None:
         return said
     richest = [_middle(max(examples, key=lambda example: example.cells))]
-    return max(("cells", "nuclei"), key=lambda name: _score(model, richest, None, name, True))
+    return max(("cells", "nuclei"), key=lambda name: _score(model, richest, None, name))
 
 
 def _leaves_cells_out(model: Model, example: Labelled) -> bool:
@@ -264,22 +266,15 @@ def _found(
 
 
 def _score(
-    model: Model,
-    examples: Sequence[Labelled],
-    channel: int | None,
-    find: str = "auto",
-    at_taught_size: bool = False,
+    model: Model, examples: Sequence[Labelled], channel: int | None, find: str | None = None
 ) -> float:
     """F1 over the planes' known parts. An object counts if most of it lies in them."""
-    counts = np.zeros(3, int)
+    counts = Counter[str]()
     for example in examples:
-        found, _ = _found(model, example, channel, find, at_taught_size)
+        found, _ = _found(model, example, channel, find or "auto", find is not None)
         for truth, plane in zip(example.labels, found, strict=True):
-            counted = 2 * np.bincount(plane.ravel(), truth.ravel() != UNKNOWN) > np.bincount(
-                plane.ravel()
-            )
-            counts += Overlaps.of(truth, plane * counted[plane]).counts()
-    return round(f1(counts), 3)
+            counts.update(Comparison.of(truth, plane, truth != UNKNOWN).counts)
+    return round(f1(np.array([counts["tp"], counts["fp"], counts["fn"]])), 3)
 
 
 class TeachingBatches:

@@ -13,7 +13,6 @@ from scipy import ndimage
 from demarcate.core.progress import steps
 from demarcate.geometry.clumps import find_clumps
 from demarcate.geometry.ellipses import Ellipses, unit_ball
-from demarcate.geometry.moments import as_volume
 from demarcate.splitting.regions import completed
 from demarcate.tracking.detections import FrameStore, Motion, Pieces, detect
 
@@ -237,7 +236,7 @@ class Follower:
             return
         # Only pieces that touch can be one cell.
         parts = find_clumps(np.append(0, leaders + 1)[labels])
-        firsts = as_volume(labels)[tuple(parts.runs[parts.first[:-1], :3].T)] - 1
+        firsts = parts.firsts_in(labels) - 1
         whole = np.bincount(leaders[firsts], minlength=len(pieces))[leaders] == 1
         leaders = np.where(whole, leaders, np.arange(len(pieces)))
         origins, numbers = np.unique(leaders, return_inverse=True)

@@ -16,7 +16,7 @@ from scipy.special import expit
 
 from demarcate.core.fields import Field
 from demarcate.core.grid import read
-from demarcate.evaluation.matching import Overlaps, f1
+from demarcate.geometry.overlaps import Overlaps, f1
 from demarcate.inputs.arrays import as_image
 from demarcate.models.confidence import Features, describe, image_features, object_features
 from demarcate.models.flows import cells_of, contacts, is_fragment, pieces_of, redrawn

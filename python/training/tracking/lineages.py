@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import tifffile
 
-from demarcate.evaluation.matching import Overlaps
+from demarcate.geometry.overlaps import Overlaps
 
 _FILES = {"epidermis": "area1", "ecoli_pad": "stage10", "mcf10dcis": "sheet_ellipses"}
 
