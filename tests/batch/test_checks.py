@@ -56,14 +56,14 @@ def test_a_blurred_well_stays_out_until_accepted_and_a_killed_one_stays_in(shell
     shell("measure", tmp_path / "in", *how)
     flags = pd.read_csv(out / "summary.csv", index_col="file")["flags"].dropna().to_dict()
     assert flags == {"A03": "out of focus", "A04": "empty", "B01": "empty", "B02": "empty"}
-    assert set(review(out, None, print).names[:4]) == set(flags)
+    assert set(review(out, None).names[:4]) == set(flags)
 
     def conditions():
         return pd.read_csv(out / "conditions.csv")[["wells", "count"]].to_numpy().tolist()
 
     assert conditions() == [[2, 16], [2, 0], [2, 16]]
     overlay = out / "overlays/A03.tif"
-    review(out, Verdict("A03", "accepted", read_image(overlay), fingerprint(overlay)), print)
+    review(out, Verdict("A03", "accepted", read_image(overlay), fingerprint(overlay)))
     assert conditions()[0] == pytest.approx([3, 44 / 3])
 
 

@@ -72,11 +72,11 @@ def test_a_corrected_overlay_is_not_segmented_anew_but_measured(run, shell, tmp_
 
 def test_verdicts_reach_the_tables_and_outlast_a_rerun(run, tmp_path):
     out = tmp_path / "out"
-    assert sorted(review(out, None, print).names) == ["w0", "w1"]
+    assert sorted(review(out, None).names) == ["w0", "w1"]
     for name, verdict in (("w0", "accepted"), ("w1", "excluded")):
         overlay = out / f"overlays/{name}.tif"
         shown = replace(corrected(overlay, action="delete", objects="3"), name="in ImageJ")
-        waiting = review(out, Verdict(name, verdict, shown, fingerprint(overlay)), print)
+        waiting = review(out, Verdict(name, verdict, shown, fingerprint(overlay)))
     assert (waiting.names, waiting.total) == ([], 2)
     for _ in range(2):
         summary = pd.read_csv(out / "summary.csv")

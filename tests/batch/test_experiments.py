@@ -11,7 +11,7 @@ from scipy import ndimage
 from demarcate.catalogue import MEASURE, Command
 from demarcate.core.options import Decision
 from demarcate.run.decisions import decide
-from demarcate.run.plan import plan
+from demarcate.run.plan import Search, plan
 from demarcate.run.settings import RunSettings
 from demarcate.run.store import Store
 from tests.batch.scenes import discs, save
@@ -163,7 +163,7 @@ def test_the_sample_is_spread_over_the_plate_and_holds_its_controls(tmp_path, mo
     Path("map.csv").write_text("well,role\nC07,neg\nD07,neg\nE07,pos\n")
     seen = []
     monkeypatch.setattr(Command, "decide", lambda _, sample, __: seen.extend(sample) or Decision())
-    items = plan([tmp_path / "in"], tmp_path / "out", movie=False, recursive=False)
+    items = plan([tmp_path / "in"], Search(tmp_path / "out"))
     options = MEASURE.options().model_dump()
     how = {"version": "", "command": "measure", "inputs": [], "plate_map": "map.csv"}
     decide(RunSettings(options=options, **how), items, {})

@@ -7,7 +7,7 @@ import pytest
 import tifffile
 
 from demarcate.io.read import read_image
-from demarcate.run.plan import plan
+from demarcate.run.plan import Search, plan
 
 
 def save(path, array, **how):
@@ -34,7 +34,7 @@ def test_files_of_one_name_do_not_collide(tmp_path):
     names = ["p1/a.tif", "p2/a.tif", "p2/A.png", "p2/deep/b.tif", "p1_a.tif", "out/labels/a.tif"]
     for name in names:
         save(tmp_path / name, np.zeros((2, 2), np.uint8))
-    items = plan([tmp_path, tmp_path / names[0]], tmp_path / "out", movie=False, recursive=True)
+    items = plan([tmp_path, tmp_path / names[0]], Search(tmp_path / "out", recursive=True))
     assert len({item.name.casefold() for item in items}) == len(items) == 5
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from demarcate.core.errors import InputError
+from demarcate.core.progress import logging_to
 from demarcate.imagej.folder import advice
 from demarcate.run.patterns import gather, propose
 from tests.batch.scenes import discs, save
@@ -25,7 +26,8 @@ NAMES = {
 
 
 def gathered(files, pattern=None, movie=False, log=print):
-    return gather([Path("/study") / file for file in files], pattern, movie, log)[0]
+    with logging_to(log):
+        return gather([Path("/study") / file for file in files], pattern, movie)[0]
 
 
 @pytest.mark.parametrize("imager", NAMES)

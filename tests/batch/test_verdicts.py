@@ -14,7 +14,7 @@ def judged(plate, shell, tmp_path):
     shell("split", folder, "--out", out)
     for name, verdict in (("w0", "accepted"), ("w1", "excluded")):
         overlay = out / "overlays" / f"{name}.tif"
-        review(out, Verdict(name, verdict, read_image(overlay), fingerprint(overlay)), print)
+        review(out, Verdict(name, verdict, read_image(overlay), fingerprint(overlay)))
     return folder, out
 
 

@@ -13,6 +13,7 @@ import tifffile
 from distributed import LocalCluster
 
 from demarcate.core.engine import Engine, memory_here
+from demarcate.core.progress import logging_to
 from demarcate.io.read import read_image
 
 
@@ -132,7 +133,7 @@ def test_a_run_says_that_it_waits_for_a_worker_and_goes_by_its_memory(cluster):
         lines.append(line)
         cluster.scale(int("no workers" in line))
 
-    with Engine(scheduler=cluster.scheduler_address, log=log) as engine:
+    with logging_to(log), Engine(scheduler=cluster.scheduler_address) as engine:
         assert dict(engine.attempt(lambda _: memory_here(), [0])) == {0: 5 * 10**9}
     assert "no TLS" in lines[0]
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from demarcate.catalogue import commands
+from demarcate.core.progress import logging_to
 from demarcate.inputs.arrays import as_image
 from demarcate.inputs.request import Request
 from demarcate.io.outlines import is_object
@@ -52,7 +53,8 @@ def test_saving_a_correction_leaves_no_file_of_the_earlier_objects(scene, tmp_pa
     (found, shown), told = scene, []
     Saver(tmp_path, "a").save(found)
     correction = run("correct", Request(shown), action="delete", objects="2")
-    Saver(tmp_path, "a", overwrite=True, log=told.append).save(correction)
+    with logging_to(told.append):
+        Saver(tmp_path, "a", overwrite=True).save(correction)
     overlay = read_image(tmp_path / "overlays/a.tif").overlay
     assert len(overlay) == len(as_saved(correction.result).overlay) > sum(map(is_object, overlay))
     assert not (tmp_path / "cut-masks/a.tif").exists()

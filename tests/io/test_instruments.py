@@ -7,10 +7,11 @@ import tifffile
 
 from demarcate import InputError
 from demarcate.core.image import Calibration
+from demarcate.core.progress import logging_to
 from demarcate.io import vendor
 from demarcate.io.read import list_contents, read_image
 from demarcate.io.vendor import can_read
-from demarcate.run.plan import plan
+from demarcate.run.plan import Search, plan
 
 
 @pytest.fixture
@@ -130,9 +131,10 @@ def test_an_ome_set_is_one_input_that_changes_with_any_of_its_files(tmp_path, fi
     for path in members:
         assert np.array_equal(read_image(path).pixels[0, :, 0], planes)
     told = []
-    (item,) = plan([tmp_path / "in"], tmp_path, movie=False, recursive=False, log=told.append)
+    with logging_to(told.append):
+        (item,) = plan([tmp_path / "in"], Search(tmp_path))
     assert not told
-    assert plan([tmp_path / "in"], tmp_path, movie=True, recursive=False) == [item]
+    assert plan([tmp_path / "in"], Search(tmp_path), movie=True) == [item]
     before = item.source.digest()
     members[3].write_bytes(members[3].read_bytes() + b"\0")
     assert item.source.digest() != before
@@ -162,6 +164,7 @@ def test_a_micro_manager_file_without_its_xml_has_a_series_for_each_position(tmp
 
 def test_a_folders_slides_are_inputs_and_its_other_files_are_named(tmp_path, files):
     told = []
-    items = plan([files], tmp_path, movie=False, recursive=False, log=told.append)
+    with logging_to(told.append):
+        items = plan([files], Search(tmp_path))
     assert {"CMU-1-Small-Region", "test3-DAPI-2-(387)"} <= {item.name for item in items}
     assert [line.rpartition(": ")[2] for line in told] == ["README.md."]

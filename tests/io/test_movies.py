@@ -3,7 +3,7 @@ import pytest
 import tifffile
 
 from demarcate.run.pairing import pair
-from demarcate.run.plan import plan
+from demarcate.run.plan import Search, plan
 from demarcate.run.sources import StoredImage
 
 
@@ -14,7 +14,7 @@ def save(folder, names, shape=(6, 7)):
 
 
 def planned(folder, movie=True):
-    return plan([folder], folder / "out", movie=movie, recursive=True)
+    return plan([folder], Search(folder / "out", recursive=True), movie)
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,7 @@ def test_numbered_slices_and_channels_are_put_together(tmp_path):
 
 def paired(inputs, images, movie):
     items = planned(inputs, movie)
-    items = pair(items, "image", "image", images, inputs / "out", recursive=True, reader=None)
+    items = pair(items, "image", "image", images, Search(inputs / "out", recursive=True))
     return {i.name: i.fault or [p.stem for p in i.companions["image"].paths] for i in items}
 
 

@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 import tifffile
 
+from demarcate.run.options import RunOptions
 from demarcate.run.pairing import pair
-from demarcate.run.plan import plan
+from demarcate.run.plan import Search, plan
 
 
 def paired(root, inputs, others, role="marks", pattern=None, folder="others"):
@@ -14,8 +15,8 @@ def paired(root, inputs, others, role="marks", pattern=None, folder="others"):
         (root / place).mkdir(exist_ok=True)
         for name in names:
             tifffile.imwrite(root / place / name, np.zeros((6, 7), np.uint8))
-    items = plan([root / "in"], root / "out", movie=False, recursive=False, pattern=pattern)
-    items = pair(items, "it", role, root / folder, root / "out", recursive=False, reader=None)
+    items = plan([root / "in"], Search(root / "out"), run=RunOptions(pattern=pattern))
+    items = pair(items, "it", role, root / folder, Search(root / "out"))
     return {item.name: item.fault or item.companions["it"].paths[0].name for item in items}
 
 

@@ -107,7 +107,7 @@ def run(folder, **options):
 def scribble(out, name, *strokes):
     shown = read_image(out / f"overlays/{name}.tif")
     shown = replace(shown, overlay=[*shown.overlay, *strokes])
-    return review(out, Verdict(name, "accepted", shown, ""), print)
+    return review(out, Verdict(name, "accepted", shown, ""))
 
 
 @pytest.mark.parametrize(
@@ -132,7 +132,7 @@ def test_a_stroke_in_the_review_mends_the_model_and_all_results(tmp_path, kind, 
     assert summary["flags"].fillna("").tolist()[::3] == ["", "poor fit"]
     assert summary["fraction_tumour"].equals(summary["fraction_1"])
     assert "share of tumour" in (out / "methods.txt").read_text("utf-8")
-    assert review(out, None, print).names[-1] == "a"
+    assert review(out, None).names[-1] == "a"
     with pytest.raises(InputError, match="no class 'fat'"):
         scribble(out, "b", stroke(10, name="fat"))
 

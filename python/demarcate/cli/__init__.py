@@ -11,7 +11,7 @@ from demarcate.catalogue import commands
 from demarcate.cli import imagej
 from demarcate.cli.demo import demo
 from demarcate.cli.runs import replay, shell_command
-from demarcate.core.errors import InputError
+from demarcate.core.errors import InputError, explained
 
 
 def build_app() -> App:
@@ -47,10 +47,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except CycloptsError as error:
         error.verbose = False
         return _complain(f"{error} See --help.", 2)
-    except (InputError, OSError) as error:
-        return _complain(str(error), 1)
-    except MemoryError:
-        return _complain("There is not enough memory for this. Crop the images, or use fewer.", 1)
+    except (InputError, OSError, MemoryError) as error:
+        return _complain(explained(error), 1)
     except KeyboardInterrupt:
         return _complain("Stopped. Finished files are kept, and the same command resumes.", 130)
 

@@ -2,29 +2,31 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import partial
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TaskID
 
-from demarcate.core.progress import listening
+from demarcate.core.progress import listening, log, logging_to
 
 _LOG_INTERVAL = 15.0
 
 
 @contextmanager
-def showing_progress() -> Iterator[Callable[[str], None]]:
-    """Show the progress of the block on standard error. Yields a way to print a line there."""
+def showing_progress() -> Iterator[None]:
+    """Show the progress and the log of the block on standard error."""
     console = Console(stderr=True)
     if not console.is_terminal:
-        with listening(_Log()):
-            yield lambda line: print(line, file=sys.stderr, flush=True)
+        with listening(_Log()), logging_to(partial(print, file=sys.stderr, flush=True)):
+            yield
         return
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=console, transient=True) as bars, listening(_Bars(bars)):
-        yield lambda line: console.out(line, highlight=False)
+    bars = Progress(*columns, console=console, transient=True)
+    with bars, listening(_Bars(bars)), logging_to(partial(console.out, highlight=False)):
+        yield
 
 
 class _Bars:
@@ -60,4 +62,4 @@ class _Log:
             if done and spent > _LOG_INTERVAL and now - self.last > _LOG_INTERVAL:
                 self.last = now
                 left = timedelta(seconds=round(spent / done * (total - done)))
-                print(f"{task}: {done:,} of {total:,}, {left} left", file=sys.stderr, flush=True)
+                log(f"{task}: {done:,} of {total:,}, {left} left")

@@ -14,6 +14,7 @@ from demarcate import __version__
 from demarcate.catalogue import Command, commands
 from demarcate.core.errors import InputError
 from demarcate.core.options import Options, traits
+from demarcate.core.progress import log
 from demarcate.run.options import RunOptions
 
 if TYPE_CHECKING:
@@ -117,8 +118,8 @@ def execute(
     from demarcate.cli.display import showing_progress
     from demarcate.run.folder import run_batch
 
-    with showing_progress() as log:
-        report = run_batch(command, inputs, out, options, run, replayed=replayed, log=log)
+    with showing_progress():
+        report = run_batch(command, inputs, out, options, run, replayed=replayed)
     results = [*report.made.values(), *report.kept.values()]
     if results:
         parts = [f"{len(results):,} done"]
@@ -134,8 +135,8 @@ def _pool(command: Command, inputs: Sequence[Path], options: Options, run: RunOp
     from demarcate.cli.display import showing_progress
     from demarcate.run.pooled import run_pooled
 
-    with showing_progress() as log:
-        findings = run_pooled(command, inputs, options, run, log=log)
+    with showing_progress():
+        findings = run_pooled(command, inputs, options, run)
         for note in findings.notes:
             log(note)
     if findings.table is not None:

@@ -12,6 +12,7 @@ from demarcate import __version__
 from demarcate.core.children import Children, ChildrenDied
 from demarcate.core.errors import Cancelled, InputError
 from demarcate.core.parallel import thread_count
+from demarcate.core.progress import log
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -34,11 +35,10 @@ class Engine(ExitStack):
         workers: int | None = None,
         scheduler: str | None = None,
         worker_bytes: Callable[[], int] = lambda: 1,
-        log: Callable[[str], None] = lambda line: None,
     ) -> None:
         super().__init__()
         self.workers, self.scheduler = workers, scheduler
-        self._worker_bytes, self._log = worker_bytes, log
+        self._worker_bytes = worker_bytes
         self._pool: _Pool | None = None
 
     def attempt(
@@ -112,9 +112,9 @@ class Engine(ExitStack):
             ) from None
         self.enter_context(client)
         if not address.startswith(("tls:", "wss:")):
-            self._log(f"{address} has no TLS. Whoever can reach it can run code on its workers.")
+            log(f"{address} has no TLS. Whoever can reach it can run code on its workers.")
         if not client.nthreads():
-            self._log(f"The Dask scheduler at {address} has no workers. Waiting for one.")
+            log(f"The Dask scheduler at {address} has no workers. Waiting for one.")
         return partial(client.submit, pure=False, fifo_timeout=0), 1024
 
 

@@ -35,3 +35,13 @@ def reading(name: str) -> Iterator[None]:
             f"{name} is truncated, damaged or of another kind than its name says ({cause}). "
             "Copy or save it again."
         ) from error
+
+
+def explained(error: Exception) -> str:
+    """One line on why some work failed."""
+    cause = " ".join(str(error).split())
+    if isinstance(error, MemoryError):
+        return "There is not enough memory. Crop the image, or run on its file with a 'chunk_size'."
+    if isinstance(error, InputError | OSError):
+        return cause
+    return f"Demarcate failed ({type(error).__name__}: {cause}). Please report this."

@@ -1,13 +1,14 @@
 """Where each image of a run belongs: its plate, well, site, time and condition."""
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 
 import pandas as pd
 
+from demarcate.core.progress import log
 from demarcate.experiment.plate_map import MapRow, PlateMap
 from demarcate.experiment.summary import Summary
 from demarcate.experiment.units import DATE, UNTIMED, hours
@@ -37,13 +38,11 @@ class ImageRow:
 class Layout:
     """`table` has a row for each image. None of its columns has a name that is `taken`."""
 
-    def __init__(
-        self, rows: Mapping[str, ImageRow], taken: Collection[str], log: Callable[[str], None]
-    ) -> None:
+    def __init__(self, rows: Mapping[str, ImageRow], taken: Collection[str]) -> None:
         fields = pd.DataFrame([_fields(*item) for item in rows.items()], range(len(rows)))
         fields = fields.rename(columns=lambda c: f"name_{c}" if c in {"file", *taken} else c)
-        entries = _entries(rows, fields, log)
-        fields = _with_plates(fields, list(rows.values()), log)
+        entries = _entries(rows, fields)
+        fields = _with_plates(fields, list(rows.values()))
         self.plate = ["plate"] * ("plate" in fields)
         self.place = [*self.plate, "well"] if "well" in fields else ["file"]
         """The columns that tell one replicate from another."""
@@ -60,7 +59,7 @@ class Layout:
         self.table = pd.concat(parts, axis=1)
         if "dose" in self.named:
             self._share_dose_units()
-        self.condition = self._condition(log)
+        self.condition = self._condition()
         """The columns that say how a well was treated."""
 
     def timed(self, table: pd.DataFrame) -> pd.DataFrame:
@@ -101,7 +100,7 @@ class Layout:
             table.loc[rows, dose] = [float(f"{value:.10g}") for value in doses]
             table.loc[rows, unit] = usual
 
-    def _condition(self, log: Callable[[str], None]) -> list[str]:
+    def _condition(self) -> list[str]:
         """A column that differs in every well is taken for a label, if a known one differs too."""
         wells = self.table.dropna(subset=self.place).drop_duplicates(self.place)
         kept = {h: c for h, c in self.named.items() if not re.fullmatch(_NO_CONDITION, h)}
@@ -128,9 +127,7 @@ def _fields(name: str, row: ImageRow) -> dict[str, str | None]:
     return {**row.fields, **({"well": well_in(name)} if wanted else {})}
 
 
-def _entries(
-    rows: Mapping[str, ImageRow], fields: pd.DataFrame, log: Callable[[str], None]
-) -> list[MapRow | None]:
+def _entries(rows: Mapping[str, ImageRow], fields: pd.DataFrame) -> list[MapRow | None]:
     wells = fields.get("well", [None] * len(rows))
     # Once a folder is known to be the map's one plate, the others are not.
     by_folder = any(r.plate_map and r.plate_map.plate_of(None, r.folder) for r in rows.values())
@@ -147,9 +144,7 @@ def _entries(
     return entries
 
 
-def _with_plates(
-    fields: pd.DataFrame, rows: list[ImageRow], log: Callable[[str], None]
-) -> pd.DataFrame:
+def _with_plates(fields: pd.DataFrame, rows: list[ImageRow]) -> pd.DataFrame:
     """Folders are plates if they share a well, or if a map tells plates apart."""
     if not {"well", "time"} & {*fields}:
         return fields

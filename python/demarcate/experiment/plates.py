@@ -1,7 +1,7 @@
 """A run's one table of images, and every summary of it. The replicate is the well, not the cell."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from demarcate.core.channels import named_column, numbered_column
+from demarcate.core.progress import log
 from demarcate.experiment.checks import DEBRIS, flags_of, is_trusted
 from demarcate.experiment.fits import Curve, fit_curve, steady_rise, z_prime
 from demarcate.experiment.layout import CLOCK, ImageRow, Layout, words_of
@@ -39,11 +40,7 @@ class Plates:
     """`images` is summary.csv. `wanted` names the readout, which is plotted and fitted."""
 
     def __init__(
-        self,
-        rows: Mapping[str, ImageRow],
-        units: Units,
-        wanted: str | None = None,
-        log: Callable[[str], None] = lambda line: None,
+        self, rows: Mapping[str, ImageRow], units: Units, wanted: str | None = None
     ) -> None:
         self.rows = rows = {name: rows[name] for name in sorted(rows, key=natural_key)}
         self.units, self.declared_as = units, {"count": "count"}
@@ -55,7 +52,7 @@ class Plates:
             [self._results(*pair) for pair in zip(rows.values(), used, strict=True)]
         )
         taken = {*results, *_LAST, *_RATES, *_PERCENTS, *_COUNTS}
-        self.layout = layout = Layout(rows, taken, log)
+        self.layout = layout = Layout(rows, taken)
         self.place, self.condition = layout.place, layout.condition
         times = layout.table.get("time", pd.Series(np.nan, results.index))
         self.is_timed = times.nunique() > 1 or any(s.frames for s in used if s)
@@ -76,7 +73,7 @@ class Plates:
         peers = words_of(self.images, self.condition).replace("", None)
         self.trusted = is_trusted(list(self.flags.values()), results["count"], peers, times)
         self.trusted |= pd.Series([row.review == "accepted" for row in rows.values()])
-        self.readout = self._readout(wanted, log)
+        self.readout = self._readout(wanted)
 
     def _results(self, row: ImageRow, summary: Summary | None) -> dict[str, object]:
         """An image that failed or was excluded keeps its row, with no numbers."""
@@ -282,7 +279,7 @@ class Plates:
             rows if self.layout.has_role(wells, "positive", "negative").any() else []
         )
 
-    def _readout(self, wanted: str | None, log: Callable[[str], None]) -> str:
+    def _readout(self, wanted: str | None) -> str:
         """A column of `wells`. Counts are compared for each image."""
         wells = self._all_wells
         columns = [c for c in wells.select_dtypes("number") if c not in self.layout.table]

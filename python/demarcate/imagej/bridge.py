@@ -15,7 +15,7 @@ from jpype import JClass
 
 from demarcate.core.errors import InputError
 from demarcate.core.image import Image
-from demarcate.core.progress import listening
+from demarcate.core.progress import listening, logging_to
 from demarcate.imagej import settings
 from demarcate.imagej.dialog import task_for
 from demarcate.imagej.host import Host
@@ -111,7 +111,7 @@ def run(name: str, image: Any, options: Mapping[str, Any]) -> Any:
     host = _host(java_host)
     JClass("ij.IJ").resetEscape()
     try:
-        with listening(host.progress):
+        with listening(host.progress), logging_to(host.log):
             task_for(name, host).perform(settings.with_loaded(name, values))
     finally:
         JClass("ij.IJ").showProgress(1.0)

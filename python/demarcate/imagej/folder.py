@@ -108,7 +108,6 @@ class FolderTask(Task):
                 options,
                 run,
                 reader=reader_of(self.host),
-                log=self.host.log,
             )
         tally = (
             f"{len(report.made)} done, {len(report.kept)} done before, {len(report.failed)} failed"

@@ -134,8 +134,7 @@ def _check_python() -> Iterator[str]:
     except Cancelled:
         raise
     except Exception as error:
-        cause = f"{type(error).__name__}: {' '.join(str(error).split())}"
-        yield f"{_FAULT}A trial run failed ({cause}). Install Demarcate in a new environment."
+        yield f"{_FAULT}A trial run failed ({error!r}). Install Demarcate in a new environment."
     else:
         yield f"{_OK}Every command ran on the demo image."
 

@@ -89,7 +89,7 @@ def saver(window: Window, outputs: ImageJOptions, inputs: Iterable[Path]) -> "Sa
         return None
     from demarcate.run.saving import Saver
 
-    return Saver(outputs.save, window.name, outputs.overwrite, inputs, window.host.log)
+    return Saver(outputs.save, window.name, outputs.overwrite, inputs)
 
 
 def with_sources(window: Window, request: Request, options: Iterable[str] = SOURCES) -> Request:

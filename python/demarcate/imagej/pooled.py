@@ -74,15 +74,13 @@ class PooledTask(Task):
         if where.input is not None:
             run = RunOptions.parse({"overwrite": where.overwrite})
             inputs, reader = [Path(where.input)], reader_of(self.host)
-            findings = run_pooled(self.command, inputs, options, run, reader, self.host.log)
+            findings = run_pooled(self.command, inputs, options, run, reader)
         else:
             opened = Inputs(self.window, self.command)
             request = opened.request(options, None)
             image = replace(request.image, name=file_name(request.image.name))
             named = [partial(replace, request, image=image)]
-            findings = pool_and_save(
-                self.command, named, options, opened.files, where.overwrite, self.host.log
-            )
+            findings = pool_and_save(self.command, named, options, opened.files, where.overwrite)
         for line in (*findings.notes, findings.summary):
             self.host.log(line)
         return findings, request

@@ -52,7 +52,7 @@ class ReviewTask(Task):
         (options,) = self.parse(values)
         if options.action == "open":
             root = Path(str(options.input)).expanduser().absolute()
-            waiting = review(root, None, self.host.log)
+            waiting = review(root, None)
         else:
             window = self.window
             try:
@@ -60,7 +60,7 @@ class ReviewTask(Task):
             except (KeyError, ValueError, TypeError):
                 raise InputError(f"'{window.title}' was not opened by {self.menu}") from None
             verdict = Verdict(name, _VERDICTS[options.action], window.image(lazy=True), opened)
-            waiting = review(root := Path(folder), verdict, self.host.log, reader_of(self.host))
+            waiting = review(root := Path(folder), verdict, reader_of(self.host))
             window.call("close")
             show_summary(self.host, root, only_open=True)
         if not waiting.names:

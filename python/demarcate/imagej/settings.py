@@ -104,7 +104,7 @@ def save(host: Host, path: Path, name: str, values: Mapping[str, Any]) -> None:
     options = check(command.options, values if name == FOLDER else lasting(command.options, values))
     options = options.parse(options.model_dump(exclude=options.saving()))
     saved = RunSettings.of(command, options, check(RunOptions, values if name == FOLDER else {}))
-    Guard(path.parent, [], host.log).write(path, saved.model_dump_json(indent=2).encode())
+    Guard(path.parent, []).write(path, saved.model_dump_json(indent=2).encode())
 
 
 def lasting(options: type[Options], values: Mapping[str, Any]) -> dict[str, Any]:

@@ -138,7 +138,7 @@ class ImageTask(Task):
         from demarcate.run.decisions import applied, new_files
 
         decided, notes = self.command.decide([request], options)
-        files = new_files(options, decided, inputs, self.host.log)
+        files = new_files(options, decided, inputs)
         with TemporaryDirectory(prefix="demarcate-") as scratch:
             outcome = self.command.run(request, applied(options, decided, Path(scratch)))
         return replace(outcome, notes=[*notes, *outcome.notes]), files

@@ -8,8 +8,8 @@ from typing import Any
 
 import msgpack
 
-from demarcate.core.errors import Cancelled, InputError
-from demarcate.core.progress import listening
+from demarcate.core.errors import Cancelled, InputError, explained
+from demarcate.core.progress import listening, logging_to
 from demarcate.imagej import macro, settings
 from demarcate.imagej.dialog import Dialog, task_for
 from demarcate.imagej.host import Host, encode
@@ -24,21 +24,14 @@ _LENGTH = struct.Struct(">i")
 def handle(request: bytes, host: Host) -> bytes:
     """The message that ends the conversation. No error gets past this."""
     try:
-        with listening(host.progress):
+        with listening(host.progress), logging_to(host.log):
             return encode({"end": "done", **_dispatch(msgpack.unpackb(request), host)})
     except Cancelled:
         return encode({"end": "cancelled", "line": "The command was cancelled."})
-    except InputError as error:
-        line = str(error)
-    except MemoryError:
-        line = "There is not enough memory. Crop the image, or use Process Folder."
-    except OSError as error:
-        line = f"A file could not be read or written: {error}"
     except Exception as error:
-        host.log(traceback.format_exc())
-        cause = f"{type(error).__name__}: {' '.join(str(error).split())}"
-        line = f"Demarcate failed ({cause}). Please report this, with the Log."
-    return encode({"end": "failed", "line": line})
+        if not isinstance(error, InputError | OSError | MemoryError):
+            host.log(traceback.format_exc())
+        return encode({"end": "failed", "line": explained(error)})
 
 
 def _dispatch(request: dict[str, Any], host: Host) -> dict[str, Any]:

@@ -8,7 +8,6 @@ import hashlib
 import json
 import os
 import shutil
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
@@ -18,6 +17,7 @@ from pathlib import Path, PureWindowsPath
 from pydantic import TypeAdapter
 
 from demarcate.core.errors import InputError
+from demarcate.core.progress import log
 from demarcate.io.atomic import atomically, new_folder, patiently
 
 SET_ASIDE, PRIVATE = "set-aside", ".demarcate"
@@ -38,10 +38,10 @@ def fingerprint(path: Path) -> str:
 
 
 class Guard:
-    """Sees every write and every delete below `root`. `log` hears where files were moved."""
+    """Sees every write and every delete below `root`. It logs where files were moved."""
 
-    def __init__(self, root: Path, inputs: Iterable[Path], log: Callable[[str], None]) -> None:
-        self.root, self.log = root, log
+    def __init__(self, root: Path, inputs: Iterable[Path]) -> None:
+        self.root = root
         paths = {way for path in inputs for way in (path.absolute(), path.resolve())}
         self._inputs = _by_identity(paths)
         self._holders = _by_identity({folder for path in paths for folder in path.parents})
@@ -118,7 +118,7 @@ class Guard:
         patiently(lambda: target.replace(aside / place))
         if aside != self._aside:
             self._aside = aside
-            self.log(f"{place}, and whatever else has to make way, is moved to {aside}")
+            log(f"{place}, and whatever else has to make way, is moved to {aside}")
 
 
 class Destination:
@@ -129,11 +129,10 @@ class Destination:
         out: Path,
         inputs: Sequence[Path],
         overwrite: bool,
-        log: Callable[[str], None] = warnings.warn,
         option: str = "overwrite",
     ) -> None:
         self.out, self.overwrite, self.option = out.expanduser().absolute(), overwrite, option
-        self._guards = [Guard(root, inputs, log) for root in (self.out.parent, self.out)]
+        self._guards = [Guard(root, inputs) for root in (self.out.parent, self.out)]
 
     def check(self, name: str, content: bytes | None = None) -> None:
         """`name` is a path below `out`, or empty for `out` itself. Its `content` may be there."""

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -165,7 +164,7 @@ class Model:
     def save(self, path: "str | PathLike[str]") -> None:
         """Write the model as one safetensors file. Another of that name is moved to `set-aside`."""
         path = Path(path).expanduser().absolute()
-        Guard(path.parent, [], warnings.warn).write(path, self.to_bytes())
+        Guard(path.parent, []).write(path, self.to_bytes())
 
     def to_bytes(self) -> bytes:
         text = self.description.model_dump_json(by_alias=True, exclude_unset=True)

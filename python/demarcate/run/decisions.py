@@ -69,14 +69,14 @@ def applied(options: Options, decided: Mapping[str, Any], scratch: Path) -> Opti
 
 
 def new_files(
-    options: Options, decided: Mapping[str, Any], inputs: Sequence[Path], log: Callable[[str], None]
+    options: Options, decided: Mapping[str, Any], inputs: Sequence[Path]
 ) -> list[Callable[[], None]]:
     """What writes each file that an option asks for, such as a saved model. All have room."""
     writers: list[Callable[[], None]] = []
     for name, field in type(options).model_fields.items():
         saves, tick = traits(field).saves, traits(field).replace_with
         if saves in decided and (path := getattr(options, name)) is not None:
-            destination = Destination(Path(path), inputs, getattr(options, tick), log, tick)
+            destination = Destination(Path(path), inputs, getattr(options, tick), tick)
             destination.check("", decided[saves].encode())
             writers.append(partial(destination.write, {"": decided[saves].encode}))
     return writers

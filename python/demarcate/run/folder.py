@@ -11,9 +11,9 @@ from pathlib import Path
 from demarcate import __version__
 from demarcate.catalogue import Command, commands
 from demarcate.core.engine import Engine, guarded
-from demarcate.core.errors import InputError
+from demarcate.core.errors import InputError, explained
 from demarcate.core.options import Options, traits
-from demarcate.core.progress import steps
+from demarcate.core.progress import log, logging_to, steps
 from demarcate.experiment.plate_map import read_plate_map
 from demarcate.experiment.summary import Summary
 from demarcate.experiment.units import mismatch
@@ -25,7 +25,7 @@ from demarcate.run.decisions import applied, decide, holds, is_outgrown, new_fil
 from demarcate.run.job import NeedsChunks, memory_needed, open_request, process
 from demarcate.run.options import RunOptions
 from demarcate.run.pairing import pair
-from demarcate.run.plan import plan
+from demarcate.run.plan import Search, plan
 from demarcate.run.report import Failure, write_report
 from demarcate.run.settings import Decided, RunSettings, absolute
 from demarcate.run.sources import Item, Reader
@@ -52,12 +52,11 @@ def run_batch(
     *,
     replayed: RunSettings | None = None,
     reader: Reader | None = None,
-    log: Callable[[str], None] = lambda line: None,
 ) -> Report:
     """Write the results of all inputs to `out`, going on past those that fail.
 
     A run that is `replayed` gives its decisions, and each of its inputs' plate maps.
-    `log` gets each failure and note as it happens. Progress is reported as the task "Files".
+    Each failure and note is logged as it happens. Progress is reported as the task "Files".
     """
     if command.movie and run.chunk_size is not None:
         raise InputError(f"{command.name} works frame by frame. Leave 'chunk_size' out.")
@@ -66,10 +65,10 @@ def run_batch(
         settings.plate_maps = replayed.plate_maps
     if settings.plate_map is not None:
         read_plate_map(Path(settings.plate_map))  # a fault in it shows before the work
-    items = _planned(settings, out, reader, log)
+    items = _planned(settings, out, reader)
     images = [path for item in items for path in item.paths]
     read = [*images, *options.files().values(), *run.files().values()]
-    with _saying_when_full(out), holding(out, log, read, run.overwrite) as store:
+    with _saying_when_full(out), holding(out, read, run.overwrite) as store:
         earlier = replayed.decided if replayed else _earlier_decisions(store, items)
         found: dict[str, Objects] = {}
         if earlier is None or not holds(earlier, settings, items):
@@ -77,48 +76,32 @@ def run_batch(
         elif replayed:
             decided = earlier
         else:
-            decided, items = _renewed(earlier, settings, items, store, reader, log)
+            decided, items = _renewed(earlier, settings, items, store, reader)
         for note in decided.notes if earlier is None or decided.notes != earlier.notes else ():
             log(note)
         settings = settings.model_copy(update={"decided": decided})
         items = store.admit(settings, items)
-        files = new_files(options, decided.options, images, log)
+        files = new_files(options, decided.options, images)
         each = applied(options, decided.options, store.drafts)
         settings = settings.model_copy(update={"options": each.model_dump()})
         needed = partial(memory_needed, items, settings)
-        with Engine(run.workers, run.scheduler, needed, log) as engine:
-            return _Run(settings, store, engine, log, found).finish(items, files)
+        with Engine(run.workers, run.scheduler, needed) as engine:
+            return _Run(settings, store, engine, found).finish(items, files)
 
 
-def _planned(
-    settings: RunSettings, out: Path, reader: Reader | None, log: Callable[[str], None]
-) -> list[Item]:
+def _planned(settings: RunSettings, out: Path, reader: Reader | None) -> list[Item]:
     """The inputs, each with its second images and ROIs."""
-    command, recursive = commands()[settings.command], settings.recursive
-    items = plan(
-        [Path(path) for path in settings.inputs],
-        out,
-        movie=command.movie,
-        recursive=recursive,
-        reader=reader,
-        log=log,
-        pattern=settings.pattern,
-        imagers=True,
-    )
+    command, search = commands()[settings.command], Search(out, settings.recursive, reader)
+    items = plan([*map(Path, settings.inputs)], search, command.movie, settings.run_options())
     for name, declared in command.options.model_fields.items():
         role, value = traits(declared).role, settings.options[name]
         if role in ("image", "marks") and value is not None:
-            items = pair(items, name, role, Path(value), out, recursive=recursive, reader=reader)
+            items = pair(items, name, role, Path(value), search)
     return items
 
 
 def _renewed(
-    earlier: Decided,
-    settings: RunSettings,
-    items: list[Item],
-    store: Store,
-    reader: Reader | None,
-    log: Callable[[str], None],
+    earlier: Decided, settings: RunSettings, items: list[Item], store: Store, reader: Reader | None
 ) -> tuple[Decided, list[Item]]:
     """Decide again if the study has outgrown its decisions. Also returns all that is to be run."""
     assert store.settings is not None
@@ -128,9 +111,8 @@ def _renewed(
     if not (unfinished or is_outgrown(earlier, whole, items, size)):
         return earlier, items
     named = {item.paths[0] for item in items}
-    found = guarded(
-        lambda old: _planned(old, store.root, reader, lambda line: None), store.settings
-    )
+    with logging_to(None):
+        found = guarded(lambda old: _planned(old, store.root, reader), store.settings)
     others = [] if isinstance(found, Exception) else [i for i in found if i.paths[0] not in named]
     study = sorted([*items, *store.remakeable(others)], key=lambda item: natural_key(item.paths[0]))
     if unfinished:
@@ -164,7 +146,6 @@ class _Run:
     """With the options that each input gets."""
     store: Store
     engine: Engine
-    log: Callable[[str], None]
     found: dict[str, Objects]
     """By name, those of the inputs that the run was decided from."""
     report: Report = field(default_factory=Report)
@@ -213,21 +194,21 @@ class _Run:
             self.store.write_overview({})
         self.report.made[item.name] = draft.summary
         for note in filter(None, [*draft.summary.notes, draft.summary.storage]):
-            self.log(f"{item.name}: {note}")
+            log(f"{item.name}: {note}")
 
     def _fail(self, item: Item, error: Exception) -> None:
         self.report.failed[item.name] = why = _explain(error)
-        self.log(f"{item.name}: {why}")
+        log(f"{item.name}: {why}")
 
     def _follow_corrections(self, item: Item) -> None:
         name, opener = item.name, partial(open_request, item, self.settings)
         follow = partial(follow_corrections, self.store, name, self.settings)
         if isinstance(followed := guarded(follow, opener), Exception):
-            self.log(f"overlays/{name}.tif has changes that were not used: {_explain(followed)}")
+            log(f"overlays/{name}.tif has changes that were not used: {_explain(followed)}")
         elif followed:
             done = self.report.made if name in self.report.made else self.report.kept
             done[name] = self.store.records[name].summary
-            self.log(f"{name}: Its results now follow the corrections in overlays/{name}.tif.")
+            log(f"{name}: Its results now follow the corrections in overlays/{name}.tif.")
 
     def _write_overview(self, items: list[Item]) -> None:
         store, records = self.store, self.store.current()
@@ -236,18 +217,18 @@ class _Run:
         for name in self.report.kept:
             file = f"tables/{name}.csv"
             if guarded(fingerprint, store.root / file) != records[name].files.get(file):
-                self.log(f"{file} has changes of yours. {TABLE} has its rows as they were found.")
+                log(f"{file} has changes of yours. {TABLE} has its rows as they were found.")
         problems = self.report.failed
         failed = {
             item.name: Failure(problems[item.name], item.fields, str(item.paths[0]))
             for item in items
             if item.name in problems
         }
-        plates = write_report(store, failed, self.log)
+        plates = write_report(store, failed)
         for name, summary in self.report.made.items():
             for own, usual in zip(summary.units, plates.units, strict=True):
                 if own != usual and (summary.frames or own == summary.unit):
-                    self.log(
+                    log(
                         f"{name}: {mismatch(own, usual)}. In {TABLE} its numbers in that unit "
                         f"have columns of their own, whose names end in _{own}."
                     )
@@ -257,14 +238,7 @@ def _explain(error: Exception) -> str:
     """One line on why an item failed. A full disk ends the whole run instead."""
     if _is_full(error):
         raise error
-    if isinstance(error, InputError):
-        return str(error)
-    if isinstance(error, MemoryError):
-        return "There is not enough memory for it. Set 'chunk_size', or use fewer workers."
-    cause = " ".join(str(error).split())
-    if isinstance(error, OSError):
-        return cause
-    return f"Demarcate failed on it ({type(error).__name__}: {cause}). Please report this."
+    return explained(error)
 
 
 def _is_full(error: BaseException | None) -> bool:

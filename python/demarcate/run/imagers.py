@@ -1,11 +1,12 @@
 """Recognise the folders of plate imagers by the names of their files."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from demarcate.core.progress import log
 from demarcate.experiment.units import DATE
 from demarcate.experiment.wells import as_well
 from demarcate.io.names import image_name
@@ -42,7 +43,7 @@ _TIMES = ("Index*.xml", rb'<MeasurementTimeOffset Unit="s">([\d.E+]+)<')
 _COLUMNS = ("../MeasurementResult.ome.xml", rb'<Plate [^>]*?Columns="(\d+)"')
 
 
-def without_thumbnails(files: Sequence[Path], log: Callable[[str], None]) -> list[Path]:
+def without_thumbnails(files: Sequence[Path]) -> list[Path]:
     kept = [file for file in files if not _THUMBNAIL.fullmatch(image_name(file))]
     if any(re.fullmatch(SCHEMES["EVOS"], image_name(file)) for file in kept):
         kept = [file for file in kept if not _DISPLAYED.fullmatch(image_name(file))]

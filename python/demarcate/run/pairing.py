@@ -9,8 +9,8 @@ from pathlib import Path
 from demarcate.core.errors import InputError
 from demarcate.core.options import Role
 from demarcate.io.names import IMAGE_SUFFIXES, ROI_SUFFIXES, image_name
-from demarcate.run.plan import inputs_among, is_folder, walk
-from demarcate.run.sources import Item, Reader, image_suffixes, series_of
+from demarcate.run.plan import Search, inputs_among, is_folder
+from demarcate.run.sources import Item, Reader, series_of
 
 _ROLE_WORDS = {
     **dict.fromkeys(("image", "images", "img", "raw"), -1),
@@ -25,16 +25,7 @@ _ENDING = re.compile(rf"((?<=\d)| )({'|'.join([*_ADDED_WORDS, *_ROLE_WORDS])})+$
 """What Cellpose, ImageJ, ilastik and CellProfiler put after the name of the image."""
 
 
-def pair(
-    items: list[Item],
-    option: str,
-    role: Role,
-    path: Path,
-    out: Path,
-    *,
-    recursive: bool,
-    reader: Reader | None,
-) -> list[Item]:
+def pair(items: list[Item], option: str, role: Role, path: Path, search: Search) -> list[Item]:
     """Give each item its companion from `path`, or a fault that says why it has none.
 
     Where images and masks share a folder, those that serve as companions are no inputs.
@@ -44,10 +35,9 @@ def pair(
     if not is_folder(path):
         if role == "image" and len({item.source.paths for item in items}) > 1:
             raise InputError(f"There are several inputs, so '{option}' must be a folder.")
-        return [_with(item, option, Item.of(path), reader) for item in items]
+        return [_with(item, option, Item.of(path), search.reader) for item in items]
 
-    suffixes = image_suffixes(reader) + (ROI_SUFFIXES if role == "marks" else ())
-    folders = walk(path, suffixes, recursive, out)
+    folders = search.walk(path, ROI_SUFFIXES if role == "marks" else ())
     frame_files = {
         file for item in items if len(item.source.paths) > 1 for file in item.source.paths
     }
@@ -83,7 +73,7 @@ def pair(
         elif takers[found[0].source] > 1:
             fault = f"{found[0].paths[0]} fits another input too. Run those inputs separately."
         else:
-            return _with(item, option, found[0], reader)
+            return _with(item, option, found[0], search.reader)
         return replace(item, fault=item.fault or fault)
 
     return [paired(item) for item in items]

@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
 from demarcate.core.channels import channel_names
 from demarcate.core.errors import InputError
+from demarcate.core.progress import log, logging_to
 from demarcate.experiment.units import TIME, hours
 from demarcate.experiment.wells import WELL, as_well
 from demarcate.io.names import image_name, natural_key
@@ -33,20 +34,20 @@ Files = dict[tuple[str, ...], list[Path]]
 
 
 def gather(
-    files: Sequence[Path], pattern: str | None, movie: bool, log: Callable[[str], None]
+    files: Sequence[Path], pattern: str | None, movie: bool
 ) -> tuple[list[Item], list[Path]]:
     """The images, and the files that no imager has named. One that lacks a file has a fault.
 
     Each time is an image of its own, but for a command that takes a `movie`.
     """
-    files, images = without_thumbnails(files, log), list[Item]()
+    files, images = without_thumbnails(files), list[Item]()
     if pattern is not None:
-        return _images(_matched(files, pattern, log), pattern, movie, log), []
+        return _images(_matched(files, pattern), pattern, movie), []
     for imager, named in recognise(files).items():
         counts = {name: len({f.get(name) for f in named.values()}) for name in _COUNTED}
         words = ", ".join(f"{n:,} {name}{'s' * (n > 1)}" for name, n in counts.items() if n > 1)
         log(f"Recognised {len(named):,} file(s) as {imager}'s: {words or 'one image'}.")
-        images += _images(named, None, movie, log)
+        images += _images(named, None, movie)
         files = [file for file in files if file not in named]
     return images, list(files)
 
@@ -58,7 +59,7 @@ def plate_folder(file: Path, pattern: str | None) -> Path:
     return Path(*file.parts[: -len(re.split(r"[/\\]", pattern))])
 
 
-def _matched(files: Sequence[Path], pattern: str, log: Callable[[str], None]) -> dict[Path, Fields]:
+def _matched(files: Sequence[Path], pattern: str) -> dict[Path, Fields]:
     expression, named = _compiled(pattern), {}
     for file in files:
         below = file.relative_to(plate_folder(file, pattern))
@@ -72,9 +73,7 @@ def _matched(files: Sequence[Path], pattern: str, log: Callable[[str], None]) ->
     return named
 
 
-def _images(
-    named: Mapping[Path, Fields], pattern: str | None, movie: bool, log: Callable[[str], None]
-) -> list[Item]:
+def _images(named: Mapping[Path, Fields], pattern: str | None, movie: bool) -> list[Item]:
     images: dict[tuple[Path, tuple[tuple[str, str], ...]], Files] = {}
     for file, fields in named.items():
         fields = dict(fields)
@@ -200,7 +199,8 @@ def describe_grouping(files: Sequence[Path], pattern: str | None) -> list[str]:
     """Lines for a dialog on how the files are gathered, if they are."""
     lines: list[str] = []
     try:
-        images = gather(files, pattern, False, lines.append)[0]
+        with logging_to(lines.append):
+            images = gather(files, pattern, False)[0]
     except InputError as error:
         return [str(error)]
     if not images:

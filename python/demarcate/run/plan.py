@@ -5,35 +5,48 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import chain, takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 from demarcate.core.errors import InputError, reading
+from demarcate.core.progress import log
 from demarcate.io.guard import PRIVATE, SET_ASIDE
 from demarcate.io.names import image_name, is_litter, is_zarr, list_files, natural_key
 from demarcate.io.zarr import list_images
 from demarcate.run.movies import find_movies
+from demarcate.run.options import RunOptions
 from demarcate.run.patterns import gather
 from demarcate.run.sources import Item, Reader, StoredImage, image_suffixes, series_of
 
 _MOST_NAMED = 8
 
 
-def plan(
-    inputs: Sequence[Path],
-    out: Path,
-    *,
-    movie: bool,
-    recursive: bool,
-    reader: Reader | None = None,
-    log: Callable[[str], None] = lambda line: None,
-    pattern: str | None = None,
-    imagers: bool = False,
-) -> list[Item]:
-    """The items in natural order within each folder. `out` is never searched.
+class Search(NamedTuple):
+    """Where a run's files are looked for. `out` never is."""
 
-    `log` gets a line for each folder that has files which are not read. With `imagers`, files
-    that one of those has named are gathered into images.
+    out: Path
+    recursive: bool = False
+    reader: Reader | None = None
+
+    def walk(self, folder: Path, more: tuple[str, ...] = ()) -> list[list[Path]]:
+        """Its images and files of `more` suffixes, and those of the folders below it."""
+        found = [list_files(folder, image_suffixes(self.reader) + more)]
+        for below in sorted(folder.iterdir(), key=natural_key) if self.recursive else ():
+            results = below.resolve() == self.out.resolve() or (below / PRIVATE).is_dir()
+            hidden = below.name[0] == "." or below.name == SET_ASIDE
+            if is_folder(below) and not (results or hidden or below.is_symlink()):
+                found += self.walk(below, more)
+        return found
+
+
+def plan(
+    inputs: Sequence[Path], search: Search, movie: bool = False, run: RunOptions | None = None
+) -> list[Item]:
+    """The items in natural order within each folder.
+
+    A line is logged for each folder that has files which are not read. For a `run`, files
+    are gathered into images by its pattern, or as an imager has named them.
     """
-    suffixes = image_suffixes(reader)
+    pattern = run.pattern if run else None
     searched: list[list[Path]] = []
     loose: dict[Path, set[Path]] = {}
     for path in inputs:
@@ -42,26 +55,26 @@ def plan(
         if not is_folder(path):
             loose.setdefault(path.parent, set()).add(path)
             continue
-        found = [files for files in walk(path, suffixes, recursive, out) if files]
+        found = [files for files in search.walk(path) if files]
         if not found:
-            hint = "" if recursive else " To look in its subfolders, set 'recursive'."
+            hint = "" if search.recursive else " To look in its subfolders, set 'recursive'."
             raise InputError(
                 " ".join([f"{path} holds no image files.{hint}", *_skipped(path, set())])
             )
         searched += found
     folders = searched + [sorted(files, key=natural_key) for files in loose.values()]
     files = list(dict.fromkeys(file for files in folders for file in files))
-    gathered, rest = gather(files, pattern, movie, log) if pattern or imagers else ([], files)
+    gathered, rest = gather(files, pattern, movie) if run else ([], files)
     left, unique, used = set(rest), dict[StoredImage, Item](), set[Path]()
     others = (inputs_among([file for file in files if file in left], movie) for files in folders)
     for whole in chain(gathered, *others):
         # The files of an OME-TIFF set after the first would only give its items again.
-        for item in () if used.issuperset(whole.paths) else _by_series(whole, reader):
+        for item in () if used.issuperset(whole.paths) else _by_series(whole, search.reader):
             unique.setdefault(item.source, item)
             used.update(item.paths if item.source.siblings else ())
     used = used.union(*folders)
     for folder in dict.fromkeys(files[0].parent for files in searched):
-        for line in () if pattern or folder == out else _skipped(folder, used):
+        for line in () if pattern or folder == search.out else _skipped(folder, used):
             log(line)
     return _named(list(unique.values()))
 
@@ -86,18 +99,6 @@ def _skipped(folder: Path, used: set[Path]) -> list[str]:
 def is_folder(path: Path) -> bool:
     """A folder of inputs, as opposed to a file or a Zarr image."""
     return path.is_dir() and not is_zarr(path)
-
-
-def walk(folder: Path, suffixes: tuple[str, ...], recursive: bool, out: Path) -> list[list[Path]]:
-    """The files of `folder` and, if `recursive`, of each folder below it that holds no results."""
-    found = [list_files(folder, suffixes)]
-    if recursive:
-        for below in sorted(folder.iterdir(), key=natural_key):
-            results = below.resolve() == out.resolve() or (below / PRIVATE).is_dir()
-            hidden = below.name[0] == "." or below.name == SET_ASIDE
-            if is_folder(below) and not (results or hidden or below.is_symlink()):
-                found += walk(below, suffixes, True, out)
-    return found
 
 
 def _by_series(item: Item, reader: Reader | None) -> list[Item]:

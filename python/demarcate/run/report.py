@@ -3,7 +3,7 @@
 import csv
 import json
 from codecs import BOM_UTF8
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
+from demarcate.core.progress import log
 from demarcate.experiment.contact_sheet import report_page
 from demarcate.experiment.layout import ImageRow
 from demarcate.experiment.plate_map import read_plate_map
@@ -31,7 +32,7 @@ class Failure(NamedTuple):
     path: str = ""
 
 
-def plates_of(store: Store, failed: Mapping[str, Failure], log: Callable[[str], None]) -> Plates:
+def plates_of(store: Store, failed: Mapping[str, Failure]) -> Plates:
     """The table of the store's current results, and of the images that `failed`."""
     records, settings, read = store.current(), store.settings, cache(read_plate_map)
     assert settings is not None
@@ -50,11 +51,11 @@ def plates_of(store: Store, failed: Mapping[str, Failure], log: Callable[[str], 
     units = common_units(
         [r.summary.units for r in records.values()], decided.units if decided else None
     )
-    return Plates(rows, units, settings.readout, log)
+    return Plates(rows, units, settings.readout)
 
 
-def write_report(store: Store, failed: Mapping[str, Failure], log: Callable[[str], None]) -> Plates:
-    plates, settings = plates_of(store, failed, log), store.settings
+def write_report(store: Store, failed: Mapping[str, Failure]) -> Plates:
+    plates, settings = plates_of(store, failed), store.settings
     assert settings is not None
     tables = {
         "wells.csv": plates.wells if plates.place != ["file"] or plates.is_timed else (),

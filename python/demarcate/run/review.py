@@ -1,7 +1,6 @@
 """Step through the results of a folder, the worst first, and accept or exclude each."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from roifile import ImagejRoi
 from demarcate.catalogue import CLASSIFY
 from demarcate.core.errors import InputError
 from demarcate.core.image import Image
+from demarcate.core.progress import log, logging_to
 from demarcate.experiment.contact_sheet import worst_first
 from demarcate.inputs.request import Request
 from demarcate.io.guard import PRIVATE
@@ -45,39 +45,39 @@ class Waiting(NamedTuple):
     """In which the first one's cells were found, from 1."""
 
 
-def review(
-    root: Path, verdict: Verdict | None, log: Callable[[str], None], reader: Reader | None = None
-) -> Waiting:
+def review(root: Path, verdict: Verdict | None, reader: Reader | None = None) -> Waiting:
     """Record a verdict, with its corrections, in all the folder's results.
 
     Scribbles on tissue teach the folder's model instead, and their image waits to be seen again.
     """
     if not (root / PRIVATE / "records").is_dir():
         raise InputError(f"{root} is no results folder. Name the output of Process Folder.")
-    with holding(root, log) as store:
+    with holding(root) as store:
         settings = store.reopen()
         if verdict is not None and verdict.name not in store.current():
             raise InputError(f"{root} no longer holds results named {verdict.name}.")
         if verdict is not None and (strokes := _strokes(verdict, settings)):
             settings = _retaught(store, verdict.name, strokes)
         else:
-            return _judged(store, verdict, log)
+            return _judged(store, verdict)
     log(f"{verdict.name}: The model has learnt its scribbles. All results are made again.")
     options = ClassifyOptions.parse(settings.options)
     options = options.model_copy(update={"replace_model": options.save_model is not None})
     inputs, run = [*map(Path, settings.inputs)], settings.run_options()
-    run_batch(CLASSIFY, inputs, root, options, run, replayed=settings, reader=reader, log=log)
-    return review(root, None, log)
+    run_batch(CLASSIFY, inputs, root, options, run, replayed=settings, reader=reader)
+    return review(root, None)
 
 
-def _judged(store: Store, verdict: Verdict | None, log: Callable[[str], None]) -> Waiting:
+def _judged(store: Store, verdict: Verdict | None) -> Waiting:
     if verdict is not None:
-        _keep_corrections(store, verdict, log)
+        _keep_corrections(store, verdict)
         store.mark_reviewed(verdict.name, verdict.review)
-        write_report(store, stored_failures(store), lambda line: None)
+        with logging_to(None):
+            write_report(store, stored_failures(store))
     records = {n: r for n, r in store.current().items() if store.overlay(n).exists()}
     waiting = {name: record.summary for name, record in records.items() if not record.review}
-    names = worst_first(waiting, plates_of(store, {}, lambda line: None).flags)
+    with logging_to(None):
+        names = worst_first(waiting, plates_of(store, {}).flags)
     facts = waiting[names[0]].facts if names else {}
     return Waiting(names, len(records), int(facts.get("channel", 1)))
 
@@ -124,7 +124,7 @@ def _retaught(store: Store, name: str, strokes: list[ImagejRoi]) -> RunSettings:
     return settings.model_copy(update={"decided": decided.model_copy(update=changes)})
 
 
-def _keep_corrections(store: Store, verdict: Verdict, log: Callable[[str], None]) -> None:
+def _keep_corrections(store: Store, verdict: Verdict) -> None:
     name, path, settings = verdict.name, store.overlay(verdict.name), store.reopen()
     saved = read_image(path)
     if stored_edits(verdict.shown) != stored_edits(saved):

@@ -2,8 +2,7 @@
 
 import os
 import shutil
-import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
 from demarcate.io.atomic import new_folder
@@ -24,13 +23,12 @@ class Saver:
         name: str,
         overwrite: bool = False,
         inputs: Iterable[Path] = (),
-        log: Callable[[str], None] = warnings.warn,
     ) -> None:
         self.root, self.overwrite = Path(folder).expanduser().absolute(), overwrite
         self.name = file_name(name)
         # An overlay file is opened to be corrected, and saved again with the same pixels.
         overlay = (self.root / "overlays" / f"{self.name}.tif").resolve()
-        self.guard = Guard(self.root, [path for path in inputs if path.resolve() != overlay], log)
+        self.guard = Guard(self.root, [path for path in inputs if path.resolve() != overlay])
         for kind, suffix in FOLDERS.items():
             self.guard.check_free(self.root / kind / f"{self.name}.{suffix}", overwrite)
 

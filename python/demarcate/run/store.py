@@ -15,6 +15,7 @@ from pathlib import Path
 import locket
 
 from demarcate.core.errors import InputError
+from demarcate.core.progress import log
 from demarcate.io.atomic import atomically
 from demarcate.io.guard import PRIVATE, SET_ASIDE, Guard, Ledger, fingerprint
 from demarcate.run.records import Record, Ruling, match, whereabouts
@@ -31,9 +32,7 @@ _OR_OVERWRITE = "Choose another output folder, or set 'overwrite', which"
 
 
 @contextmanager
-def holding(
-    root: Path, log: Callable[[str], None], inputs: Iterable[Path] = (), overwrite: bool = False
-) -> Iterator["Store"]:
+def holding(root: Path, inputs: Iterable[Path] = (), overwrite: bool = False) -> Iterator["Store"]:
     """Keep a second run out of `root`. A run with no result leaves no trace."""
     if root.exists() and not root.is_dir():
         raise InputError(f"{root} is a file. Name a folder for the results.")
@@ -50,7 +49,7 @@ def holding(
     try:
         shutil.rmtree(drafts, ignore_errors=True)
         drafts.mkdir(exist_ok=True)
-        yield Store(Guard(root, inputs, log), drafts, overwrite)
+        yield Store(Guard(root, inputs), drafts, overwrite)
     finally:
         shutil.rmtree(drafts, ignore_errors=True)
         held.close()
@@ -198,9 +197,7 @@ class Store:
             changed = "outlines"
         else:
             return judged.review
-        self.guard.log(
-            f"{name}: It was {judged.review}, but its {changed} changed. Review it again."
-        )
+        log(f"{name}: It was {judged.review}, but its {changed} changed. Review it again.")
         return None
 
     def overlay(self, name: str) -> Path:
@@ -267,7 +264,7 @@ class Store:
             new, place = fingerprint(self.drafts / file), self.root / file
             if ledger.untouched(file) is None and fingerprint(place) not in ("", new):
                 if new in ledger.written.get(file, ())[1:]:
-                    self.guard.log(f"{file} has changes of yours and no new results, so it stays.")
+                    log(f"{file} has changes of yours and no new results, so it stays.")
                     continue
                 self.guard.clear(place)
             files[file] = new
