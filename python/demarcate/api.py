@@ -37,6 +37,7 @@ Spacing = Sequence[float] | None
 
 _ALPHA = "The fourth channel was taken as alpha: transparent pixels have no class."
 _BAND = "The fourth channel was taken as a band. If it is alpha, give image[..., :3]."
+_RAISES = "Raises\n------\nInputError\n    If an argument cannot be used. The message says why.\n"
 
 
 def _with_options(command: Command, *without: str) -> Callable[[F], F]:
@@ -57,7 +58,7 @@ def _with_options(command: Command, *without: str) -> Callable[[F], F]:
                 text = text.replace("rom 1", "rom 0") if is_channel else text
                 lines += [name, textwrap.indent(textwrap.fill(text, 90), "    ")]
         first, returns, last = inspect.cleandoc(function.__doc__ or "").partition("Returns\n")
-        function.__doc__ = first + "\n".join([*lines, "", returns]) + last
+        function.__doc__ = first + "\n".join([*lines, "", _RAISES, returns]) + last
         vars(function)["__signature__"] = signature.replace(parameters=parameters)
         return function
 
@@ -168,11 +169,6 @@ def split(
     ObjectsResult
         With `.labels` and, computed when it is first read, `.table`.
 
-    Raises
-    ------
-    InputError
-        If `mask` holds grey levels or values whose meaning is unclear, or an argument does not fit.
-
     References
     ----------
     .. [1] M. Winter et al., "Separating touching cells using pixel replicated elliptical shape
@@ -248,11 +244,6 @@ def segment(
         With `.labels` and, computed when it is first read, `.table`; with `.quality`, the F1
         that the result expects of itself; and with the `.channel` and `.diameter` that were used.
 
-    Raises
-    ------
-    InputError
-        If the image, the model or a keyword cannot be used. The message says why.
-
     Examples
     --------
     >>> y, x = np.mgrid[:60, :90]
@@ -305,11 +296,6 @@ def measure(
     -------
     ObjectsResult
         With `.table` and `.summary`.
-
-    Raises
-    ------
-    InputError
-        If the labels, the image or a keyword cannot be used. The message says why.
 
     Examples
     --------
@@ -394,11 +380,6 @@ def track(
         With `.labels`, `.table` (each cell in each frame), `.tracks` (each cell) and `.parents`.
         For a long movie, `.frame(t)` gives the labels one frame at a time.
 
-    Raises
-    ------
-    InputError
-        If the frames differ in size, hold neither masks nor images, or a setting is out of range.
-
     Examples
     --------
     Two cells meet, overlap and part:
@@ -480,11 +461,6 @@ def classify(
         With `.labels`, `.table`, `.stained`, `.scores`, `.spectra`, `.model`, `.quality` and
         `.notes`.
 
-    Raises
-    ------
-    InputError
-        If the image holds no usable pixels, or an argument or the model does not fit.
-
     References
     ----------
     .. [1] I. Kopriva, M. Popović Hadžija, M. Hadžija and G. Aralica, Scientific Reports 5:11576
@@ -509,12 +485,8 @@ def classify(
         axis = None if colour or (array.ndim == 2 and channel_axis == -1) else channel_axis
         source = as_image(array, axis, spacing, colours=colour)
         axes = _stated_axes(array, colour or axis is not None)
-        if (
-            array.shape[-1] == 4
-            and axis in (None, -1)
-            and array.ndim > 2
-            and (colour or array.dtype == np.uint8)
-        ):
+        four_last = array.ndim > 2 and array.shape[-1] == 4 and axis in (None, -1)
+        if four_last and (colour or array.dtype == np.uint8):
             source = replace(source, notes=[_ALPHA if colour else _BAND])
     if model is not None and scribbles is not None:
         raise InputError("Scribbles fit a new model. Give either scribbles or a saved model.")
@@ -565,11 +537,6 @@ def train(
     Model
         For `demarcate.segment` and `demarcate.track`. `.report` gives its F1 before and after, on
         cells that it did not learn from. If it got worse there, it has the weights it started with.
-
-    Raises
-    ------
-    InputError
-        If there are no examples, if labels are empty or do not fit, or if PyTorch is missing.
     """
     named = None if channels is None else ",".join(str(channel + 1) for channel in channels)
     parsed = TRAIN.options.from_python({"seed": seed, "channels": named, **options})
@@ -614,11 +581,6 @@ def evaluate(labels: Any, truth: Any, within: Any = None, **options: Any) -> Eva
     Evaluation
         Its `.table` has `tp`, `fp`, `fn`, `splits`, `merges`, `precision`, `recall`, `f1_50`,
         `f1_75`, `mean_iou` and `count_error`.
-
-    Raises
-    ------
-    InputError
-        If the two differ in size or in number, or either holds grey levels.
     """
     parsed = EVALUATE.options.from_python(options)
     if not isinstance(labels, list | tuple):

@@ -8,22 +8,30 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import product
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from demarcate import measuring, views
 from demarcate.core.channels import numbered_column
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Field
 from demarcate.core.grid import extent
 from demarcate.core.image import Calibration, Image
 from demarcate.correction import outlines
+from demarcate.correction.clicking import clicked
+from demarcate.correction.options import CorrectOptions
 from demarcate.correction.picking import covered
 from demarcate.geometry.ellipses import Ellipses
 from demarcate.geometry.runs import paint
 from demarcate.inputs.pooled import PooledResult
+from demarcate.io.guard import Destination
+from demarcate.io.preview import encode_picture, preview, rims
+from demarcate.io.raster import roi_pixels
+from demarcate.io.rois import place_of
 from demarcate.objects.edits import repainted, undone
 from demarcate.objects.link_edits import DOUBTFUL_LINK, TrackEdit
 from demarcate.objects.rois import ellipses_of
@@ -62,7 +70,7 @@ class _Shown:
         Saver(folder, self._NAME if name is None else name, overwrite).save(self._outcome())
 
     def _outcome(self) -> "Outcome":
-        raise NotImplementedError
+        return views.outcome_of(self._result)
 
     def _squeezed(self, pixels: np.ndarray) -> np.ndarray:
         """From the axes T, Z, C, Y, X."""
@@ -70,22 +78,10 @@ class _Shown:
         return pixels[tuple(slice(None) if n > 1 or a in self._axes else 0 for a, n in sizes)]
 
     def _picture(self) -> np.ndarray:
-        from demarcate.io.preview import preview
-
         outcome = self._outcome()
         return preview(outcome.labels, outcome.backdrop, outcome.rois())
 
-    def _show(self, ax: "Axes | None") -> "Axes":
-        from demarcate.views.plots import axes_or_new
-
-        axes = axes_or_new(ax)
-        axes.imshow(self._picture(), interpolation="antialiased")
-        axes.set_axis_off()
-        return axes
-
     def _repr_png_(self) -> bytes:
-        from demarcate.io.preview import encode_picture
-
         return encode_picture(self._picture())
 
 
@@ -214,16 +210,11 @@ class ObjectsResult(_Shown):
     @property
     def notes(self) -> tuple[str, ...]:
         """What the user should know about this result."""
-        from demarcate.views.objects import notes_of
-
-        return tuple(notes_of(self._result))
+        return tuple(views.objects.notes_of(self._result))
 
     def _table(self, kind: str | None = None) -> Any:
-        from demarcate.measuring.tables import measured
-        from demarcate.views.objects import shown_table
-
-        exists = kind is None or kind in measured(self._as_labelled).tables
-        return shown_table(self._as_labelled, kind, first=0) if exists else None
+        exists = kind is None or kind in measuring.tables.measured(self._as_labelled).tables
+        return views.objects.shown_table(self._as_labelled, kind, first=0) if exists else None
 
     @property
     def _as_labelled(self) -> Objects:
@@ -235,9 +226,7 @@ class ObjectsResult(_Shown):
         return objects if now is part else objects.with_parts([now])
 
     def _outcome(self) -> "Outcome":
-        from demarcate.views import outcome_of
-
-        return outcome_of(self._as_labelled)
+        return views.outcome_of(self._as_labelled)
 
     @cached_property
     def table(self) -> "pd.DataFrame":
@@ -262,11 +251,11 @@ class ObjectsResult(_Shown):
     @property
     def summary(self) -> dict[str, float]:
         """The count, covered area, density, and share of positive cells, as means over frames."""
-        from demarcate.measuring.tables import on_tissue
-        from demarcate.views.objects import totals_of
-
-        frames, count = self._result.image.frames, len(on_tissue(self.table))
-        return {"count": count / frames if frames > 1 else count, **totals_of(self._as_labelled)}
+        frames, count = self._result.image.frames, len(measuring.tables.on_tissue(self.table))
+        return {
+            "count": count / frames if frames > 1 else count,
+            **views.objects.totals_of(self._as_labelled),
+        }
 
     def to_anndata(self) -> "AnnData":
         """Cells by channels, with each one's mean. It needs the `anndata` extra.
@@ -290,9 +279,9 @@ class ObjectsResult(_Shown):
         return cells
 
     def _grown(self, kind: str) -> np.ndarray | None:
-        from demarcate.measuring.rows import rows_of
-
-        pairs = list(zip(self._result.parts, rows_of(self._as_labelled), strict=True))
+        pairs = list(
+            zip(self._result.parts, measuring.rows.rows_of(self._as_labelled), strict=True)
+        )
         if kind not in pairs[0][1].grown:
             return None
         return self._assembled([paint(*rows.grown[kind], part.box) for part, rows in pairs])
@@ -314,16 +303,15 @@ class ObjectsResult(_Shown):
 
     def plot(self, column: str | None = None, ax: "Axes | None" = None) -> "Axes":
         """Draw the outlines on the image or, for a marker or a `column`, its histogram."""
-        from demarcate.measuring.tables import measured
-        from demarcate.views.objects import table_of
-        from demarcate.views.plots import axes_or_new, draw_histogram
-
         if column is None:
-            return self._show(ax)
-        axes, measures = axes_or_new(ax), measured(objects := self._as_labelled).measures
+            return views.plots.show(self._picture(), ax)
+        axes, measures = (
+            views.plots.axes_or_new(ax),
+            measuring.tables.measured(objects := self._as_labelled).measures,
+        )
         markers = {marker.name: marker.column for marker in measures.markers}
         column = markers.get(column) or numbered_column(column, measures.names)
-        draw_histogram(axes, table_of(objects, first=0), column, measures)
+        views.plots.draw_histogram(axes, views.objects.table_of(objects, first=0), column, measures)
         return axes
 
     def add(self, mask: Any, to: int | None = None) -> Self:
@@ -334,8 +322,6 @@ class ObjectsResult(_Shown):
         """
         field, voxels = self._voxels(mask)
         if isinstance(mask, tuple) and np.ndim(mask) == 1 and to is None:
-            from demarcate.correction.clicking import clicked
-
             return self._new(clicked(self._as_labelled, field, voxels[0]))
         return self._new(outlines.add(self._as_labelled, field, voxels, to))
 
@@ -351,8 +337,6 @@ class ObjectsResult(_Shown):
         self, cell: Any, count: int = 2, *, seeds: Any = (), frame: int | None = None
     ) -> Self:
         """Divide an object into `count`, or into one for each of `seeds`, the points in it."""
-        from demarcate.correction.options import CorrectOptions
-
         count = CorrectOptions.from_python({"count": count}).count
         field, ids = self._named([cell], frame)
         points = np.array([self._voxels(tuple(seed))[1][0] for seed in seeds], int).reshape(-1, 3)
@@ -396,9 +380,7 @@ class ObjectsResult(_Shown):
                 found += [(field, int(cell)) for field in fields]
             else:
                 field, voxels = self._voxels(cell)
-                found += [
-                    (field, label) for label in covered(self._as_labelled.part(field), voxels)
-                ]
+                found += product([field], covered(self._as_labelled.part(field), voxels))
         if len({field for field, _ in found}) != 1:
             raise InputError(
                 "These objects lie in several frames or slices. Give 'frame', or points."
@@ -488,8 +470,7 @@ class TracksResult(ObjectsResult):
 
     def plot(self, column: str | None = None, ax: "Axes | None" = None) -> "Axes":
         """Draw the trajectories or, for a `column` of `table`, its course in each cell."""
-        from demarcate.views import plots
-
+        plots = views.plots
         if column is None:
             plots.draw_trajectories(axes := plots.axes_or_new(ax), self.table, self.calibration)
         else:
@@ -527,11 +508,6 @@ class TissueResult(_Shown):
     def spacing(self) -> tuple[float, ...]:
         return self._result.executor.job.image.calibration.spacing(self._result.ndim)
 
-    def _outcome(self) -> "Outcome":
-        from demarcate.views.tissue import tissue_outcome
-
-        return tissue_outcome(self._result)
-
     def _channels_last(self, kind: str) -> np.ndarray:
         pixels = np.asarray(self._outcome().image(kind).pixels)
         return self._squeezed(np.moveaxis(pixels, 2, -1)[:, :, None])
@@ -547,9 +523,7 @@ class TissueResult(_Shown):
     @cached_property
     def table(self) -> "pd.DataFrame":
         """One row for each class: its name, colour, size and spectrum."""
-        from demarcate.views.tissue import tissue_outcome
-
-        return tissue_outcome(self._result, first=0).table()
+        return views.tissue.tissue_outcome(self._result, first=0).table()
 
     @cached_property
     def stained(self) -> np.ndarray:
@@ -568,15 +542,11 @@ class TissueResult(_Shown):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the classes on the image, with a legend."""
-        from demarcate.views.plots import colour_key
-
-        axes = self._show(ax)
-        colour_key(axes, {entry.name: entry.colour for entry in self.model.classes})
+        axes = views.plots.show(self._picture(), ax)
+        views.plots.colour_key(axes, {entry.name: entry.colour for entry in self.model.classes})
         return axes
 
     def _picture(self) -> np.ndarray:
-        from demarcate.io.preview import preview
-
         outcome = self._outcome()
         return preview(outcome.labels, outcome.backdrop)
 
@@ -598,19 +568,13 @@ class Evaluation:
 
     def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write what `demarcate evaluate` writes. `overwrite` moves earlier files aside."""
-        from demarcate.io.guard import Destination
-
         Destination(Path(folder), self._inputs, overwrite).write(self._scores.files)
 
     def plot(self, index: int = 0, ax: "Axes | None" = None) -> "Axes":
         """Draw the labels of the image at `index` with their errors, in the plane that has most."""
         from demarcate.evaluation.command import ERROR_COLOURS
-        from demarcate.io.preview import rims
-        from demarcate.io.raster import roi_pixels
-        from demarcate.io.rois import place_of
-        from demarcate.views.plots import axes_or_new, colour_key
 
-        axes, image, errors = axes_or_new(ax), self._labels[index], self._scores.drawings[index]
+        image, errors = self._labels[index], self._scores.drawings[index]
         planes = [tuple(n or 0 for n in place_of(roi, image)[:2]) for roi in errors]
         t, z = max(planes, key=Counter(planes).__getitem__, default=(0, image.slices // 2))
         labels = image.frame(t)[z].max(axis=0)
@@ -618,17 +582,15 @@ class Evaluation:
         picture = np.repeat(picture[..., None], 3, axis=-1).astype(np.uint8)
         for roi in (roi for roi, plane in zip(errors, planes, strict=True) if plane == (t, z)):
             picture[roi_pixels(roi, labels.shape)] = ERROR_COLOURS[roi.name]
-        axes.imshow(picture, interpolation="antialiased")
+        axes = views.plots.show(picture, ax)
         axes.set_title(f"{image.name}: F1 {self.table['f1_50'].iloc[index]:.3f}", parse_math=False)
-        axes.set_axis_off()
-        colour_key(axes, {kind: np.divide(rgb, 255) for kind, rgb in ERROR_COLOURS.items()})
+        views.plots.colour_key(
+            axes, {kind: np.divide(rgb, 255) for kind, rgb in ERROR_COLOURS.items()}
+        )
         return axes
 
     def _repr_png_(self) -> bytes:
-        from demarcate.io.preview import encode_picture
-        from demarcate.views.plots import picture_of
-
-        return encode_picture(picture_of(lambda axes: self.plot(ax=axes), right=110))
+        return encode_picture(views.plots.picture_of(lambda axes: self.plot(ax=axes), right=110))
 
     def __repr__(self) -> str:
         return self._scores.summary

@@ -8,21 +8,19 @@ from typing import Any
 import numpy as np
 
 from demarcate.catalogue import commands
-from demarcate.core.fields import Field
 from demarcate.core.image import Image
 from demarcate.core.progress import listening, steps
 from demarcate.demo import demo_scene
 from demarcate.geometry.distance import distance_map
 from demarcate.inputs.request import Request
-from demarcate.models.model import as_model
-from demarcate.teaching.teaching import Labelled, TeachingBatches
+from demarcate.teaching.targets import flows
 
 
 def warm() -> None:
     """Run each command on the demo images. Numba keeps the compiled code on disk."""
     jobs: list[Callable[[], object]] = [partial(_run, *run) for run in _runs()]
     thick = np.pad(np.ones((200, 200), np.uint8), 1)  # such objects have a kernel of their own
-    jobs += [partial(distance_map, thick), _draw_for_training]
+    jobs += [partial(distance_map, thick), partial(flows, thick.astype(np.int32))]
     for job in steps(jobs, "Compiling", len(jobs)):
         with listening(None):
             job()
@@ -33,12 +31,6 @@ def _run(name: str, request: Request, values: dict[str, Any]) -> None:
     outcome = command.run(request, command.options.parse(values))
     outcome.table()
     list(outcome.rois())
-
-
-def _draw_for_training() -> None:
-    """Training's kernels make its batches, which needs no PyTorch."""
-    _, image, truth = demo_scene()
-    TeachingBatches([Labelled.of(image, Field(0, 0, 0), truth)], as_model("fast"), 0)()
 
 
 def _runs() -> list[tuple[str, Request, dict[str, Any]]]:

@@ -14,11 +14,10 @@ def demo(
     ),
 ) -> int:
     """Split simulated clumps of nuclei, and make a before-and-after picture."""
-    from skimage.measure import label
-
     from demarcate.catalogue import SPLIT
     from demarcate.cli.runs import execute
     from demarcate.demo import demo_scene
+    from demarcate.geometry.clumps import find_clumps
     from demarcate.io.guard import Destination
     from demarcate.io.preview import draw, encode_picture, side_by_side
     from demarcate.io.read import read_image
@@ -36,7 +35,7 @@ def demo(
     status = execute(SPLIT, [mask], results, SplitOptions(image=str(image)), RunOptions())
     if status:
         return status
-    before = label(scene.truth > 0)
+    before = find_clumps(scene.truth > 0).labels()
     after = read_image(results / "labels" / mask.name).pixels[0, 0, 0]
     panels = [draw(labels, scene.image.pixels[0, 0]) for labels in (before, after)]
     picture = out / "before-and-after.png"

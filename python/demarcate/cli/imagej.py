@@ -5,6 +5,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from demarcate.imagej import installation
+from demarcate.imagej.launch import launch
+
 _Folder = Annotated[
     Path | None,
     Parameter(help="Fiji's or ImageJ's folder. Left out, the usual places are searched."),
@@ -13,23 +16,17 @@ _Folder = Annotated[
 
 def install(imagej_dir: _Folder = None, /) -> None:
     """Add Plugins > Demarcate to Fiji or ImageJ."""
-    from demarcate.imagej.installation import install
-
-    print(install(imagej_dir))
+    print(installation.install(imagej_dir))
 
 
 def uninstall(imagej_dir: _Folder = None, /) -> None:
     """Remove the plugin, and nothing else."""
-    from demarcate.imagej.installation import uninstall
-
-    print(uninstall(imagej_dir))
+    print(installation.uninstall(imagej_dir))
 
 
 def doctor(imagej_dir: _Folder = None, /) -> int:
     """Check the installation, and say how to mend what is wrong."""
-    from demarcate.imagej.installation import doctor
-
-    healthy, findings = doctor(imagej_dir)
+    healthy, findings = installation.doctor(imagej_dir)
     print(findings)
     return 0 if healthy else 1
 
@@ -55,6 +52,4 @@ def package(
 
 def fiji(fiji_dir: Annotated[Path, Parameter(help="Fiji's folder.")], /) -> None:
     """Start Fiji through pyimagej, with the commands served by this process."""
-    from demarcate.imagej.launch import launch
-
     launch(fiji_dir)

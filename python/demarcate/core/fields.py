@@ -1,7 +1,9 @@
 """The planes or volumes of an image that are worked on one at a time."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from demarcate.core.errors import InputError
 from demarcate.core.image import Image, Slices
@@ -38,9 +40,10 @@ def list_fields(image: Image, stack: str, channels: Sequence[int]) -> list[Field
     return [Field(t, z, c) for t in range(image.frames) for z in depths for c in channels]
 
 
-def with_margin(box: Slices, margin: int) -> Slices:
-    """It may reach beyond the far ends of an array, which slicing ignores."""
-    return tuple(slice(max(side.start - margin, 0), side.stop + margin) for side in box)
+def with_margin(box: Slices, margin: Any) -> Slices:
+    """One for all axes or for each. It may pass the far ends of an array, which slicing ignores."""
+    margins = zip(box, np.broadcast_to(margin, len(box)).tolist(), strict=True)
+    return tuple(slice(max(side.start - n, 0), side.stop + n) for side, n in margins)
 
 
 def check_channel(channel: int, image: Image, option: str = "channel") -> int:

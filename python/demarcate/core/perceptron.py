@@ -41,11 +41,8 @@ def load_network(path: Path, features: tuple[str, ...]) -> Network:
 @vector_kernel
 def _dense(inputs: np.ndarray, weights: np.ndarray, floor: np.float32) -> np.ndarray:
     """`weights` has a row for each output. Four outputs at a time share their loads."""
-    out, width, last = (
-        np.empty((len(inputs), len(weights)), np.float32),
-        inputs.shape[1],
-        len(weights) - 1,
-    )
+    out = np.empty((len(inputs), len(weights)), np.float32)
+    width, last = inputs.shape[1], len(weights) - 1
     for row in range(len(inputs)):
         for j in range(0, last + 1, 4):
             k, m, n = min(j + 1, last), min(j + 2, last), min(j + 3, last)

@@ -1,35 +1,22 @@
 """The options of Correct Objects."""
 
 import re
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import field_validator
 
 from demarcate.core.limits import MAX_COUNT
 from demarcate.core.options import Options, option
 
-TRACK_ACTIONS = ("link", "unlink", "parent", "delete-track")
+OutlineAction = Literal["split", "merge", "delete", "add", "line", "brush", "erase", "undo", "redo"]
+TrackAction = Literal["link", "unlink", "parent", "delete-track"]
+TRACK_ACTIONS = get_args(TrackAction)
 
 
 class CorrectOptions(Options):
     basic = "action count"
 
-    action: Literal[
-        "split",
-        "merge",
-        "delete",
-        "add",
-        "line",
-        "brush",
-        "erase",
-        "undo",
-        "redo",
-        "link",
-        "unlink",
-        "parent",
-        "delete-track",
-        "next",
-    ] = option(
+    action: Literal[OutlineAction, TrackAction, "next"] = option(
         "split",
         "Action",
         "Split the selected object (along a line, or at several points), merge or delete "

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from io import BytesIO
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
+import pandas as pd
 from roifile import ImagejRoi
 from skimage.segmentation import expand_labels
 
@@ -22,13 +23,16 @@ from demarcate.evaluation.options import SCORES_FILE, EvaluateOptions
 from demarcate.inputs.outlines import Outlines, complete_area
 from demarcate.inputs.pooled import Openers, PooledResult
 from demarcate.inputs.request import Request
-from demarcate.io.outlines import FORMAT_VERSION, area_roi, is_object, outlines, roi_properties
+from demarcate.io.outlines import (
+    area_roi,
+    is_object,
+    outlines,
+    roi_fields,
+    roi_properties,
+)
 from demarcate.io.rois import Place, position_fields
 from demarcate.io.tables import write_table
 from demarcate.io.write import encode_image
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 ERROR_COLOURS = {
     "missed": (0, 114, 255),
@@ -64,13 +68,11 @@ def run(inputs: Openers, options: EvaluateOptions) -> PooledResult:
     return PooledResult(_summary(dict(table.iloc[-1])), files, notes, table, drawings)
 
 
-def _score_table(names: Sequence[str], counts: Sequence[Counter[str]]) -> "pd.DataFrame":
+def _score_table(names: Sequence[str], counts: Sequence[Counter[str]]) -> pd.DataFrame:
     """A row for each image and, for several, a last row of all their objects together.
 
     That row has 95 % intervals, from resampling the images.
     """
-    import pandas as pd
-
     each = np.array([[image.get(key, np.nan) for key in _COUNTS] for image in counts], float)
     if len(each) == 1:
         return pd.DataFrame({"image": names, **_scores(each)})
@@ -117,7 +119,7 @@ def _summary(row: Mapping[Any, Any]) -> str:
     )
 
 
-def _methods(table: "pd.DataFrame", images: int, options: EvaluateOptions, partly: bool) -> str:
+def _methods(table: pd.DataFrame, images: int, options: EvaluateOptions, partly: bool) -> str:
     row = dict(table.iloc[-1])
     match = "with a point that it held" if np.isnan(row["f1_75"]) else "at an IoU above 0.5"
     sentences = [f"Labels were scored with Demarcate {__version__}, each object matching {match}."]
@@ -176,14 +178,9 @@ def _drawn(
     for z, plane in enumerate(wrong if errors else (), field.z or 0):
         position = position_fields(Place(field.t, z), on)
         for label, loops in outlines(expand_labels(plane, radius) if radius else plane).items():
-            kind = errors[label]
-            yield area_roi(
-                loops,
-                name=kind,
-                fill_color=bytes((_OPACITY, *ERROR_COLOURS[kind])),
-                props=f"demarcate: {FORMAT_VERSION}\nerror: {kind}\n",
-                **position,
-            )
+            colour = ERROR_COLOURS[kind := errors[label]]
+            fields = roi_fields(kind, colour, error=kind) | {"stroke_color": bytes(4)}
+            yield area_roi(loops, fill_color=bytes((_OPACITY, *colour)), **fields, **position)
 
 
 def _with_errors(open_request: Callable[[], Request], errors: list[ImagejRoi]) -> bytes:
@@ -192,7 +189,7 @@ def _with_errors(open_request: Callable[[], Request], errors: list[ImagejRoi]) -
     return encode_image(replace(image, overlay=[*others, *errors]))
 
 
-def _encoded(table: "pd.DataFrame") -> bytes:
+def _encoded(table: pd.DataFrame) -> bytes:
     buffer: Any = BytesIO()
     write_table(buffer, table)
     return cast(bytes, buffer.getvalue())

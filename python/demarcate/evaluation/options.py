@@ -1,7 +1,7 @@
 """The options of `demarcate evaluate` and Evaluate."""
 
 from demarcate.core.options import Options, Stack, like, option
-from demarcate.splitting.options import ObjectOptions
+from demarcate.measuring.options import MeasureOptions
 
 SCORES_FILE = "evaluation.csv"
 
@@ -32,7 +32,7 @@ class EvaluateOptions(Options):
         unset="selection, or all",
     )
     stack: Stack = like(
-        ObjectOptions, "stack", help="Match 3-D objects, or the outlines in each slice."
+        MeasureOptions, "stack", help="Match 3-D objects, or each slice's outlines."
     )
     min_pixels: int = option(
         0,

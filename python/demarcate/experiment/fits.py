@@ -64,11 +64,8 @@ def fit_curve(doses: np.ndarray, values: np.ndarray) -> Curve:
     if low < dosed[:2].mean() or high > dosed[-2:].mean():
         return Curve(problem="The doses do not bracket the EC50.")
     start = values.mean() - spans[best] * means[best]
-    rough = (
-        middles[best[0]],
-        hills[best[1]] * np.sign(spans[best]),
-        *sorted((start, start + spans[best])),
-    )
+    plateaus = sorted((start, start + spans[best]))
+    rough = middles[best[0]], hills[best[1]] * np.sign(spans[best]), *plateaus
     limits = np.transpose([(low, high), (-11, 11), (-np.inf, np.inf), (-np.inf, np.inf)])
     fit = scipy.optimize.least_squares(lambda p: _logistic(x, *p) - values, rough, bounds=limits)
     return Curve(*np.exp([fit.x[0], low, high]), *fit.x[1:])

@@ -107,10 +107,8 @@ def _sheets(content: bytes) -> dict[str, Lines]:
     from openpyxl import load_workbook
 
     with reading("it"), warnings.catch_warnings(action="ignore"):  # they are about styles
-        if (
-            sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist())
-            > _MOST_BYTES
-        ):
+        parts = zipfile.ZipFile(io.BytesIO(content)).infolist()
+        if sum(part.file_size for part in parts) > _MOST_BYTES:
             raise InputError(f"it unpacks to more than {_MOST_BYTES:,} bytes.")
         sheets = {}
         for sheet in load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets:
@@ -142,12 +140,8 @@ def _is_grid_header(cells: list[str]) -> bool:
     numbers = [cell for cell in cells if cell][-2:]
     counting = all(map(str.isdecimal, numbers)) and len(numbers) == 2
     named = [cell for cell in cells if cell and not cell.isdecimal()]
-    return (
-        counting
-        and int(numbers[1]) == int(numbers[0]) + 1
-        and len(named) <= 1
-        and not (named and named[0].upper() in ROWS)
-    )
+    at_most_a_corner = len(named) <= 1 and not (named and named[0].upper() in ROWS)
+    return counting and int(numbers[1]) == int(numbers[0]) + 1 and at_most_a_corner
 
 
 def _listed(lines: Lines) -> Iterator[tuple[int, dict[str, str]]]:

@@ -312,11 +312,8 @@ class Plates:
         if len(doubted := self.images[~self.trusted]):
             names = some(doubted["file"] + " (" + doubted["flags"] + ")")
             lines.append(f"Left out of conditions and fits until accepted in the review: {names}.")
-        if len(
-            debris := self.images[
-                self.trusted & np.array([DEBRIS in f for f in self.flags.values()])
-            ]
-        ):
+        is_debris = np.array([DEBRIS in flags for flags in self.flags.values()])
+        if len(debris := self.images[self.trusted & is_debris]):
             lines.append(f"The objects of {some(debris['file'])} are mostly debris.")
         for _, name, unit, _, curve in self.series[:_MOST_NAMED]:
             lines.append(f"{name or 'The dose series'}: {curve.in_words(unit)}")

@@ -1,8 +1,9 @@
 """What is kept of one image's results for the tables, the plots and the report of a run."""
 
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
+import pandas as pd
 from pydantic import BaseModel
 
 from demarcate.core.image import Image
@@ -11,9 +12,6 @@ from demarcate.measuring.columns import declared
 from demarcate.measuring.tables import on_tissue
 from demarcate.objects.columns import DOUBTFUL_OBJECT
 from demarcate.views.outcome import Outcome
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 class Summary(BaseModel):
@@ -51,7 +49,7 @@ class Summary(BaseModel):
         return Units(self.unit, self.time_unit)
 
     @classmethod
-    def of(cls, outcome: Outcome, table: "pd.DataFrame") -> Self:
+    def of(cls, outcome: Outcome, table: pd.DataFrame) -> Self:
         """Tissue classes, which have a `fraction`, have no typical size or brightness."""
         image, facts = outcome.backdrop, {**outcome.facts, **outcome.totals()}
         summary = cls(rows=len(table), facts=facts, channels=[*image.names])
@@ -70,7 +68,7 @@ class Summary(BaseModel):
             summary._add_frames(table, image)
         return summary
 
-    def _add_frames(self, table: "pd.DataFrame", image: Image) -> None:
+    def _add_frames(self, table: pd.DataFrame, image: Image) -> None:
         """What the movie's objects cover is shared out among its frames, by their area."""
         self.count /= image.frames
         size = next(c for c in ("cell_area", "cell_volume", "area", "volume") if c in table)
@@ -86,7 +84,7 @@ class Summary(BaseModel):
             self.times.append(str(t + 1) if hours(time) is None else time)
 
 
-def _medians(table: "pd.DataFrame") -> dict[str, float]:
+def _medians(table: pd.DataFrame) -> dict[str, float]:
     """That of a column whose values were all withheld is NaN."""
     medians = {}
     numbers = table.select_dtypes("number")

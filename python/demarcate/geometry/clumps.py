@@ -93,6 +93,10 @@ class Clumps:
         paint_runs(self.runs, per_run, as_volume(image))
         return image
 
+    def labels(self) -> np.ndarray:
+        """With the clumps numbered from 1."""
+        return self.paint(np.arange(1, len(self) + 1))
+
     def firsts_in(self, image: np.ndarray) -> np.ndarray:
         """The value at each clump's first pixel."""
         return as_volume(image)[*self.runs[self.first[:-1], :3].T]

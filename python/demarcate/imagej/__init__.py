@@ -14,6 +14,7 @@ from collections.abc import Callable
 from typing import Any
 
 from demarcate.catalogue import commands
+from demarcate.core.errors import InputError
 
 
 def register(ij: Any = None) -> None:
@@ -30,7 +31,6 @@ def register(ij: Any = None) -> None:
     >>> demarcate.imagej.register(ij)  # doctest: +SKIP
     >>> ij.IJ.run(imp, "Split Touching Objects...", "count=2")  # doctest: +SKIP
     """
-    from demarcate.core.errors import InputError
     from demarcate.imagej import bridge
 
     if ij is not None and not (ij.legacy and ij.legacy.isActive()):

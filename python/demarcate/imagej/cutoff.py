@@ -8,6 +8,7 @@ import numpy as np
 from pydantic.fields import FieldInfo
 from roifile import ImagejRoi
 
+from demarcate import measuring
 from demarcate.core.channels import listed, named_column
 from demarcate.core.fields import Field
 from demarcate.imagej.forms import Form, Row
@@ -37,11 +38,7 @@ def histograms(outcome: Outcome, rois: Sequence[ImagejRoi]) -> dict[str, Any]:
 
     Beside a lone marker, every other column is offered.
     """
-    from demarcate.measuring.columns import declared
-    from demarcate.measuring.positive import proposed
-    from demarcate.measuring.tables import measured
-
-    objects, found = outcome.result, measured(outcome.result)
+    objects, found = outcome.result, measuring.tables.measured(outcome.result)
     table, measures = found.objects, objects.specimen.measures
 
     def row_of(roi: ImagejRoi) -> int:
@@ -51,14 +48,14 @@ def histograms(outcome: Outcome, rois: Sequence[ImagejRoi]) -> dict[str, Any]:
 
     markers = {marker.column: marker for marker in measures.markers}
     if len(markers) == 1:
-        columns = [c for c in table.select_dtypes("number") if declared(c).median]
+        columns = [c for c in table.select_dtypes("number") if measuring.columns.declared(c).median]
         others = {c: Marker(named_column(c, measures.names), c, c, None) for c in columns}
         markers = others | markers
     offered = []
     for column, marker in markers.items():
         values = table[column].to_numpy(float, na_value=np.nan)
         if np.isfinite(values).any() or len(measures.markers) > 1:
-            cutoff = proposed(marker, measures, table[[column]])[0].cutoff
+            cutoff = measuring.positive.proposed(marker, measures, table[[column]])[0].cutoff
             text = "" if cutoff is None else f"{cutoff:.5g}"
             offered.append({"name": marker.given, "proposal": text, "values": values})
     return {"rows": list(map(row_of, rois)), "markers": offered}

@@ -100,21 +100,15 @@ class FolderTask(Task):
             files = (f"{total:,} files", done, total) if task == "Files" else files
             self.host.progress(*files)
 
+        command, reader = commands()[folder.command], reader_of(self.host)
+        root = Path(folder.output).expanduser().absolute()
         with listening(show_files):
-            report = run_batch(
-                commands()[folder.command],
-                [Path(folder.input)],
-                Path(folder.output),
-                options,
-                run,
-                reader=reader_of(self.host),
-            )
+            report = run_batch(command, [Path(folder.input)], root, options, run, reader=reader)
         tally = (
             f"{len(report.made)} done, {len(report.kept)} done before, {len(report.failed)} failed"
         )
         self.host.log(f"{tally}. The results are in {folder.output}")
         failures = " The Log names the files that failed, and says why." * bool(report.failed)
-        root = Path(folder.output).expanduser().absolute()
         if self.host.about.is_person and (root / SHEET).exists():
             self._show(root, f"{tally}.{failures}")
         elif failures:

@@ -101,10 +101,8 @@ class Following:
         if (labels := self._linked(out.LABELS)) is None:
             return False
         areas = []
-        for cell, value in [
-            *((c, 0) for c in self.change.removed),
-            *((c, c.id) for c in self.drawn),
-        ]:
+        erased = [(cell, 0) for cell in self.change.removed]
+        for cell, value in erased + [(cell, cell.id) for cell in self.drawn]:
             for roi in filter(is_object, cell.rois):
                 z = place_of(roi, self.objects.image).z or 0
                 areas.append({"index": self._plane(labels, cell, z), "label": value, "roi": roi})

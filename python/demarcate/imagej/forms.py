@@ -132,18 +132,14 @@ class Form:
         info = self.fields[name]
         option_traits = traits(info)
         if option_traits.role in ("image", "marks") and self.titles is not None:
-            items = {
-                x: x for x in [*[MANAGER, OVERLAY] * (option_traits.role == "marks"), *self.titles]
-            }
+            sources = [MANAGER, OVERLAY] * (option_traits.role == "marks")
+            items = {x: x for x in [*sources, *self.titles]}
         elif option_traits.picks == "channel":
             items = {str(number): x for number, x in enumerate(self.subject.channels, 1)}
         else:
             items = {x: option_traits.captions.get(x, x) for x in map(show, choices_of(info))}
-        return (
-            {"": f"({option_traits.unset})"} | items
-            if items and type(None) in types_of(info)
-            else items
-        )
+        is_optional = items and type(None) in types_of(info)
+        return {"": f"({option_traits.unset})"} | items if is_optional else items
 
     def _unit(self, info: FieldInfo) -> str:
         """For a dial that has no unit, its range."""

@@ -53,14 +53,8 @@ class Inputs:
         # The last stroke that was added to the ROI Manager is still selected, and limits nothing.
         if selection and is_among(selection, chain(*marks.values())):
             selection = None
-        request = Request(
-            replace(self.image, selection=selection),
-            images,
-            marks,
-            selection,
-            self.window.threshold,
-            self.window.channel,
-        )
+        image, window = replace(self.image, selection=selection), self.window
+        request = Request(image, images, marks, selection, window.threshold, window.channel)
         return request if rois is None else self._with_rois(request, rois)
 
     def check_whole(self) -> None:

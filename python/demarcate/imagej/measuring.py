@@ -66,12 +66,8 @@ class MeasuringTask(ImageTask):
 
         if not overlaid:
             rois = [replace(roi, props=roi.props.replace("\nid: ", "\nmeasured: ")) for roi in rois]
-        drawn = [
-            roi
-            for kind, draw in outcome.drawings.items()
-            if kind in MEASURED_DRAWINGS
-            for roi in draw()
-        ]
+        kinds = filter(MEASURED_DRAWINGS.__contains__, outcome.drawings)
+        drawn = [roi for kind in kinds for roi in outcome.drawings[kind]()]
         removed = [index for index, roi in enumerate(overlay) if is_outdated(roi)]
         self.window.edit_overlay(removed, rois * (recoloured or not overlaid) + drawn)
         return overlaid

@@ -7,6 +7,7 @@ from typing import Any
 
 from roifile import ImagejRoi
 
+from demarcate import views
 from demarcate.imagej import results
 from demarcate.imagej.host import Host
 from demarcate.imagej.window import Window
@@ -38,11 +39,9 @@ def show_clicked(host: Host, click: Mapping[str, Any]) -> None:
         if wanted.is_integer() and (window := _window_of(host, click["label"])):
             _show(window, wanted, row)
         return
-    from demarcate.views.lineage import Tree
-
     window = Window.active(host)
     check_tracked(objects := read_objects(Request(window.layout())))
-    label, frame = Tree(objects).cell_at(click["x"], click["y"])
+    label, frame = views.lineage.Tree(objects).cell_at(click["x"], click["y"])
     _show(window, label, {"frame": frame})
     host.call("status", line=f"Cell {label} in frame {frame}")
 

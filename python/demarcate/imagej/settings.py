@@ -4,6 +4,8 @@ import re
 import zlib
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from functools import reduce
+from operator import or_
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
@@ -67,11 +69,7 @@ def _typed(name: str, field: FieldInfo, value: Any) -> Any:
 
 def changed(*options: Options) -> dict[str, Any]:
     """The values that are not their defaults."""
-    return {
-        name: value
-        for each in options
-        for name, value in each.model_dump(exclude_defaults=True).items()
-    }
+    return reduce(or_, (each.model_dump(exclude_defaults=True) for each in options), {})
 
 
 def with_loaded(name: str, values: Mapping[str, Any]) -> dict[str, Any]:

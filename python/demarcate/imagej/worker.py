@@ -10,11 +10,14 @@ import msgpack
 
 from demarcate.core.errors import Cancelled, InputError, explained
 from demarcate.core.progress import listening, logging_to
+from demarcate.demo import demo_scene
 from demarcate.imagej import macro, settings
 from demarcate.imagej.dialog import Dialog, task_for
 from demarcate.imagej.host import Host, encode
+from demarcate.imagej.installation import check_from_inside
 from demarcate.imagej.menu import CHECK, HELPERS
 from demarcate.imagej.plugin import plugin_version
+from demarcate.imagej.pointing import show_clicked
 from demarcate.imagej.window import send
 
 _LENGTH = struct.Struct(">i")
@@ -41,8 +44,6 @@ def _dispatch(request: dict[str, Any], host: Host) -> dict[str, Any]:
         case {"request": "dialog", "state": state, "button": button, "answers": answers}:
             return Dialog(host, **state).answered(button, answers, request.get("file", ""))
         case {"request": "row" | "lineage"}:
-            from demarcate.imagej.pointing import show_clicked
-
             show_clicked(host, request)
             return {}
         case {"request": "prepare"}:
@@ -70,9 +71,6 @@ def _dispatch(request: dict[str, Any], host: Host) -> dict[str, Any]:
 
 
 def _run_helper(name: str, values: dict[str, Any], host: Host) -> None:
-    from demarcate.demo import demo_scene
-    from demarcate.imagej.installation import check_from_inside
-
     if values:
         raise InputError(f"Unknown option '{next(iter(values))}'. {HELPERS[name]} has none.")
     if name == CHECK:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
+import skimage
 from scipy import ndimage
 
 from demarcate.core.errors import InputError
@@ -102,8 +103,6 @@ def check_upright(samples: Iterable[np.ndarray]) -> list[str]:
 
 def _gaps_look_like_cells(inside: np.ndarray) -> bool:
     """Cells are convex, and where they meet, the sharp corners of their outline point inwards."""
-    from skimage.measure import regionprops
-
     around = ndimage.gaussian_filter(inside.astype(np.float32), 2.5)
     bends = np.concatenate(
         [(a[1:] + a[:-1])[m[1:] != m[:-1]] for a, m in ((around, inside), (around.T, inside.T))]
@@ -114,7 +113,8 @@ def _gaps_look_like_cells(inside: np.ndarray) -> bool:
     holes = ndimage.binary_fill_holes(inside) & ~inside
     if 4 * holes.sum() <= (~inside).sum():
         return bool(inwards < -0.5)
-    large = [hole for hole in regionprops(ndimage.label(holes)[0]) if hole.area >= _SMALLEST_CELL]
+    every = skimage.measure.regionprops(ndimage.label(holes)[0])
+    large = [hole for hole in every if hole.area >= _SMALLEST_CELL]
     votes = sum(np.sqrt(hole.area) * np.sign(hole.solidity - _CONVEX) for hole in large)
     return bool(inwards < 0.1 or votes > 0)
 

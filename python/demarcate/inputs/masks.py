@@ -92,7 +92,7 @@ def _neighbour_pairs(plane: np.ndarray) -> tuple[int, int]:
 def _is_speckled(plane: np.ndarray, rough: bool) -> bool:
     """Whether the patches that touch another are mostly specks or, if `rough`, repeat values."""
     found = find_clumps(plane.astype(np.int64).astype(np.int32))
-    patches = found.paint(np.arange(1, len(found) + 1))
+    patches = found.labels()
     left, right = patches[:, :-1], patches[:, 1:]
     step = (left != right) & (left > 0) & (right > 0)
     touching = np.union1d(left[step], right[step])

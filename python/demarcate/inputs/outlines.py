@@ -80,10 +80,8 @@ class Outlines:
             name = (self.painted or self.image).name
             raise InputError(f"{name} has labels in {len(others) + 1} channels. Give one of them.")
         labels = self.read(field._replace(c=channel), whole_box(self.image, field))
-        if self.mask is None or self.mask.is_numbered:
-            return labels
-        pieces = find_clumps(labels > 0)
-        return pieces.paint(np.arange(1, len(pieces) + 1))
+        is_mask = self.mask is not None and not self.mask.is_numbered
+        return find_clumps(labels > 0).labels() if is_mask else labels
 
     def read(self, field: Field, box: np.ndarray) -> np.ndarray:
         """Where ROIs overlap, the earlier keeps the pixels. A point is an object of one pixel."""

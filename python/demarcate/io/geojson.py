@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import skimage
 from roifile import ROI_TYPE, ImagejRoi
 
 from demarcate.io.outlines import FORMAT_VERSION, area_roi, outlines
@@ -74,9 +75,7 @@ def geometries(plane: np.ndarray, left: int, top: int) -> dict[int, Json]:
 
     Pixels that meet only at a corner go into separate polygons, as a valid geometry needs.
     """
-    from skimage.measure import label
-
-    pieces, polygons = label(plane, connectivity=1), dict[int, list[Any]]()
+    pieces, polygons = skimage.measure.label(plane, connectivity=1), dict[int, list[Any]]()
     owners = np.zeros(pieces.max(initial=0) + 1, np.int64)
     owners[pieces] = plane
     for piece, loops in outlines(pieces, left, top).items():

@@ -3,10 +3,13 @@
 from math import comb
 
 import numpy as np
+import scipy
+import skimage
 from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
 
 from demarcate.core.image import Image
 from demarcate.core.limits import MAX_SIDE
+from demarcate.geometry.clumps import ranges
 from demarcate.io.outlines import CLOSE, MOVE, is_area
 from demarcate.io.rois import Place, place_of, place_of_index
 
@@ -87,11 +90,11 @@ def _smoothed(roi: ImagejRoi, points: np.ndarray) -> np.ndarray:
     """The spline through the points, where the user asked ImageJ to fit one."""
     if not roi.options & ROI_OPTIONS.SPLINE_FIT or len(points) < 3:
         return points
-    from scipy.interpolate import CubicSpline
-
     knots = np.vstack([points, points[:1]]) if is_area(roi) else points
     along = np.cumsum([0, *np.sqrt(np.hypot(*np.diff(knots, axis=0).T)).clip(1e-3)])
-    spline = CubicSpline(along, knots, bc_type="periodic" if is_area(roi) else "natural")
+    spline = scipy.interpolate.CubicSpline(
+        along, knots, bc_type="periodic" if is_area(roi) else "natural"
+    )
     return spline(np.linspace(0, along[-1], 32 * len(knots)))
 
 
@@ -116,13 +119,6 @@ def _flatten(path: np.ndarray) -> list[np.ndarray]:
     return [np.array(loop) for loop in loops]
 
 
-def _runs(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For all the ranges together: which range each value belongs to, and the value."""
-    lengths = (stops - starts).clip(0)
-    owner = np.repeat(np.arange(len(starts)), lengths)
-    return owner, np.arange(len(owner)) + (starts + lengths - lengths.cumsum())[owner]
-
-
 def _nearest(values: np.ndarray, highest: int) -> np.ndarray:
     return np.floor(values + 0.5).clip(0, highest).astype(np.intp)
 
@@ -131,21 +127,20 @@ def _fill(loops: list[np.ndarray], height: int, width: int) -> Pixels:
     """The pixels whose centres lie inside an odd number of loops."""
     x0, y0 = np.concatenate(loops).T
     x1, y1 = np.concatenate([np.roll(loop, -1, axis=0) for loop in loops]).T
-    edge, row = _runs(_nearest(np.minimum(y0, y1), height), _nearest(np.maximum(y0, y1), height))
+    first, last = _nearest(np.sort([y0, y1], axis=0), height)
+    edge, row = np.arange(len(y0)).repeat(last - first), ranges(first, last - first)
     slope = (x1 - x0)[edge] / (y1 - y0)[edge]
     crossing = _nearest(x0[edge] + (row + 0.5 - y0[edge]) * slope + 1e-8, width)
     order = np.lexsort((crossing, row))
-    span, column = _runs(crossing[order[::2]], crossing[order[1::2]])
-    return row[order[::2]][span], column
+    starts, stops = crossing[order].reshape(-1, 2).T
+    return row[order[::2]].repeat(stops - starts), ranges(starts, stops - starts)
 
 
 def _line(points: np.ndarray, height: int, width: int) -> Pixels:
     """The pixels of a thin line."""
-    from skimage.draw import line
-
     corners = np.floor(points + 0.5).clip(-MAX_SIDE, MAX_SIDE).astype(int).tolist()
     ends = zip(corners, corners[1:] or corners, strict=False)
-    y, x = np.hstack([line(y0, x0, y1, x1) for (x0, y0), (x1, y1) in ends])
+    y, x = np.hstack([skimage.draw.line(y0, x0, y1, x1) for (x0, y0), (x1, y1) in ends])
     return _within(y, x, height, width)
 
 

@@ -14,6 +14,7 @@ from demarcate.core.errors import InputError, reading
 from demarcate.core.image import Image
 from demarcate.core.limits import MAX_SIDE
 from demarcate.io.geojson import parse_geojson
+from demarcate.io.names import is_litter
 
 _LARGEST_ROI_BYTES = 2**28
 
@@ -76,12 +77,8 @@ def read_rois(path: Path) -> list[ImagejRoi]:
         if path.suffix.lower() != ".zip":
             return [_decode(path.read_bytes(), path)]
         with zipfile.ZipFile(path) as archive:
-            entries = [
-                entry
-                for entry in archive.infolist()
-                if entry.filename.lower().endswith(".roi")
-                and not Path(entry.filename).name.startswith("._")
-            ]
+            files = (entry for entry in archive.infolist() if not is_litter(Path(entry.filename)))
+            entries = [entry for entry in files if entry.filename.lower().endswith(".roi")]
             if archive.namelist() and not entries:
                 raise InputError(f"{path.name} holds no ROIs. Save them from the ROI Manager.")
             if sum(entry.file_size for entry in entries) > _LARGEST_ROI_BYTES:

@@ -287,10 +287,8 @@ def _signals(scene: ObjectCrop, labels: np.ndarray) -> Iterator[tuple[str, Colum
     for name, values in signals.items():
         n, total, squares, low, high = _statistics(owners, values.astype(float), scene.count)
         spread, total = np.where(n > 0, [np.sqrt(squares / np.maximum(n - 1, 1)), total], np.nan)
-        yield (
-            name,
-            {"mean": total / _positive(n), "sd": spread, "min": low, "max": high, "sum": total},
-        )
+        mean = total / _positive(n)
+        yield name, {"mean": mean, "sd": spread, "min": low, "max": high, "sum": total}
 
 
 @kernel

@@ -90,6 +90,7 @@ class MeasureJob(SpecimenJob):
 def _known_objects(request: Request, options: MeasureOptions) -> Objects | None:
     """An earlier result: in Python, in the input's overlay, or among the ROIs of `objects`."""
     image, rois = request.image, request.marks.get("objects")
+    is_named = rois is not None or "objects" in request.images
     if rois is not None and any(map(is_object, rois)):
         if _encoded_objects(rois) != _encoded_objects(image.overlay):
             image = replace(without_objects(image), overlay=rois)
@@ -97,11 +98,7 @@ def _known_objects(request: Request, options: MeasureOptions) -> Objects | None:
         objects = _with_added(objects, [r for r in rois if is_area(r) and not roi_properties(r)])
     elif "objects" in request.values:
         objects = request.values["objects"]
-    elif (
-        rois is None
-        and "objects" not in request.images
-        and (has_objects(image) or stored_edits(image))
-    ):
+    elif not is_named and (has_objects(image) or stored_edits(image)):
         objects = read_objects(request, options.stack)
     else:
         return None
@@ -110,10 +107,8 @@ def _known_objects(request: Request, options: MeasureOptions) -> Objects | None:
     specimen = Specimen.of(request, objects.specimen.grey, options.measures())
     if specimen.image.calibration != objects.image.calibration:
         objects = replace(objects, parts=list(map(_without_fit, objects.parts)))
-    parts, notes = (
-        [_uncut(p, image) for p in objects.parts],
-        depth_notes(image, [*objects.by_field]),
-    )
+    parts = [_uncut(part, image) for part in objects.parts]
+    notes = depth_notes(image, [*objects.by_field])
     return replace(objects, specimen=specimen, parts=parts, notes=notes)
 
 

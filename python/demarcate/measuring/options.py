@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import field_validator, model_validator
 
+from demarcate import measuring
 from demarcate.core.channels import channel_index, channel_names, listed, numbered_column
 from demarcate.core.errors import InputError
 from demarcate.core.options import STACKS, Channel, Options, Stack, like, option, plain_options
@@ -201,9 +202,9 @@ class MeasuringOptions(Options):
                     text, request.image.names if of_mask else names, name
                 )
         if self.flat_field is not None:
-            from demarcate.measuring.shading import from_file
-
-            changes["shading"] = from_file(Path(self.flat_field).expanduser(), image)
+            changes["shading"] = measuring.shading.from_file(
+                Path(self.flat_field).expanduser(), image
+            )
         if plotted := getattr(self, "plot", None):
             changes["plot"] = numbered_column(plotted, names)
         return self.model_copy(update=changes)

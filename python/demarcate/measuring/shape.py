@@ -81,10 +81,8 @@ def _hulls(points: np.ndarray, starts: np.ndarray, width: float, height: float) 
     x, y = np.empty(2 * len(points), np.int64), np.empty(2 * len(points), np.int64)
     for i in range(len(starts) - 1):
         n = 0
-        for begin, end, step in (
-            (starts[i], starts[i + 1], 1),
-            (starts[i + 1] - 1, starts[i] - 1, -1),
-        ):
+        low, high = starts[i], starts[i + 1]
+        for begin, end, step in ((low, high, 1), (high - 1, low - 1, -1)):
             floor = n + 1
             for p in range(begin, end, step):
                 px, py = points[p, 0], points[p, 1]

@@ -27,17 +27,9 @@ _FAINT, _CONTRAST = 1.5, 0.5
 """A candidate's least height: in standard deviations of the noise, and of the object's level."""
 FEATURES = (
     *(f"{curve} at {scale}" for curve in ("lesser", "mean", "blurred") for scale in _SCALES),
-    *(
-        "level",
-        "noise",
-        "texture",
-        "surroundings",
-        "typical peak",
-        "highest peak",
-        "pixel",
-        "next pixel",
-    ),
-    *("scale", "typical scale", "peaks", "inside", "area", "depth", "rank", "higher peak"),
+    *("level", "noise", "texture", "surroundings", "typical peak", "highest peak"),
+    *("pixel", "next pixel", "scale", "typical scale", "peaks", "inside", "area", "depth"),
+    *("rank", "higher peak"),
 )
 
 

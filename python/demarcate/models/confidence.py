@@ -46,10 +46,8 @@ def predict(model: Model, planes: np.ndarray, levels: Levels, prompts: Prompts) 
 
     After them come the local contrast and the distance from the image's median.
     """
-    inputs, strength = (
-        network_inputs(planes, levels, prompts),
-        np.abs(planes[0]).max(axis=0, keepdims=True),
-    )
+    inputs = network_inputs(planes, levels, prompts)
+    strength = np.abs(planes[0]).max(axis=0, keepdims=True)
     return np.concatenate([model.runtime.pixels(inputs[None])[0], inputs[3:4], strength])
 
 

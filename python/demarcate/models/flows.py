@@ -47,8 +47,7 @@ def is_fragment(features: Features) -> np.ndarray:
 def pieces_of(outputs: np.ndarray) -> np.ndarray:
     """A label for the pixels of each sink."""
     ends, sinks = _follow(outputs)
-    found = find_clumps(sinks)
-    return np.append(found.paint(np.arange(1, len(found) + 1)), np.int32(0))[ends]
+    return np.append(find_clumps(sinks).labels(), np.int32(0))[ends]
 
 
 def contacts(labels: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, Features]:
@@ -99,27 +98,17 @@ def _follow(outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return ends.reshape(height, width), sinks
 
 
-@kernel
 def _borders(labels: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each two adjacent pixels of different cells: both labels, and how their flows differ."""
-    height, width = labels.shape
-    keys, parting = [np.int64(0)][:0], [0.0][:0]
-    for y in range(height):
-        for x in range(width):
-            here = labels[y, x]
-            for down in range(2 if here else 0):
-                v, u = y + down, x + 1 - down
-                if v < height and u < width and labels[v, u] and labels[v, u] != here:
-                    keys.append(np.int64(min(here, labels[v, u])) << 32 | max(here, labels[v, u]))
-                    # The flows turn over a few pixels, so they are compared one further out.
-                    a, b = max(y - down, 0), max(x - 1 + down, 0)
-                    c, d = min(v + down, height - 1), min(u + 1 - down, width - 1)
-                    dy, dx = (
-                        outputs[1, c, d] - outputs[1, a, b],
-                        outputs[2, c, d] - outputs[2, a, b],
-                    )
-                    parting.append(np.sqrt(dy * dy + dx * dx))
-    return np.array(keys), np.array(parting)
+    keys, parting = [], []
+    for plane, flow in ((labels, outputs[1:3]), (labels.T, outputs[1:3].swapaxes(1, 2))):
+        y, x = np.nonzero((plane[:-1] != plane[1:]) & (plane[:-1] > 0) & (plane[1:] > 0))
+        low, high = np.sort([plane[y, x], plane[y + 1, x]], axis=0).astype(np.int64)
+        keys.append(low << 32 | high)
+        # The flows turn over a few pixels, so they are compared one further out.
+        before, after = np.clip([y - 1, y + 2], 0, len(plane) - 1)
+        parting.append(np.hypot(*flow[:, after, x] - flow[:, before, x]))
+    return np.concatenate(keys), np.concatenate(parting)
 
 
 @kernel

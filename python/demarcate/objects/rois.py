@@ -85,12 +85,8 @@ class Drawing:
 
     def _given(self, part: Part, kind: str) -> list[Placed]:
         def order(label: int, roi: ImagejRoi) -> tuple[int, int, int, int]:
-            z = place_of(roi, self.on).z or 0
-            return (
-                (part.field.t, z, part.field.c, label)
-                if kind == "id"
-                else _order(part.field, label)
-            )
+            z = place_of(roi, self.on).z if kind == "id" else part.field.z
+            return _order(part.field._replace(z=z), label)
 
         rois = ((label, roi) for label, given in part.rois.items() for roi in given)
         return [(order(label, roi), roi) for label, roi in rois if kind in roi_properties(roi)]

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from demarcate.catalogue import Command
 from demarcate.core.errors import InputError
@@ -22,13 +23,13 @@ from demarcate.inputs.outlines import Outlines, in_every_frame
 from demarcate.inputs.request import Request
 from demarcate.io.rois import place_of
 from demarcate.measuring.options import MeasuringOptions
+from demarcate.measuring.positive import with_cutoffs
+from demarcate.measuring.rows import rows_of
 from demarcate.measuring.shading import FEWEST_FIELDS, FieldCells, as_text, estimated, flat_fielded
 from demarcate.measuring.stains import colour_sample, estimate_stains
+from demarcate.measuring.tables import measured
 from demarcate.objects.measures import Measures
 from demarcate.objects.store import Objects
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _SAMPLE_PIXELS = 2**24
 _KEPT_PIXELS = 2**26
@@ -58,10 +59,6 @@ def decide_measures(
     evens = inputs >= FEWEST_FIELDS and not (command.movie or options.flat_field or options.shading)
     if not (proposes or (evens and markers)):
         return Decision(values)
-    import pandas as pd
-
-    from demarcate.measuring.positive import with_cutoffs
-
     off = {"propose": False, "by_region": None, "neighbours": None, "hot_spot": None}
     plain, fields, notes = options.model_copy(update=values | off), [], list[str]()
     room = 0 if command.movie else _KEPT_PIXELS
@@ -86,7 +83,7 @@ def decide_measures(
 
 
 class _SampledField(NamedTuple):
-    cells: "pd.DataFrame"
+    cells: pd.DataFrame
     """With `y` and `x` in pixels, and whether each is of a negative `control`."""
     backgrounds: list[float]
     shape: tuple[int, ...] | None
@@ -94,9 +91,6 @@ class _SampledField(NamedTuple):
 
     @classmethod
     def of(cls, objects: Objects, request: Request) -> "_SampledField":
-        from demarcate.measuring.rows import rows_of
-        from demarcate.measuring.tables import measured
-
         table, pixel = measured(objects).objects, objects.image.calibration
         control = request.values.get("role") == "negative"
         cells = table.assign(y=table["y"] / pixel.y, x=table["x"] / pixel.x, control=control)

@@ -1,8 +1,7 @@
 """Make an input's results follow the corrections in its overlay file."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeVar
 
 from demarcate.catalogue import MEASURE, commands
 from demarcate.inputs.request import Request, check_same_size
@@ -15,8 +14,6 @@ from demarcate.run.settings import RunSettings
 from demarcate.run.store import Store
 from demarcate.splitting.job import shown_by
 from demarcate.views import outcome_of
-
-T = TypeVar("T")
 
 
 def follow_corrections(
@@ -49,17 +46,13 @@ def follow_corrections(
         facts = {n: v for n, v in earlier.facts.items() if n in ("channel", "diameter", "quality")}
         request = replace(request, channel=int(facts.get("channel", 1)) - 1)
         measuring = options.model_dump(include={*MeasuringOptions.model_fields, "stack"})
-        objects = MEASURE.result(
-            replace(request, images=_regions(request.images), marks=_regions(request.marks)),
-            MeasureOptions(**measuring),
-        )
+        # Of the input's companions, only its regions and intensities are still needed.
+        images = {n: v for n, v in request.images.items() if n in ("by_region", "image")}
+        marks = {n: v for n, v in request.marks.items() if n == "by_region"}
+        request = replace(request, images=images, marks=marks)
+        objects = MEASURE.result(request, MeasureOptions(**measuring))
         objects = replace(objects, facts={**facts, **objects.facts}, shown=shown_by(options))
     draft = drafted(outcome_of(objects), name, record.digests, store.drafts)
     draft.summary.fields, draft.summary.times = earlier.fields, earlier.times or draft.summary.times
     store.follow(name, draft, found)
     return True
-
-
-def _regions(given: Mapping[str, T]) -> dict[str, T]:
-    """Of the input's companions, only its regions and intensities are still needed."""
-    return {option: given[option] for option in given.keys() & {"by_region", "image"}}

@@ -113,14 +113,10 @@ def _places(items: Sequence[Item], settings: RunSettings) -> Iterator[dict[str, 
     read = cache(read_plate_map)
     for item in items:
         path, plate = item.paths[0], item.fields.get("plate")
-        well, folder = (
-            item.fields.get("well") or well_in(item.name),
-            plate_folder(path, settings.pattern),
-        )
-        named = settings.plate_map_of(path)
-        role = ((named and read(named).entry(item.name, well, plate, folder)) or item.fields).get(
-            "role"
-        )
+        well = item.fields.get("well") or well_in(item.name)
+        folder, named = plate_folder(path, settings.pattern), settings.plate_map_of(path)
+        entry = named and read(named).entry(item.name, well, plate, folder)
+        role = (entry or item.fields).get("role")
         yield {
             "role": str(role) if role in ("negative", "positive") else "",
             "plate": f"{folder} {plate}",

@@ -1,6 +1,5 @@
 """`methods.txt`: what a run did, as a paragraph for a paper."""
 
-import hashlib
 from collections.abc import Collection, Iterator
 from typing import Any
 
@@ -14,6 +13,7 @@ from demarcate.measuring.columns import declared
 from demarcate.models.model import as_model
 from demarcate.objects.measures import Measures
 from demarcate.run.settings import RunSettings
+from demarcate.run.sources import file_digest
 
 
 def methods_text(settings: RunSettings, plates: Plates) -> str:
@@ -97,10 +97,8 @@ def _counted(number: int, noun: str) -> str:
 
 def _cell_model(options: Options, names: set[str]) -> Iterator[str]:
     """`names` are those of the models that the results themselves say they were found with."""
-    digests, path = (
-        ", ".join(sorted(n.partition(":")[2] for n in names)),
-        getattr(options, "model", None),
-    )
+    digests = ", ".join(sorted(n.partition(":")[2] for n in names))
+    path = getattr(options, "model", None)
     if names != {(model := as_model(path)).name}:
         yield f"Cells were found with a cell model (SHA-256 {digests})."
         return
@@ -115,8 +113,7 @@ def _cell_model(options: Options, names: set[str]) -> Iterator[str]:
 
 def _tissue_model(options: Options, decided: dict[str, Any]) -> Iterator[str]:
     if saved := options.files().get("model"):
-        digest = hashlib.sha256(saved.read_bytes()).hexdigest()
-        yield f"The classes were those of a saved model (SHA-256 {digest[:16]})."
+        yield f"The classes were those of a saved model (SHA-256 {file_digest(saved)[:16]})."
     else:
         source = "from scribbles" if getattr(options, "scribbles", None) else "without supervision"
         scope = "once for all images" if "model" in decided else "for each image"

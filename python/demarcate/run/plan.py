@@ -149,9 +149,5 @@ def _renamed(items: list[Item], longer: Callable[[Item, list[Item]], str]) -> li
     twins: dict[str, list[Item]] = {}
     for item in items:
         twins.setdefault(item.name.casefold(), []).append(item)
-    return [
-        replace(item, name=longer(item, same))
-        if len(same := twins[item.name.casefold()]) > 1
-        else item
-        for item in items
-    ]
+    groups = ((item, twins[item.name.casefold()]) for item in items)
+    return [replace(item, name=longer(item, same)) if same[1:] else item for item, same in groups]

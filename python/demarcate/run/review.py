@@ -24,6 +24,8 @@ from demarcate.run.report import plates_of, stored_failures, write_report
 from demarcate.run.settings import RunSettings
 from demarcate.run.sources import Reader, file_digest
 from demarcate.run.store import Store, holding
+from demarcate.tissue.command import imitated, in_place_of_options, with_strokes
+from demarcate.tissue.model import TissueModel
 from demarcate.tissue.options import ClassifyOptions
 
 
@@ -94,9 +96,6 @@ def _strokes(verdict: Verdict, settings: RunSettings) -> list[ImagejRoi]:
 
 def _retaught(store: Store, name: str, strokes: list[ImagejRoi]) -> RunSettings:
     """The folder's settings, with a model that has learnt the strokes on one of its images."""
-    from demarcate.tissue.command import imitated, in_place_of_options, with_strokes
-    from demarcate.tissue.model import TissueModel
-
     settings, records = store.reopen(), store.current()
     options, decided = ClassifyOptions.parse(settings.options), settings.decided
     model = TissueModel.load(store.root / "models" / f"{name}.json")

@@ -14,7 +14,9 @@ from demarcate.catalogue import Command, commands
 from demarcate.core.errors import InputError
 from demarcate.core.options import Options, traits
 from demarcate.experiment.units import UNTIMED, Units
+from demarcate.models.model import as_model
 from demarcate.run.options import RunOptions
+from demarcate.run.sources import file_digest
 
 
 class Decided(BaseModel):
@@ -138,12 +140,8 @@ class RunSettings(BaseModel):
 
     def identity(self) -> str:
         """Equal for runs whose results may share a folder."""
-        from demarcate.run.sources import file_digest
-
         files = {name: file_digest(path) for name, path in self.parsed_options().files().items()}
         if "model" in self.options and commands()[self.command].gives == "objects":
-            from demarcate.models.model import as_model
-
             files["model"] = as_model(self.options["model"]).digest
         decided = self.decided and self.decided.shaping
         text = json.dumps([self.version, self.essentials(), files, self.chunk_size, decided])

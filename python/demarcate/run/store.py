@@ -155,14 +155,10 @@ class Store:
         earlier = self._earlier.get(name, name)
         judged = self.records.get(earlier) or Record.read(self._verdict_path(earlier))
         # Where results are only being completed, those still there may hold the user's edits.
-        kept = {}
+        kept, origin = {}, (self._identity, draft.digests)
         if known and known.corrected and not os.path.lexists(self.overlay(name)):
             self._drop(name, replaced=False)  # they follow corrections that are gone
-        elif (
-            known
-            and known.done
-            and (known.identity, known.digests) == (self._identity, draft.digests)
-        ):
+        elif known and known.done and (known.identity, known.digests) == origin:
             kept = {f: was for f, was in known.files.items() if os.path.lexists(self.root / f)}
         else:
             for old in {name, earlier} & self.records.keys():

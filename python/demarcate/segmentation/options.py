@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from demarcate.core.options import Channel, option
-from demarcate.splitting.options import ObjectOptions
+from demarcate.core.options import Channel, like, option
+from demarcate.splitting.options import ObjectOptions, SplitOptions
 
 Find = Literal["auto", "nuclei", "cells"]
 Device = Literal["cpu", "cuda", "mps"]
@@ -27,12 +27,10 @@ class SegmentOptions(ObjectOptions):
         "Nuclei or whole cells. 'auto' takes what the image shows best, and says which.",
         captions={"auto": "what the image shows", "cells": "whole cells"},
     )
-    model: str | None = option(
-        None,
-        "Model",
-        "A model from Train on My Cells, or the word fast. Left out, the general one is used.",
-        role="file",
-        words=("fast",),
+    model: str | None = like(
+        SplitOptions,
+        "model",
+        help="One from Train on My Cells, or the word fast. Left out, the general one.",
     )
     kind: CellKind = option(
         "auto",

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -89,28 +89,17 @@ class Segmenter:
             raise InputError(
                 "Fusion of channels needs two channels or more. Set 'channel' for RGB."
             )
-        return [
-            self._appearance(c, "auto", "auto")
-            for c in range(self.image.channels)
-            if c != self.shown
-        ]
+        others = (c for c in range(self.image.channels) if c != self.shown)
+        return [self._appearance(c, "auto", "auto") for c in others]
 
     def predictors(self, field: Field) -> list[TilePredictor]:
         """For the channel to segment, unless it is thresholded, and then for those to fuse."""
         sample = self._sample if len(self.fields) == 1 else self._sample_of([field])
-
-        def predictor(appearance: Appearance, splitting: float, kind: str) -> TilePredictor:
-            levels = levels_of(sample, appearance.channels, self.model)
-            return TilePredictor(
-                field, self._box(), self.spacing, appearance, levels, splitting, kind
-            )
-
-        first = (
-            [predictor(self.appearance, self.options.splitting, self.options.kind)]
-            if self.threshold is None
-            else []
-        )
-        return first + [predictor(appearance, 0.0, "auto") for appearance in self.fused]
+        looks: list[tuple[Appearance, float, str]] = [(each, 0.0, "auto") for each in self.fused]
+        if self.threshold is None:
+            looks.insert(0, (self.appearance, self.options.splitting, self.options.kind))
+        at = partial(TilePredictor, field, self._box(), self.spacing)
+        return [at(a, levels_of(sample, a.channels, self.model), s, k) for a, s, k in looks]
 
     def grey(self, channels: np.ndarray) -> np.ndarray:
         """The channel that is segmented, or the mean of all."""

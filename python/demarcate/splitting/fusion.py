@@ -9,6 +9,7 @@ import scipy
 from scipy import ndimage
 
 from demarcate.core.errors import InputError
+from demarcate.core.fields import with_margin
 from demarcate.core.grid import Batch, Grid, extent, slices, widened
 from demarcate.core.progress import steps
 from demarcate.geometry.clumps import Clumps, find_clumps
@@ -49,7 +50,7 @@ def weights_of(job: MaskJob, grid: Grid, batch: Batch, clumps: Clumps) -> np.nda
             raise InputError("The masks to be fused are too thick for chunks. Leave 'fusion' out.")
         inner = slices(batch.box, wide, grid.ndim)
         regions = np.zeros(extent(wide)[-grid.ndim :], np.int32)
-        regions[inner] = clumps.paint(np.arange(1, len(clumps) + 1))
+        regions[inner] = clumps.labels()
         weights = distance_map(regions, spacing)
         others = job.fused_masks(field, wide) if job.fuses_masks else []
         maps = [distance_map(mask, spacing) for mask in others]
@@ -93,19 +94,12 @@ def _reweigh_clumps(
 
     `image` has its channels first. Without one, only the mask's outline votes for circles.
     """
-    clumps = find_clumps(foreground)
+    owners = (clumps := find_clumps(foreground)).labels()
     for i in steps(range(len(clumps)), "Fusing", len(clumps)):
         box, inside = clumps.box(i), clumps.crop(i)
         depth = float(weights[box][inside].max())
         blur = np.maximum(depth / 16, spacing.min()) / spacing
-        margins = [
-            (min(margin, side.start), min(margin, length - side.stop))
-            for margin, side, length in zip(
-                (3 * blur + 1).astype(int), box, foreground.shape, strict=True
-            )
-        ]
-        box = tuple(slice(s.start - a, s.stop + b) for s, (a, b) in zip(box, margins, strict=True))
-        inside = np.pad(inside, margins)
+        inside = owners[box := with_margin(box, (3 * blur + 1).astype(int))] == i + 1
         distance = weights[box] * inside
         slopes = [] if image is None else [_slope(c[box], blur, spacing) for c in image]
         if fusion == "gradient":

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import ndimage
 
 from demarcate.core.errors import InputError
 from demarcate.core.executor import Executor
@@ -104,10 +105,8 @@ def _seeds(points: np.ndarray, owners: np.ndarray) -> dict[int, Given]:
             f"Seed {owners.argmin() + 1} lies on the background. Move it into an object, "
             "or remove it."
         )
-    order = np.argsort(owners, kind="stable")
-    indices, starts = np.unique(owners[order], return_index=True)
-    groups = np.split(points[order], starts)[1:]
-    return {int(i): Given(len(group), group) for i, group in zip(indices, groups, strict=True)}
+    groups = ndimage.value_indices(owners).items()
+    return {int(clump): Given(len(rows), points[rows]) for clump, (rows,) in groups}
 
 
 def find_seeds(executor: Executor[MaskJob], grid: Grid) -> dict[Field, np.ndarray]:

@@ -49,11 +49,8 @@ class MaskJob(SpecimenJob):
             raise InputError(
                 "'counts' numbers the clumps of one plane or volume. Use 'seeds' here."
             )
-        if (
-            self.options.min_size
-            and self.fields[0].ndim == 3
-            and lacks_z_step(self.image.calibration)
-        ):
+        no_depth = self.fields[0].ndim == 3 and lacks_z_step(self.image.calibration)
+        if self.options.min_size and no_depth:
             raise InputError(
                 "'min_size' is a volume, but nobody gave the step between the slices. Give it in "
                 "'voxel_size' ('spacing' in Python), or in Image > Properties."

@@ -8,8 +8,8 @@ from typing import Literal, Self
 from pydantic import field_validator, model_validator
 
 from demarcate.core.limits import MAX_COUNT
-from demarcate.core.options import STACKS, Channel, Stack, option
-from demarcate.measuring.options import MeasuringOptions
+from demarcate.core.options import Channel, Stack, like, option
+from demarcate.measuring.options import MeasureOptions, MeasuringOptions
 
 Method = Literal["auto", "pr"]
 Fusion = Literal["none", "channels", "gradient", "hough"]
@@ -29,13 +29,7 @@ class ObjectOptions(MeasuringOptions):
     splitting: float = option(
         0.0, "Split less or more", "From -1 (split less) to 1 (split more).", ge=-1, le=1
     )
-    stack: Stack = option(
-        "volume",
-        "Treat a stack as",
-        "Find 3-D objects, or work on each slice by itself.",
-        needs="slices",
-        captions=STACKS,
-    )
+    stack: Stack = like(MeasureOptions, "stack", help="Find 3-D objects, or work slice by slice.")
     min_size: float = option(
         0.0, "Smallest object", "Drop smaller objects.", unit="calibrated area or volume", ge=0
     )

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from demarcate.core.parallel import vector_kernel
 from demarcate.geometry.ellipses import unit_ball
@@ -137,8 +138,6 @@ def _rejection(
     clump: Clump, pixels: np.ndarray, mass: np.ndarray, draws: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """The paper's second way: keep random points in proportion to the interpolated distance."""
-    from scipy.ndimage import map_coordinates
-
     density = np.zeros(clump.inside.shape, np.float32)
     density[clump.inside] = mass / _WEIGHT_LEVELS
     spacing = clump.spacing[:, None]
@@ -146,7 +145,7 @@ def _rejection(
     while sum(batch.shape[1] for batch in accepted) < draws:
         proposed = pixels[:, rng.integers(len(mass), size=2 * draws)] / spacing
         proposed[-clump.ndim :] += rng.uniform(-0.5, 0.5, (clump.ndim, 2 * draws))
-        probability = map_coordinates(density, proposed, order=1, mode="nearest")
+        probability = scipy.ndimage.map_coordinates(density, proposed, order=1, mode="nearest")
         accepted.append(proposed[:, rng.random(2 * draws) <= probability])
     points = np.hstack(accepted)[:, :draws] * spacing
     return np.ascontiguousarray(points, np.float32), np.ones(draws, np.float32)
@@ -163,7 +162,13 @@ def deepest_centres(
     """The centres of large inscribed balls that overlap little."""
     points, mass = _candidates(samples, count, rng)
     deepest = np.float32(round(float(clump.weights.max()), 2))
-    return _deepest(points, mass / mass.max() * np.maximum(deepest, 1), count)
+    merit = depth = mass / mass.max() * np.maximum(deepest, 1)
+    chosen = []
+    for _ in range(count):
+        chosen.append(best := len(merit) - 1 - merit[::-1].argmax())
+        gap = np.linalg.norm(points - points[:, best, None], axis=0) / (depth[best] + depth)
+        merit = np.minimum(merit, depth * gap * gap * gap)
+    return np.array(points.T[chosen], float)
 
 
 def _candidates(
@@ -196,22 +201,4 @@ def _spread(points: np.ndarray, mass: np.ndarray, draws: np.ndarray) -> np.ndarr
             z, y, x = points[0, i] - cz, points[1, i] - cy, points[2, i] - cx
             odds[i] = min(odds[i], mass[i] * (z * z + y * y + x * x))
             total += odds[i]
-    return centres
-
-
-@vector_kernel
-def _deepest(points: np.ndarray, depth: np.ndarray, count: int) -> np.ndarray:
-    centres, merit = np.empty((count, 3)), depth.copy()
-    for k in range(count):
-        # Positive floats sort like their bits, and a maximum of integers vectorises.
-        best = 0
-        for i in range(len(depth)):
-            best = max(best, int(np.int64(np.float32(merit[i]).view(np.int32))) << 32 | i)
-        chosen = best & 0xFFFFFFFF
-        cz, cy, cx, radius = points[0, chosen], points[1, chosen], points[2, chosen], depth[chosen]
-        centres[k, 0], centres[k, 1], centres[k, 2] = cz, cy, cx
-        for i in range(len(depth)):
-            z, y, x = points[0, i] - cz, points[1, i] - cy, points[2, i] - cx
-            gap = np.sqrt(z * z + y * y + x * x) / (radius + depth[i])
-            merit[i] = min(merit[i], depth[i] * gap * gap * gap)
     return centres

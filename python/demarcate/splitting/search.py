@@ -72,12 +72,8 @@ def _exchange(outline: Outline, samples: Samples, old: Union, rng: np.random.Gen
     radius = outline.radius * _SMALLEST_BALL ** rng.random()
     near = ((samples.points - point[:, None]) ** 2).sum(axis=0) < (1.5 * radius) ** 2
     centre = samples.points[:, near].mean(axis=1) if near.any() else point
-    more = union.fit(
-        outline,
-        np.vstack([old.centres, centre]),
-        np.concatenate([old.shapes, np.eye(3)[None] * radius**2]),
-        iterations=10,
-    )
+    shapes = np.concatenate([old.shapes, np.eye(3)[None] * radius**2])
+    more = union.fit(outline, np.vstack([old.centres, centre]), shapes, iterations=10)
     dropped = np.argmin(more.uses[:-1] * rng.lognormal(size=len(old.centres)))
     return _without(outline, more, int(dropped))
 

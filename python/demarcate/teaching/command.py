@@ -41,28 +41,16 @@ def run(inputs: Openers, options: TrainOptions) -> PooledResult:
             "There are no outlined cells to learn from. Segment an image and correct it, or name "
             "ROIs or label images that hold some in 'labels'."
         )
-    channels = options.channel_indices()
-    model = teach(
-        examples,
-        start,
-        channels,
-        options.seed,
-        options.steps or STEPS,
-        options.find,
-        options.complete,
-    )
+    channels, length = options.channel_indices(), options.steps or STEPS
+    model = teach(examples, start, channels, options.seed, length, options.find, options.complete)
     return PooledResult(model.report, {"": model.to_bytes}, [*notes, *model.notes], model=model)
 
 
 def overlaid_cells(image: Image) -> list[ImagejRoi]:
     """The overlay's objects if any was corrected, else the user's own areas if there are any."""
     drawn = (roi for roi in image.overlay if is_area(roi) and not roi_properties(roi))
-    users = (
-        []
-        if stored_edits(image)
-        else [roi for roi in drawn if roi.name != _SCALE_BAR and not button_of(roi)]
-    )
-    return users or list(filter(is_object, image.overlay))
+    users = [roi for roi in drawn if roi.name != _SCALE_BAR and not button_of(roi)]
+    return users if users and not stored_edits(image) else list(filter(is_object, image.overlay))
 
 
 class TeachingInput:

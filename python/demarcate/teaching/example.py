@@ -8,7 +8,6 @@ import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
 
-from demarcate.core.parallel import kernel
 from demarcate.models.depth import cell_depth
 from demarcate.models.intensity import with_neighbours
 from demarcate.models.network import DIAMETER
@@ -99,12 +98,14 @@ class Example:
         reach = self._depth * np.exp(rng.uniform(-0.5, 0.5))
         stack = self._pyramid[level][::direction]
         near = with_neighbours(stack, z if direction > 0 else depth - 1 - z, reach)
-        planes = _interpolated(np.ascontiguousarray(near), places / 2**level)
+        planes = _interpolated(near.copy(), places / 2**level)
         first, last = self._boxes[:, 0].T
         rise = direction * ((first + last) / 2 - z) / ((last - first + 1) / 2)
         if len(self._known) < depth:
             rise[:] = np.nan
-        return Crop(planes, *_nearest(self.labels[z], places), rise)
+        pixels, sides = np.floor(places).astype(np.int32), np.array(shape, np.int32)[:, None, None]
+        within = np.minimum(pixels % (2 * sides), ~pixels % (2 * sides))
+        return Crop(planes, self.labels[z, *within], (within != pixels).any(axis=0), rise)
 
 
 def typical_diameter(labels: Iterable[np.ndarray]) -> float | None:
@@ -115,43 +116,11 @@ def typical_diameter(labels: Iterable[np.ndarray]) -> float | None:
     return float(widths[np.searchsorted(total, total[-1] / 2)]) if len(widths) else None
 
 
-@kernel
-def _mirror(index: int, length: int) -> int:
-    if 0 <= index < length:
-        return index
-    index %= 2 * length
-    return min(index, 2 * length - 1 - index)
-
-
-@kernel
 def _interpolated(planes: np.ndarray, places: np.ndarray) -> np.ndarray:
     """The values at `places`, which holds a y and an x for each pixel of the crop."""
-    count, channels, height, width = planes.shape
-    side = places.shape[1]
-    crop = np.empty((count, channels, side, side), np.float32)
-    for k in range(count):
-        for c in range(channels):
-            plane = planes[k, c]
-            for i in range(side):
-                for j in range(side):
-                    y, x = places[0, i, j] - 0.5, places[1, i, j] - 0.5
-                    top, left = int(np.floor(y)), int(np.floor(x))
-                    y0, y1 = _mirror(top, height), _mirror(top + 1, height)
-                    x0, x1 = _mirror(left, width), _mirror(left + 1, width)
-                    upper = plane[y0, x0] + (plane[y0, x1] - plane[y0, x0]) * (x - left)
-                    lower = plane[y1, x0] + (plane[y1, x1] - plane[y1, x0]) * (x - left)
-                    crop[k, c, i, j] = upper + (lower - upper) * (y - top)
-    return crop
+    import torch
 
-
-@kernel
-def _nearest(labels: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    height, width = labels.shape
-    side = places.shape[1]
-    crop, mirrored = np.empty((side, side), np.int32), np.empty((side, side), np.bool_)
-    for i in range(side):
-        for j in range(side):
-            y, x = int(np.floor(places[0, i, j])), int(np.floor(places[1, i, j]))
-            crop[i, j] = labels[_mirror(y, height), _mirror(x, width)]
-            mirrored[i, j] = not (0 <= y < height and 0 <= x < width)
-    return crop, mirrored
+    (y, x), (height, width) = places, planes.shape[2:]
+    grid = torch.from_numpy(np.dstack([x / width, y / height]) * 2 - 1)
+    crops, grids = torch.from_numpy(planes), grid.expand(len(planes), *grid.shape)
+    return torch.nn.functional.grid_sample(crops, grids, "bilinear", "reflection", False).numpy()

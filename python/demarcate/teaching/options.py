@@ -34,10 +34,7 @@ class TrainOptions(Options):
     )
     find: Find = like(SegmentOptions, "find")
     model: str | None = like(
-        SegmentOptions,
-        "model",
-        "Start from",
-        "A model that you trained before. Left out, the general one.",
+        SegmentOptions, "model", "Start from", "Yours, or else the general one."
     )
     out: str | None = option(
         None,
@@ -52,9 +49,7 @@ class TrainOptions(Options):
         needs="channels",
     )
     stack: Stack = like(
-        ObjectOptions,
-        "stack",
-        help="A volume of 3-D cells, or slices that are images of their own.",
+        ObjectOptions, "stack", help="3-D cells, or slices that are separate images."
     )
     steps: int | None = option(
         None,

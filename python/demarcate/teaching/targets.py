@@ -3,7 +3,9 @@
 import numpy as np
 
 from demarcate.core.parallel import kernel
+from demarcate.geometry.clumps import best_of_each
 from demarcate.geometry.distance import distance_map
+from demarcate.geometry.moments import moments
 
 _FAR = 1e6
 _INWARD = 0.8
@@ -43,35 +45,26 @@ def depths(labels: np.ndarray) -> np.ndarray:
     return np.maximum(distance_map(np.pad(np.maximum(labels, 0), 1))[1:-1, 1:-1] - 0.5, 0)
 
 
-@kernel
 def centres(labels: np.ndarray, depth: np.ndarray) -> np.ndarray:
     """For each label, the y and x of a pixel that is both deep within it and near its centroid."""
-    sums = np.zeros((max(labels.max(), 0) + 1, 3))
-    for (y, x), label in np.ndenumerate(labels):
-        if label > 0:
-            sums[label, 0] += y
-            sums[label, 1] += x
-            sums[label, 2] += 1
-    best, found = np.full(len(sums), _FAR), np.zeros((len(sums), 2), np.int64)
-    for (y, x), label in np.ndenumerate(labels):
-        if label > 0:
-            dy, dx = y - sums[label, 0] / sums[label, 2], x - sums[label, 1] / sums[label, 2]
-            cost = np.sqrt(dy * dy + dx * dx) - depth[y, x]
-            if cost < best[label]:
-                best[label], found[label, 0], found[label, 1] = cost, y, x
+    pixels, count = np.argwhere(inside := labels > 0), max(labels.max(), 0)
+    own, middles = labels[inside], moments(labels, count, (1, 1)).ellipses.centres
+    best = best_of_each(own, depth[inside] - np.hypot(*(pixels - middles[own - 1]).T))
+    found = np.zeros((count + 1, 2), np.int64)
+    found[own[best]] = pixels[best]
     return found
 
 
 def flows(labels: np.ndarray) -> np.ndarray:
     """Unit vectors along y and x. They are 0 on pixels from which no way leads to the centre."""
-    return _flows(labels, depths(labels))
+    return _flows(labels, depth := depths(labels), centres(labels, depth))
 
 
 @kernel
-def _flows(labels: np.ndarray, depth: np.ndarray) -> np.ndarray:
+def _flows(labels: np.ndarray, depth: np.ndarray, sinks: np.ndarray) -> np.ndarray:
     height, width = labels.shape
     way = np.full((height, width), _FAR, np.float32)
-    for label, centre in enumerate(centres(labels, depth)):
+    for label, centre in enumerate(sinks):
         if labels[centre[0], centre[1]] == label:
             way[centre[0], centre[1]] = 0
     _spread(labels, way)

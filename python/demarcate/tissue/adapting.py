@@ -7,11 +7,11 @@ import numpy as np
 
 from demarcate.core.errors import InputError
 from demarcate.tissue.clustering import ClusterRule
-from demarcate.tissue.lighting import divided, evenly_lit, exposure_of
+from demarcate.tissue.lighting import blurred_colours, divided, evenly_lit, exposure_of
 from demarcate.tissue.model import Lessons, TissueModel
 from demarcate.tissue.nuclei import nucleus_odds
 from demarcate.tissue.palette import Match, Palette
-from demarcate.tissue.planes import Blur, reach, softmax, thinned
+from demarcate.tissue.planes import softmax, thinned
 from demarcate.tissue.sample import Sample, draw_sample, scribbled_sample, some_of_each
 from demarcate.tissue.scaling import Scaling, peak_of
 from demarcate.tissue.scribbles import ScribbleRule, Surroundings
@@ -20,7 +20,6 @@ from demarcate.tissue.source import Bands, Shading
 TILES = 24
 """Of a sample: those in which the pixels' surroundings are worked out."""
 _OTHER_SCALE, _OTHER_EXPOSURE = 4.0, 1.25
-_BLUR = 1.5
 POOR_QUALITY = 0.84
 _TRACE = 0.005
 """A class with less of the pixels counts little for the quality, as it may be absent."""
@@ -109,11 +108,6 @@ def _own(model: TissueModel, values: np.ndarray) -> Scaling:
     return model.scaling.moved(values, np.eye(features, features + 1))
 
 
-def _colours(places: Sample, scaling: Scaling) -> np.ndarray:
-    """Palettes are of blurred colours, in which noise matters little."""
-    return places.gather(lambda v, usable: Blur(_BLUR, usable)(scaling(v)), reach(_BLUR))
-
-
 def _described(places: Sample, scaling: Scaling, surroundings: Surroundings) -> np.ndarray:
     return places.gather(lambda v, usable: surroundings(scaling(v), usable), surroundings.halo)
 
@@ -127,7 +121,7 @@ def _matched(
 ) -> tuple[Match, Scaling]:
     """The best match of any palette. `anchors` are colours and the components they may have."""
     values = sample.gather()
-    colours = thinned(_colours(sample, _own(model, values)), _MATCHED).T
+    colours = thinned(blurred_colours(sample, _own(model, values)), _MATCHED).T
     allowed = np.ones((len(colours), sum(len(entry.components) for entry in model.classes)))
     if anchors is not None:
         colours, allowed = np.vstack([anchors[0], colours]), np.vstack([anchors[1], allowed])
@@ -206,7 +200,7 @@ def _quality(chances: np.ndarray, is_moved: bool = False, fit: float = 1) -> flo
 
 def lessons_of_clusters(rule: ClusterRule, few: Sample, scaling: Scaling) -> Lessons:
     scores = few.gather(lambda values, usable: rule(scaling(values), usable), rule.halo)
-    palette = Palette.fit(colours := _colours(few, scaling), scores.argmax(axis=0))
+    palette = Palette.fit(colours := blurred_colours(few, scaling), scores.argmax(axis=0))
     pixels = thinned(colours, _MATCHED).T
     match = next(palette.matches(pixels, np.ones((1, len(scores))), 1, free=False))
     return Lessons(palettes=(palette,), quality=_quality(match.chances))
@@ -225,7 +219,7 @@ def learnt(
     rule = ScribbleRule.fit(around, examples, members, unmarked, seed)
     scores = softmax(rule.scores(unmarked))
     kept, shown = some_of_each(members, _EXAMPLES), some_of_each(members, _ANCHORS)
-    colours = np.hstack([_colours(marked, scaling)[:, shown], _colours(few, scaling)])
+    colours = np.hstack([blurred_colours(marked, scaling)[:, shown], blurred_colours(few, scaling)])
     return rule, Lessons(
         palettes=(Palette.fit(colours, np.r_[members[shown], scores.argmax(axis=0)]),),
         examples=examples[:, kept].round(6),
@@ -247,7 +241,7 @@ def taught(model: TissueModel, source: Bands) -> TissueModel:
     kept, own = some_of_each(marks, _EXAMPLES), _own(model, sample.gather())
     # A short stroke has as much say as a long one.
     picks = np.concatenate([np.resize(kept[marks[kept] == n], _ANCHORS) for n in np.unique(marks)])
-    colours = _colours(marked, own)
+    colours = blurred_colours(marked, own)
     match, scaling = _matched(model, lessons, sample, True, (colours.T[picks], allowed[picks]))
     few = sample.from_few_tiles(TILES)
     new, unmarked = (_described(places, scaling, rule.surroundings) for places in (marked, few))
@@ -262,7 +256,7 @@ def taught(model: TissueModel, source: Bands) -> TissueModel:
         # Strokes that contradict the cell model take away its say.
         agrees = (nucleus_odds(marked, sample.gather())[0] > 0) == (members == nuclei)
         nuclei = nuclei if agrees.mean() > 0.5 else None
-    colours = np.hstack([colours[:, picks], _colours(few, own)])
+    colours = np.hstack([colours[:, picks], blurred_colours(few, own)])
     palette = Palette.fit(colours, np.r_[members[picks], found], match.mapping)
     reliefs = reliefs_of(unmarked, found)
     lessons = Lessons(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
+import scipy
 
 from demarcate.core.errors import InputError
 from demarcate.core.kmeans import kmeans
@@ -179,13 +180,11 @@ def _add_unmarked(
     sample: Sample, marked: Sample, marks: np.ndarray, scaling: Scaling, classes: int, seed: int
 ) -> tuple[Sample, np.ndarray]:
     """Stand in for missing scribbles with pixels of the clusters that no scribbles claim."""
-    from scipy.optimize import linear_sum_assignment
-
     colours, drawn = scaling(sample.gather()), scaling(marked.gather())
     centres, members = kmeans(colours, classes, seed, starts=8)
     numbers = np.unique(marks)
     means = np.array([drawn[:, marks == number].mean(axis=1) for number in numbers])
-    claimed = linear_sum_assignment(((means[:, None] - centres) ** 2).sum(axis=2))[1]
+    claimed = scipy.optimize.linear_sum_assignment(((means[:, None] - centres) ** 2).sum(axis=2))[1]
     free = [k for k in np.argsort(np.linalg.norm(centres, axis=1)) if k not in claimed]
     spare = np.zeros(len(centres), np.uint8)
     spare[free] = np.setdiff1d(np.arange(1, classes + 1), numbers)[: len(free)]

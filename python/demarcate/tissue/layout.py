@@ -57,12 +57,8 @@ def tissue_source(
     if stack == "auto" and image.channels == 1 < image.slices:
         taken, other = ("spectral bands", "slices") if in_slices else ("depth", "bands")
         notes.append(f"The {image.slices} slices were taken as {taken}. If not, use stack={other}.")
-    return replace(
-        source,
-        inside=tuple(filter(None, inside)),
-        scribbles=None if numbers is None else marks.get("scribbles"),
-        notes=tuple(notes),
-    )
+    strokes = None if numbers is None else marks.get("scribbles")
+    return replace(source, inside=(*filter(None, inside),), scribbles=strokes, notes=(*notes,))
 
 
 def _in_colour(image: Image) -> Image:

@@ -75,15 +75,8 @@ def merged(legend: Legend, groups: Sequence[Sequence[Key]]) -> Legend:
             raise InputError(f"Cannot merge {group!r}. Give groups of two or more classes.")
         joined = {owner[find_class(legend, key).id] for key in group}
         owner = {number: min(joined) if to in joined else to for number, to in owner.items()}
-    return tuple(
-        entry.model_copy(
-            update={
-                "components": sum((e.components for e in legend if owner[e.id] == entry.id), ())
-            }
-        )
-        for entry in legend
-        if owner[entry.id] == entry.id
-    )
+    rows = {n: sum((e.components for e in legend if owner[e.id] == n), ()) for n in owner.values()}
+    return tuple(e.model_copy(update={"components": rows[e.id]}) for e in legend if e.id in rows)
 
 
 def _by_number(legend: Legend, values: PerClass, what: str) -> dict[int, str]:

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import scipy
 
 from demarcate.core.kmeans import kmeans
 from demarcate.tissue.planes import Blur, reach, thinned
-from demarcate.tissue.sample import draw_sample
+from demarcate.tissue.sample import Sample, draw_sample
 from demarcate.tissue.scaling import Scaling
 from demarcate.tissue.source import Bands, Shading
 
@@ -62,6 +63,11 @@ def divided(source: Bands, gain: float) -> Bands:
     return replace(source, shading=replace(shading, coefficients=coefficients))
 
 
+def blurred_colours(places: Sample, scaling: Scaling) -> np.ndarray:
+    """In these, noise matters little."""
+    return places.gather(lambda v, usable: Blur(_BLUR, usable)(scaling(v)), reach(_BLUR))
+
+
 def equally_exposed(sources: Sequence[Bands], seed: int) -> list[Bands]:
     """`sources` at the exposure of the first, so that a dark picture does not become a class."""
     first, *others = sources
@@ -80,9 +86,7 @@ def evenly_lit(source: Bands) -> Bands:
     """
     sample = draw_sample([source], seed=0)
     scaling = Scaling.fit(sample.gather(), _CLUSTERS)
-    colours = sample.gather(
-        lambda values, usable: Blur(_BLUR, usable)(scaling(values)), reach(_BLUR)
-    )
+    colours = blurred_colours(sample, scaling)
     y, x = sample.positions()
     terms = np.column_stack(Shading.terms(y, x, source.shape))[:, 1:]
     centre = terms.mean(axis=0)
@@ -105,10 +109,8 @@ def _robust_fit(design: np.ndarray, target: np.ndarray, rounds: int) -> np.ndarr
 
 def _from_neighbours(colours: np.ndarray, terms: np.ndarray) -> np.ndarray:
     """A start for shading strong enough to mix the clusters: most near pixels are one tissue."""
-    from scipy.spatial import KDTree
-
     places = terms[:, :2]
-    partners = KDTree(places).query(places, [min(_NEIGHBOUR, len(places))])[1][:, 0]
+    partners = scipy.spatial.KDTree(places).query(places, [min(_NEIGHBOUR, len(places))])[1][:, 0]
     brightness = np.linalg.norm(colours, axis=0)
     level = (brightness + brightness[partners]) / 2
     design = (terms - terms[partners]) * level[:, None]

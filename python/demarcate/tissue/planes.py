@@ -115,21 +115,13 @@ def softmax(planes: np.ndarray) -> np.ndarray:
     return shares.reshape(planes.shape)
 
 
-@kernel
-def _winners(rows: np.ndarray) -> np.ndarray:
-    winner = np.zeros(rows.shape[1], np.uint8)
-    highest = rows[0].copy()
-    for k in range(1, len(rows)):
-        row = rows[k]
-        for i in range(row.size):
-            winner[i] = k if row[i] > highest[i] else winner[i]
-            highest[i] = max(highest[i], row[i])
-    return winner
-
-
 def winners(planes: np.ndarray) -> np.ndarray:
-    """The index, as uint8, of the highest plane at every pixel."""
-    return _winners(_rows(planes)).reshape(planes.shape[1:])
+    """The index, as uint8, of the highest plane at every pixel. `argmax` takes far longer."""
+    winner, highest = np.zeros(planes.shape[1:], np.uint8), planes[0].copy()
+    for k, plane in enumerate(planes[1:], 1):
+        np.maximum(winner, (plane > highest) * np.uint8(k), out=winner)
+        np.maximum(highest, plane, out=highest)
+    return winner
 
 
 @kernel

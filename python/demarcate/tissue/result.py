@@ -134,9 +134,8 @@ class Tissue:
         image = self.executor.job.image
         totals = np.zeros((image.frames, 256, 1 + 2 * image.channels))
         items = [(tile, self.labels[tile.field]) for tile in self.tiles]
-        for tile, sums in zip(
-            self.tiles, self.executor.each(_tally, items, "Measuring"), strict=True
-        ):
+        found = self.executor.each(_tally, items, "Measuring")
+        for tile, sums in zip(self.tiles, found, strict=True):
             totals[tile.field.t, : len(sums)] += sums
         return totals
 
@@ -151,9 +150,8 @@ class Tissue:
 
         calibration = self.executor.job.image.calibration
         spacing = calibration.spacing(self.ndim)
-        tables = [class_table(self.model.classes, frame, spacing) for frame in self.tallies]
-        for frame, table in enumerate(tables):
-            table.insert(1, "frame", frame)
+        frames = enumerate(class_table(self.model.classes, sums, spacing) for sums in self.tallies)
+        tables = [pd.DataFrame({"id": own["id"], "frame": t} | own) for t, own in frames]
         return pd.concat(tables, ignore_index=True).assign(unit=calibration.unit)
 
     @cached_property

@@ -2,16 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Any, Self
 
 import numpy as np
 
 from demarcate.tissue.ekm import Coherence, coherence
 from demarcate.tissue.legend import Legend
 from demarcate.tissue.model import TissueModel
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _LONGEST_NAME = 30
 
@@ -99,10 +96,8 @@ def mean_spectra(legend: Legend, totals: np.ndarray) -> np.ndarray:
     return np.split(rows[:, 1:], 2, axis=1)[0] / np.where(rows[:, :1] > 0, rows[:, :1], np.nan)
 
 
-def class_table(legend: Legend, totals: np.ndarray, spacing: Sequence[float]) -> "pd.DataFrame":
-    """One row for each class, from a `tally`."""
-    import pandas as pd
-
+def class_table(legend: Legend, totals: np.ndarray, spacing: Sequence[float]) -> dict[str, Any]:
+    """The columns of a table with a row for each class, from a `tally`."""
     rows = totals[[entry.id for entry in legend]]
     pixels, means = rows[:, 0], mean_spectra(legend, totals)
     scatter = np.split(rows[:, 1:], 2, axis=1)[1] - pixels[:, None] * means**2
@@ -116,5 +111,4 @@ def class_table(legend: Legend, totals: np.ndarray, spacing: Sequence[float]) ->
         "fraction": pixels / max(pixels.sum(), 1),
     }
     columns |= {f"mean_c{c}": column for c, column in enumerate(means.T, 1)}
-    columns |= {f"sd_c{c}": column for c, column in enumerate(deviations.T, 1)}
-    return pd.DataFrame(columns)
+    return columns | {f"sd_c{c}": column for c, column in enumerate(deviations.T, 1)}

@@ -51,7 +51,7 @@ class _Carried:
 
 def _components(image: np.ndarray) -> tuple[np.ndarray, int]:
     clumps = find_clumps(image)
-    return clumps.paint(np.arange(1, len(clumps) + 1)), len(clumps)
+    return clumps.labels(), len(clumps)
 
 
 def _checked(

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from demarcate.core.fields import with_margin
 from demarcate.core.progress import steps
 from demarcate.geometry.clumps import find_clumps
 from demarcate.geometry.ellipses import Ellipses, unit_ball
@@ -98,11 +99,8 @@ def already_parted(store: FrameStore, frames: Sequence[Pieces]) -> bool:
     parted = joined = 0
     for t in range(0, len(frames), len(frames) // 8 + 1):
         labels, clump, pairs = store[t], frames[t].clump, []
-        for ours, theirs in (
-            (np.s_[..., :-2, :], np.s_[..., 2:, :]),
-            (np.s_[..., :-2], np.s_[..., 2:]),
-        ):
-            a, b = labels[ours], labels[theirs]
+        for lines in (labels, labels.swapaxes(-2, -1)):
+            a, b = lines[..., :-2], lines[..., 2:]
             meet = (a != b) & (a > 0) & (b > 0)
             pairs.append(np.sort([a[meet], b[meet]], axis=0))
         first, second = clump[np.unique(np.hstack(pairs), axis=1) - 1]
@@ -162,7 +160,8 @@ class Follower:
         shared = (np.bincount(hosts[believed], minlength=len(pieces) + 1)[1:] > 1) & ~pieces.pinned
         boxes = ndimage.find_objects(labels) if shared.any() else []
         for piece in np.flatnonzero(shared).tolist():
-            rows, box = np.flatnonzero((hosts == piece + 1) & believed), _around(boxes[piece])
+            rows = np.flatnonzero((hosts == piece + 1) & believed)
+            box = with_margin(boxes[piece], np.array(labels[boxes[piece]].shape) // 2)
             clump = np.append(0, pieces.clump[origins])[labels[box]] == pieces.clump[piece]
             inside = labels[box] == piece + 1
             points = (np.argwhere(clump) + [side.start for side in box]) * self.spacing
@@ -251,9 +250,3 @@ class Follower:
             found, old.clump[origins], old.confidence[origins], old.pinned[origins]
         )
         self.frames[t].confidence[new] = _GUESSED
-
-
-def _around(box: tuple[slice, ...]) -> tuple[slice, ...]:
-    """The box, twice as wide."""
-    margins = ((side, (side.stop - side.start) // 2) for side in box)
-    return tuple(slice(max(side.start - margin, 0), side.stop + margin) for side, margin in margins)

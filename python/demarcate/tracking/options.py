@@ -20,13 +20,11 @@ class TrackOptions(MeasuringOptions):
         "The movie behind the masks: it helps to split, and every channel is measured.",
         role="image",
     )
-    channel: Channel = option(
-        None,
+    channel: Channel = like(
+        SegmentOptions,
+        "channel",
         "Channel",
         "The one that shows the cells, by name or from 1. Left out, the mask, or else the nuclei.",
-        needs="channels",
-        picks="channel",
-        unset="the one shown",
     )
     slices: Slices = option(
         "auto",
@@ -56,11 +54,7 @@ class TrackOptions(MeasuringOptions):
         "Split the objects of label images too. Otherwise they are kept pixel for pixel.",
     )
     find: Find = like(SegmentOptions, "find")
-    model: str | None = like(
-        SegmentOptions,
-        "model",
-        help="For raw images: one from Train on My Cells, or the word fast.",
-    )
+    model: str | None = like(SegmentOptions, "model")
     device: Device = like(SegmentOptions, "device")
     threshold: float | None = like(SplitOptions, "threshold")
     invert: bool = like(SplitOptions, "invert")

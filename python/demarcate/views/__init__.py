@@ -2,21 +2,20 @@
 
 from typing import TYPE_CHECKING, Any
 
+import lazy_loader
+
+from demarcate.objects.store import Objects
+
 if TYPE_CHECKING:
-    from demarcate.views.outcome import Outcome
+    from demarcate.views import lineage, objects, outcome, plots, tissue, tracks  # noqa: F401
+
+# They need pandas or Matplotlib, so each loads on first use.
+__getattr__ = lazy_loader.attach(__name__, ["lineage", "objects", "plots", "tissue", "tracks"])[0]
 
 
-def outcome_of(result: Any) -> "Outcome":
-    """What draws plots or knows tissue is imported only for results that need it."""
-    from demarcate.objects.store import Objects
-    from demarcate.views.objects import objects_outcome
-
+def outcome_of(result: Any) -> "outcome.Outcome":
     if not isinstance(result, Objects):
-        from demarcate.views.tissue import tissue_outcome
-
-        return tissue_outcome(result)
+        return __getattr__("tissue").tissue_outcome(result)
     if result.tracked:
-        from demarcate.views.tracks import tracks_outcome
-
-        return tracks_outcome(result)
-    return objects_outcome(result)
+        return __getattr__("tracks").tracks_outcome(result)
+    return __getattr__("objects").objects_outcome(result)

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from demarcate.geometry.moments import as_volume
 from demarcate.geometry.runs import paint
@@ -15,11 +16,8 @@ from demarcate.measuring.rows import rows_of
 from demarcate.measuring.tables import measured
 from demarcate.objects.store import Objects, Part
 
-if TYPE_CHECKING:
-    import pandas as pd
 
-
-def features(objects: Objects, table: "pd.DataFrame") -> Iterator[Json]:
+def features(objects: Objects, table: pd.DataFrame) -> Iterator[Json]:
     """One for each object in each of its slices. `table` is theirs, as the user gets it."""
     found = measured(objects)
     measures, colours = found.measures, colours_of(found.objects, found.measures)

@@ -1,11 +1,12 @@
 """The views of objects: label images, tables, outlines, and what is drawn beside them."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from roifile import ROI_TYPE, ImagejRoi
 
 from demarcate.core.fields import Field
@@ -28,9 +29,6 @@ from demarcate.objects.store import Objects, Part, SpecimenJob
 from demarcate.views.geojson import features, painted_planes
 from demarcate.views.outcome import Outcome, Raster, block_of
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 MAX_ROIS = 200_000
 """In chunks, more are not written: they take longer than the labels, and ImageJ would choke."""
 
@@ -51,14 +49,14 @@ class TooManyRois(Exception):
     """There are over `MAX_ROIS` in an image that is worked through in chunks."""
 
 
-def table_of(objects: Objects, kind: str | None = None, first: int = 1) -> "pd.DataFrame":
+def table_of(objects: Objects, kind: str | None = None, first: int = 1) -> pd.DataFrame:
     """That of the objects, or a further one, with frames, slices and channels from `first`."""
     found = measured(objects)
     no_depth = has_no_depth(objects.image.calibration, objects.ndim)
     return presented(found.objects if kind is None else found.tables[kind], no_depth, first)
 
 
-def shown_table(objects: Objects, kind: str | None = None, first: int = 1) -> "pd.DataFrame":
+def shown_table(objects: Objects, kind: str | None = None, first: int = 1) -> pd.DataFrame:
     """As the user gets it, perhaps with the channels' names in its headings."""
     return table_of(objects, kind, first).rename(columns=objects.specimen.measures.heading)
 
@@ -74,47 +72,35 @@ def notes_of(objects: Objects) -> list[str]:
 
 def objects_outcome(objects: Objects) -> Outcome:
     measures, shown = objects.specimen.measures, objects.shown
-    rasters = {"labels": partial(label_raster, objects)}
-    drawings: dict[str, Callable[[], Iterable[ImagejRoi]]] = {}
-    tables, pictures, files = [], {}, {}
+    rasters, drawings = {"labels": partial(label_raster, objects)}, dict[str, Callable[[], Any]]()
+    table, pictures, files = partial(shown_table, objects), {}, {}
     if shown.get("cut_mask"):
         rasters["cut-masks"] = partial(cut_raster, objects)
     if shown.get("ellipses"):
         drawings["ellipses"] = lambda: [roi for _, roi in _drawn(objects, Drawing.ellipses)]
-    for kind, wanted in (
-        ("rings", measures.ring),
-        ("cells", measures.cells),
-        ("nuclei", measures.nuclei),
-    ):
-        if wanted is not None:
-            drawings[kind] = partial(_compartments, objects, kind)
+    for kind in filter(None, ["rings" * bool(measures.ring), measures.companions]):
+        drawings[kind] = partial(_compartments, objects, kind)
     if measures.spots is not None:
         drawings["spots"] = partial(_spots, objects)
-        tables.append("spots")
-    if objects.specimen.regions is not None:
-        tables.append("regions")
-    if measures.has_types:
-        tables.append("phenotypes")
     if measures.hot_spot:
         drawings["hot-spots"] = partial(_hot_spot, objects)
     if measures.geojson:
-        files["geojson.geojson"] = lambda at: write_geojson(
-            at, features(objects, shown_table(objects))
-        )
+        files["geojson.geojson"] = lambda at: write_geojson(at, features(objects, table()))
     if measures.positive is not None:
-        measures = measured(objects).measures
-        pictures["histograms"] = partial(_histogram, objects)
+        measures, pictures["histograms"] = measured(objects).measures, partial(_histogram, objects)
+    tables = {"spots": measures.spots is not None, "regions": objects.specimen.regions is not None}
+    tables["phenotypes"] = measures.has_types
     return Outcome(
         objects,
         objects.executor,
         rasters,
-        partial(shown_table, objects),
+        table,
         partial(outline_rois, objects),
         objects.image,
         partial(properties_of, objects, measures),
         drawings,
         pictures,
-        {kind: partial(shown_table, objects, kind) for kind in tables},
+        {kind: partial(table, kind) for kind, exists in tables.items() if exists},
         files,
         notes=notes_of(objects),
         facts={**objects.facts, **({"corrections": len(objects.edits)} if objects.edits else {})},

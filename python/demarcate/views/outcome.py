@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -61,13 +61,9 @@ class Raster:
         )
 
 
-def _read(labels: Callable[[np.ndarray], np.ndarray], job: Any, box: np.ndarray) -> np.ndarray:
-    return labels(box)
-
-
 def block_of(labels: Callable[[np.ndarray], np.ndarray]) -> Block:
     """For labels that need nothing of the job."""
-    return partial(_read, labels)
+    return lambda job, box: labels(box)
 
 
 @dataclass(frozen=True, eq=False)

@@ -112,6 +112,12 @@ def axes_or_new(axes: Axes | None) -> Axes:
     return axes or pyplot.subplots(layout="constrained")[1]
 
 
+def show(picture: np.ndarray, ax: Axes | None) -> Axes:
+    (axes := axes_or_new(ax)).imshow(picture, interpolation="antialiased")
+    axes.set_axis_off()
+    return axes
+
+
 def colour_key(axes: Axes, colours: Mapping[str, Any]) -> None:
     """A legend beside the picture. The names are shown as they are."""
     patches = [Patch(color=colour) for colour in colours.values()]
