@@ -39,6 +39,18 @@ def test_a_change_in_another_file_compiles_a_kernel_anew(package):
     assert run(package) == ["2", "0"]
 
 
+def test_code_that_another_process_wrote_is_not_taken_for_a_kernel(package):
+    """Workers compile side by side, and any of them may be the last to write."""
+    run(package)
+    others = {path: path.read_bytes() for path in package.rglob("*.nbc")}
+    (package / "inner.py").write_text(HEAD + "@kernel\ndef inner(): return 2")
+    run(package)
+    for path, code in others.items():
+        path.write_bytes(code)
+    assert others
+    assert run(package) == ["2", "1"]
+
+
 def test_kernels_run_where_nothing_can_be_written(package):
     (blocked := package / "__pycache__").touch()
     assert run(package, HOME=str(blocked), XDG_CACHE_HOME=str(blocked)) == ["1", "0"]

@@ -62,6 +62,8 @@ def _compiled(function: F, fastmath: bool | set[str]) -> F:
         compiled.enable_caching()
         # Numba would check only the kernel's own file, whose code holds that of its callees.
         compiled._cache._cache_file._source_stamp = _source_digest(function.__module__)
+        # With Numba's numbered files, workers that compile at once can load each other's code.
+        compiled._cache._cache_file._data_name = lambda _: f"{os.urandom(8).hex()}.nbc"
     return cast(F, compiled)
 
 
