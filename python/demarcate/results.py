@@ -327,7 +327,9 @@ class ObjectsResult(_Shown):
 
     def delete(self, cell: Any, *others: Any, frame: int | None = None) -> Self:
         """Remove these objects. `frame` is for IDs that occur in several."""
-        return self._new(outlines.delete(self._as_labelled, *self._named([cell, *others], frame)))
+        if not (cells := _one_by_one([cell, *others])):
+            return self
+        return self._new(outlines.delete(self._as_labelled, *self._named(cells, frame)))
 
     def merge(self, *objects: Any, frame: int | None = None) -> Self:
         """Make these objects one, which keeps the lowest ID."""
@@ -464,7 +466,7 @@ class TracksResult(ObjectsResult):
     def delete(self, cell: Any, *others: Any, frame: int | None = None) -> Self:
         """Remove tracks, by their IDs, from every frame. A point or `frame` removes one outline."""
         cells = _one_by_one([cell, *others])
-        if frame is None and all(isinstance(each, Integral) for each in cells):
+        if cells and frame is None and all(isinstance(each, Integral) for each in cells):
             return self._new(edit_tracks(self._result, "delete-track", cells, None))
         return super().delete(cells, frame=frame)
 

@@ -40,3 +40,5 @@ def test_objects_and_tracks_are_deleted_by_a_column_of_ids(kind):
     assert cells.delete(kind(cells.table["id"][2:])).ids.tolist() == [1, 2]
     assert tracks.delete(kind(tracks.tracks["id"][2:])).ids.tolist() == [1, 2, 1, 2]
     assert tracks.delete(kind(tracks.tracks["id"][1:]), frame=1).frame(1).max() == 1
+    for result in (cells, tracks):
+        assert result.delete(kind(result.table["id"][:0])).ids.tolist() == result.ids.tolist()
