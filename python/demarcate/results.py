@@ -305,10 +305,8 @@ class ObjectsResult(_Shown):
         """Draw the outlines on the image or, for a marker or a `column`, its histogram."""
         if column is None:
             return views.plots.show(self._picture(), ax)
-        axes, measures = (
-            views.plots.axes_or_new(ax),
-            measuring.tables.measured(objects := self._as_labelled).measures,
-        )
+        axes, objects = views.plots.axes_or_new(ax), self._as_labelled
+        measures = measuring.tables.measured(objects).measures
         markers = {marker.name: marker.column for marker in measures.markers}
         column = markers.get(column) or numbered_column(column, measures.names)
         views.plots.draw_histogram(axes, views.objects.table_of(objects, first=0), column, measures)

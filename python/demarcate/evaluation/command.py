@@ -23,13 +23,7 @@ from demarcate.evaluation.options import SCORES_FILE, EvaluateOptions
 from demarcate.inputs.outlines import Outlines, complete_area
 from demarcate.inputs.pooled import Openers, PooledResult
 from demarcate.inputs.request import Request
-from demarcate.io.outlines import (
-    area_roi,
-    is_object,
-    outlines,
-    roi_fields,
-    roi_properties,
-)
+from demarcate.io.outlines import area_roi, is_object, outlines, roi_fields, roi_properties
 from demarcate.io.rois import Place, position_fields
 from demarcate.io.tables import write_table
 from demarcate.io.write import encode_image

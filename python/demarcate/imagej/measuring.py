@@ -66,7 +66,7 @@ class MeasuringTask(ImageTask):
 
         if not overlaid:
             rois = [replace(roi, props=roi.props.replace("\nid: ", "\nmeasured: ")) for roi in rois]
-        kinds = filter(MEASURED_DRAWINGS.__contains__, outcome.drawings)
+        kinds = [kind for kind in outcome.drawings if kind in MEASURED_DRAWINGS]
         drawn = [roi for kind in kinds for roi in outcome.drawings[kind]()]
         removed = [index for index, roi in enumerate(overlay) if is_outdated(roi)]
         self.window.edit_overlay(removed, rois * (recoloured or not overlaid) + drawn)

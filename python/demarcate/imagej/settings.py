@@ -4,8 +4,6 @@ import re
 import zlib
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from functools import reduce
-from operator import or_
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
@@ -69,7 +67,8 @@ def _typed(name: str, field: FieldInfo, value: Any) -> Any:
 
 def changed(*options: Options) -> dict[str, Any]:
     """The values that are not their defaults."""
-    return reduce(or_, (each.model_dump(exclude_defaults=True) for each in options), {})
+    dumps = (each.model_dump(exclude_defaults=True) for each in options)
+    return {name: value for dump in dumps for name, value in dump.items()}
 
 
 def with_loaded(name: str, values: Mapping[str, Any]) -> dict[str, Any]:

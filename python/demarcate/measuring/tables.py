@@ -325,9 +325,8 @@ def _phenotypes(places: Places, measures: Measures, rates: _Rates) -> tuple[pd.D
             continue
         for name, count in (counts.reindex(every, fill_value=0) if every else counts).items():
             percent = 100 * count / (counts.sum() or np.nan)
-            numbers = {"count": rates.each(count), "percent": percent} | rates.densities(
-                count, size
-            )
+            numbers = {"count": rates.each(count), "percent": percent}
+            numbers |= rates.densities(count, size)
             rows.append({"region": region, "phenotype": name, **numbers})
             end = name.replace(" ", "") + f"_in_{region}" * bool(region)
             totals |= {f"{c}_{end}": v for c, v in numbers.items() if every and not math.isnan(v)}

@@ -8,7 +8,6 @@ import numpy as np
 from demarcate.core.fields import Field
 from demarcate.core.grid import Grid, Sides, Tile
 from demarcate.geometry.clumps import find_clumps, scan_index
-from demarcate.geometry.moments import as_volume
 from demarcate.geometry.runs import moved
 from demarcate.inputs.masks import NotAMask, as_regions
 
@@ -45,7 +44,7 @@ def scan_tile(job: Any, tile: Tile, *, read: MaskReader, name: str, grid: Grid) 
             f"{name}-{tile.number}-faces",
             runs=runs[outer],
             pieces=np.searchsorted(pieces.first, outer, "right") - 1,
-            values=as_volume(mask)[tuple(firsts[:, :3].T)],
+            values=pieces.firsts_in(mask),
         )
     vote = int(pieces.sizes.sum()) * (1 if speckled else -1)
     boxes = (pieces.boxes + tile.box[:, :1]).astype(np.int32)

@@ -1,7 +1,7 @@
 """All frames' objects, the links that are possible between them, and how likely those are."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -15,10 +15,16 @@ _ITERATIONS = 12
 _MOST_LOG_ODDS = 25.0
 
 
+class LabelFrames(Protocol):
+    def __getitem__(self, t: int, /) -> np.ndarray: ...
+
+
 class Nodes:
     """A node is one object in one frame. Lengths are in radii of a typical cell."""
 
-    def __init__(self, frames: Sequence[Detections], labels: Any, spacing: Sequence[float]) -> None:
+    def __init__(
+        self, frames: Sequence[Detections], labels: LabelFrames, spacing: Sequence[float]
+    ) -> None:
         def joined(name: str) -> np.ndarray:
             return np.concatenate([getattr(frame, name) for frame in frames])
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from functools import cache
 from itertools import combinations
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -21,7 +21,7 @@ from demarcate.objects.links import Links
 from demarcate.tracking.detections import Detections
 from demarcate.tracking.dynamics import Dynamics, length
 from demarcate.tracking.features import Describer, NamedFeatures
-from demarcate.tracking.graph import Beliefs, Graph, Nodes, propagate
+from demarcate.tracking.graph import Beliefs, Graph, LabelFrames, Nodes, propagate
 
 ROUNDS = 3
 _SEARCHED, _KEPT = 9, 5
@@ -61,7 +61,7 @@ def shipped(name: str) -> Scorer:
 
 
 def link(
-    frames: Sequence[Detections], labels: Any, spacing: Sequence[float], max_gap: int
+    frames: Sequence[Detections], labels: LabelFrames, spacing: Sequence[float], max_gap: int
 ) -> Links:
     """Link the objects, across at most `max_gap` frames in which a cell is missing."""
     if sum(len(frame) > 0 for frame in frames) < 2:
