@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
+import tifffile
 from scipy import ndimage
+from skimage.segmentation import relabel_sequential
 
 
 @pytest.fixture(scope="session")
@@ -40,3 +42,9 @@ def slide():
         return (240 * 10**-density + noise).round().clip(0, 255).astype(np.uint8)
 
     return make
+
+
+@pytest.fixture(scope="session")
+def nuclei(shared):
+    path = sorted((shared / "data/cells/bbbc039/validation/labels").glob("*.tif"))[0]
+    return relabel_sequential(tifffile.imread(path)[::2, ::2].astype(int))[0]

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import tifffile
 from scipy import ndimage
-from skimage.segmentation import expand_labels, relabel_sequential
+from skimage.segmentation import expand_labels
 
 import demarcate
 from demarcate.catalogue import commands
@@ -17,33 +17,15 @@ from demarcate.io.rois import Place, position_fields
 from demarcate.measuring.positive import propose_cutoff
 from demarcate.measuring.tables import measured
 from demarcate.run.common_measures import decide_measures
+from tests.measuring.camera import photographed, vignette
 from training.cells.datasets import labelled_in
 
 BLUE, BROWN = np.array([0.65, 0.704, 0.286]), np.array([0.269, 0.568, 0.778])
 
 
-@pytest.fixture(scope="module")
-def nuclei(shared):
-    path = sorted((shared / "data/cells/bbbc039/validation/labels").glob("*.tif"))[0]
-    return relabel_sequential(tifffile.imread(path)[::2, ::2].astype(int))[0]
-
-
 def some(nuclei, share, rng):
     """By label, whether it is one of this share of the cells."""
     return np.append(False, rng.permutation(nuclei.max()) < round(share * nuclei.max()))
-
-
-def vignette(shape, corners):
-    y, x = np.meshgrid(*(np.linspace(-1, 1, n) for n in shape), indexing="ij")
-    return corners ** (((y - 0.1) ** 2 + x**2) / 2)
-
-
-def photographed(signal, rng, corners=1.0, exposure=1.0):
-    """The medium glows, and the camera adds 100 and noise."""
-    light = (
-        exposure * vignette(signal.shape, corners) * (ndimage.gaussian_filter(signal, 0.5) + 150)
-    )
-    return rng.poisson(light) + rng.normal(100, 2, signal.shape)
 
 
 def translocated(nuclei, rng, ratio, share=1.0, reach=8):

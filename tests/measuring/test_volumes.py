@@ -1,4 +1,4 @@
-"""A volume is right whatever the lens and the step between the planes, or its image is flagged."""
+"""A volume is right whatever the lens and the step between the planes, or it is withheld."""
 
 import numpy as np
 import pytest
@@ -12,12 +12,10 @@ from tests.measuring.stacks import blurred_nuclei
 
 @pytest.mark.parametrize("step", [1, 2, 3])
 @pytest.mark.parametrize("blur", [0.1, 0.2, 0.3, 0.45, 0.7])
-def test_volumes_are_right_or_under_heavy_blur_flagged(blur, step):
+def test_volumes_are_right_or_under_heavy_blur_withheld(blur, step):
     image, truth = blurred_nuclei([round(100 * blur), step], blur, step)
     found = demarcate.segment(image, spacing=(step, 1, 1))
-    if (flags := measured(found._result).flags) == ("bright cores or blur",):
-        assert blur > 0.4 and found.table["volume"].notna().all()
-    elif flags == ("blurred along z",):
+    if measured(found._result).flags == ("blurred along z",):
         assert blur >= 0.3 and found.table[["volume", "major"]].isna().all(axis=None)
         assert np.isnan(found.summary["percent_covered"]) and found.table["z"].notna().all()
     else:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import field_validator, model_validator
 
@@ -83,6 +83,11 @@ class MeasuringOptions(Options):
         "Count by region",
         "Area ROIs, or labels such as those of classify: give counts and densities in each.",
         role="marks",
+    )
+    density_of: Literal["auto", "tissue", "frame"] = option(
+        "auto",
+        "Density of",
+        "A section's densities are of its tissue, and a culture's of the whole frame.",
     )
     background: float | None = option(
         None,

@@ -19,7 +19,7 @@ from demarcate.core.image import Calibration
 from demarcate.inputs.calibration import lacks_z_step
 from demarcate.io.calibration import convert
 from demarcate.measuring.columns import declared
-from demarcate.measuring.glow import SHARP, excess
+from demarcate.measuring.glow import is_blurred
 from demarcate.measuring.levels import Level
 from demarcate.measuring.overlaps import Layered
 from demarcate.measuring.positive import all_types, members, with_cutoffs, with_positive
@@ -28,7 +28,6 @@ from demarcate.measuring.scene import Context
 from demarcate.measuring.section import find_section
 from demarcate.measuring.spatial import HotSpot, find_hot_spot, nearest, with_neighbours
 from demarcate.measuring.tracks import movie_facts, with_tracks
-from demarcate.models.depth import UNEVEN
 from demarcate.objects.edits import corrected_keys
 from demarcate.objects.measures import Measures
 from demarcate.objects.store import Objects, Part
@@ -101,7 +100,7 @@ def _gathered(objects: Objects) -> Measured:
         _of_field(objects, {p: rows[p] for p in parts}) for parts in objects.by_field.values()
     ]
     table = pd.concat([each.table for each in fields], ignore_index=True)
-    if SHARP < (glow := excess(objects, table)) < UNEVEN:
+    if blurred := is_blurred(objects, table):
         table = table.assign(**{name: np.nan for name in table if declared(name).needs_ends})
     notes, tables, hot_spot = list[str](), {}, None
     for marker in measures.markers:
@@ -111,8 +110,9 @@ def _gathered(objects: Objects) -> Measured:
         measures, notes = with_cutoffs(measures, on_tissue(table))
     table = with_positive(table, measures) if measures.markers else table
     totals, flags = _cutoffs(measures)
-    blurred = ["blurred along z" if glow < UNEVEN else "bright cores or blur"] * (glow > SHARP)
-    flags = ["no z step"] * no_depth + blurred + _unknown_ratios(table) + flags
+    flags = (
+        ["no z step"] * no_depth + ["blurred along z"] * blurred + _unknown_ratios(table) + flags
+    )
     ends = pairwise(np.cumsum([0, *(len(each.table) for each in fields)]))
     by_field = {field: table[a:b] for field, (a, b) in zip(objects.by_field, ends, strict=True)}
     if radius := measures.neighbours:
@@ -126,7 +126,10 @@ def _gathered(objects: Objects) -> Measured:
     contexts = [context_of(specimen, field, measures) for field in objects.by_field]
     rates = _Rates(len({field.t for field in objects.by_field}), objects.ndim, calibration.unit)
     cells, whole = on_tissue(table), sum(field.tissue or contexts[0].size for field in fields)
-    totals = _coverage(cells, fields, contexts[0], whole, rates) | _shares(cells) | totals
+    covered = _coverage(cells, fields, contexts[0], whole)
+    if any(field.may_be_colony for field in fields):
+        whole, flags = math.nan, [*flags, "section or colony"]
+    totals = covered | rates.densities(len(cells), whole) | _shares(cells) | totals
     totals |= {f"count_{c}": rates.each(table[c].count()) for c in table if c.startswith("ratio_")}
     if spots := [each.spots for each in fields if each.spots is not None]:
         tables["spots"] = pd.concat(spots, ignore_index=True)
@@ -159,6 +162,7 @@ class _FieldTables(NamedTuple):
     spots: pd.DataFrame | None
     tissue: float | None
     """Its area on a slide, or that which was searched for cells."""
+    may_be_colony: bool
     hidden: int
     """As in `Layered`."""
 
@@ -174,10 +178,11 @@ def _of_field(objects: Objects, rows: Mapping[Part, Rows]) -> _FieldTables:
     for channel, level in enumerate(baseline.levels, 1):
         if (name := f"ratio_c{channel}") in table:
             table = table.assign(**{name: table[name].where(_has_ratio(table, channel, level))})
-    context, tissue = context_of(specimen, field, specimen.measures), None
+    context, tissue, section = context_of(specimen, field, specimen.measures), None, None
+    is_movie = objects.image.frames > 1
     if searched := objects.facts.get("percent_searched"):
         tissue = float(searched) / 100 * context.size
-    elif section := find_section(context, baseline, table):
+    elif (section := find_section(context, baseline, table, is_movie)) and section.is_sure:
         table, tissue = table.assign(on_tissue=section.holds.astype(int)), section.area
     if specimen.measures.shape:
         edited = [label for place, label in corrected_keys(objects) if place == field]
@@ -190,7 +195,7 @@ def _of_field(objects: Objects, rows: Mapping[Part, Rows]) -> _FieldTables:
         ordered = pd.concat(found).sort_values("parent", kind="stable")
         spots = _located(ordered, field, unit, objects.tracked)
     hidden = first.labels.hidden if isinstance(first.labels, Layered) else 0
-    return _FieldTables(table, spots, tissue, hidden)
+    return _FieldTables(table, spots, tissue, bool(section and not section.is_sure), hidden)
 
 
 def _with_known(table: pd.DataFrame, part: Part) -> dict[str, Any]:
@@ -229,9 +234,9 @@ class _Rates(NamedTuple):
 
 
 def _coverage(
-    table: pd.DataFrame, fields: Sequence[_FieldTables], each: Context, whole: float, rates: _Rates
+    table: pd.DataFrame, fields: Sequence[_FieldTables], each: Context, whole: float
 ) -> Totals:
-    """Confluence and density, of the `whole` size: on a slide, that of the tissue."""
+    """Confluence, of the `whole` size: on a slide, that of the tissue."""
     sizes = table[each.size_name]
     if "cell" in table:  # a cell counts once, however many nuclei it has
         sizes = (table[f"cell_{each.size_name}"] / table["nuclei"]).fillna(sizes)
@@ -241,7 +246,6 @@ def _coverage(
     return {
         f"covered_{each.size_name}": covered / len(fields),
         "percent_covered": 100 * covered / whole,
-        **rates.densities(len(table), whole),
         **(tissue if any(field.tissue for field in fields) else {}),
     }
 

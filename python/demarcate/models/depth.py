@@ -4,6 +4,7 @@ The voxel size does not tell: cells on glass are flat, a lens draws them out alo
 files have none.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -27,12 +28,12 @@ MARGIN = 3
 _FILLED = 2 / 3
 """Of a filled cell's middle section, at least this share is above half its brightness."""
 
-_SOFTEST = 0.4
-"""Of a ball that is blurred by a third of its radius. For softer cells, half height fails."""
+_BLURRED = 0.68
+"""The `blur` of a ball that is blurred along z by a third of its radius."""
 
-UNEVEN = 1.4
-"""Outlines that hold more times their volume at half height may be of cells with a bright core.
-People draw those by their dim rims, so half height does not tell where they end."""
+_SHARP, _GLOWING, _FADING = 1.1, 1.4, 1.6
+"""The `excess` of outlines that end where their cells do, the most that slight blur usually gives,
+and more than it can give. Then the cells themselves fade, and people draw them by their rims."""
 
 
 def cell_depth(planes: np.ndarray, diameter: float, sphere: float) -> float:
@@ -68,8 +69,10 @@ class HalfHeight(NamedTuple):
     """A cell that is filled with stain, without the glow that a lens draws above and below it."""
 
     inside: np.ndarray
-    softness: float
-    """The share of its depth over which its two ends fade from 0.7 to 0.3, or NaN."""
+    excess: float
+    """The volume of its outline over that of `inside`."""
+    blur: float
+    """The depth of its rim over that of its core, or NaN. Blur takes a ball's from 0.5 to 1."""
 
 
 def at_half_height(cell: np.ndarray, stain: np.ndarray) -> HalfHeight | None:
@@ -80,7 +83,7 @@ def at_half_height(cell: np.ndarray, stain: np.ndarray) -> HalfHeight | None:
     around = ndimage.binary_dilation(section, iterations=MARGIN) & ~section
     if not (around.any() and np.isfinite(smooth).all()):
         return None
-    smooth -= np.quantile(smooth[~cell], 0.1)
+    smooth -= (ground := np.quantile(smooth[~cell], 0.1))
     level = np.median(smooth[middle, section])
     if not level > 1.5 * max(np.median(smooth[middle, around]), 0):
         return None
@@ -91,15 +94,14 @@ def at_half_height(cell: np.ndarray, stain: np.ndarray) -> HalfHeight | None:
     bright[middle] = section
     between = np.maximum.accumulate(bright) & np.maximum.accumulate(bright[::-1])[::-1]
     distance = ndimage.distance_transform_edt(section)
-    profile = np.median(smooth[:, distance > distance.max() / 2], axis=1)
-    full = np.median(smooth[middle, distance > distance.max() / 4])
-    low, half, high = (_width(profile, middle, share * full) for share in (0.3, 0.5, 0.7))
-    return HalfHeight(cell & between, (low - high) / half)
+    parts = section & (distance <= max(distance.max() / 4, 1)), distance > distance.max() / 2
+    rim, core = (_width(np.median(stain[:, part], axis=1) - ground, middle) for part in parts)
+    return HalfHeight(cell & between, cell.sum() / (cell & between).sum(), rim / core)
 
 
-def _width(profile: np.ndarray, middle: int, level: float) -> float:
-    """Between the places on either side of `middle` where it first falls below `level`."""
-    width = 0.0
+def _width(profile: np.ndarray, middle: int) -> float:
+    """Between the places on either side of `middle` where it first falls below half."""
+    width, level = 0.0, profile[middle] / 2
     for side in (profile[middle:], profile[middle::-1]):
         if not (end := int((side < level).argmax())):
             return np.nan
@@ -107,15 +109,29 @@ def _width(profile: np.ndarray, middle: int, level: float) -> float:
     return width
 
 
+def _typical(cells: Sequence[HalfHeight]) -> tuple[float, float]:
+    """The median excess and blur. Cells whose ends do not show count as blurred."""
+    blurs = [cell.blur for cell in cells if not np.isnan(cell.blur)]
+    return float(np.median([cell.excess for cell in cells])), float(np.median(blurs or 1))
+
+
+def are_lost_in_glow(cells: Sequence[HalfHeight]) -> bool:
+    """Whether the image does not tell where these cells end."""
+    excess, blur = _typical(cells)
+    return excess > _SHARP and not (blur < _BLURRED and excess > _FADING)
+
+
 def without_glow(labels: np.ndarray, stain: np.ndarray) -> np.ndarray:
     """With the cells of a stack cut back to half their height, if that is where they end."""
-    trimmed, judged = labels.copy(), []
+    trimmed, cells = labels.copy(), []
     for label, tight in enumerate(ndimage.find_objects(labels), 1):
         if tight is None:
             continue
         box = with_margin(tight, MARGIN)
         if half := at_half_height(cell := labels[box] == label, stain[box]):
             trimmed[box][cell & ~half.inside] = 0
-            if not np.isnan(half.softness):
-                judged.append((half.softness, cell.sum() / half.inside.sum()))
-    return trimmed if judged and (np.median(judged, axis=0) < (_SOFTEST, UNEVEN)).all() else labels
+            cells.append(half)
+    if not cells:
+        return labels
+    excess, blur = _typical(cells)
+    return trimmed if excess < (_GLOWING if blur < _BLURRED else _SHARP) else labels

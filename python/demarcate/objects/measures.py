@@ -65,6 +65,7 @@ class Measures:
     hot_spot: float | None = None
     colocalise: str | None = None
     geojson: bool = False
+    density_of: str = "auto"
 
     @property
     def companions(self) -> str | None:
