@@ -64,6 +64,18 @@ def test_with_little_ground_the_ratio_is_right_or_withheld(nuclei, seed):
         assert found.table["ratio_c1"].median() == pytest.approx(ratio, rel=0.1)
 
 
+@pytest.mark.parametrize("seed", range(40))
+def test_the_dimmest_cells_of_a_full_field_are_not_its_ground(shared, seed):
+    rng, folder = np.random.default_rng(seed), shared / "data/cells/bbbc039/validation/labels"
+    fields = (tifffile.imread(path)[::2, ::2] for path in rng.permutation(sorted(folder.iterdir())))
+    nuclei = next(each for each in fields if len(np.unique(each)) > 120).astype(int)
+    ratio = rng.choice([0.5, 2.5])
+    signal = translocated(nuclei, rng, ratio, 1, 40)
+    image = photographed(signal, rng, rng.choice([1, 0.7]), 5)
+    found = demarcate.measure(nuclei, image, ring=3, shape=False)
+    assert flags(found) or found.table["ratio_c1"].median() == pytest.approx(ratio, rel=0.1)
+
+
 def test_without_marker_there_is_no_ratio(nuclei):
     rng = np.random.default_rng(0)
     found = demarcate.measure(nuclei, photographed(translocated(nuclei, rng, 2, 0), rng), ring=3)

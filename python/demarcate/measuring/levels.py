@@ -175,7 +175,7 @@ def _is_bare(above: np.ndarray, nuclei: np.ndarray, free: np.ndarray, tolerance:
     """Whether the darkest pixels are ground, and not the cytoplasm of the dimmest cells.
 
     Cytoplasm reaches up to its nucleus. That of a cell whose nucleus is as dark holds no marker,
-    and serves as ground.
+    and serves as ground. No nuclei are darker than ground.
     """
     dark = above <= tolerance
     if 2 * (dark & free).sum() > free.sum() or not nuclei.any():
@@ -183,16 +183,15 @@ def _is_bare(above: np.ndarray, nuclei: np.ndarray, free: np.ndarray, tolerance:
     around = ndimage.maximum_filter(nuclei, 13, axes=(-2, -1))[free]
     ids = np.unique(around[around > 0])
     inside = nuclei > 0
-    rings = ndimage.mean(above[free], around, ids)
+    rings = ndimage.median(above[free], around, ids)
     own = ndimage.mean(np.nan_to_num(above[inside]), nuclei[inside], ids)
     near = max(tolerance, _FAINT * np.quantile(rings, 0.9))
     apart = [nuclei.size, *[1] * (nuclei.ndim - 1)]  # the samples are no neighbours
     nearest = ndimage.distance_transform_edt(~inside, apart, False, True)[:, dark & free]
-    cytoplasm = np.isin(
-        nuclei[tuple(nearest)],
-        ids[(rings <= max(2 * tolerance, near / 2)) & (np.abs(own - rings) > near)],
-    )
-    return bool(2 * cytoplasm.sum() < len(cytoplasm))
+    dim = ids[(rings <= max(2 * tolerance, near)) & (np.abs(own - rings) > near)]
+    is_cytoplasm = np.isin(nuclei[tuple(nearest)], dim)
+    is_lowest = np.quantile(own, _DARKEST) > -2 * tolerance
+    return bool(is_lowest and 2 * is_cytoplasm.sum() < len(is_cytoplasm))
 
 
 def _is_cleared(values: np.ndarray) -> bool:
