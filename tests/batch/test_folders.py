@@ -7,7 +7,9 @@ import pytest
 import tifffile
 
 from demarcate.io.read import read_image
+from demarcate.run.pairing import pair
 from demarcate.run.plan import Search, plan
+from demarcate.run.sources import Item
 
 
 def save(path, array, **how):
@@ -109,3 +111,12 @@ def test_chunks_give_a_zarr_with_the_labels_of_a_plain_run(tmp_path, shell, plat
     plain = read_image(tmp_path / "plain" / "labels" / "w1.tif")
     chunks = read_image(tmp_path / "chunks" / "labels" / "w1.ome.zarr")
     assert np.array_equal(chunks.pixels, plain.pixels)
+
+
+@pytest.mark.parametrize("rois", ["a.zip", "a.vsi.zip", "a_RoiSet.zip", "a.vsi_RoiSet.zip"])
+def test_a_file_that_only_fiji_reads_finds_its_rois(tmp_path, rois):
+    for name in ("a.vsi", "b.vsi", rois):
+        (tmp_path / name).touch()
+    items = [Item.of(tmp_path / name) for name in ("a.vsi", "b.vsi")]
+    a, b = pair(items, "objects", "marks", tmp_path, Search(tmp_path / "out"))
+    assert a.companions["objects"].paths == (tmp_path / rois,) and "no file" in b.fault

@@ -55,3 +55,12 @@ def test_a_window_that_it_opened_is_in_colour(importing, tmp_path):
     importing.run(imp, "Correct Objects...", "action=delete objects=1")
     assert importing.results().columnExists("mean_dab")
     assert importing.results().size() == imp.getOverlay().size() > 0
+
+
+def test_a_file_that_only_it_reads_is_scored_against_the_truth_of_its_name(importing, tmp_path):
+    for name in ("found/a.ipl", "true/a.tif"):
+        (tmp_path / name).parent.mkdir()
+        tifffile.imwrite(tmp_path / name, pair_and_single().astype(np.uint8), ome=True)
+    folders = f"input=[{tmp_path}/found] truth=[{tmp_path}/true] out=[{tmp_path}/out]"
+    importing.run(None, "Evaluate...", folders)
+    assert pd.read_csv(tmp_path / "out" / "evaluation.csv")["f1_50"].tolist() == [1]

@@ -52,6 +52,16 @@ def test_signed_pixels_keep_their_values(headless):
     assert np.array_equal(headless.filled(imp)[0, 0] > 0, pair_and_single() > 0)
 
 
+def test_a_colour_picture_whose_channels_came_blue_first_is_measured_red_first(headless, tmp_path):
+    """As Bio-Formats opens a colour ND2 file. Nothing writes those, so the order is set here."""
+    stored = np.where(pair_and_single(), [[[40]], [[75]], [[120]]], 235).astype(np.uint8)
+    tifffile.imwrite(tmp_path / "slide.tif", stored, imagej=True, metadata={"axes": "CYX"})
+    imp = headless.open(tmp_path / "slide.tif")
+    imp.setProp("demarcate.colour", "bgr")
+    headless.run(imp, "Segment Cells...", "table model=fast")
+    assert set(headless.column("min_c1")) == {120} and headless.column("mean_dab").min() > 0.2
+
+
 def test_a_calibration_function_holds_for_the_threshold_and_the_means(headless):
     imp = headless.image(np.where(pair_and_single(), 100, 200).astype(np.uint8))
     imp.getProcessor().noise(3)

@@ -20,6 +20,8 @@ FURTHER = "Also give"
 """The heading of the results besides the overlay."""
 _LEADING = ("input", "output", "command", "find", "channel", "cells", "nuclei")
 _OF_STAINS = ("stains", "grades")
+_COPIED = ("stains", "shading")
+"""Numbers from an earlier run's settings, which few need."""
 
 
 class Row(NamedTuple):
@@ -74,7 +76,7 @@ class Form:
             return _BASICS
         if name in self.sections.get(FURTHER, ()):
             return _OUTPUT
-        return _MEASURE if name in MeasuringOptions.model_fields else _MORE
+        return _MEASURE if name in MeasuringOptions.model_fields.keys() - _COPIED else _MORE
 
     def given(self, answers: Mapping[str, str]) -> dict[str, str]:
         """The answers as options, with "" for one that is left out."""

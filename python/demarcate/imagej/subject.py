@@ -20,7 +20,7 @@ from demarcate.core.image import Image
 from demarcate.experiment.units import common_unit
 from demarcate.imagej.host import Host
 from demarcate.imagej.window import Window
-from demarcate.io.names import list_files
+from demarcate.io.names import FIJI_FORMATS, list_files
 from demarcate.io.read import read_image
 from demarcate.run.sources import Reader, image_suffixes
 
@@ -28,11 +28,6 @@ _COLOURS = ("black", "blue", "green", "cyan", "red", "magenta", "yellow", "grey"
 """By which of red, green and blue are lit, as the three bits of the index."""
 _MICRONS = ("um", "micron", "microns", "micrometer")
 _SAMPLE_SIDE = 1024
-_IMAGE_FORMATS = (
-    "czi nd2 lif lof lsm zvi oib oif oir vsi ims dv r3d stk ics ome nrrd mrc dm3 dm4 dcm pic ipl "
-    "flex sld svs ndpi scn"
-)
-"""Bio-Formats also claims .txt, .csv, .xml and the like, which in most folders are no images."""
 _MOST_FOLDERS = 100
 """The dialog looks while a path is being typed, which may then be that of a whole disk."""
 _UNIT_FILES = 4
@@ -136,7 +131,7 @@ def reader_of(host: Host) -> Reader | None:
             return image
 
     readable = set(host.call("formats"))
-    suffixes = tuple(f".{kind}" for kind in _IMAGE_FORMATS.split() if kind in readable)
+    suffixes = tuple(f".{kind}" for kind in FIJI_FORMATS.split("|") if kind in readable)
     reader = Reader(suffixes, lambda path: host.call("count_series", path=path), read)
     return reader if suffixes else None
 

@@ -51,8 +51,8 @@ class Window:
     """The "y" and "x" under the mouse."""
     marked: Sequence[float] | None = None
     """The ends of its threshold, in stored values."""
-    in_colour: bool = False
-    """Bio-Formats gives a colour picture as three channels."""
+    colour_order: str = ""
+    """It is "rgb" or "bgr" where Bio-Formats gave a colour picture as three channels."""
     lut: bytes | None = None
     function: int | None = None
     """With its `terms`, it calibrates the intensities."""
@@ -88,7 +88,7 @@ class Window:
 
     @property
     def rgb(self) -> bool:
-        return self.bits == 24 or self.in_colour
+        return self.bits == 24 or self.colour_order in ("rgb", "bgr")
 
     @property
     def channel(self) -> int | None:
@@ -216,7 +216,8 @@ class Window:
         """Axes C, Y, X."""
         channels, height, width = (self.sizes[axis] for axis in ("channels", "height", "width"))
         first = (t * self.sizes["slices"] + z) * channels + 1
-        planes = [self.call("plane", index=first + c) for c in range(channels)]
+        order = (2, 1, 0) if self.colour_order == "bgr" else range(channels)
+        planes = [self.call("plane", index=first + c) for c in order]
         stored = np.frombuffer(b"".join(planes), _STORED_TYPES[self.bits])
         if self.bits == 24:
             return np.moveaxis(stored.reshape(height, width, 4)[..., 2::-1], -1, 0).copy()

@@ -8,6 +8,9 @@ PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif")
 VENDOR_SUFFIXES = (".czi", ".nd2", ".lif")
 IMAGE_SUFFIXES = (*TIFF_SUFFIXES, *PICTURE_SUFFIXES, *VENDOR_SUFFIXES, ".zarr")
 ROI_SUFFIXES = (".roi", ".zip", ".geojson")
+FIJI_FORMATS = "czi|nd2|lif|lof|lsm|zvi|oib|oif|oir|vsi|ims|dv|r3d|stk|ics|ome|nrrd|mrc|dm3|dm4|dcm"
+FIJI_FORMATS += "|pic|ipl|flex|sld|svs|ndpi|scn"
+"""Bio-Formats also claims .txt, .csv, .xml and the like, which in most folders are no images."""
 
 
 def is_zarr(path: Path) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from demarcate.core.errors import InputError
 from demarcate.core.options import Role
-from demarcate.io.names import IMAGE_SUFFIXES, ROI_SUFFIXES, image_name
+from demarcate.io.names import FIJI_FORMATS, IMAGE_SUFFIXES, ROI_SUFFIXES, image_name
 from demarcate.run.plan import Search, inputs_among, is_folder
 from demarcate.run.sources import Item, Reader, series_of
 
@@ -80,7 +80,8 @@ def pair(items: list[Item], option: str, role: Role, path: Path, search: Search)
 
 
 def _words(name: str) -> list[str]:
-    return re.split(r"[-_. ]+", re.sub(r"^(count )?masks? of ", "mask ", name.casefold()))
+    name = re.sub(rf"\.({FIJI_FORMATS})(?![^-_. ])", "", name.casefold())
+    return re.split(r"[-_. ]+", re.sub(r"^(count )?masks? of ", "mask ", name))
 
 
 def _key(name: str) -> str:

@@ -13,6 +13,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Properties;
 
 /** Opens files through Bio-Formats. It is optional, so it is reached by reflection. */
@@ -112,11 +113,11 @@ final class BioFormats {
     }
 
     /**
-     * Whether an image's three channels were the colours of its file. The importer leaves no trace
-     * of that, so the file is asked once, and the image keeps the answer.
+     * "rgb" or "bgr" if an image's three channels were the colours of its file. The importer leaves
+     * no trace of that, so the file is asked once, and the image keeps the answer.
      */
-    static boolean isInColour(ImagePlus image) {
-        if (image.getNChannels() != 3) return false;
+    static String colourOrder(ImagePlus image) {
+        if (image.getNChannels() != 3) return "";
         FileInfo file = image.getOriginalFileInfo();
         Object series = image.getProperty("Series");
         if (image.getProp(IN_COLOUR) == null && series instanceof Integer && file != null && file.fileName != null) {
@@ -125,12 +126,15 @@ final class BioFormats {
                 set(reader, "setGroupFiles", boolean.class, needsGrouping(path));
                 set(reader, "setId", String.class, path);
                 set(reader, "setSeries", int.class, series);
-                image.setProp(IN_COLOUR, String.valueOf(call(reader, "getRGBChannelCount").equals(3)));
+                // ND2's reader gives a colour camera's components as plain channels, as they are stored.
+                Object components = reader.getClass().getMethod("getMetadataValue", String.class).invoke(reader, "uiCompCount");
+                boolean isBlueFirst = "3".equals(String.valueOf(components));
+                image.setProp(IN_COLOUR, call(reader, "getRGBChannelCount").equals(3) ? "rgb" : isBlueFirst ? "bgr" : "none");
             } catch (ReflectiveOperationException | IOException moved) {
-                return false;
+                return "";
             }
         }
-        return "true".equals(image.getProp(IN_COLOUR));
+        return Objects.toString(image.getProp(IN_COLOUR), "");
     }
 
     private static Class<?> load(String name) throws ClassNotFoundException {

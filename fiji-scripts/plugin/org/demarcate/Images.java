@@ -114,7 +114,7 @@ final class Images {
         }
 
         ImageProcessor processor = image.getProcessor();
-        if (processor.getMinThreshold() == ImageProcessor.NO_THRESHOLD) facts.put("in_colour", BioFormats.isInColour(image));
+        if (processor.getMinThreshold() == ImageProcessor.NO_THRESHOLD) facts.put("colour_order", BioFormats.colourOrder(image));
         else facts.put("marked", Arrays.asList(processor.getMinThreshold(), processor.getMaxThreshold()));
         if (image.getBitDepth() == 8 && image.getNChannels() == 1) facts.put("lut", processor.getLut().getBytes());
 
