@@ -184,12 +184,14 @@ def test_the_recipe_for_a_slide_reads_only_the_annotated_tiles(shell, monkeypatc
     scale = {"resolution": (1 / 2.5, 1 / 2.5), "metadata": {"axes": "YXS", "unit": "um"}}
     tifffile.imwrite("slides/a.tif", rgb, imagej=True, tile=(128, 128), **scale)
     annotate("a", Tumour=(0, 0, 480, 384))
-    reach, read = [], lazy._FiveAxes.read
+    reach, read = [], lazy._FiveAxes.__getitem__
     monkeypatch.setattr("demarcate.segmentation.command.as_model", lambda name: OfSlides())
     monkeypatch.setattr("demarcate.inputs.marks._SIDE", 256)
     monkeypatch.setattr("demarcate.measuring.levels._SAMPLE_PIXELS", 2**16)
     monkeypatch.setattr("demarcate.core.grid._TILE_PIXELS", 2**18)
-    monkeypatch.setattr(lazy._FiveAxes, "read", lambda it, box: reach.append(box) or read(it, box))
+    monkeypatch.setattr(
+        lazy._FiveAxes, "__getitem__", lambda it, box: reach.append(box) or read(it, box)
+    )
     (row,) = run(shell, recipes()["ki67"].replace("--out", "--chunk-size 128 --out")).itertuples()
     assert (row.count, row.percent_positive) == (320, pytest.approx(100 * brown[:, :20].mean()))
     assert (row.tissue_area, row.per_mm2) == pytest.approx((1200 * 960, 320 / 1.2 / 0.96))

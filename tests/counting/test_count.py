@@ -122,14 +122,14 @@ def test_most_objects_of_a_few_pixels_come_apart():
 def test_training_learns_to_split(field, monkeypatch):
     examples = train.gather(simulated_families(2, 0.1), object_examples, share=0.03)
     examples = [(objects, weight) for (objects, _), weight in examples]
-    found, shipped = [], counting.shipped_network
+    found, shipped = [], counting.load_network
 
-    def with_planes(network, name, features):
-        return network if name == "planes" else shipped(name, features)
+    def with_planes(network, path, features):
+        return network if path.stem == "planes" else shipped(path, features)
 
     for steps in (1, 150):
         network = fit_network(examples, train.RECIPES["planes"]._replace(steps=steps))
-        monkeypatch.setattr(counting, "shipped_network", partial(with_planes, network))
+        monkeypatch.setattr(counting, "load_network", partial(with_planes, network))
         found.append(matched(field, demarcate.split(field > 0).labels))
     assert found[0] < 0.8 < found[1]
 

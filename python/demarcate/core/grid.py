@@ -103,10 +103,6 @@ class Grid:
         return math.prod(self.counts)
 
     @property
-    def tile_pixels(self) -> int:
-        return math.prod(map(min, self.sides, self.shape))
-
-    @property
     def whole(self) -> np.ndarray:
         """The box of a field."""
         return box_over(self.shape)

@@ -11,7 +11,7 @@ from roifile import ImagejRoi
 Slices = tuple[slice, ...]
 
 readers: WeakValueDictionary[str, Any] = WeakValueDictionary()
-"""By a Dask array's name, what can `read` a window straight from its file."""
+"""By a Dask array's name, what gives a window straight from its file."""
 
 
 def read_window(pixels: Any, window: Slices) -> np.ndarray:
@@ -22,7 +22,7 @@ def read_window(pixels: Any, window: Slices) -> np.ndarray:
     if isinstance(pixels, np.ndarray):
         return pixels[window]
     if pixels.name in readers:
-        return readers[pixels.name].read(window)
+        return readers[pixels.name][window]
     return np.asarray(pixels[window].compute(scheduler="synchronous"))
 
 

@@ -1,6 +1,7 @@
 """The small multilayer perceptrons that ship as JSON text."""
 
 import json
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,6 +30,7 @@ class Network(NamedTuple):
         return scores
 
 
+@cache
 def load_network(path: Path, features: tuple[str, ...]) -> Network:
     """The network in this file, for rows of `features`. It need not use them all."""
     stored = json.loads(path.read_text(encoding="utf-8"))

@@ -41,8 +41,7 @@ def log(line: str) -> None:
 
 def report(task: str, done: int, total: int) -> None:
     """Tell the listener how far `task` is. This is also where work gets cancelled."""
-    listener = _listener.get()
-    if listener is not None:
+    if listener := _listener.get():
         listener(task, done, total)
 
 

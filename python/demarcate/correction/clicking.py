@@ -53,12 +53,10 @@ def _predictor(objects: Objects, part: Part, model: Model) -> TilePredictor:
         diameter = 2 * np.sqrt(np.median(areas[areas > 0]) * pixel / np.pi)
     told = {"diameter": diameter, "find": facts.get("find", "auto")}
     options = SegmentOptions.parse(told | {"nuclei": None if nuclei is None else nuclei + 1})
-    channel = (
-        int(facts["channel"]) - 1 if 0 < int(facts.get("channel", 0)) <= image.channels else None
-    )
-    return Segmenter(image, [part.field], model, None, channel, None, options).predictors(
-        part.field
-    )[0]
+    number = int(facts.get("channel", 0))
+    channel = number - 1 if 0 < number <= image.channels else None
+    segmenter = Segmenter(image, [part.field], model, channel=channel, options=options)
+    return segmenter.predictors(part.field)[0]
 
 
 def _outline(

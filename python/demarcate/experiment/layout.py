@@ -161,9 +161,7 @@ def _with_plates(fields: pd.DataFrame, rows: list[ImageRow]) -> pd.DataFrame:
     plates = words_of(telling, list(telling))
     plates = plates.where(plates != "", pd.Series([row.folder.name for row in rows]))
     log(f"Each folder is taken for a plate: {', '.join(plates.unique()[:8])}.")
-    return pd.concat(
-        [plates.rename("plate"), fields.drop(columns="plate", errors="ignore")], axis=1
-    )
+    return plates.to_frame("plate").join(fields.drop(columns="plate", errors="ignore"))
 
 
 def _free_name(column: str, taken: set[str], others: set[str]) -> str:

@@ -209,9 +209,8 @@ def _checked(rows: list[tuple[int, dict[str, str]]], decimal_comma: bool) -> Pla
     for number, row in rows:
         if key not in row:
             raise InputError("one sheet lists wells, and another files.")
-        named = (
-            as_well(row[key]) if key == "well" else image_name(Path(row[key].replace("\\", "/")))
-        )
+        path = Path(row[key].replace("\\", "/"))
+        named = as_well(row[key]) if key == "well" else image_name(path)
         if not named:
             raise InputError(f"line {number} has {row[key]!r}, which is no {key}.")
         place = _plate_key(row.get("plate", "")), named if key == "well" else named.casefold()

@@ -1,5 +1,6 @@
 """The plugin in this process's own JVM, which scyjava or pyimagej has started."""
 
+import atexit
 import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
@@ -25,12 +26,6 @@ from demarcate.imagej.plugin import JAR_NAME, build, plugin_version
 from demarcate.imagej.window import temporary_tiff
 from demarcate.imagej.worker import handle
 from demarcate.inputs.arrays import as_image, has_named_axes
-
-
-@cache
-def _scratch() -> tempfile.TemporaryDirectory[str]:
-    """Kept until Python ends."""
-    return tempfile.TemporaryDirectory(prefix="demarcate-", ignore_cleanup_errors=True)
 
 
 @cache
@@ -61,7 +56,9 @@ def _compiled_loader(parent: Any) -> Any:
     resource = JClass("ij.IJ").class_.getResource("IJ.class").openConnection()
     ij_jar = Path(str(file(resource.getJarFileURL().toURI()).getPath()))
     home = Path(str(JClass("java.lang.System").getProperty("java.home")))
-    jar = Path(_scratch().name, JAR_NAME)
+    scratch = tempfile.TemporaryDirectory(prefix="demarcate-", ignore_cleanup_errors=True)
+    atexit.register(scratch.cleanup)
+    jar = Path(scratch.name, JAR_NAME)
     jar.write_bytes(build(ij_jar, home.parent if home.name == "jre" else home))
     return JClass("java.net.URLClassLoader")([file(str(jar)).toURI().toURL()], parent)
 

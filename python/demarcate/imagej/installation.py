@@ -35,15 +35,7 @@ def install(imagej_dir: Path | None = None) -> str:
     from demarcate.warm import warm
 
     app = choose_app(imagej_dir)
-    _check_worker()
-    add_plugin(app)
-    warm()
-    return f"Installed {app.plugin}\nRestart ImageJ, and look under Plugins > Demarcate."
-
-
-def _check_worker() -> None:
-    """ImageJ starts Python without this shell's PYTHONPATH."""
-    try:
+    try:  # ImageJ starts Python without this shell's PYTHONPATH
         if worker_version(sys.executable, python_flags()) != plugin_version():
             raise InputError("it finds another version")
     except InputError as error:
@@ -51,6 +43,9 @@ def _check_worker() -> None:
             f"By itself, {sys.executable} does not start this Demarcate ({error}). "
             "Install Demarcate there with pip, and try again."
         ) from None
+    add_plugin(app)
+    warm()
+    return f"Installed {app.plugin}\nRestart ImageJ, and look under Plugins > Demarcate."
 
 
 def add_plugin(app: App) -> None:

@@ -64,6 +64,6 @@ def with_spacing(image: Image, spacing: Sequence[float], unit: str) -> Image:
     return replace(image, calibration=new)
 
 
-def lacks_z_step(calibration: Calibration) -> bool:
-    """Whether its lengths have a unit that a volume's depth does not."""
-    return calibration.guessed_z and calibration.unit != "pixel"
+def lacks_z_step(calibration: Calibration, ndim: int) -> bool:
+    """Whether it is of a volume, whose depth does not have the unit of its other lengths."""
+    return ndim == 3 and calibration.guessed_z and calibration.unit != "pixel"

@@ -38,7 +38,7 @@ def has_z_step(image: Image) -> bool:
 def depth_notes(image: Image, fields: Sequence[Field]) -> list[str]:
     """What was noted in reading the image, and what was assumed about the depth of its volumes."""
     notes = list(image.notes)
-    if fields[0].ndim == 3 and lacks_z_step(image.calibration):
+    if lacks_z_step(image.calibration, fields[0].ndim):
         notes.append(_NO_Z_STEP)
     elif fields[0].ndim == 3 and not image.calibration.has_size:
         notes.append(

@@ -1,7 +1,7 @@
 """Pixels that stay on disk: a Dask array that reads only the chunks that are asked for."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import accumulate, product
 from typing import Any
@@ -47,8 +47,8 @@ def lazy_frames(
 def _as_dask(view: Any, chunks: tuple[int, ...]) -> Any:
     import dask.array
 
-    meta = np.empty((0,) * len(chunks), view.dtype)
-    pixels = dask.array.from_array(view, chunks, name=False, getitem=type(view).read, meta=meta)
+    meta, read = np.empty((0,) * len(chunks), view.dtype), type(view).__getitem__
+    pixels = dask.array.from_array(view, chunks, name=False, getitem=read, meta=meta)
     readers[pixels.name] = view
     return pixels
 
@@ -66,12 +66,8 @@ def check_chunks(stored: Any, sizes: Iterable[int]) -> None:
             f"The file claims over {MAX_STORED_CHUNKS:,} pieces of {described} pixels, "
             "which is past the limit. Save it in larger tiles or chunks."
         )
-    _check_backed(stored.shape, sizes)
-
-
-def _check_backed(shape: Sequence[int], sizes: Iterable[int]) -> None:
-    """Missing chunks read as zeros, so a few bytes of header could ask for days of work."""
-    pixels = math.prod(shape)
+    # Missing chunks read as zeros, so a few bytes of header could ask for days of work.
+    pixels = math.prod(shape := stored.shape)
     needed = pixels // MAX_PIXELS_PER_BYTE
     if pixels > MAX_EMPTY_PIXELS and not any(held >= needed for held in accumulate(sizes)):
         raise InputError(
@@ -94,7 +90,7 @@ class _FiveAxes:
         self.shape = (t, z, c * self.samples, y, x)
         self.dtype = np.dtype(np.uint8 if stored.dtype == bool else stored.dtype).newbyteorder("=")
 
-    def read(self, window: Slices) -> np.ndarray:
+    def __getitem__(self, window: Slices) -> np.ndarray:
         ends = [slice(*part.indices(n)[:2]) for part, n in zip(window, self.shape, strict=True)]
         parts = dict(zip("TZCYX", ends, strict=True)) | {"S": slice(0, self.samples)}
         first, skipped = divmod(ends[2].start, self.samples)
@@ -104,8 +100,6 @@ class _FiveAxes:
         channels = slice(skipped, skipped + ends[2].stop - ends[2].start)
         return np.asarray(to_five_axes(block, self.axes)[:, :, channels], self.dtype, order="C")
 
-    __getitem__ = read
-
 
 @dataclass(eq=False)
 class _Frames:
@@ -114,9 +108,7 @@ class _Frames:
     dtype: np.dtype
     axes: int
 
-    def read(self, window: Slices) -> np.ndarray:
+    def __getitem__(self, window: Slices) -> np.ndarray:
         outer = [range(n)[part] for n, part in zip(self.shape, window[: self.axes], strict=False)]
         items = np.stack([self.make(*index)[window[self.axes :]] for index in product(*outer)])
         return items.reshape(*map(len, outer), *items.shape[1:])
-
-    __getitem__ = read

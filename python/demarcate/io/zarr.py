@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections.abc import Iterator
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
@@ -63,7 +62,7 @@ def read_zarr(path: Path, series: int = 0, lazy: bool = False) -> Image:
     axes = name_axes(_axes(scales, stored), stored.shape)
     lazy = lazy or math.prod(stored.shape) > LARGE_PIXELS
     check_size(axes, stored.shape, lazy)
-    check_chunks(stored, _file_sizes(folder))
+    check_chunks(stored, (file.stat().st_size for file in folder.rglob("*") if file.is_file()))
     pixels = lazy_pixels(stored, path.name, axes)
     pixels = pixels if lazy else read_window(pixels, (slice(None),) * 5)
     if not scales:
@@ -95,10 +94,6 @@ def _child(folder: Path, name: str) -> Path:
 
 def _well_images(well: Path) -> list[Path]:
     return [_child(well, image["path"]) for image in _attributes(well)["well"]["images"]]
-
-
-def _file_sizes(folder: Path) -> Iterator[int]:
-    return (file.stat().st_size for file in folder.rglob("*") if file.is_file())
 
 
 def _open_array(folder: Path) -> Any:

@@ -43,7 +43,9 @@ def run(request: Request, options: MeasureOptions, chunks: Chunks | None = None)
     find = _of_clumps if mask and not mask.is_numbered else _of_labels
     parts = [part for grid in steps(grids, "Reading", len(grids)) for part in find(executor, grid)]
     if job.known is not None:
-        parts = [_with_known(part, job.known.part(part.field)) for part in parts]
+        for n, part in enumerate(parts):
+            rows = np.searchsorted((whole := job.known.part(part.field)).ids, part.ids)
+            parts[n] = replace(part, known={name: v[rows] for name, v in whole.known.items()})
         return replace(job.known, parts=job.uncut(parts), workers=workers)
     notes = [*depth_notes(job.image, job.fields), *(mask.notes if mask else ())]
     return Objects(job.specimen, job.uncut(parts), notes=notes, workers=workers)
@@ -105,8 +107,8 @@ def _known_objects(request: Request, options: MeasureOptions) -> Objects | None:
     if objects.image.time_as_slices and not image.time_as_slices:
         request = request.with_slices_as_time()
     specimen = Specimen.of(request, objects.specimen.grey, options.measures())
-    if specimen.image.calibration != objects.image.calibration:
-        objects = replace(objects, parts=list(map(_without_fit, objects.parts)))
+    if specimen.image.calibration != objects.image.calibration:  # the ellipses were fitted in that
+        objects = replace(objects, parts=[replace(p, known=p.columns) for p in objects.parts])
     parts = [_uncut(part, image) for part in objects.parts]
     notes = depth_notes(image, [*objects.by_field])
     return replace(objects, specimen=specimen, parts=parts, notes=notes)
@@ -116,11 +118,6 @@ def _uncut(part: Part, image: Image) -> Part:
     if not isinstance(part.labels, RoiLabels):
         return part
     return replace(part, labels=layered(part.labels.sections, image, part.field) or part.labels)
-
-
-def _without_fit(part: Part) -> Part:
-    """The fitted ellipses are in the earlier calibration."""
-    return replace(part, known={name: v for name, v in part.known.items() if v.ndim == 1})
 
 
 def _encoded_objects(rois: Sequence[ImagejRoi]) -> list[bytes]:
@@ -197,8 +194,3 @@ def _scan(job: MeasureJob, tile: Tile) -> tuple[Kept, np.ndarray, np.ndarray]:
     boxes = np.array([[(side.start, side.stop) for side in box] for box in found], np.int64)
     name = keep(job, f"objects-{tile.number}", numbers, tile.box)
     return name, ids, boxes.reshape(-1, 3, 2) + tile.box[:, :1]
-
-
-def _with_known(part: Part, whole: Part) -> Part:
-    rows = np.searchsorted(whole.ids, part.ids)
-    return replace(part, known={name: values[rows] for name, values in whole.known.items()})

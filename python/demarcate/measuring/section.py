@@ -32,8 +32,7 @@ class Section(NamedTuple):
     area: float
     holds: np.ndarray
     """For each object, whether its centre lies on the tissue."""
-    is_sure: bool = True
-    """Otherwise it may be a colony."""
+    may_be_colony: bool = False
 
 
 def find_section(
@@ -83,8 +82,8 @@ def _patch(
         lit = _glowing(context, table, step, stroma & rim, ~tissue & (away < reach))
     tissue = tissue if lit is None else ndimage.binary_propagation(tissue, mask=tissue | lit)
     tissue = ~_wide_parts(~tissue, 4 * reach, edge=True)
-    share, is_sure = tissue.mean(), lit is not None or context.measures.density_of == "tissue"
-    return Section(float(share * context.size), tissue[places], is_sure) if share < 0.9 else None
+    share, is_open = tissue.mean(), lit is None and context.measures.density_of == "auto"
+    return Section(float(share * context.size), tissue[places], is_open) if share < 0.9 else None
 
 
 def _glowing(

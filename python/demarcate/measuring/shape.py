@@ -20,12 +20,8 @@ _NORMALS = np.array([_HEIGHTS, *np.sqrt(1 - _HEIGHTS**2) * (np.cos(_TURNS), np.s
 
 def outline_shape(scene: ObjectCrop) -> Columns:
     columns = _of_planes(scene) if scene.labels.ndim == 2 else _of_volumes(scene)
-    return columns | {"on_edge": _on_edge(scene)}
-
-
-def _on_edge(scene: ObjectCrop) -> np.ndarray:
     touches = on_border(scene.labels, scene.count, scene.box, box_over(scene.context.shape))
-    return touches[1:].astype(int)
+    return columns | {"on_edge": touches[1:].astype(int)}
 
 
 def _of_planes(scene: ObjectCrop) -> Columns:

@@ -6,7 +6,6 @@ from noise, hot pixels and chromatin, by their shape and by the object's other p
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ import scipy
 from scipy import ndimage
 
 from demarcate.core.fields import with_margin
-from demarcate.core.perceptron import Network, load_network
+from demarcate.core.perceptron import load_network
 from demarcate.measuring.levels import pixel_noise
 
 SHIPPED = Path(__file__).with_name("foci.json")
@@ -41,18 +40,13 @@ class Spots(NamedTuple):
     """Above their surroundings."""
 
 
-@cache
-def _network() -> Network:
-    return load_network(SHIPPED, FEATURES)
-
-
 def find_spots(
     labels: np.ndarray, channel: np.ndarray, backgrounds: np.ndarray, spacing: Sequence[float]
 ) -> Spots:
     """The foci of each object in turn, judged by that object's own noise and brightness."""
     found = [Spots(np.zeros(0, int), np.zeros((0, labels.ndim), int), np.zeros(0))]
     for peaks, features in candidates(labels, channel, backgrounds, spacing):
-        is_focus = _network()(features) > 0
+        is_focus = load_network(SHIPPED, FEATURES)(features) > 0
         found.append(Spots(*(each[is_focus] for each in peaks)))
     return Spots(*map(np.concatenate, zip(*found, strict=True)))
 

@@ -15,7 +15,6 @@ import pandas as pd
 from demarcate.core.errors import InputError
 from demarcate.core.fields import Field
 from demarcate.core.grid import box_over, boxes_in
-from demarcate.core.image import Calibration
 from demarcate.inputs.calibration import lacks_z_step
 from demarcate.io.calibration import convert
 from demarcate.measuring.columns import declared
@@ -81,10 +80,6 @@ def presented(table: pd.DataFrame, no_depth: bool, first: int) -> pd.DataFrame:
     return table.assign(**changes) if changes else table
 
 
-def has_no_depth(calibration: Calibration, ndim: int) -> bool:
-    return ndim == 3 and lacks_z_step(calibration)
-
-
 def measured(objects: Objects) -> Measured:
     if Measured not in objects.cache:
         objects.cache[Measured] = _gathered(objects)
@@ -95,7 +90,7 @@ def measured(objects: Objects) -> Measured:
 def _gathered(objects: Objects) -> Measured:
     specimen, rows = objects.specimen, dict(zip(objects.parts, rows_of(objects), strict=True))
     measures, calibration = specimen.measures, objects.image.calibration
-    no_depth = has_no_depth(calibration, objects.ndim)
+    no_depth = lacks_z_step(calibration, objects.ndim)
     fields = [
         _of_field(objects, {p: rows[p] for p in parts}) for parts in objects.by_field.values()
     ]
@@ -160,8 +155,8 @@ def _cutoffs(measures: Measures) -> tuple[Totals, list[str]]:
 class _FieldTables(NamedTuple):
     table: pd.DataFrame
     spots: pd.DataFrame | None
-    tissue: float | None
-    """Its area on a slide, or that which was searched for cells."""
+    tissue: float
+    """Its area on a slide, or that which was searched for cells. It is 0 for the whole field."""
     may_be_colony: bool
     hidden: int
     """As in `Layered`."""
@@ -170,7 +165,7 @@ class _FieldTables(NamedTuple):
 def _of_field(objects: Objects, rows: Mapping[Part, Rows]) -> _FieldTables:
     (first, (*_, baseline)), *_ = rows.items()
     field, specimen, unit = first.field, objects.specimen, objects.image.calibration.unit
-    tables = [_with_known(found.objects, part) for part, found in rows.items()]
+    tables = [{**own.objects, **part.columns} for part, own in rows.items()]
     table = (
         tables[0] if len(tables) == 1 else pd.concat(map(pd.DataFrame, tables)).sort_values("id")
     )
@@ -178,11 +173,10 @@ def _of_field(objects: Objects, rows: Mapping[Part, Rows]) -> _FieldTables:
     for channel, level in enumerate(baseline.levels, 1):
         if (name := f"ratio_c{channel}") in table:
             table = table.assign(**{name: table[name].where(_has_ratio(table, channel, level))})
-    context, tissue, section = context_of(specimen, field, specimen.measures), None, None
-    is_movie = objects.image.frames > 1
-    if searched := objects.facts.get("percent_searched"):
-        tissue = float(searched) / 100 * context.size
-    elif (section := find_section(context, baseline, table, is_movie)) and section.is_sure:
+    context = context_of(specimen, field, specimen.measures)
+    tissue = float(objects.facts.get("percent_searched", 0)) / 100 * context.size
+    section = None if tissue else find_section(context, baseline, table, objects.image.frames > 1)
+    if section and not section.may_be_colony:
         table, tissue = table.assign(on_tissue=section.holds.astype(int)), section.area
     if specimen.measures.shape:
         edited = [label for place, label in corrected_keys(objects) if place == field]
@@ -195,11 +189,7 @@ def _of_field(objects: Objects, rows: Mapping[Part, Rows]) -> _FieldTables:
         ordered = pd.concat(found).sort_values("parent", kind="stable")
         spots = _located(ordered, field, unit, objects.tracked)
     hidden = first.labels.hidden if isinstance(first.labels, Layered) else 0
-    return _FieldTables(table, spots, tissue, bool(section and not section.is_sure), hidden)
-
-
-def _with_known(table: pd.DataFrame, part: Part) -> dict[str, Any]:
-    return dict(table.items()) | {name: v for name, v in part.known.items() if v.ndim == 1}
+    return _FieldTables(table, spots, tissue, bool(section and section.may_be_colony), hidden)
 
 
 def _located(table: Any, field: Field, unit: str, tracked: bool) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """Find all the clumps of an image, and keep them in batches that later tasks load."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -54,8 +55,8 @@ def index_clumps(
     scan = partial(scan_tile, read=read, name=scanned, grid=grid)
     scans: list[Scan] = []
     joined, count = None, 0
+    first_round = max(2 * joining.MAX_CLUMP_BOX // math.prod(map(min, grid.sides, grid.shape)), 1)
     while len(scans) < len(tiles):
-        first_round = max(2 * joining.MAX_CLUMP_BOX // grid.tile_pixels, 1)
         due, found = tiles[len(scans) : max(4 * len(scans), first_round)], {}
         for number, tile_scan in executor.finishing(scan, due):
             found[number], count = tile_scan, count + len(tile_scan.sizes)

@@ -84,9 +84,8 @@ def joined(job: Job, pieces: Sequence[tuple[Kept, np.ndarray, np.ndarray]], ndim
     first, _, ids = pieces[0]
     if isinstance(first, np.ndarray):
         numbers = np.arange(1, len(ids) + 1)
-        return DenseLabels(
-            first if np.array_equal(ids, numbers) else renumbered(first, numbers, ids)
-        )
+        is_same = np.array_equal(ids, numbers)
+        return DenseLabels(first if is_same else renumbered(first, numbers, ids))
     assert isinstance(job.store, Scratch)
     used = [piece for piece in pieces if len(piece[2])]
     for name, _, ids in used:

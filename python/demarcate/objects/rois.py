@@ -48,7 +48,8 @@ class Drawing:
         """One area for each object in each of its slices."""
         field, found = part.field, self._given(part, "id")
         rows = {label: n for n, label in enumerate(part.ids.tolist()) if label not in part.rois}
-        stated = {name: part.known[name].tolist() for name in _stated(part.known)}
+        names = STATED_OF_TRACKS if "parent" in part.known else STATED
+        stated = {name: part.known[name].tolist() for name in names if name in part.known}
         (first, _), (top, _), (left, _) = part.box.tolist()
         for z, plane in enumerate(as_volume(part.labels(part.box)) if rows else (), first):
             position = position_fields(place := self.place(field, z), self.on)
@@ -94,10 +95,6 @@ class Drawing:
 
 def _order(field: Field, label: int) -> tuple[int, int, int, int]:
     return field.t, field.z or 0, field.c, label
-
-
-def _stated(known: Mapping[str, Any]) -> list[str]:
-    return [name for name in (STATED_OF_TRACKS if "parent" in known else STATED) if name in known]
 
 
 def _style(label: int, known: Mapping[str, float], field: Field, corrected: bool) -> dict[str, Any]:

@@ -121,6 +121,11 @@ class Part:
     def ids(self) -> np.ndarray:
         return self.known["id"]
 
+    @property
+    def columns(self) -> Known:
+        """What is known without the fitted ellipses: one number for each object."""
+        return {name: values for name, values in self.known.items() if values.ndim == 1}
+
     def cell(self, label: int) -> Cell:
         row = int(np.searchsorted(self.ids, label))
         if row == len(self.ids) or self.ids[row] != label:

@@ -75,7 +75,8 @@ def build_wheel() -> bytes:
         **{name: installed.read_text(name) for name in ("entry_points.txt", "licenses/LICENSE")},
     }
     files |= {f"{_INFO}/{name}": text.encode() for name, text in texts.items() if text}
-    record = [f"{name},sha256={_digest(data)},{len(data)}\n" for name, data in files.items()]
+    digests = {name: urlsafe_b64encode(hashlib.sha256(d).digest()) for name, d in files.items()}
+    record = [f"{n},sha256={d.decode().rstrip('=')},{len(files[n])}\n" for n, d in digests.items()]
     return zipped(files | {f"{_INFO}/RECORD": "".join([*record, f"{_INFO}/RECORD,,\n"]).encode()})
 
 
@@ -86,7 +87,3 @@ def _files(folder: Path, name: str) -> dict[str, bytes]:
         for path in paths
         if not any(part.startswith((".", "__pycache__")) for part in path.parts)
     }
-
-
-def _digest(data: bytes) -> str:
-    return urlsafe_b64encode(hashlib.sha256(data).digest()).decode().rstrip("=")

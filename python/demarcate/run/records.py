@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, Field, model_validator
 
 from demarcate.core.errors import InputError
 from demarcate.experiment.summary import Summary
@@ -40,19 +40,13 @@ class Record(BaseModel):
     """The fingerprint of the corrected overlay file that the other results now follow."""
     review: Ruling | None = None
 
-    @field_validator("inputs", "files")
-    @classmethod
-    def _check_paths(cls, paths: dict[str, str]) -> dict[str, str]:
-        if any(b"\0" in os.fsencode(path) for path in paths):
+    @model_validator(mode="after")
+    def _check_paths(self) -> Self:
+        if any(b"\0" in os.fsencode(path) for path in (*self.inputs, *self.files)):
             raise ValueError("not a path")
-        return paths
-
-    @field_validator("files")
-    @classmethod
-    def _check_places(cls, files: dict[str, str]) -> dict[str, str]:
-        if not all(is_below(file) and len(Path(file).parts) == 2 for file in files):
+        if not all(is_below(file) and len(Path(file).parts) == 2 for file in self.files):
             raise ValueError("not the place of a result")
-        return files
+        return self
 
     @classmethod
     def read(cls, path: Path) -> Self | None:

@@ -48,10 +48,8 @@ def plates_of(store: Store, failed: Mapping[str, Failure]) -> Plates:
         rows[name] = placed(
             ImageRow(summary, summary.fields, None, record.review, notes), record.path
         )
-    units = common_units(
-        [r.summary.units for r in records.values()], decided.units if decided else None
-    )
-    return Plates(rows, units, settings.readout)
+    units = [record.summary.units for record in records.values()]
+    return Plates(rows, common_units(units, decided.units if decided else None), settings.readout)
 
 
 def write_report(store: Store, failed: Mapping[str, Failure]) -> Plates:

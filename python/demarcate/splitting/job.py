@@ -49,8 +49,7 @@ class MaskJob(SpecimenJob):
             raise InputError(
                 "'counts' numbers the clumps of one plane or volume. Use 'seeds' here."
             )
-        no_depth = self.fields[0].ndim == 3 and lacks_z_step(self.image.calibration)
-        if self.options.min_size and no_depth:
+        if self.options.min_size and lacks_z_step(self.image.calibration, self.fields[0].ndim):
             raise InputError(
                 "'min_size' is a volume, but nobody gave the step between the slices. Give it in "
                 "'voxel_size' ('spacing' in Python), or in Image > Properties."
@@ -136,9 +135,8 @@ def finished(job: MaskJob, grid: Grid, batch: Batch, partition: Partition) -> Ke
         pixels = np.bincount(labels.ravel(), minlength=partition.size + 1)
         voxel = np.prod(job.image.calibration.spacing(grid.ndim))
         passed = pixels * voxel >= options.min_size * (1 - 1e-9)
-        passed &= ~(
-            on_border(labels, partition.size, batch.box, grid.whole) & options.exclude_border
-        )
+        if options.exclude_border:
+            passed &= ~on_border(labels, partition.size, batch.box, grid.whole)
         passed[0] = False
         labels = (np.cumsum(passed, dtype=np.int32) * passed)[labels]
         known = {name: values[passed[1:]] for name, values in known.items()}

@@ -112,14 +112,9 @@ def _random_ellipse(
     axes = np.linalg.qr(rng.normal(size=(ndim, ndim)))[0]
     shape = axes * radii**2 @ axes.T
     half = np.sqrt(shape.diagonal()).astype(int)
-    *rows, x = np.ix_(*(np.arange(-h, h + 1) for h in half))
-    # Each row of pixels meets the ellipse in one interval: the roots of a quadratic in x.
-    form = np.linalg.inv(shape) / np.linalg.inv(shape)[-1, -1]
-    middle = -sum(form[a, -1] * row for a, row in enumerate(rows))
-    offset = sum(form[a, b] * p * q for a, p in enumerate(rows) for b, q in enumerate(rows))
-    square = middle**2 - offset + 1 / np.linalg.inv(shape)[-1, -1]
-    width = np.sqrt(np.maximum(square, 0)) - (square < 0)
-    return _Patch((x >= middle - width) & (x <= middle + width), np.zeros(ndim, int), shape)
+    places = np.ix_(*(np.arange(-h, h + 1) for h in half))
+    along = (sum(map(np.multiply, axis, places)) for axis in (axes / radii).T)
+    return _Patch(np.less_equal(sum(map(np.square, along)), 1), np.zeros(ndim, int), shape)
 
 
 def _random_pixel(mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -31,6 +31,9 @@ from demarcate.tissue.source import Bands
 _PIXELS_OF_AN_UNMARKED_CLASS, _PIXELS_OF_A_FOUND_CLASS = 200, 500
 _SAME = 0.75
 """The Dice from which two sets of pixels are taken for the same tissue."""
+_SUGGESTION = (
+    "The colours suggest {} classes, and {} were made. To try that, set the number of classes."
+)
 _NUCLEI = "The picture looks like a stained section, so class 1 is its nuclei."
 
 
@@ -67,8 +70,8 @@ def _pooled(sources: Sequence[Bands], options: ClassifyOptions) -> FittedModel:
     rule: ClassRule
     notes, found = tuple[str, ...](), None
     if marked is None:
-        if options.classes is None:
-            notes = _suggestion(suggest_classes(sample, scaling, options), wanted)
+        if not options.classes and (hint := suggest_classes(sample, scaling, options)) != wanted:
+            notes = (_SUGGESTION.format(hint, wanted),)
         if options.method == "auto" and wanted > 1 and (found := stained_nuclei(few)) is not None:
             notes = (_NUCLEI, *notes)
             if not _is_a_cluster(found, few, scaling, wanted, options):
@@ -135,11 +138,6 @@ def _with_nuclei(
     members = ClusterRule.fit(rest, scaling, classes - 1, options)[1]
     marks[~nuclei] += _dark_to_bright(rest.gather(), members, scaling)[members]
     return sample.marked(marks, _PIXELS_OF_A_FOUND_CLASS, seed=0)
-
-
-def _suggestion(suggested: int, made: int) -> tuple[str, ...]:
-    told = f"The colours suggest {suggested} classes, and {made} were made. To try that, set "
-    return (f"{told}the number of classes.",) * (suggested != made)
 
 
 def _discover(

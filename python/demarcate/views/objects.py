@@ -12,6 +12,7 @@ from roifile import ROI_TYPE, ImagejRoi
 from demarcate.core.fields import Field
 from demarcate.core.grid import whole_box, widened
 from demarcate.geometry.cuts import cut_mask
+from demarcate.inputs.calibration import lacks_z_step
 from demarcate.io.colours import INVERTING_LUT, LABEL_LUT, Colour
 from demarcate.io.geojson import write_geojson
 from demarcate.io.outlines import area_roi, outlines, roi_fields, stroke
@@ -21,7 +22,7 @@ from demarcate.io.write import label_dtype
 from demarcate.measuring.overlaps import layers_of
 from demarcate.measuring.positive import colours_of
 from demarcate.measuring.rows import rows_of
-from demarcate.measuring.tables import has_no_depth, measured, presented
+from demarcate.measuring.tables import measured, presented
 from demarcate.objects.labels import Kept, RunLabels, joined, keep, numbered_from_one
 from demarcate.objects.overlay import drawing_of, properties_of
 from demarcate.objects.rois import Drawing, Placed
@@ -52,7 +53,7 @@ class TooManyRois(Exception):
 def table_of(objects: Objects, kind: str | None = None, first: int = 1) -> pd.DataFrame:
     """That of the objects, or a further one, with frames, slices and channels from `first`."""
     found = measured(objects)
-    no_depth = has_no_depth(objects.image.calibration, objects.ndim)
+    no_depth = lacks_z_step(objects.image.calibration, objects.ndim)
     return presented(found.objects if kind is None else found.tables[kind], no_depth, first)
 
 

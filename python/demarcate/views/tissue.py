@@ -8,10 +8,11 @@ from roifile import ImagejRoi
 
 from demarcate.core.fields import Field
 from demarcate.core.grid import whole_box
+from demarcate.inputs.calibration import lacks_z_step
 from demarcate.io.outlines import area_roi, outlines, roi_fields
 from demarcate.io.pyramid import channel_attributes, label_attributes
 from demarcate.io.rois import Place, position_fields
-from demarcate.measuring.tables import has_no_depth, presented
+from demarcate.measuring.tables import presented
 from demarcate.objects.labels import Labels
 from demarcate.tissue.legend import TissueClass, colour_table
 from demarcate.tissue.result import ClassifyJob, Tissue
@@ -60,7 +61,7 @@ def tissue_outcome(tissue: Tissue, first: int = 1) -> Outcome:
         named = means.groupby({entry.id: _column(entry) for entry in classes}, sort=False).sum()
         return {f"fraction_{key}": float(share) for key, share in [*named.items(), *means.items()]}
 
-    no_depth = has_no_depth(job.image.calibration, tissue.ndim)
+    no_depth = lacks_z_step(job.image.calibration, tissue.ndim)
     return Outcome(
         tissue,
         tissue.executor,

@@ -1,13 +1,12 @@
 """How many objects each clump holds, and where they meet. `docs/counting.md` has the method."""
 
 from collections.abc import Mapping
-from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from demarcate.core.perceptron import Network, load_network
+from demarcate.core.perceptron import load_network
 
 
 class Features(NamedTuple):
@@ -28,9 +27,5 @@ class Features(NamedTuple):
         return self.rows[:, self.names.index(name)]
 
     def scores(self, network: str, which: slice = slice(None)) -> np.ndarray:
-        return shipped_network(network, self.names)(np.ascontiguousarray(self.rows[which]))
-
-
-@cache
-def shipped_network(name: str, features: tuple[str, ...]) -> Network:
-    return load_network(Path(__file__).with_name("models") / f"{name}.json", features)
+        path = Path(__file__).with_name("models") / f"{network}.json"
+        return load_network(path, self.names)(np.ascontiguousarray(self.rows[which]))
