@@ -212,6 +212,11 @@ class ObjectsResult(_Shown):
         """What the user should know about this result."""
         return tuple(views.objects.notes_of(self._result))
 
+    @property
+    def flags(self) -> tuple[str, ...]:
+        """Why numbers in `table` or `summary` are left empty."""
+        return measuring.tables.measured(self._as_labelled).flags
+
     def _table(self, kind: str | None = None) -> Any:
         exists = kind is None or kind in measuring.tables.measured(self._as_labelled).tables
         return views.objects.shown_table(self._as_labelled, kind, first=0) if exists else None
@@ -279,12 +284,10 @@ class ObjectsResult(_Shown):
         return cells
 
     def _grown(self, kind: str) -> np.ndarray | None:
-        pairs = list(
-            zip(self._result.parts, measuring.rows.rows_of(self._as_labelled), strict=True)
-        )
-        if kind not in pairs[0][1].grown:
+        parts, rows = self._result.parts, measuring.rows.rows_of(self._as_labelled)
+        if kind not in rows[0].grown:
             return None
-        return self._assembled([paint(*rows.grown[kind], part.box) for part, rows in pairs])
+        return self._assembled([paint(*rows[n].grown[kind], p.box) for n, p in enumerate(parts)])
 
     @property
     def rings(self) -> np.ndarray | None:
@@ -552,19 +555,14 @@ class TissueResult(_Shown):
 
 
 class Evaluation:
-    """How well labels match the truth."""
+    """How well labels match the truth. `table` has a row for each image, and one for them all."""
 
     def __init__(
         self, scores: PooledResult, inputs: Sequence[Path], labels: Sequence[Image]
     ) -> None:
+        assert scores.table is not None
         self._scores, self._inputs, self._labels = scores, inputs, labels
-        self.notes = tuple(scores.notes)
-
-    @property
-    def table(self) -> "pd.DataFrame":
-        """A row for each image and, for several, a last row of them all."""
-        assert self._scores.table is not None
-        return self._scores.table
+        self.notes, self.table = tuple(scores.notes), scores.table
 
     def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write what `demarcate evaluate` writes. `overwrite` moves earlier files aside."""

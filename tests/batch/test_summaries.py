@@ -114,6 +114,33 @@ def test_every_summary_equals_a_plain_computation(seed):
         np.testing.assert_allclose(ours[[column, f"sd_{column}"]], expected, atol=1e-9)
 
 
+def wells_of(*fields):
+    """Each field has a well, a count, the area that this is of, and whether that is tissue."""
+    rows = {}
+    for n, (well, count, area, is_tissue) in enumerate(fields):
+        facts = {"density": count / area, "percent_covered": 500 * count / area}
+        facts |= {"tissue_area": area} if is_tissue else {}
+        rows[f"image{n}"] = ImageRow(Summary(count=count, facts=facts), {"well": well})
+    return Plates(rows, Units("pixel")).wells.set_index("well")
+
+
+def test_a_well_s_density_is_of_all_its_tissue_and_a_culture_s_of_all_its_fields():
+    scrap, full = ("A01", 200, 10**4, True), ("A01", 1000, 10**5, False)
+    glass = ("A01", 0, 10**5, False), ("A01", 3, 10**5, False)
+    culture = ("B01", 600, 10**5, False), ("B01", 0, 10**5, False)
+    wells = wells_of(scrap, full, *glass, *culture)
+    assert wells["density"].tolist() == pytest.approx([1200 / 110_000, 600 / 200_000])
+    assert wells["percent_covered"].tolist() == pytest.approx((500 * wells["density"]).tolist())
+    assert wells["tissue_area"].tolist() == pytest.approx([110_000, np.nan], nan_ok=True)
+
+
+def test_the_log_names_the_images_whose_numbers_are_empty():
+    rows = {name: ImageRow(Summary(count=9), {}) for name in "ab"}
+    assert not Plates(rows, Units("pixel")).findings
+    rows["c"] = ImageRow(Summary(count=9, flags=["blurred along z"]), {})
+    assert Plates(rows, Units("pixel")).findings == ["Flagged: c (blurred along z)."]
+
+
 def logistic(dose, ec50, hill, bottom, top):
     return bottom + (top - bottom) / (1 + (ec50 / dose) ** hill)
 

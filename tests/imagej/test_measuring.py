@@ -67,6 +67,12 @@ def test_a_label_image_keeps_its_numbers(window):
     assert not window.objects(imp.getOverlay())
 
 
+def test_the_log_says_why_a_column_is_empty(window):
+    window.run(window.image(pair_and_single()), MEASURE, "ring=2 positive=area")
+    assert np.isnan(window.column("positive")).all()
+    assert "mask: no cut-off (see Empty numbers in the manual)" in window.log()
+
+
 def test_a_folder_is_reviewed_to_its_end(window, tmp_path):
     for name in "ab":
         tifffile.imwrite(tmp_path / f"{name}.tif", pair_and_single())

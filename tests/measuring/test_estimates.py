@@ -15,7 +15,6 @@ from demarcate.inputs.request import Request
 from demarcate.io.outlines import area_roi, outlines
 from demarcate.io.rois import Place, position_fields
 from demarcate.measuring.positive import propose_cutoff
-from demarcate.measuring.tables import measured
 from demarcate.run.common_measures import decide_measures
 from tests.measuring.camera import photographed, vignette
 from training.cells.datasets import labelled_in
@@ -34,10 +33,6 @@ def translocated(nuclei, rng, ratio, share=1.0, reach=8):
     return levels[cells] * np.where(nuclei > 0, ratio, 1) + 8 * (cells > 0)
 
 
-def flags(found):
-    return measured(found._result).flags
-
-
 @pytest.mark.parametrize("seed", range(24))
 def test_the_ratio_follows_nothing_but_translocation(nuclei, seed):
     rng = np.random.default_rng(seed)
@@ -48,7 +43,7 @@ def test_the_ratio_follows_nothing_but_translocation(nuclei, seed):
     found = demarcate.measure(nuclei, image, ring=3, shape=False)
     assert found.table["ratio_c1"].median() == pytest.approx(ratio, rel=0.1)
     assert found.summary["count_ratio_c1"] / len(found) == pytest.approx(share, abs=0.05)
-    assert not flags(found)
+    assert not found.flags
 
 
 @pytest.mark.parametrize("seed", range(16))
@@ -58,8 +53,8 @@ def test_with_little_ground_the_ratio_is_right_or_withheld(nuclei, seed):
     signal = translocated(nuclei, rng, ratio, 1, 14 + 2 * seed)
     image = photographed(signal, rng, rng.choice([0.7, 0.4]), rng.choice([0.3, 1, 5]))
     found = demarcate.measure(nuclei, image, ring=3, shape=False)
-    if flags(found):
-        assert flags(found) == ("no bare ground in c1",) and np.mean(signal == 0) < 0.06
+    if found.flags:
+        assert found.flags == ("no bare ground in c1",) and np.mean(signal == 0) < 0.06
     else:
         assert found.table["ratio_c1"].median() == pytest.approx(ratio, rel=0.1)
 
@@ -73,13 +68,13 @@ def test_the_dimmest_cells_of_a_full_field_are_not_its_ground(shared, seed):
     signal = translocated(nuclei, rng, ratio, 1, 40)
     image = photographed(signal, rng, rng.choice([1, 0.7]), 5)
     found = demarcate.measure(nuclei, image, ring=3, shape=False)
-    assert flags(found) or found.table["ratio_c1"].median() == pytest.approx(ratio, rel=0.1)
+    assert found.flags or found.table["ratio_c1"].median() == pytest.approx(ratio, rel=0.1)
 
 
 def test_without_marker_there_is_no_ratio(nuclei):
     rng = np.random.default_rng(0)
     found = demarcate.measure(nuclei, photographed(translocated(nuclei, rng, 2, 0), rng), ring=3)
-    assert found.summary["count_ratio_c1"] == 0 and flags(found) == ("no marker in the cytoplasm",)
+    assert found.summary["count_ratio_c1"] == 0 and found.flags == ("no marker in the cytoplasm",)
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -91,7 +86,7 @@ def test_a_field_without_ground_has_a_ratio_only_if_something_tells_the_backgrou
         nuclei, np.pad(photographed(full, rng, corners)[9:], [(9, 0), (0, 0)]), ring=3
     )
     assert found.table[["ratio_c1", "background_c1"]].isna().all(axis=None)
-    assert flags(found) == ("no bare ground in c1",)
+    assert found.flags == ("no bare ground in c1",)
     for signal, light, given in ((full, 1, {"background": 250}), (mixed, corners, {})):
         table = demarcate.measure(nuclei, photographed(signal, rng, light), ring=3, **given).table
         assert table["ratio_c1"].median() == pytest.approx(ratio, rel=0.1)
@@ -119,7 +114,7 @@ def test_the_positive_share_is_right_or_for_one_group_withheld(nuclei, seed):
     image = marked(nuclei, rng, share, rng.choice([1, 0.4]), rng.choice([0.3, 3]), seed % 4)
     found = demarcate.measure(nuclei, image, positive="mean_c1", shape=False)
     if share in (0, 1):
-        assert flags(found) == ("no cut-off",) and found.table["positive"].isna().all()
+        assert found.flags == ("no cut-off",) and found.table["positive"].isna().all()
         assert np.isnan(found.summary["percent_positive"])
     else:
         assert found.summary["percent_positive"] == pytest.approx(100 * share, abs=5)

@@ -7,7 +7,6 @@ from scipy import ndimage
 from skimage.segmentation import expand_labels, relabel_sequential
 
 import demarcate
-from demarcate.measuring.tables import measured
 from tests.measuring.camera import photographed
 
 
@@ -60,7 +59,7 @@ def test_a_patch_that_does_not_glow_has_a_density_once_the_user_says_what_it_is(
         for said in ("auto", "frame", "tissue")
     )
     assert np.isnan(unsure.summary["density"])
-    assert measured(unsure._result).flags == ("section or colony",)
+    assert unsure.flags == ("section or colony",)
     assert unsure.summary["percent_covered"] == pytest.approx(100 * np.mean(labels > 0))
     assert unsure.summary["count"] == labels.max()
     assert frame.summary["density"] == labels.max() / labels.size

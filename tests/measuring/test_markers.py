@@ -53,7 +53,7 @@ def test_each_marker_has_its_cutoff_and_column_and_each_type_its_count():
 
 def test_a_marker_with_one_group_is_flagged_and_left_out():
     found = demarcate.measure(grid(), painted(), positive="DAPI,CD3", **PANEL)
-    assert found._outcome().flags() == ("no cut-off for DAPI",)
+    assert found.flags == ("no cut-off for DAPI",)
     assert set(found.table["phenotype"]) == {"CD3+", "CD3-"}
     assert np.isnan(found.summary["percent_positive"]) and found.table["positive"].isna().all()
 

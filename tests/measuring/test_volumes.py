@@ -5,7 +5,6 @@ import pytest
 from scipy import ndimage
 
 import demarcate
-from demarcate.measuring.tables import measured
 from demarcate.models.depth import without_glow
 from tests.measuring.stacks import blurred_nuclei
 
@@ -15,7 +14,7 @@ from tests.measuring.stacks import blurred_nuclei
 def test_volumes_are_right_or_under_heavy_blur_withheld(blur, step):
     image, truth = blurred_nuclei([round(100 * blur), step], blur, step)
     found = demarcate.segment(image, spacing=(step, 1, 1))
-    if measured(found._result).flags == ("blurred along z",):
+    if found.flags == ("blurred along z",):
         assert blur >= 0.3 and found.table[["volume", "major"]].isna().all(axis=None)
         assert np.isnan(found.summary["percent_covered"]) and found.table["z"].notna().all()
     else:

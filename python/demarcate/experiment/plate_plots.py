@@ -80,9 +80,8 @@ def draw_timecourse(figure: Figure, plates: Plates) -> None:
         np.arange(len(groups)) / (10 if few else len(groups))
     )
     figure.set_size_inches(4 * len(columns) + 2, 4)
-    for axes, column in zip(
-        figure.subplots(1, len(columns), squeeze=False)[0], columns, strict=True
-    ):
+    (panels,) = figure.subplots(1, len(columns), squeeze=False)
+    for axes, column in zip(panels, columns, strict=True):
         for colour, (name, wells) in zip(colours, groups, strict=True):
             values = wells.groupby("time")[column]
             mean, spread = values.mean(), values.std().fillna(0)

@@ -10,13 +10,14 @@ import pandas as pd
 
 from demarcate.core.channels import named_column, numbered_column
 from demarcate.core.progress import log
-from demarcate.experiment.checks import DEBRIS, flags_of, is_trusted
+from demarcate.experiment.checks import flags_of, is_trusted
 from demarcate.experiment.fits import Curve, fit_curve, steady_rise, z_prime
 from demarcate.experiment.layout import CLOCK, ImageRow, Layout, words_of
 from demarcate.experiment.summary import Summary
 from demarcate.experiment.units import UNTIMED, Units, column_name
 from demarcate.io.names import natural_key
 from demarcate.measuring.columns import declared
+from demarcate.measuring.section import SPARSE
 
 _LAST = ("unit", "model", "flags", "notes", "review", "problem")
 _RATES, _PERCENTS = ["doubling_time", "closing_rate"], ["percent_of_control", "percent_effect"]
@@ -97,6 +98,12 @@ class Plates:
         keys = list(dict.fromkeys([*self.place, *more, *self.condition]))
         groups, use = images.groupby(keys, dropna=False).ngroup(), use[images.index]
         numbers = images.filter(self.measures).select_dtypes("number").where(use, axis=0)
+        for tissue in numbers.filter(["tissue_area", "tissue_volume"]):
+            # Beside sections, a field without one is full of tissue, or has specks on bare glass.
+            density = numbers["density"]
+            usual = density.where(numbers[tissue].notna()).groupby(groups).transform("median")
+            whole = (numbers["count"] / density).where(density > SPARSE * usual, 0 * usual)
+            numbers[tissue] = numbers[tissue].fillna(whole)
         rules = {c: declared(self.declared_as[c]).over_images for c in numbers}
         weights = pd.DataFrame({c: _weights(numbers, c, rules[c]) for c in numbers}, numbers.index)
         weights = weights.where(numbers.notna())
@@ -309,12 +316,10 @@ class Plates:
                 f"Wells with fewer than {self.usual_images} image(s): {names}. "
                 "Counts are compared for each image."
             )
-        if len(doubted := self.images[~self.trusted]):
-            names = some(doubted["file"] + " (" + doubted["flags"] + ")")
-            lines.append(f"Left out of conditions and fits until accepted in the review: {names}.")
-        is_debris = np.array([DEBRIS in flags for flags in self.flags.values()])
-        if len(debris := self.images[self.trusted & is_debris]):
-            lines.append(f"The objects of {some(debris['file'])} are mostly debris.")
+        doubted = "Left out of conditions and fits until accepted in the review"
+        for is_kept, images in self.images.dropna(subset="flags").groupby(self.trusted):
+            names = some(images["file"] + " (" + images["flags"] + ")")
+            lines.append(f"{'Flagged' if is_kept else doubted}: {names}.")
         for _, name, unit, _, curve in self.series[:_MOST_NAMED]:
             lines.append(f"{name or 'The dose series'}: {curve.in_words(unit)}")
         scale = "the logarithm of " * is_ratio(self.readout) + self.readout
@@ -361,7 +366,5 @@ def _weights(numbers: pd.DataFrame, column: str, rule: str) -> pd.Series | float
     if rule == "weighted":
         counts = (column.replace("median_", "count_"), f"count{within}", "count")
         return numbers[next(name for name in counts if name in numbers and "count" in name)]
-    if rule == "by_size" and not within and "tissue_area" in numbers:
-        return numbers["tissue_area"].fillna(numbers["tissue_area"].max())
-    sizes = numbers.filter([f"area{within}", f"volume{within}"] * (rule == "by_size"))
-    return sizes.max(axis=1) if within and sizes.shape[1] else 1.0
+    sizes = [f"{size}{within}" if within else f"tissue_{size}" for size in ("area", "volume")]
+    return numbers.filter(sizes).max(axis=1).fillna(1) if rule == "by_size" else 1.0

@@ -60,9 +60,8 @@ def hours(time: str) -> float | None:
     """Of a `TIME`, or None if it has no unit. A date's are counted from the year 1."""
     if re.fullmatch(DATE, time := time.lower()):
         with suppress(ValueError):
-            return (
-                datetime.strptime(time, "%Yy%mm%dd_%Hh%Mm") - datetime.min
-            ).total_seconds() / 3600
+            since = datetime.strptime(time, "%Yy%mm%dd_%Hh%Mm") - datetime.min
+            return since.total_seconds() / 3600
     parts = re.findall(r"(\d+\.?\d*)([a-z]+)", time)
     if not parts or any(unit not in TIMES for _, unit in parts):
         return None

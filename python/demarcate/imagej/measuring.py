@@ -40,8 +40,7 @@ class MeasuringTask(ImageTask):
             window.set_property(results.LABEL, results.cell(window.title))
         results.replace_rows(self.host, results.cell(window.title), outcome.table())
         out.show_images(window, outcome, outputs, "labels")
-        for note in outcome.notes:
-            self.host.log(f"{window.title}: {note}")
+        self.tell(outcome, is_measured=True)
         return self.reported(self.describe(outcome, []))
 
     def draw_preview(self, values: Mapping[str, Any]) -> tuple[Outcome, list[ImagejRoi]]:

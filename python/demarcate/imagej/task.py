@@ -111,10 +111,14 @@ class ImageTask(Task):
         self.show_further(outcome, outputs)
         if outputs.table:  # last, since a macro's saveAs("Results") takes the table in front
             out.add_to_results(window, outcome, outputs.replace, stale)
-        for note in outcome.notes:
-            self.host.log(f"{window.title}: {note}")
+        self.tell(outcome, outputs.table and not self.finds_classes)
         line = self.describe(outcome, rois)  # a count alone is not worth a new window
         return self.reported(line) if self.host.about.has_log or cutoff.share(outcome) else line
+
+    def tell(self, outcome: Outcome, is_measured: bool) -> None:
+        flags = outcome.flags() if is_measured else ()
+        for note in [*outcome.notes, *(f"{f} (see Empty numbers in the manual)" for f in flags)]:
+            self.host.log(f"{self.window.title}: {note}")
 
     def reported(self, line: str) -> str:
         """The status bar lasts only until the mouse moves, so a person's Log gets the line too."""

@@ -19,7 +19,7 @@ _STAINED = 0.95
 """Tissue lets less than this share of some colour through."""
 _NARROWEST, _WIDEST_GAP = 3, 10
 """In widths of a nucleus: a piece of tissue is somewhere this wide, and bare glass wider."""
-_SPARSE, _PACKED = 0.2, 0.75
+SPARSE, _PACKED = 0.2, 0.75
 """Glass has under this share of the tissue's objects per area. What they cover by more than the
 second share is a clump of cells, as in a smear, and no tissue."""
 _CROWD, _FEWEST = 25, 200
@@ -56,7 +56,7 @@ def find_section(
     tissue = scanned & ~_wide_parts(~tissue, _WIDEST_GAP * nucleus / step, edge=True)
     holds = ndimage.map_coordinates(tissue, centres.T / step, order=0, mode="nearest")
     share, plane = tissue.mean(), context.size
-    sparse = np.sum(~holds) * share <= _SPARSE * holds.sum() * (1 - share)
+    sparse = np.sum(~holds) * share <= SPARSE * holds.sum() * (1 - share)
     has_stroma = table["area"][holds].sum() < _PACKED * share * plane
     return Section(float(share * plane), holds) if sparse and has_stroma else None
 

@@ -71,7 +71,7 @@ OF_IMAGES = (
     Column("corrections", "corrections by hand", over_images="sum"),
     Column("diameter", "typical diameter", "length", needs_z=False),
     Column("covered_(area|volume)", "covered by objects", "size"),
-    Column("percent_covered", "percent covered by objects"),
+    Column("percent_covered", "percent covered by objects", over_images="by_size"),
     Column("density", "objects for each unit of area or volume", "density", over_images="by_size"),
     Column(r"per_mm\d", "objects for each mm² or mm³", needs_z=True, over_images="by_size"),
     Column(

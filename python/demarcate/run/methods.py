@@ -73,7 +73,9 @@ def _analysis(plates: Plates, options: dict[str, Any]) -> Iterator[str]:
     if any(marker.column.startswith("own_") for marker in measures.markers):
         yield "An own mean is that of a cell's three dimmest octants, to leave out spill."
     if "well" in plates.place:
-        weighted = ", weighted by their objects" * (declared(readout).over_images == "weighted")
+        by_tissue = "tissue" * any(name.startswith("tissue_") for name in plates.measures)
+        by = {"weighted": "objects", "by_size": by_tissue}.get(declared(readout).over_images)
+        weighted = f", weighted by their {by}" if by else ""
         yield f"The images of a well were averaged{weighted}, and the well was the replicate."
     if excluded := sum(row.review == "excluded" for row in plates.rows.values()):
         yield f"The review excluded {_counted(excluded, 'image')}."

@@ -64,7 +64,8 @@ class Dynamics:
         self.arrives, self.departs = (total(e, steps * (gaps == 1)) for e in (second, first))
         """How likely each is seen in the frame before, and in the frame after."""
         self.born, self.divides = total(second, links - steps), total(first, links - steps) / 2
-        self.lasts = total(first, steps * self._or_at_end(self.departs + self.divides)[second])
+        goes_on = np.where(nodes.time >= nodes.time[-1], 1, self.departs + self.divides)
+        self.lasts = total(first, steps * goes_on[second])
         self.young = total(second, steps * (1 - self.arrives[first]) * (nodes.time[first] > 0))
         growth = (nodes.log_sizes[second] - nodes.log_sizes[first]) / gaps
         self.grew, self.grows = total(second, steps * growth), total(first, steps * growth)
@@ -115,9 +116,6 @@ class Dynamics:
             for name, weights in events.items()
         }
         """The mean logarithmic size of the cells in each."""
-
-    def _or_at_end(self, values: np.ndarray) -> np.ndarray:
-        return np.where(self.nodes.time >= self.nodes.time[-1], 1, values)
 
     def _around(self, values: np.ndarray, weight: np.ndarray, count: int | None) -> np.ndarray:
         """The mean over each node's `count` neighbours, of values that carry their `weight`."""
