@@ -1,4 +1,4 @@
-"""Each command gives the same labels, tables and notes in the shell, Python, chunks and ImageJ."""
+"""Each command gives the same labels, tables, notes and flags through each of its interfaces."""
 
 import re
 from functools import cache
@@ -134,7 +134,12 @@ def case(request, prepared):
 
 
 def sentences(*notes):
-    return sorted(filter(None, map(str.strip, " ".join(notes).split("."))))
+    return sorted(filter(None, map(str.strip, ".".join(notes).split("."))))
+
+
+def flags_in(folder):
+    flags = pd.read_csv(folder / "summary.csv", keep_default_na=False)["flags"][0]
+    return flags.split("; ") if flags else []
 
 
 def assert_same_files(ours, shell):
@@ -153,6 +158,7 @@ def test_python(case, tmp_path):
     from_zero = {name: options[name] - 1 for name in channels if isinstance(options[name], int)}
     result = getattr(demarcate, command)(path, **options | from_zero)
     assert sentences(*result.notes) == sentences(notes)
+    assert command == "classify" or list(result.flags) == flags_in(shell)
     written = pd.read_csv(shell / "tables/a.csv")
     assert list(result.table) == list(written)
     for name, values in written.select_dtypes("number").items():
@@ -168,6 +174,7 @@ def test_chunks(prepared, name, tmp_path):
     """`track` has no chunks: it always reads one frame at a time."""
     command, path, options, shell, notes = prepared(name)
     assert run_in_shell(command, path, options, tmp_path, "--chunk-size=32") == notes
+    assert flags_in(tmp_path) == flags_in(shell)
     assert_same_files(tmp_path, shell)
 
 
@@ -183,7 +190,8 @@ def test_imagej(headless, case, tmp_path):
         f"{typed} {'table' * (command != 'measure')} save=[{tmp_path}]",
     )
     assert_same_files(tmp_path, shell)
-    assert sentences(*re.findall(r"a\.tif: (.*)", headless.log())) == sentences(notes)
+    flags = [f"{flag} (see Empty numbers in the manual)" for flag in flags_in(shell)]
+    assert sentences(*re.findall(r"a\.tif: (.*)", headless.log())) == sentences(notes, *flags)
     written = pd.read_csv(shell / "tables/a.csv")
     for name, values in written.select_dtypes("number").items():
         np.testing.assert_allclose(headless.column(name), values, rtol=1e-6, atol=1e-9)
